@@ -1,0 +1,1 @@
+"""Bytes of a format in, text out. Nothing here knows of agents."""
