@@ -1,0 +1,1 @@
+"""HTML as Markdown: whole (`markdown`) or as a web page without its furniture (`page`)."""

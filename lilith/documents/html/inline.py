@@ -1,0 +1,75 @@
+"""Plain-text spellings of what is not plain text: raised and lowered marks, maths, controls."""
+
+import re
+
+from selectolax.lexbor import LexborNode as Node
+
+from lilith.documents.html.tree import attribute, text_of
+
+MAX_FORMULA_DEPTH = 30
+
+_READS_WELL_LOWERED = re.compile(r"st|nd|rd|th|er?|re|ème|[ºª°®™*†‡]+|\[.*\]")
+_MATHML_JOINS = {"mfrac": "/", "msup": "^", "msub": "_", "msubsup": "_^", "munderover": "_^"}
+
+
+def superscript(node: Node, text: str) -> str:
+    """10^6 and 1987^2 must not become 106 and 19872; 1st and [3] need no mark."""
+    return text if _READS_WELL_LOWERED.fullmatch(text) else "^" + _grouped(node, text)
+
+
+def subscript(node: Node, text: str) -> str:
+    """H2O needs no mark; 101_2 and x_i do."""
+    before = node.prev.text()[-1:] if node.prev else ""
+    return text if text.isdigit() and not before.isdigit() else "_" + _grouped(node, text)
+
+
+def _grouped(node: Node, text: str) -> str:
+    after = node.next.text()[:1] if node.next and node.next.is_text_node else ""
+    return text if re.fullmatch(r"[-−+]?\w+", text) and not after.isalnum() else f"({text})"
+
+
+def formula(node: Node) -> str:
+    source = attribute(node, "alttext") or text_of(node.css_first("annotation[encoding*=tex i]"))
+    source = re.sub(r"^\{\\(?:display|text)style (.*)\}$", r"\1", " ".join(source.split()))
+    return f"${source or _mathml(node, MAX_FORMULA_DEPTH)}$"
+
+
+def _mathml(node: Node, depth: int) -> str:
+    elements = [child for child in node.iter() if child.is_element_node]
+    if not elements or not depth:
+        return text_of(node)
+    parts = [_mathml(child, depth - 1) for child in elements if child.tag != "annotation-xml"]
+    if joins := _MATHML_JOINS.get(node.tag or ""):
+        parts = [part if len(part) == 1 or part.isdigit() else f"({part})" for part in parts]
+        return "".join(join + part for join, part in zip(["", *joins], parts, strict=False))
+    if node.tag in ("msqrt", "mroot", "mtable", "mtr"):
+        separator = "" if node.tag == "msqrt" else ", "
+        return f"{node.tag[1:]}({separator.join(parts)})"
+    return "".join(parts)
+
+
+def control(node: Node) -> str:
+    """What an input shows."""
+    kind = attribute(node, "type").lower()
+    if kind in ("checkbox", "radio"):
+        return "[x] " if "checked" in node.attrs else "[ ] "
+    return "" if kind in ("hidden", "password") else f" {attribute(node, 'value')} "
+
+
+def choices(node: Node) -> str:
+    options = (
+        text_of(option) + (" (selected)" if "selected" in option.attrs else "")
+        for option in node.css("option")
+    )
+    return f" {' / '.join(options)} "
+
+
+def list_label(number: int, style: str) -> str:
+    """An item's number as `<ol type=...>` spells it."""
+    if style in ("a", "A") and 0 < number <= 26:
+        return chr(ord(style) + number - 1)
+    if style in ("i", "I") and 0 < number < 40:
+        units = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+        roman = "x" * (number // 10) + units[number % 10]
+        return roman.upper() if style == "I" else roman
+    return str(number)

@@ -1,0 +1,73 @@
+"""A page's title, author and dates, as the page states them. Nothing is guessed."""
+
+import json
+from html import unescape
+from typing import Any
+
+from selectolax.lexbor import LexborHTMLParser
+
+from lilith.documents.html.tree import attribute, text_of
+
+MAX_VALUE_CHARS = 500
+
+# A label, its schema.org property, and its <meta> names, best first.
+_FIELDS = (
+    ("Author", "author", "citation_author dc.creator author article:author"),
+    (
+        "Published",
+        "datePublished",
+        "citation_publication_date citation_date article:published_time datepublished dc.date date",
+    ),
+    ("Updated", "dateModified", "article:modified_time datemodified"),
+    ("DOI", "doi", "citation_doi"),
+)
+
+
+def title(tree: LexborHTMLParser) -> str:
+    stated = text_of(tree.css_first("title:not(svg title)"))
+    return stated or next(iter(_meta(tree).get("og:title", [])), "")
+
+
+def byline(tree: LexborHTMLParser) -> str:
+    """Lines such as "Author: …" and "Published: …"."""
+    meta, records = _meta(tree), _linked_data(tree)
+    lines = []
+    for label, key, names in _FIELDS:
+        sources = [meta.get(name, []) for name in names.split()]
+        sources += [_names(record.get(key)) for record in records]
+        usable = ([value for value in values if "://" not in value] for values in sources)
+        if values := next(filter(None, usable), None):
+            text = " ".join("; ".join(dict.fromkeys(values)).split())
+            cut = "…" if len(text) > MAX_VALUE_CHARS else ""
+            lines.append(f"{label}: {text[:MAX_VALUE_CHARS]}{cut}")
+    return "\n".join(lines)
+
+
+def _meta(tree: LexborHTMLParser) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    for node in tree.css("meta[content]"):
+        name = attribute(node, "name") or attribute(node, "property") or attribute(node, "itemprop")
+        if content := attribute(node, "content"):
+            values.setdefault(name.lower(), []).append(content)
+    return values
+
+
+def _linked_data(tree: LexborHTMLParser) -> list[dict[str, Any]]:
+    records = []
+    for script in tree.css("script[type='application/ld+json']"):
+        try:
+            found = _as_list(json.loads(script.text(), strict=False))
+        except (ValueError, RecursionError):
+            continue
+        for record in found:
+            records += _as_list(record.get("@graph", record)) if isinstance(record, dict) else []
+    return [record for record in records if isinstance(record, dict)]
+
+
+def _names(value: object) -> list[str]:
+    names = (item.get("name") if isinstance(item, dict) else item for item in _as_list(value))
+    return [unescape(name) for name in names if isinstance(name, str) and name.strip()]
+
+
+def _as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [value]
