@@ -20,3 +20,14 @@ class Document:
     text: str  # all of it: what is paged, searched, quoted and handed to code
     overview: str | None = None  # a first view where the text's start would mislead
     tables: tuple[Table, ...] = ()
+
+
+def cause_of(error: Exception) -> str:
+    """Why a file could not be read. Parsers meet damage with every kind of exception."""
+    if isinstance(error, UnreadableError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "it needs more memory than a parser may use"
+    if isinstance(error, RecursionError):
+        return "it is nested too deeply"
+    return f"it is damaged ({type(error).__name__}: {str(error)[:200]})"

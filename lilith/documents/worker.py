@@ -1,0 +1,110 @@
+"""Parsers run in other processes, where a slow one stalls nothing and can be killed.
+
+The processes are plain interpreters: `multiprocessing` and `anyio.to_process` would import the
+user's `__main__` again, and so run an unguarded script twice.
+"""
+
+import atexit
+import contextlib
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import anyio
+import anyio.to_thread
+
+from lilith.documents.document import UnreadableError
+
+TIMEOUT_SECONDS = 90.0
+MAX_WORKERS = 4
+START = (
+    "import sys; sys.path[:] = sys.argv[1:]; "
+    "from lilith.documents.worker_process import serve; serve()"
+)
+
+T = TypeVar("T")
+
+
+class Worker:
+    def __init__(self) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", START, *(path for path in sys.path if path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,  # Ctrl-C is for the parent to handle
+        )
+
+    def exchange(self, job: object) -> tuple[Any, str | None]:
+        """Send a job and wait for its result or the cause of its failure."""
+        assert self.process.stdin and self.process.stdout
+        request = pickle.dumps(job)
+        try:
+            pickle.dump(request, self.process.stdin)
+            self.process.stdin.flush()
+            return cast(tuple[Any, str | None], pickle.load(self.process.stdout))
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
+            raise UnreadableError("it crashed the parser, so it is probably damaged") from error
+
+    def stop(self) -> None:
+        self.process.kill()
+        with contextlib.suppress(OSError), self.process:  # closes the pipes and waits
+            pass
+
+
+class Pool:
+    """Shared by every thread and event loop of the process, so it holds nothing of a loop's."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.places = threading.BoundedSemaphore(MAX_WORKERS)
+        self.idle: list[Worker] = []
+
+    def take(self) -> Worker:
+        with contextlib.suppress(IndexError):
+            while (worker := self.idle.pop()).process.poll() is not None:
+                worker.stop()
+            return worker
+        return Worker()
+
+    def close(self) -> None:
+        while self.idle:
+            self.idle.pop().stop()
+
+
+pool = Pool()
+atexit.register(pool.close)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=pool.reset)
+
+
+async def run(function: Callable[..., T], *args: object) -> T:
+    """Call a module-level function in a worker. Any failure there is an `UnreadableError`."""
+    while not pool.places.acquire(blocking=False):
+        await anyio.sleep(0.01)
+    try:
+        result, failure = await _exchange(pool.take(), (function, args, TIMEOUT_SECONDS))
+    except TimeoutError:
+        raise UnreadableError(f"reading it took over {TIMEOUT_SECONDS:g} seconds") from None
+    finally:
+        pool.places.release()
+    if failure is not None:
+        raise UnreadableError(failure)
+    return cast(T, result)
+
+
+async def _exchange(worker: Worker, job: object) -> tuple[Any, str | None]:
+    try:
+        with anyio.fail_after(TIMEOUT_SECONDS):
+            reply = await anyio.to_thread.run_sync(worker.exchange, job, abandon_on_cancel=True)
+    except BaseException:
+        worker.stop()
+        raise
+    pool.idle.append(worker)
+    return reply

@@ -1,0 +1,55 @@
+"""The inside of a parser process: jobs come on standard input and results leave on its output."""
+
+import contextlib
+import faulthandler
+import os
+import pickle
+import queue
+import sys
+import threading
+from typing import Any, BinaryIO
+
+from lilith.documents.document import cause_of
+
+MAX_MEMORY_BYTES = 4 * 2**30
+GRACE_SECONDS = 2
+
+
+def serve() -> None:
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a parser prints must not end up among the replies
+    _limit_memory()
+    jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, jobs), daemon=True).start()
+    while True:
+        pickle.dump(_work(jobs.get()), replies)
+        replies.flush()
+
+
+def _listen(requests: BinaryIO, jobs: queue.SimpleQueue[bytes]) -> None:
+    """The pipe closes however the parent ends, and then this process ends, even in mid-job."""
+    try:
+        while True:
+            jobs.put(pickle.load(requests))
+    finally:
+        os._exit(0)
+
+
+def _work(job: bytes) -> tuple[Any, str | None]:
+    try:
+        function, args, timeout = pickle.loads(job)
+        # This watchdog needs neither the parent nor the interpreter's lock, which C code may hold.
+        faulthandler.dump_traceback_later(timeout + GRACE_SECONDS, exit=True)
+        return function(*args), None
+    except Exception as error:
+        return None, cause_of(error)
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+def _limit_memory() -> None:
+    if sys.platform == "linux":
+        import resource
+
+        with contextlib.suppress(ValueError):  # a lower limit is already in force
+            resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
