@@ -1,0 +1,202 @@
+"""The source lines of a reply: `[1] SOURCE "exact quote"`, as models really write them."""
+
+import posixpath
+import re
+import unicodedata
+from dataclasses import dataclass
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+
+from lilith.answers.quotes import find_quote
+
+__all__ = ["Quote", "find_quote", "source_key", "split_sources"]
+
+MAX_SOURCE_LINES = 12  # that one source may be wrapped over
+
+_HEADING = re.compile(
+    r"[#*_ ]*+(?:sources?|references?|citations?)(?: used| cited)?[*_ ]*+(?:[:：][*_ ]*+|$)", re.I
+)
+_LABEL = re.compile(
+    r"(?P<indent>\s*+)(?:[-*+•>]\s++)?[*_]*+"
+    r"(?:(?:\d{1,3}\. )?\\?[\[【]\^?(?P<mark>\d{1,3})\\?[\]】]|\(?\d{1,3}[.)]\s)?[*_:.]*+\s*+"
+)
+_NEXT_SOURCE = re.compile(r"(?<=[\"”])[ ,;.]*+(?=\[\d{1,3}\] [^\"“\[]++[\"“])")
+_FENCE = re.compile(r"\s*+(`{3,}+(?!.*`)|~{3,})")
+_RULE = re.compile(r"\s*+(?:[-*_]{3,}+\s*+)?")
+_FINAL_ANSWER = re.compile(r"[*_]{0,3}FINAL ANSWER")
+
+_LINK = re.compile(r"\[[^\[\]]*+\]\(<?((?:[^()<>\n]|\([^()\s]*+\))++)>?\)")
+_URL = re.compile(r"(?:https?://|www\.)[^\s<>\"“”`]++", re.I)
+_FILE = re.compile(r"(.{1,200}?\.[A-Za-z]\w{0,7})(?:[*`>\]\"”]*+(?:$|\s*+[,:(#]|\s++[-–—p]))")
+_QUOTED_FILE = re.compile(r"[\"“']([^\"“”]{1,200}?\.[A-Za-z]\w{0,7})[\"”'](?=[\s:,–—-]++[\"“])")
+_OPENING = re.compile(r"[\"“„«「『]|(?<![^\s:*_])['‘]")
+_CLOSING = {"„": '“”"', "«": "»", "「": "」", "『": "』", "'": "'’", "‘": "'’"}
+_BETWEEN_QUOTES = re.compile(r"(?<=[^\s])[\"”](?:[ ,;/…]|\.\.\.|and\b|&){1,9}[\"“]")
+_AFTER_QUOTE = re.compile(r"[\s*_.,;]*+(?:[(\[].*|[-–—] .*|(?:p|pp|page|line|row)\b.{0,20})?")
+_TRACKING = re.compile(r"utm_\w+|fbclid|gclid|msclkid|igshid|mc_[ce]id|ref_src", re.I)
+
+
+@dataclass(frozen=True)
+class Quote:
+    """Words that a reply ascribes to a URL or a file; empty where it named the source alone."""
+
+    source: str
+    quote: str
+
+
+def split_sources(reply: str) -> tuple[str, tuple[Quote, ...]]:
+    """The reply without its source lines and their heading, and what those lines cite."""
+    lines = reply.splitlines(keepends=True)
+    code = _code_lines(lines)
+    kept: list[str] = []
+    quotes: list[Quote] = []
+    marks: set[str] = set()
+    listed, at = False, 0
+    while at < len(lines):
+        line, end = lines[at], at + 1
+        heading = _HEADING.match(line)
+        found: list[Quote] = []
+        if at not in code:
+            end = _end_of_source(lines, at)
+            entry = " ".join([line.strip("\r\n"), *(s.strip() for s in lines[at + 1 : end])])
+            entry = entry[heading.end() :] if heading else entry
+            entry, *answer = _split_off_answer(entry)
+            found = _read_line(entry, listed or bool(heading), marks)
+        if found:
+            quotes += found
+            _drop_heading(kept)
+            kept += answer
+        else:
+            end = at + 1
+            kept.append(line)
+            marks.update(re.findall(r"\w\W{0,3}\[\^?(\d{1,3})\]|\]\[(?=\d)", line))
+            listed = _is_heading(line) or (listed and not line.strip())
+        at = end
+    return "".join(kept).strip(), tuple(dict.fromkeys(quotes))
+
+
+def source_key(name: str) -> str:
+    """A key that is equal for the spellings of one URL or workspace path."""
+    name = unicodedata.normalize("NFC", name.strip())
+    if not re.match(r"https?://|www\.", name, re.I):
+        path = re.sub(r"(?<=\w)#(?:page=|L)\d.*", "", unquote(name).replace("\\", "/"))
+        return posixpath.normpath(path)
+    try:
+        url = urlsplit(name if "://" in name[:8] else f"//{name}")
+    except ValueError:
+        return name
+    host = re.sub(r"^www\.|:(?:80|443)$", "", url.netloc.lower())
+    host = host.replace(".m.wikipedia.org", ".wikipedia.org")
+    query = [p for p in parse_qsl(url.query, keep_blank_values=True) if not _TRACKING.match(p[0])]
+    path = unquote(url.path).rstrip("/")
+    if host.endswith(".wikipedia.org"):
+        path = path.replace(" ", "_")
+    return f"{host}{path}?{urlencode(sorted(query), errors='replace')}".removesuffix("?")
+
+
+def _code_lines(lines: list[str]) -> set[int]:
+    code, fence = set(), ""
+    for at, line in enumerate(lines):
+        found = _FENCE.match(line)
+        if fence or found:
+            code.add(at)
+        if found and not fence:
+            fence = found[1]
+        elif found and found[1].startswith(fence):
+            fence = ""
+    return code
+
+
+def _is_heading(line: str) -> bool:
+    return bool(_HEADING.fullmatch(line.rstrip()))
+
+
+def _drop_heading(kept: list[str]) -> None:
+    """Remove the heading above a source, and the rule and blank lines above that."""
+    while kept and (_is_heading(kept[-1]) or _RULE.fullmatch(kept[-1])):
+        kept.pop()
+
+
+def _split_off_answer(entry: str) -> list[str]:
+    found = _FINAL_ANSWER.search(entry, max(entry.find('" '), entry.find("” "), 0))
+    if found and entry[: found.start()].rstrip().endswith(('"', "”")):
+        return [entry[: found.start()], entry[found.start() :] + "\n"]
+    return [entry]
+
+
+def _end_of_source(lines: list[str], start: int) -> int:
+    """The line after a source, whose quote may be wrapped or stand on the lines below."""
+    end, inside = start + 1, _leaves_a_quote_open(lines[start])
+    for at in range(start + 1, min(start + MAX_SOURCE_LINES, len(lines))):
+        line = lines[at].lstrip(" \t>-*")
+        if re.match(r"\s*$|\[\d+\]|FINAL ANSWER|```", line):
+            break
+        if not inside and not line.startswith(('"', "“")):
+            break
+        inside ^= _leaves_a_quote_open(line)
+        end = end if inside else at + 1
+    return end
+
+
+def _leaves_a_quote_open(text: str) -> bool:
+    return sum(map(text.count, '"“”„')) % 2 == 1
+
+
+def _read_line(line: str, listed: bool, marks: set[str]) -> list[Quote]:
+    entries = [_read_entry(entry, listed, marks) for entry in _NEXT_SOURCE.split(line)]
+    return [quote for entry in entries for quote in entry] if all(entries) else []
+
+
+def _read_entry(entry: str, listed: bool, marks: set[str]) -> list[Quote]:
+    """The quotes of one source, or nothing for ordinary text.
+
+    A line that is neither under a heading (`listed`) nor referred to by one of the answer's
+    `marks` must follow the form closely.
+    """
+    label = _LABEL.match(entry)
+    assert label  # every part of the pattern is optional
+    announced = listed or label["mark"] in marks
+    if not announced and (not label["mark"] or len(label["indent"].expandtabs(4)) >= 4):
+        return []
+    before, quoted, after = _cut_at_quotes(entry[label.end() :].rstrip())
+    source = _address(before) or (_address(after) if not before.strip("*_ ") else None)
+    if quoted is None:
+        alone = announced and label["mark"] and source
+        return [Quote(source, "")] if source and alone else []
+    if not source:
+        source = before.strip(" *`:,–—-")
+        if not (source and label["mark"] and (announced or " " not in source)):
+            return []
+    if not announced and before and not _AFTER_QUOTE.fullmatch(after):
+        return []
+    return [Quote(source, quote) for quote in _separate(quoted)]
+
+
+def _cut_at_quotes(entry: str) -> tuple[str, str | None, str]:
+    """What stands before, between and after the outermost quotation marks."""
+    name = _QUOTED_FILE.match(entry) or _LINK.match(entry)
+    opening = _OPENING.search(entry, name.end() if name else 0)
+    if opening:
+        closing = max(entry.rfind(mark, opening.end()) for mark in _CLOSING.get(opening[0], '"”'))
+        if closing >= 0:
+            return entry[: opening.start()], entry[opening.end() : closing], entry[closing + 1 :]
+    return entry, None, ""
+
+
+def _address(text: str) -> str | None:
+    """The URL or file name in the part of a line that names the source."""
+    if link := _LINK.search(text):
+        return link[1].strip()
+    if found := _URL.search(text):
+        url = found[0].rstrip("*.,:;–—")
+        unopened = url.count(")") > url.count("(") or url.count("]") > url.count("[")
+        return url[:-1] if unopened else url
+    file = _FILE.match(text.lstrip(' *`<[("“–—-').rstrip(" *`>)–—-"))
+    return file[1] if file else None
+
+
+def _separate(quoted: str) -> list[str]:
+    """Several quotes side by side, unless the marks between them belong to inner quotes."""
+    parts = _BETWEEN_QUOTES.split(quoted)
+    if any(map(_leaves_a_quote_open, parts)):
+        parts = [quoted]
+    return [part.replace('\\"', '"').strip() for part in parts]

@@ -1,0 +1,87 @@
+"""Recognises a search hit or page that holds a copy of the benchmark."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby, islice
+from urllib.parse import unquote
+
+from lilith.answers.words import TOKEN, plain, without_markup
+
+MIN_WHOLE_WORDS = 10  # a shorter question is one that anybody might ask
+MIN_ASKING_WORDS = 12  # of a stretch that holds the question's "what" or "how"
+MIN_OTHER_WORDS = 20  # of any other stretch
+_SHINGLE_WORDS = 5
+
+_MIRROR = re.compile(
+    r"""gaia[-_]benchmark/
+      | (?:huggingface\.co|hf\.co|hf-mirror\.com|modelscope\.cn|kaggle\.com)
+        /(?:api/)?(?:datasets|spaces)/[^?\#\s]{0,200}?
+        (?:(?<![a-z])gaia(?![a-z]|[-_]?e?dr\d)|final[-_]assignment)
+      | datasets-server\.huggingface\.co/\S{0,200}?(?<![a-z])gaia(?![a-z])
+      | (?:gaia-benchmark|agents-course-unit4)[\w-]{0,40}\.hf\.space
+      | (?:github(?:usercontent)?|gitlab|gitee)\.com/\S{0,200}?(?<![a-z])gaia
+        (?:[-_]?bench|[-_/](?:2023[-_/])?(?:validation|val\b|answers|questions)
+          |\S{0,100}?/metadata\.(?:jsonl|parquet))""",
+    re.X,
+)
+# What a question takes from elsewhere: a quotation, or a passage set off from its own words.
+_BORROWED = re.compile(
+    r"""("[^"]*+"|«[^«»]*+»|「[^「」]*+」|(?<!\w)'(?:[^']|(?<=\w)'(?=\w))*+'
+      | (?<=:)\s++(?:[^\n.?]*+[.\n](?!\n))*+(?:[^\n.?]*+[.\n]))""",
+    re.X,
+)
+_ASKING = frozenset({"what", "which", "who", "whom", "whose", "when", "where", "why", "how"})
+
+
+def is_leak(question: str, url: str, text: str) -> bool:
+    """Whether the URL is a known mirror of GAIA, or the text copies the question's own words."""
+    if _MIRROR.search(unquote(unquote(url)).lower()):
+        return True
+    words, weights, asking = _weigh(question)
+    if len(words) < MIN_WHOLE_WORDS:
+        return False
+    for copied in _copied_stretches(words, _words(plain(without_markup(text)))):
+        needed = MIN_ASKING_WORDS if asking.intersection(copied) else MIN_OTHER_WORDS
+        if len(copied) == len(words) or sum(weights[at] for at in copied) >= needed:
+            return True
+    return False
+
+
+def _words(text: str) -> list[str]:
+    return [token for token in TOKEN.findall(text.casefold()) if token[-1].isalnum()]
+
+
+def _weigh(question: str) -> tuple[list[str], list[float], set[int]]:
+    """The question's words, how much each is its own, and the places of those that ask."""
+    words: list[str] = []
+    weights: list[float] = []
+    asking: set[int] = set()
+    for n, part in enumerate(_BORROWED.split(plain(without_markup(question)))):
+        for sentence in re.split(r"(?<=[.?!])\s", part):
+            tokens = [token for token in TOKEN.findall(sentence) if token[-1].isalnum()]
+            own = n % 2 == 0
+            if own and not sentence.endswith("."):
+                asking.update(at for at, t in enumerate(tokens, len(words)) if t.lower() in _ASKING)
+            words += [token.casefold() for token in tokens]
+            weights += [_weight(token) if own else 0 for token in tokens]
+    return words, weights, asking
+
+
+def _weight(token: str) -> float:
+    """Names and titles are shared with honest pages; a Chinese character is half a word."""
+    return 0.5 if token[0].isupper() or (len(token) == 1 and not token.isascii()) else 1
+
+
+def _copied_stretches(words: list[str], page: list[str]) -> Iterator[range]:
+    shingles = list(_shingles(words))
+    shared = set(shingles).intersection(_shingles(page))
+    start = 0
+    for is_shared, run in groupby(shingles, shared.__contains__):
+        count = len(list(run))
+        if is_shared:
+            yield range(start, start + count + _SHINGLE_WORDS - 1)
+        start += count
+
+
+def _shingles(words: list[str]) -> Iterator[tuple[str, ...]]:
+    return zip(*(islice(words, n, None) for n in range(_SHINGLE_WORDS)), strict=False)

@@ -1,0 +1,120 @@
+"""Finds the text that a reply gives as its final answer, and takes its decoration off."""
+
+import re
+
+MAX_ANSWER_CHARS = 5_000
+
+_NAME = r"final[\s_*-]{0,5}answer"
+# In order of trust: a mention in prose never overrules a real marker.
+_MARKERS = (
+    re.compile(
+        rf"""(?:{_NAME}[*_`"'\]}}\ ]{{0,6}}(?:\([^()\n]{{0,40}}\)[*\ ]{{0,3}})?(?:is\ ?)?[:：]
+          | ^[\W_]{{0,9}}{_NAME}[*_`\]\ ]{{0,6}}(?:=>?|→|->|[-–—](?=\s)|—|\r?$)
+          | <{_NAME}>
+          | ^[\W_]{{0,9}}(?-i:FINAL\ ANSWER)[*_]{{0,3}}\ (?!is\b))""",
+        re.I | re.M | re.X,
+    ),
+    re.compile(rf"\b(?:the|my) {_NAME} is\b|^[\W_]{{0,9}}{_NAME} is\b", re.I | re.M),
+    re.compile(r"^[#*_ ]{0,9}answer[*_ ]{0,3}:|(?=\\boxed\{)", re.I | re.M),
+)
+_BULLET = re.compile(r"(?:[-*•]|\d{1,3}[.)]) +(.+)")
+_FRAME = re.compile(r"```\w*|[*_`:]*|\$\$|\\[\[\]]")
+_PLACEHOLDER = re.compile(r"[\[<{](?:your |the )?(?:final )?answer(?: here)?[\]>}]|\.{3}|…", re.I)
+
+_TEX_WRAPPER = re.compile(
+    r"\\(?:boxed|text(?:bf|it|rm)?|math(?:rm|bf))\{((?:[^{}]|\{[^{}]*+\})*+)\}"
+)
+_TEX_FRACTION = re.compile(r"(?<!\d)\\[dt]?frac\{(\d+)\}\{(\d+)\}")
+_TEX_SPELLINGS = {"\\%": "%", "\\$": "$", "{,}": ",", "\\,": " ", "\\ ": " ", "^\\circ": "°"}
+_DECORATIONS = [
+    re.compile(pattern)
+    for pattern in (
+        r"(?<![\w*])\*\*(?=\S)((?:(?!\*\*).)++\*?)\*\*(?![\w*])",
+        r"(?<![\w*])\*(?=[^\s,;])([^*]++)(?<=\S)\*(?![\w*])",
+        r"^\*\*\*([^*]++)\*\*\*",
+        r"^(?!__[a-z_]+__$)__?([^_]++)__?$",  # __init__ is a name
+        r"`++([^`]++)`++",
+        r"<(?:b|i|em|strong|code)>([^<>]++)</\w++>",
+        r"\[([^\[\]]++)\]\(https?://\S+\)",
+        r"^\$\$?([^$]++)\$\$?$",
+        r"^\\[(\[](.+)\\[)\]]$",
+        r'^"([^"]++)"$',
+        r"^'([^']++)'$",
+        r"^\[([^\[\],;]++)\]$",
+        r"^(?:[Tt]he answer is:?|>(?! ?[\d=])) (.+)",
+    )
+]
+_CITATION = re.compile(r"(?<=\S) ?(?:\[\^?\d{1,2}(?:, ?\d{1,2})*+\])++(?=\.?$)")
+_SUBSCRIPT = re.compile(r"[a-z_][\w.]*+(?:\[\d+\])++")
+_COURTESY = re.compile(r"(?<=[.!]) (?:Let me know|Tell me if|(?:I h|H)ope (?:this|that) helps).*")
+
+
+def marked_answer(reply: str) -> str | None:
+    """What follows the last marker; None without a marker, and empty if nothing usable follows."""
+    for marker in _MARKERS:
+        if found := list(marker.finditer(reply)):
+            return _after(reply, found[-1])
+    return None
+
+
+def undecorated(answer: str) -> str:
+    """The answer without emphasis, quotation marks, TeX and citation marks around it."""
+    answer = _COURTESY.sub("", " ".join(answer.split()))
+    for _ in range(4):  # decorations nest
+        if not _SUBSCRIPT.fullmatch(answer):
+            answer = _CITATION.sub("", answer)
+        answer = re.sub(r"(?<=[*`$\"}\]])\.$|(?<=\\\))\.$", "", answer)
+        answer = _TEX_FRACTION.sub(r"\1/\2", _TEX_WRAPPER.sub(r"\1", answer))
+        for decoration in _DECORATIONS:
+            answer = decoration.sub(r"\1", answer).strip()
+    for tex, spelling in _TEX_SPELLINGS.items():
+        answer = answer.replace(tex, spelling)
+    return " ".join(answer.split())
+
+
+def _after(reply: str, marker: re.Match[str]) -> str:
+    opened = reply[reply.rfind("\n", 0, marker.start()) + 1 : marker.end()]
+    rest = re.split(r"</final|</answer", reply[marker.end() :], maxsplit=1, flags=re.I)[0]
+    first, *below = [line.strip() for line in rest.split("\n")]
+    first = _close(opened, first)
+    answer = _block(below) if _FRAME.fullmatch(first) and first != "*" else first
+    return "" if len(answer) > MAX_ANSWER_CHARS or _PLACEHOLDER.fullmatch(answer) else answer
+
+
+def _close(opened: str, line: str) -> str:
+    """Drop the end of whatever was opened before the marker, as in **FINAL ANSWER: 12**."""
+    if quoted := re.fullmatch(r'"?(.*?)"? ?[,}]?', line) if opened.endswith('":') else None:
+        return quoted[1]
+    if opened.count("{") > opened.count("}") and line.count("}") > line.count("{"):
+        return line[1:].rstrip("$ ") if line[0] == "}" else line[: line.rfind("}")]
+    if line.startswith("\\boxed") and (boxed := _TEX_WRAPPER.match(line)):
+        return boxed[0]
+    unclosed = re.sub(r"^\s*\* |(?<=[^\W_])_(?=[^\W_])", "", opened)
+    for mark in ("***", "**", "__", "*", "_", "`", '"'):
+        if unclosed.count(mark) % 2:
+            if line.startswith(mark) and line.count(mark) % 2:
+                line = line.removeprefix(mark).strip()
+            elif line.endswith((mark, f"{mark}.")):
+                line = line.removesuffix(".").removesuffix(mark)
+            else:
+                line = line.replace(mark, "", line.count(mark) % 2)
+        unclosed = unclosed.replace(mark, "")
+    return line
+
+
+def _block(lines: list[str]) -> str:
+    """The answer below its marker: one line, or a list with an item on each."""
+    start = next((n for n, line in enumerate(lines) if not _FRAME.fullmatch(line)), len(lines))
+    items = []
+    for line in lines[start:]:
+        if bullet := _BULLET.fullmatch(line):
+            items.append(bullet[1].rstrip(",;"))
+        elif not items and not line.endswith((",", ";")):
+            return line
+        elif line and not _BULLET.fullmatch(lines[start]):
+            items.append(line.rstrip(",;"))
+            if items[-1] == line:
+                break
+        else:
+            break
+    return ", ".join(items)
