@@ -1,7 +1,6 @@
-"""Dropping navigation, adverts and banners. A lost fact costs more than a kept menu.
+"""Dropping what a page itself names as navigation, an advert, a banner or a margin.
 
-An element goes only on evidence: its name says that it is furniture and its text is not judged to
-be main content, or it is a scrap outside a clear article. Other pages keep all that is unnamed.
+A name is only evidence: an element that holds the main content stays, whatever it is called.
 """
 
 import re
@@ -9,47 +8,34 @@ from collections.abc import Iterator
 
 from selectolax.lexbor import LexborNode as Node
 
-from lilith.documents.html.judge import Weights, weigh
-from lilith.documents.html.markdown import BLOCK
-from lilith.documents.html.tables import is_layout
-from lilith.documents.html.tree import attribute, remove, text_of
+from lilith.documents.html.judge import Scales, holds_data, is_data
+from lilith.documents.html.tree import attribute, elements, lineage, remove, text_of
 
-MIN_ARTICLE_LETTERS = 600
-MIN_PROSE_LETTERS = 40
+MAX_NOTICE_LETTERS = 300
+MAX_LABEL_LETTERS = 20
 
 
-def _names(words: str) -> re.Pattern[str]:
+def any_of(words: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{words})s?\b")
 
 
-# Matched against the words of an element's tag, role, id and classes.
-_CLUTTER = _names(
-    "cookie|consent|gdpr|onetrust|cookiebot|ad|advert|advertisement|advertising|adsbygoogle|sponsor"
-    "|sponsored|promo|outbrain|taboola|share|sharing|sharedaddy|social|newsletter|subscribe|signup"
-    "|popup|modal|dialog|respond|comment form|related|relatedposts|recommended|recirc|popular"
-    "|trending|skip|login|cta|contentinfo|copyright"
+_CLUTTER = any_of(
+    "cookie|consent|gdpr|onetrust|cookiebot|ad|advert|advertisement|advertising|adsbygoogle|promo"
+    "|sponsored|outbrain|taboola|share|sharing|sharedaddy|social|newsletter|subscribe|signup|popup"
+    "|modal|dialog|respond|comment form|reply link|related|relatedposts|recirc|skip|login|cta"
+    "|contentinfo|copyright"
 )
-_NAVIGATION = _names("nav|navbar|navigation|menu|menubar|breadcrumb|toolbar|topbar|tagcloud")
-_MARGIN = _names("header|masthead|banner|footer|colophon|aside|sidebar|complementary|widget")
-_WANTED = _names("footnote|endnote|pagination|pager|infobox|byline|embed|tweet|result")
+_NAVIGATION = any_of("nav|navbar|navigation|menu|menubar|breadcrumb|toolbar|topbar|tagcloud")
+_MARGIN = any_of("header|masthead|banner|footer|colophon|aside|sidebar|complementary")
+WANTED = any_of("footnote|endnote|reference|pagination|pager|infobox|byline|embed|tweet|result")
+# Classes such as "tag-cookies", "has-sidebar" and "md:menu" describe an element without naming it.
 _STATE = re.compile(r"(?:tag|category|has|with|no|is|not)[-_]|.*[:\[(]|.*[-_](?:with|no|has)[-_]")
+_HOLDS_CONTENT = ("article", "main", "section", "blockquote", "figure", "li", "td")
+_TEXT = ("p", "h1", "h2", "h3", "h4", "dl")
 
 
-def drop_furniture(body: Node) -> None:
-    remove(body, "noscript", lambda node: _is_notice(text_of(node)))
-    page = _Page(body)
-    for node in list(page.named_furniture()):
-        page.drop(node)
-    if article := page.find_article():
-        for node in list(page.scraps_around(article)):
-            node.decompose()
-
-
-def _is_notice(text: str) -> bool:
-    return len(text) < 300 and "javascript" in text.lower()
-
-
-def _name(node: Node) -> str:
+def name_of(node: Node) -> str:
+    """The words of an element's tag, role, classes and id."""
     words = [node.tag or "", attribute(node, "role"), *attribute(node, "class").split()]
     if node.tag != "section":  # a section's id is usually its heading
         words.append(attribute(node, "id"))
@@ -57,106 +43,59 @@ def _name(node: Node) -> str:
     return re.sub(r"[\W_\d]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
 
 
-def _elements(node: Node) -> list[Node]:
-    return [child for child in node.iter() if child.is_element_node]
+def remove_script_notices(body: Node) -> None:
+    def is_notice(node: Node) -> bool:
+        text = text_of(node).lower()
+        return len(text) < MAX_NOTICE_LETTERS and (not text or "javascript" in text)
+
+    remove(body, "noscript", is_notice)
 
 
-def _is_data(node: Node) -> bool:
-    return node.tag in ("pre", "code") or (node.tag == "table" and not is_layout(node))
+def find_furniture(body: Node, scales: Scales) -> Iterator[Node]:
+    landmarks = {
+        node.mem_id
+        for selector in ("main, [role=main]", "h1:not(body > header *, nav *, footer *, aside *)")
+        for node in lineage(body.css_first(selector))
+    }
+    pending = [(child, False) for child in elements(body)]
+    while pending:
+        node, in_content = pending.pop()
+        protected = node.mem_id in landmarks or _holds_content(node, scales)
+        if not protected and _is_furniture(node, scales, in_content):
+            yield node
+        elif node.tag not in _TEXT and not is_data(node):
+            in_content = in_content or _is_content_region(node, scales)
+            pending += [(child, in_content) for child in elements(node)]
 
 
-class _Page:
-    def __init__(self, body: Node) -> None:
-        self.body = body
-        self.weights: Weights = weigh(body)
-        self.whole = self.weights[body.mem_id]
-        self.landmarks: set[int] = set()  # the main region, the headline and all that holds them
-        for selector in ("main, [role=main]", "h1:not(body > header *, nav *, footer *, aside *)"):
-            for node in _lineage(body.css_first(selector)):
-                self.landmarks.add(node.mem_id)
-
-    def named_furniture(self) -> Iterator[Node]:
-        pending = [(child, False) for child in _elements(self.body)]
-        while pending:
-            node, in_content = pending.pop()
-            if self.is_furniture(node, in_content):
-                yield node
-            elif not _is_data(node) and node.tag not in ("p", "h1", "h2", "h3", "h4"):
-                weight = self.weights[node.mem_id]
-                in_content |= node.tag in ("article", "main", "section", "blockquote", "li", "td")
-                in_content |= (
-                    weight.main > 0
-                    and weight.main * 10 > weight.text * 7
-                    and (weight.text * 10 < self.whole.text * 8)
-                )
-                pending += [(child, in_content) for child in _elements(node)]
-
-    def is_furniture(self, node: Node, in_content: bool) -> bool:
-        weight, name = self.weights[node.mem_id], _name(node)
-        if node.mem_id in self.landmarks or _WANTED.search(name) or node.tag in ("h1", "h2", "h3"):
-            return False
-        if weight.main * 4 > self.whole.main or weight.text * 10 > self.whole.text * 9:
-            return False
-        if not self.whole.main and weight.text - weight.linked > max(500, self.whole.text // 2):
-            return False
-        if weight.main * 2 > weight.text and weight.main > 200:
-            return False
-        if node.tag in ("button", "input", "select", "textarea", "label", "svg"):
-            return weight.text < 20 or node.tag == "select"
-        if _CLUTTER.search(name):
-            return not node.css_first("table th, pre")
-        if _NAVIGATION.search(name):
-            return weight.linked * 3 >= weight.text and not node.css_first(
-                "[rel=next], .pagination"
-            )
-        if _MARGIN.search(name):
-            return not in_content and not node.css_first("table th, pre")
-        return node.tag == "form" and weight.text < 300
-
-    def drop(self, node: Node) -> None:
-        weight = self.weights[node.mem_id]
-        for ancestor in _lineage(node.parent):
-            total = self.weights[ancestor.mem_id]
-            total.text -= weight.text
-            total.linked -= weight.linked
-            total.main -= weight.main
-        node.decompose()
-
-    def find_article(self) -> Node | None:
-        """The smallest element with nearly all the main content, if the page is mostly prose."""
-        if self.whole.main < max(MIN_ARTICLE_LETTERS, self.whole.text // 3):
-            return None
-        node = self.body
-        while node.tag not in ("article", "main") and not _is_data(node):
-            best = max(_elements(node), key=lambda n: self.weights[n.mem_id].main, default=None)
-            if best is None or self.weights[best.mem_id].main * 10 < self.whole.main * 9:
-                break
-            if best.tag in ("p", "ul", "ol", "dl", "blockquote"):
-                break
-            node = best
-        weight = self.weights[node.mem_id]
-        return node if weight.linked * 4 < weight.text else None
-
-    def scraps_around(self, article: Node) -> Iterator[Node]:
-        """Link lists outside the article."""
-        for inner in _lineage(article):
-            if inner.mem_id == self.body.mem_id or inner.parent is None:
-                return
-            pending = [node for node in _elements(inner.parent) if node.mem_id != inner.mem_id]
-            while pending:
-                node = pending.pop()
-                weight = self.weights[node.mem_id]
-                if _is_data(node) or _WANTED.search(_name(node)) or node.tag in ("h1", "p"):
-                    continue
-                if not BLOCK.fullmatch(node.tag or ""):
-                    continue
-                if weight.is_links and node.mem_id not in self.landmarks:
-                    yield node
-                else:
-                    pending += _elements(node)
+def _is_content_region(node: Node, scales: Scales) -> bool:
+    """Here a header or an aside belongs to the text, not to the site."""
+    weight = scales[node]
+    if node.tag in _HOLDS_CONTENT or attribute(node, "role") == "main":
+        return True
+    return weight.main > 0.7 * weight.text and weight.text < 0.8 * scales.whole.text
 
 
-def _lineage(node: Node | None) -> Iterator[Node]:
-    while node:
-        yield node
-        node = node.parent
+def _holds_content(node: Node, scales: Scales) -> bool:
+    weight, whole = scales[node], scales.whole
+    if weight.main > max(whole.main / 4, MAX_NOTICE_LETTERS) or weight.text > 0.9 * whole.text:
+        return True
+    if not whole.main:
+        return weight.text - weight.linked > max(MAX_NOTICE_LETTERS, whole.text / 2)
+    return weight.main > max(weight.text / 2, MAX_NOTICE_LETTERS)
+
+
+def _is_furniture(node: Node, scales: Scales, in_content: bool) -> bool:
+    weight, name = scales[node], name_of(node)
+    if WANTED.search(name) or node.tag in ("h1", "h2", "h3") or is_data(node):
+        return False
+    if node.tag in ("button", "input", "textarea", "svg"):
+        return weight.text < MAX_LABEL_LETTERS
+    if _CLUTTER.search(name):
+        return not holds_data(node)
+    if _NAVIGATION.search(name):
+        pages = node.css_first("[rel=next], .pagination")
+        return weight.linked >= weight.text / 3 and not pages
+    if _MARGIN.search(name):
+        return not in_content and not holds_data(node)
+    return node.tag == "form" and weight.text < MAX_NOTICE_LETTERS and not holds_data(node)

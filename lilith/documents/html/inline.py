@@ -4,7 +4,7 @@ import re
 
 from selectolax.lexbor import LexborNode as Node
 
-from lilith.documents.html.tree import attribute, text_of
+from lilith.documents.html.tree import attribute, elements, text_of
 
 MAX_FORMULA_DEPTH = 30
 
@@ -28,6 +28,14 @@ def _grouped(node: Node, text: str) -> str:
     return text if re.fullmatch(r"[-−+]?\w+", text) and not after.isalnum() else f"({text})"
 
 
+def stands_apart(node: Node) -> bool:
+    """Whether a style sheet surely separates this span from the last: 19|99, "Posted|Monday"."""
+    before = node.prev
+    if not before or before.tag != "span" or attribute(before, "class") == attribute(node, "class"):
+        return False
+    return bool(re.fullmatch(r"\d\d|[a-z\d][A-Z]|[a-z]\d", before.text()[-1:] + node.text()[:1]))
+
+
 def formula(node: Node) -> str:
     source = attribute(node, "alttext") or text_of(node.css_first("annotation[encoding*=tex i]"))
     source = re.sub(r"^\{\\(?:display|text)style (.*)\}$", r"\1", " ".join(source.split()))
@@ -35,10 +43,10 @@ def formula(node: Node) -> str:
 
 
 def _mathml(node: Node, depth: int) -> str:
-    elements = [child for child in node.iter() if child.is_element_node]
-    if not elements or not depth:
+    inner = elements(node)
+    if not inner or not depth:
         return text_of(node)
-    parts = [_mathml(child, depth - 1) for child in elements if child.tag != "annotation-xml"]
+    parts = [_mathml(child, depth - 1) for child in inner if child.tag != "annotation-xml"]
     if joins := _MATHML_JOINS.get(node.tag or ""):
         parts = [part if len(part) == 1 or part.isdigit() else f"({part})" for part in parts]
         return "".join(join + part for join, part in zip(["", *joins], parts, strict=False))

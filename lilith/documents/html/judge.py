@@ -3,9 +3,13 @@
 import re
 import warnings
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from selectolax.lexbor import LexborNode as Node
+
+from lilith.documents.html.tables import is_layout
+from lilith.documents.html.tree import lineage
 
 MAX_JUDGED_ELEMENTS = 10_000  # trafilatura's time grows faster than the page
 MIN_JUDGED_CHARS = 500
@@ -20,34 +24,49 @@ class Weight:
     linked: int = 0
     main: int = 0
 
-    @property
-    def is_links(self) -> bool:
-        return self.linked * 2 > self.text
+    def add(self, other: "Weight", sign: int = 1) -> None:
+        self.text += sign * other.text
+        self.linked += sign * other.linked
+        self.main += sign * other.main
 
 
-Weights = defaultdict[int, Weight]  # by a node's `mem_id`
+class Scales:
+    """The weight of every node in a page's body, where trafilatura says what is main content."""
+
+    def __init__(self, body: Node) -> None:
+        main = _main_text(body)
+        runs = {main[start : start + _RUN] for start in range(len(main))}
+        self._weights: defaultdict[int, Weight] = defaultdict(Weight)
+        for node in reversed(list(body.traverse(include_text=True))):
+            weight = self[node]
+            if node.is_text_node:
+                text = _letters(node.text_content or "")
+                starts = range(0, len(text) - _RUN + 1, _RUN)
+                found = sum(text[start : start + _RUN] in runs for start in starts)
+                weight.text, weight.main = len(text), len(text) * found // max(1, len(starts))
+            elif node.tag == "a" and "href" in node.attrs:
+                weight.linked = weight.text
+            if node.parent:
+                self[node.parent].add(weight)
+        self.whole = self[body]
+
+    def __getitem__(self, node: Node) -> Weight:
+        return self._weights[node.mem_id]
+
+    def drop(self, nodes: Iterable[Node]) -> None:
+        """Take separate subtrees out of the page, and out of their ancestors' weights."""
+        for node in list(nodes):
+            for ancestor in lineage(node.parent):
+                self[ancestor].add(self[node], -1)
+            node.decompose()
 
 
-def weigh(body: Node) -> Weights:
-    nodes = list(body.traverse(include_text=True))
-    main = _main_text(body)
-    runs = {main[start : start + _RUN] for start in range(len(main))}
-    weights: Weights = defaultdict(Weight)
-    for node in reversed(nodes):
-        weight = weights[node.mem_id]
-        if node.is_text_node:
-            text = _letters(node.text_content or "")
-            starts = range(0, len(text) - _RUN + 1, _RUN)
-            found = sum(text[start : start + _RUN] in runs for start in starts)
-            weight.text, weight.main = len(text), len(text) * found // max(1, len(starts))
-        elif node.tag == "a" and "href" in node.attrs:
-            weight.linked = weight.text
-        if node.parent:
-            total = weights[node.parent.mem_id]
-            total.text += weight.text
-            total.linked += weight.linked
-            total.main += weight.main
-    return weights
+def is_data(node: Node) -> bool:
+    return node.tag in ("pre", "code") or (node.tag == "table" and not is_layout(node))
+
+
+def holds_data(node: Node) -> bool:
+    return node.css_first("th, pre") is not None
 
 
 def _letters(text: str) -> str:

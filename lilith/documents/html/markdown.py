@@ -124,7 +124,8 @@ class _Writer:
                 parts.append(self.rules[tag](node))
             elif node.is_element_node:
                 edge = "\n\n" if BLOCK.fullmatch(tag) else " " if tag in self.rules else ""
-                pending += [edge, *reversed(list(node.iter(include_text=True))), edge]
+                parts.append(" " if tag == "span" and inline.stands_apart(node) else edge)
+                pending += [edge, *reversed(list(node.iter(include_text=True)))]
         self.depth -= 1
         return "".join(parts)
 

@@ -51,7 +51,7 @@ def read_article(tree: LexborHTMLParser, article: Node, url: str) -> str:
     remove_unseen(root)
     remove(root, _CONTROLS)
     if not article.css_first(".documentation"):  # on a template's own page, the box is the content
-        remove(article, ".navbox")
+        remove(article, ".navbox:has(.navbox-list)")
     _label_notes(article)
     for link in article.css("a[href]:has(img)"):
         if not text_of(link):

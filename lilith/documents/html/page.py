@@ -6,7 +6,9 @@ from selectolax.lexbor import LexborHTMLParser
 
 from lilith.documents.document import Document
 from lilith.documents.html import mediawiki, metadata
-from lilith.documents.html.furniture import drop_furniture
+from lilith.documents.html.article import find_scraps
+from lilith.documents.html.furniture import find_furniture, remove_script_notices
+from lilith.documents.html.judge import Scales
 from lilith.documents.html.links import Links
 from lilith.documents.html.markdown import html_to_markdown, render
 from lilith.documents.html.tree import attribute, parse, remove_unseen
@@ -40,7 +42,10 @@ def _content(tree: LexborHTMLParser, html: str, url: str) -> str:
     if tree.body:
         remove_unseen(tree.body)
         notice = _CUT_SHORT if is_cut_short(tree) else ""
-        drop_furniture(tree.body)
+        remove_script_notices(tree.body)
+        scales = Scales(tree.body)
+        scales.drop(find_furniture(tree.body, scales))
+        scales.drop(find_scraps(tree.body, scales))
         text = render(tree.body, Links(tree, url))
     # A page of nothing but furniture, or of frames, is given whole.
     return f"{notice}\n\n{text or html_to_markdown(html, url)}".lstrip("\n")

@@ -62,7 +62,7 @@ def as_markdown(grid: list[Row]) -> str:
     for row in grid[:-1]:
         if len(row) < 2 or len(set(row)) > 1:
             break
-        titles.append(row[0].text)
+        titles.append(row[0].text.replace("<br>", "\n"))
     grid = grid[len(titles) :]
     if not grid:
         return ""

@@ -78,6 +78,17 @@ def children(node: Node, *tags: str) -> Iterator[Node]:
     return (child for child in node.iter() if child.tag in tags)
 
 
+def elements(node: Node) -> list[Node]:
+    return [child for child in node.iter() if child.is_element_node]
+
+
+def lineage(node: Node | None) -> Iterator[Node]:
+    """A node and its ancestors."""
+    while node:
+        yield node
+        node = node.parent
+
+
 def remove(root: Node, selector: str, when: Callable[[Node], bool] = bool) -> None:
     # Innermost first, so that no node is touched after its ancestor has gone.
     for node in reversed(root.css(selector)):
