@@ -1,0 +1,118 @@
+"""Time and peak memory of reading a sheet of 8 columns, at 10,000 and at 100,000 rows.
+
+Run `python benchmarks/sheets.py`. Each reading has a process of its own, and imports are timed too.
+"""
+
+import csv
+import random
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+import zipfile
+from datetime import date, timedelta
+from pathlib import Path
+
+SIZES = (10_000, 100_000)
+HEADER = ["id", "date", "customer", "region", "units", "price", "discount", "status"]
+
+
+def records(count):
+    pick = random.Random(0)
+    for number in range(1, count + 1):
+        yield [
+            number,
+            date(2020, 1, 1) + timedelta(pick.randrange(2000)),
+            f"Customer {pick.randrange(count)}",
+            pick.choice(["north", "south", "east", "west"]),
+            pick.randrange(500),
+            pick.randrange(10_000_000) / 100,
+            pick.randrange(400) / 1000,
+            pick.choice(["open", "paid", "late"]),
+        ]
+
+
+def write_xlsx(path, count):
+    """With number formats, and one coloured cell and one comment near the end."""
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet("Orders")
+        for column, code in ((1, "dd/mm/yyyy"), (5, '"$"#,##0.00'), (6, "0.0%")):
+            sheet.set_column(column, column, 12, book.add_format({"num_format": code}))
+        sheet.write_row(0, 0, HEADER, book.add_format({"bold": True}))
+        for row, record in enumerate(records(count), 1):
+            sheet.write_row(row, 0, record)
+        sheet.write(count - 9, 7, "lost", book.add_format({"bg_color": "#FF0000"}))
+        sheet.write_comment(count - 5, 2, "Check this one")
+
+
+def write_csv(path, count):
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([HEADER, *records(count)])
+
+
+def write_ods(path, count):
+    def cell(value):
+        kind = 'office:value-type="string"'
+        if isinstance(value, date):
+            kind = f'office:value-type="date" office:date-value="{value}"'
+        elif not isinstance(value, str):
+            kind = f'office:value-type="float" office:value="{value}"'
+        return f"<table:table-cell {kind}><text:p>{value}</text:p></table:table-cell>"
+
+    rows = "".join(
+        f"<table:table-row>{''.join(map(cell, record))}</table:table-row>"
+        for record in [HEADER, *records(count)]
+    )
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        table = f'<table:table table:name="Orders">{rows}</table:table>'
+        archive.writestr("content.xml", f"<office:document {spaces}>{table}</office:document>")
+
+
+def read(path):
+    from lilith.documents.sheets import delimited, ods, xlsx
+
+    if path.suffix == ".csv":
+        return delimited.read_delimited(path.read_text())
+    return (xlsx.read_xlsx if path.suffix == ".xlsx" else ods.read_ods)(path.read_bytes())
+
+
+def measure(path):
+    wall, cpu = time.perf_counter(), time.process_time()
+    document = read(path)
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    if path.suffix == ".xlsx":
+        assert "#FF0000" in document.overview and "Check this one" in document.overview
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
+    size = path.stat().st_size / 1e6
+    print(f"{path.name:>12} {size:8.1f} {wall:7.2f} {cpu:6.2f} {megabytes:8.0f}")
+
+
+def main():
+    print("        file  file MB  wall s  CPU s  peak MB", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        for suffix in WRITERS:
+            for count in SIZES:
+                path = Path(folder, f"{count}{suffix}")
+                # Writing has its own process too: a child starts from its parent's peak memory.
+                for step in ("write", "measure"):
+                    subprocess.run([sys.executable, __file__, step, path], check=True)
+
+
+WRITERS = {".xlsx": write_xlsx, ".csv": write_csv, ".ods": write_ods}
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case ["write", name]:
+            WRITERS[Path(name).suffix](Path(name), int(Path(name).stem))
+        case ["measure", name]:
+            measure(Path(name))
+        case _:
+            main()

@@ -1,0 +1,51 @@
+"""A sheet as every format's reader fills it in, and the limits that they share."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from lilith.documents.document import UnreadableError
+from lilith.documents.sheets.formulas import Formulas
+from lilith.documents.sheets.ranges import Area, Region
+
+MAX_CELLS = 10_000_000
+
+Value = tuple[str, str]  # as displayed, and as code should read it
+Look = tuple[str, ...]  # telling traits, such as ("fill #FF0000 (red)", "bold")
+
+HIDDEN = "hidden"
+UNSHOWN_STYLING = "Not shown: borders, typefaces, sizes and alignment."
+
+
+@dataclass
+class Sheet:
+    name: str
+    hidden: bool = False
+    # Sparse, so that one far cell costs nothing: column -> row -> value.
+    columns: defaultdict[int, dict[int, Value]] = field(default_factory=lambda: defaultdict(dict))
+    traits: defaultdict[str, Region] = field(default_factory=lambda: defaultdict(Region))
+    formulas: Formulas = field(default_factory=Formulas)
+    merged: list[Area] = field(default_factory=list)
+    notes: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def mark(self, look: Look, column: int, rows: Iterable[int]) -> None:
+        listed = list(rows)
+        for trait in look:
+            self.traits[trait].add(column, listed)
+
+    def mark_area(self, look: Look, area: Area) -> None:
+        for trait in look:
+            self.traits[trait].add_area(area)
+
+    def comment(self, cell: str, author: str, text: str) -> None:
+        self.notes["Comments"].append(f"{cell} ({author}): {text}" if author else f"{cell}: {text}")
+
+
+def as_default(look: Look) -> Look:
+    """The look of a whole row or column, which a cell's own format overrides."""
+    return tuple(f"{trait}, where a cell has no format of its own" for trait in look)
+
+
+def check_size(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise UnreadableError(f"it has over {MAX_CELLS:,} cells; split it, or read it with code")

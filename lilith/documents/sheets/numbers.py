@@ -1,0 +1,208 @@
+"""Numbers as Excel's format codes display them, with the exact value where digits are hidden."""
+
+import math
+import operator
+import re
+from collections.abc import Callable
+from fractions import Fraction
+from functools import lru_cache
+
+from xlrd.formatting import FDT, std_format_code_types, std_format_strings
+
+from lilith.documents.sheets import dates
+from lilith.documents.sheets.model import Value
+
+MAX_CODE_CHARS = 255  # Excel's own limit; a longer code is read as General
+HALF_UP = 1 + 2**-51  # Excel rounds a half away from zero, and Python to the even digit
+
+TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|general|e[+-]|.', re.IGNORECASE | re.DOTALL)
+CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)\s*(-?\d+(?:\.\d+)?)\]")
+ELAPSED = re.compile(r"\[(h+|m+|s+)\]", re.IGNORECASE)
+FRACTION = re.compile(r"([#0,]+ +)?[#0?]+/([1-9]\d*|[#0?]+)")
+COMPARISONS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "=": operator.eq,
+    "<>": operator.ne,
+}
+PLACES = ("0", "#", "?")
+
+# A built-in date format that a locale defines is displayed as any other date.
+BUILT_IN: dict[int, str] = {
+    **{key: "yyyy-mm-dd" for key, kind in std_format_code_types.items() if kind == FDT},
+    **dict.fromkeys((32, 33), "h:mm:ss"),
+    **std_format_strings,
+}
+
+Section = Callable[[float], tuple[str, bool]]  # a magnitude's text, and whether that is exact
+
+
+def general(number: float) -> str:
+    return f"{number:.15g}"
+
+
+def with_exact(shown: str, exact: str) -> Value:
+    return f"{shown} [={exact}]".lstrip(), exact
+
+
+@lru_cache(maxsize=1024)
+def formatter(code: str, from_1904: bool = False) -> Callable[[float], Value]:
+    """The function that displays numbers in a format."""
+    if code.lower() in ("", "general", "@") or len(code) > MAX_CODE_CHARS:
+        return _unformatted
+    sections: list[list[str]] = [[]]
+    for token in TOKEN.findall(code):
+        if token == ";":
+            sections.append([])
+        else:
+            sections[-1].append(token)
+    return _date_formatter(sections[0], from_1904) or _number_formatter(sections[:3])
+
+
+def _unformatted(number: float) -> Value:
+    text = general(number)
+    return text, text
+
+
+def _date_formatter(tokens: list[str], from_1904: bool) -> Callable[[float], Value] | None:
+    fields = {token.lower() for token in tokens} & set("ymdhs")
+    elapsed = any(map(ELAPSED.fullmatch, tokens))
+    if not elapsed and (not fields or "#" in tokens or ("0" in tokens and "s" not in fields)):
+        return None
+    with_time = bool(fields & set("hs"))
+    time_only = with_time and not fields & set("yd")
+
+    def show(days: float) -> Value:
+        try:
+            if elapsed or (time_only and days < dates.FALSE_LEAP_DAY):
+                text = dates.duration(days)
+            else:
+                text = dates.moment(days, from_1904, with_time)
+        except (ValueError, OverflowError):  # past the calendar's end
+            text = general(days)
+        return text, text
+
+    return show
+
+
+def _number_formatter(sections: list[list[str]]) -> Callable[[float], Value]:
+    writers = [_section(tokens) for tokens in sections]
+    choose = _chooser(sections)
+    # A section for negative numbers writes its own sign, or has only a colour to tell them by.
+    signed = [any(set(_literal(token)) & set("-(−") for token in tokens) for tokens in sections]
+
+    def show(number: float) -> Value:
+        plain = f"{number:.15g}"
+        if not math.isfinite(number):
+            return plain, plain
+        index = choose(number)
+        text, exact = writers[index](abs(number))
+        if number < 0 and text and not (index and signed[index]):
+            text = "-" + text
+        return (text, plain) if exact else with_exact(text, plain)
+
+    return show
+
+
+def _chooser(sections: list[list[str]]) -> Callable[[float], int]:
+    """Which section a number takes: by stated conditions, or else positive; negative; zero."""
+    last = len(sections) - 1
+    tests = [
+        (index, COMPARISONS[match[1]], float(match[2]))
+        for index, tokens in enumerate(sections)
+        for match in filter(None, map(CONDITION.fullmatch, tokens))
+    ]
+    if tests:
+        return lambda number: next((i for i, holds, bound in tests if holds(number, bound)), last)
+    negative, zero = min(last, 1), 2 if last == 2 else 0
+    return lambda number: 0 if number > 0 else negative if number else zero
+
+
+def _literal(token: str) -> str:
+    if token.startswith("[$"):  # a currency and its locale: [$€-407]
+        return token[2:-1].partition("-")[0]
+    if token[0] in "[_*":  # a colour, a condition or padding
+        return ""
+    return token[1:-1] if token[0] == '"' else token.removeprefix("\\")
+
+
+def _section(tokens: list[str]) -> Section:
+    slots = [i for i, token in enumerate(tokens) if token.lower() in (*PLACES, "general", "@")]
+    if not slots or ("?" in tokens and not {"0", "#", "/"} & set(tokens)):  # `"-"??` is padding
+        text = "".join(_literal(token) for token in tokens if token != "?").strip()
+        return lambda number: (text, False)
+    start, end = slots[0], slots[-1] + 1
+    start -= tokens[start - 1 : start] == ["."]
+    while end < len(tokens) and tokens[end] in ",/0123456789":
+        end += 1
+    before = "".join(map(_literal, tokens[:start])).lstrip()
+    after = "".join(map(_literal, tokens[end:])).rstrip()
+    scale = 100.0 ** min(tokens.count("%"), 2)
+    while tokens[end - 1] == ",":  # each comma at the end divides by a thousand
+        end, scale = end - 1, scale / 1000
+    digits = _digits(tokens[start:end])
+
+    def write(number: float) -> tuple[str, bool]:
+        text, exact = digits(number * scale)
+        return before + text + after, exact and scale >= 1
+
+    return write
+
+
+def _digits(tokens: list[str]) -> Section:
+    code = "".join(map(_literal, tokens)).lower()
+    if "general" in code or "@" in code:
+        return lambda number: (general(number), True)
+    if match := FRACTION.fullmatch(code):
+        return lambda number: _fraction(number, bool(match[1]), match[2])
+    if "e+" in code or "e-" in code:
+        places = len(code.partition("e")[0].partition(".")[2])
+        return lambda number: (text := f"{number:.{places}E}", float(text) == number)
+    point = tokens.index(".") if "." in tokens else len(tokens)
+    return _decimal(tokens[:point], [token for token in tokens[point:] if token in PLACES])
+
+
+def _decimal(whole: list[str], decimals: list[str]) -> Section:
+    places, optional = len(decimals), len(decimals) - decimals.count("0")
+    spec = f"{',' * (',' in whole)}.{places}f"
+    # A mask has leading zeros, or marks among its digits as a telephone number does.
+    masked = "," not in whole and (whole.count("0") > 1 or not set(whole) <= set(PLACES))
+    shift = 10.0**places
+
+    def write(number: float) -> tuple[str, bool]:
+        text = format(number * HALF_UP if number % 1 else number, spec)
+        if optional:
+            text = (text[:-optional] + text[-optional:].rstrip("0")).removesuffix(".")
+        if masked:
+            integer, point, fraction = text.partition(".")
+            text = _fill_mask(whole, integer) + point + fraction
+        shifted = number * shift
+        return text, abs((shifted + 0.5) % 1 - 0.5) <= shifted * 1e-15
+
+    return write
+
+
+def _fill_mask(mask: list[str], digits: str) -> str:
+    remaining, written = list(digits), []
+    for token in reversed(mask):
+        if token not in PLACES:
+            written.append(_literal(token))
+        elif remaining:
+            written.append(remaining.pop())
+        elif token == "0":
+            written.append("0")
+    return "".join([*remaining, *reversed(written)])
+
+
+def _fraction(number: float, mixed: bool, denominator: str) -> tuple[str, bool]:
+    if denominator[0] in PLACES:
+        nearest = Fraction(number).limit_denominator(10 ** len(denominator) - 1)
+        above, below = nearest.as_integer_ratio()
+    else:
+        above, below = round(Fraction(number) * int(denominator)), int(denominator)
+    exact = math.isclose(above / below, number, rel_tol=1e-14)
+    whole, rest = divmod(above, below) if mixed else (0, above)
+    parts = [str(whole)] * bool(whole or not rest) + [f"{rest}/{below}"] * bool(rest)
+    return " ".join(parts), exact

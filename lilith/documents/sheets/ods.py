@@ -1,0 +1,137 @@
+"""OpenDocument spreadsheets."""
+
+from lilith.documents.document import Document, UnreadableError
+from lilith.documents.sheets.model import HIDDEN, UNSHOWN_STYLING, Look, Sheet, check_size
+from lilith.documents.sheets.ods_cells import (
+    PARAGRAPH,
+    TABLE,
+    add_attachments,
+    cell_value,
+    formula_text,
+)
+from lilith.documents.sheets.ods_styles import Styles
+from lilith.documents.sheets.package import LOCKED, Package, refusing_damage, stream
+from lilith.documents.sheets.ranges import Area, address, whole_columns, whole_rows
+from lilith.documents.sheets.render import render
+from lilith.documents.xmltree import Element, attribute, find, find_all, tag
+
+PARTS = ("automatic-styles", "table-column", "table-row", "table", "named-range")
+STYLE, DEFAULT_STYLE = TABLE + "style-name", TABLE + "default-cell-style-name"
+COLUMNS, ROWS = TABLE + "number-columns-repeated", TABLE + "number-rows-repeated"
+WIDTH, HEIGHT = TABLE + "number-columns-spanned", TABLE + "number-rows-spanned"
+FORMULA = TABLE + "formula"
+
+
+def read_ods(data: bytes) -> Document:
+    with refusing_damage():
+        package = Package(data)
+        if find(package.xml("META-INF/manifest.xml"), ".//encryption-data") is not None:
+            raise UnreadableError(LOCKED)
+        reader = Reader(package)
+        for _, element in stream(package.read("content.xml"), *PARTS):
+            reader.take(element)
+        if not reader.sheets:
+            raise ValueError("it has no sheets")
+    return render(reader.sheets, [UNSHOWN_STYLING, *reader.names])
+
+
+class Reader:
+    """Builds sheets from the elements of content.xml, each taken as it ends."""
+
+    def __init__(self, package: Package) -> None:
+        self.sheets: list[Sheet] = []
+        self.names: list[str] = []
+        self._package, self._styles, self._cells = package, Styles(), 0
+        self._styles.add(package.xml("styles.xml"))
+        self._start_sheet()
+
+    def take(self, element: Element) -> None:
+        match tag(element):
+            case "table-row":
+                self._add_rows(element)
+            case "table-column":
+                self._add_columns(element)
+            case "table":
+                self._end_sheet(element)
+            case "automatic-styles":
+                self._styles.add(element)
+            case "named-range":
+                cells = attribute(element, "cell-range-address")
+                self.names.append(f"Name {attribute(element, 'name')} = {cells}")
+        element.clear()
+
+    def _start_sheet(self) -> None:
+        self._sheet, self._row, self._column = Sheet(""), 1, 1
+        self._column_looks: list[tuple[int, int, Look]] = []
+
+    def _end_sheet(self, table: Element) -> None:
+        sheet = self._sheet
+        sheet.name = table.get(TABLE + "name", "")
+        sheet.hidden = self._styles.hides_table(table.get(STYLE, ""))
+        for shapes in find_all(table, "shapes"):
+            add_attachments(sheet, shapes, "", self._package)
+        for rules in find_all(table, "conditional-formats/*"):
+            cells = attribute(rules, "target-range-address")
+            for rule in rules:
+                look = ", ".join(self._styles.look(attribute(rule, "apply-style-name")))
+                text = f"{cells}: {attribute(rule, 'value') or tag(rule)} → {look}".rstrip("→ ")
+                sheet.notes["Conditional formats (rules only, not applied above)"].append(text)
+        self.sheets.append(sheet)
+        self._start_sheet()
+
+    def _add_columns(self, element: Element) -> None:
+        left = self._column
+        self._column += _count(element, COLUMNS)
+        if _is_hidden(element):
+            self._sheet.mark_area((HIDDEN,), whole_columns(left, self._column - 1))
+        if look := self._styles.look(element.get(DEFAULT_STYLE, "")):
+            self._column_looks.append((left, self._column - 1, look))
+
+    def _add_rows(self, element: Element) -> None:
+        top, left = self._row, 1
+        self._row += _count(element, ROWS)
+        if _is_hidden(element):
+            self._sheet.mark_area((HIDDEN,), whole_rows(top, self._row - 1))
+        row_style = element.get(DEFAULT_STYLE)
+        for cell in element:
+            area = Area(top, left, self._row - 1, left + _count(cell, COLUMNS) - 1)
+            self._add_look(cell.get(STYLE, row_style), area)
+            self._add_contents(cell, area)
+            left = area.right + 1
+
+    def _add_look(self, style: str | None, area: Area) -> None:
+        if style is not None:
+            self._sheet.mark_area(self._styles.look(style), area)
+            return
+        for left, right, look in self._column_looks:
+            if left <= area.right and right >= area.left:
+                shared = Area(area.top, max(left, area.left), area.bottom, min(right, area.right))
+                self._sheet.mark_area(look, shared)
+                self._spend(1)
+
+    def _add_contents(self, cell: Element, area: Area) -> None:
+        sheet, (top, left, bottom, right) = self._sheet, area
+        if (value := cell_value(cell))[0]:
+            self._spend((bottom - top + 1) * (right - left + 1))
+            for column in range(left, right + 1):
+                sheet.columns[column].update(dict.fromkeys(range(top, bottom + 1), value))
+        if source := cell.get(FORMULA):
+            sheet.formulas.add(top, left, formula_text(source))
+        if cell.get(WIDTH) or cell.get(HEIGHT):
+            end = top + _count(cell, HEIGHT) - 1, left + _count(cell, WIDTH) - 1
+            sheet.merged += [Area(top, left, *end)] * (end != (top, left))
+        if any(child.tag != PARAGRAPH or len(child) for child in cell):
+            add_attachments(sheet, cell, address(top, left), self._package)
+
+    def _spend(self, cells: int) -> None:
+        self._cells += cells
+        check_size(self._cells)
+
+
+def _count(element: Element, name: str) -> int:
+    written = element.get(name)
+    return max(int(written), 1) if written else 1
+
+
+def _is_hidden(element: Element) -> bool:
+    return element.get(TABLE + "visibility") in ("collapse", "filter")

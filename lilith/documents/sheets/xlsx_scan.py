@@ -1,0 +1,117 @@
+"""Finding the cells in a worksheet's XML.
+
+Visiting a million elements from Python takes many seconds. Nearly every program spells its cells
+alike, so a pattern picks those out; any other spelling is parsed and rewritten in that one first.
+"""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from html import escape
+
+from lilith.documents.sheets.model import check_size
+from lilith.documents.sheets.package import stream
+from lilith.documents.sheets.ranges import address, position
+from lilith.documents.xmltree import Element, find_all, parse, tag
+
+CELL = re.compile(
+    r'<c r="([A-Z]{1,3})(\d{1,7})"([^<>/\']*+)(?:/>|>'
+    r"(?:(<f[^<>/']*+)(?:/>|>([^<]*+)</f>))?"
+    r"(?:(?:<v>|<is><t[^<>/]*+>)([^<]*+)(?:</v>|</t></is>)|<v ?/>)?"
+    r"</c>)"
+)
+ROW = re.compile(r"""<row r="(\d{1,7})"([^<>']*+)>""")
+ATTRIBUTE = re.compile(r'\s(\w++)="([^"]*+)"')
+OTHER_ENCODING = re.compile(rb"""<\?xml[^>]{0,40}encoding=["'](?!utf-8)""", re.IGNORECASE)
+CHUNK_CHARS = 200_000
+
+
+@dataclass
+class Scan:
+    """Cells and rows, gathered by their attributes as written. Text is still escaped."""
+
+    # (column, attributes) -> row, value, row, value, …
+    cells: defaultdict[tuple[str, str], list[str]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    rows: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    # column, row, the formula's attributes, its text, whether a result was saved
+    formulas: list[tuple[str, str, str, str, bool]] = field(default_factory=list)
+
+
+def scan(xml: bytes) -> tuple[Element, Scan]:
+    """The worksheet without its cells, and the cells."""
+    start, end = xml.find(b"<sheetData>"), xml.rfind(b"</sheetData>")
+    if 0 <= start < end and b"<!" not in xml and not OTHER_ENCODING.match(xml):
+        check_size(xml.count(b"<c ", start, end))
+        if found := _match(str(memoryview(xml)[start:end], "utf-8")):
+            return parse(xml[:start] + b"<sheetData>" + xml[end:]), found
+    root, rewritten = _rewrite(xml)
+    if not (found := _match(rewritten)):
+        raise ValueError("a cell has an impossible address or type")
+    return root, found
+
+
+def attributes(written: str) -> dict[str, str]:
+    return dict(ATTRIBUTE.findall(written))
+
+
+def string_of(item: Element) -> str:
+    """A string's text, joined from its runs and without its phonetic guide."""
+    if len(item) == 1 and not len(item[0]):
+        return item[0].text or ""
+    return "".join(piece.text or "" for piece in find_all(item, "t") + find_all(item, "r/t"))
+
+
+def _match(text: str) -> Scan | None:
+    """None unless the patterns account for every row and cell."""
+    found, start = Scan(), 0
+    groups = found.cells
+    while start < len(text):
+        end = text.find("<row", start + CHUNK_CHARS)
+        end = len(text) if end < 0 else end
+        cells, rows = CELL.findall(text, start, end), ROW.findall(text, start, end)
+        if (len(cells), len(rows)) != (
+            text.count("<c", start, end),
+            text.count("<row", start, end),
+        ):
+            return None
+        for column, row, kind, formula, source, value in cells:
+            groups[column, kind] += row, value
+            if formula:
+                calculated = bool(value) or 't="str"' in kind  # the result may be ""
+                found.formulas.append((column, row, formula, source, calculated))
+        for row, kind in rows:
+            found.rows[kind].append(row)
+        start = end
+    return found if groups or ":c" not in text else None
+
+
+def _rewrite(xml: bytes) -> tuple[Element, str]:
+    parser, pieces, row, count = stream(xml, "row"), [], 0, 0
+    for _, element in parser:
+        if tag(element.getparent()) != "sheetData":  # a control's anchor has a row too
+            continue
+        row, column = int(element.get("r") or row + 1), 0
+        written = [f'<row r="{row}"{_attributes(element, "s", "customFormat", "hidden")}>']
+        for cell in element.iterchildren("{*}c"):
+            column = position(cell.get("r"))[1] if cell.get("r") else column + 1
+            written.append(_cell(cell, address(row, column)))
+        pieces.append("".join(written))
+        check_size(count := count + len(element))
+        element.clear()
+    return parser.root, "".join(pieces)
+
+
+def _cell(cell: Element, place: str) -> str:
+    formula = value = ""
+    for child in cell:
+        if (name := tag(child)) == "f":
+            formula = f"<f{_attributes(child, 't', 'si', 'ref')}>{escape(child.text or '')}</f>"
+        elif name in ("v", "is"):
+            value = (child.text if name == "v" else string_of(child)) or value
+    return f'<c r="{place}"{_attributes(cell, "s", "t")}>{formula}<v>{escape(value)}</v></c>'
+
+
+def _attributes(element: Element, *names: str) -> str:
+    return "".join(f' {name}="{escape(text)}"' for name, text in element.items() if name in names)
