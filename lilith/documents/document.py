@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+LOCKED = "it is locked with a password; unlock it first"
+
 
 class UnreadableError(Exception):
     """A broken, locked, oversized or unknown file. The message gives the cause."""

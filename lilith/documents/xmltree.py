@@ -12,13 +12,13 @@ from lilith.documents.document import UnreadableError
 Element = Any  # lxml ships no types
 
 
-def parse(data: bytes, encoding: str | None = None) -> Element:
+def parse(data: bytes, *, encoding: str | None = None, comments: bool = False) -> Element:
     """The root of a document. Entities are not expanded and nothing is fetched."""
     parser = etree.XMLParser(
         encoding=encoding,
         resolve_entities=False,
         no_network=True,
-        remove_comments=True,
+        remove_comments=not comments,
         remove_pis=True,
     )
     try:

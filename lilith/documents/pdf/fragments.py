@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,9 @@ from pypdfium2 import raw
 
 LINE_END_HYPHEN = "\ufffe"  # PDFium's mark; no line break follows it
 CELL_GAP = 0.75  # of a line's height: a wider space separates cells
+LETTER_WIDTH = 0.45  # likewise
 LINE = re.compile(rf"[^\r\n{LINE_END_HYPHEN}]+{LINE_END_HYPHEN}?")
-WORD = re.compile(r"\S+")
+WORD = re.compile(r"[^ \t\xa0]+")
 LIGATURES = {0xFB00 + n: pair for n, pair in enumerate(["ff", "fi", "fl", "ffi", "ffl"])}
 SPELLING = {**dict.fromkeys(range(32), "\ufffd"), **LIGATURES, 0xAD: "-"}
 
@@ -27,20 +29,18 @@ class Fragment:
     y: float  # the middle of the line
     height: float
 
-    def level_with(self, y: float, height: float) -> bool:
-        return abs(self.y - y) < max(self.height, height) / 2
-
 
 def read_fragments(characters: Any) -> dict[int, list[Fragment]]:
     """The fragments in the order drawn, by the quarter turns of their text, commonest first."""
     text, glyphs = _text(characters), Glyphs(characters)
     directions: dict[int, list[Fragment]] = {}
     for line in LINE.finditer(text):
-        if words := list(WORD.finditer(text, *line.span())):
-            glyphs.face(*words[0].span())
+        if matches := list(WORD.finditer(text, *line.span())):
+            glyphs.face(*matches[0].span())
             fragments = directions.setdefault(glyphs.turns, [])
-            for word in words:
-                _add(fragments, word, glyphs, spaced=word is not words[0])
+            for match in matches:
+                for word in _words(match, glyphs):
+                    _add(fragments, word, spaced=match is not matches[0])
     for fragments in directions.values():
         for fragment in fragments:
             if not (fragment.text.isascii() and fragment.text.isprintable()):
@@ -79,28 +79,48 @@ def _text(characters: Any) -> str:
     return "".join(LINE_END_HYPHEN if code == 2 else chr(min(code, 0x10FFFF)) for code in codes)
 
 
-def _add(fragments: list[Fragment], word: re.Match[str], glyphs: Glyphs, spaced: bool) -> None:
-    # Only a word's two ends are looked up: a call for every character would take most of the time.
-    first, last = glyphs.box(word.start()), glyphs.box(word.end() - 1)
-    left, right = min(first[0], last[0]), max(first[2], last[2])
+def _words(match: re.Match[str], glyphs: Glyphs) -> Iterator[Fragment]:
+    """Only a word's ends are looked up, unless it is odd: a call for each letter is too slow."""
+    text, start = match[0], match.start()
+    first, last = glyphs.box(start), glyphs.box(match.end() - 1)
+    height = max(first[3] - first[1], last[3] - last[1], 1.0)
+    stretched = last[0] - first[2] > ((len(text) - 2) * LETTER_WIDTH + CELL_GAP) * height
+    raised = text[-1].isdigit() and first[3] - last[3] > height / 4
+    if not (stretched or raised):
+        yield _fragment(text, first, last)
+        return
+    word = text[0]
+    for index, letter in enumerate(text[1:], start + 1):
+        before, box = glyphs.box(index - 1), glyphs.box(index)
+        if box[0] - before[2] > CELL_GAP * height:  # PDFium can miss the space between two cells
+            yield _fragment(word, first, before)
+            word, first = "", box
+        elif word[-1].isdigit() and before[3] - box[3] > height / 4:
+            word += "^"  # or a power or a footnote's mark would be one more digit of the number
+        word += letter
+    yield _fragment(word, first, last)
+
+
+def _fragment(text: str, first: Box, last: Box) -> Fragment:
     _, top, _, bottom = first if first[3] - first[1] >= last[3] - last[1] else last
-    y, height = (top + bottom) / 2, max(bottom - top, 1.0)
-    text = word[0]
-    if first[3] - last[3] > height / 4 and text[-1].isdigit():
-        text = _with_exponent(word, glyphs, first[3] - height / 4)
-    if fragments and (previous := fragments[-1]).level_with(y, height):
-        gap = max(left - previous.right, previous.left - right)
-        if gap < CELL_GAP * max(height, previous.height):
-            previous.text += " " * (spaced or gap > height / 8) + text
-            previous.left, previous.right = min(previous.left, left), max(previous.right, right)
-            if height > 1.2 * previous.height:  # it began with a footnote's mark
-                previous.y, previous.height = y, height
+    left, right = min(first[0], last[0]), max(first[2], last[2])
+    return Fragment(text, left, right, (top + bottom) / 2, max(bottom - top, 1.0))
+
+
+def _add(fragments: list[Fragment], word: Fragment, spaced: bool) -> None:
+    if fragments:
+        previous = fragments[-1]
+        height = max(word.height, previous.height)
+        gap = max(word.left - previous.right, previous.left - word.right)
+        if abs(word.y - previous.y) < height / 2 and gap < CELL_GAP * height:
+            if spaced or gap > height / 8:
+                previous.text += " "
+            elif previous.text[-1].isdigit() and previous.y - word.y > height / 5:
+                previous.text += "^"
+            previous.text += word.text
+            previous.left = min(previous.left, word.left)
+            previous.right = max(previous.right, word.right)
+            if word.height > 1.2 * previous.height:  # it began with a footnote's mark
+                previous.y, previous.height = word.y, word.height
             return
-    fragments.append(Fragment(text, left, right, y, height))
-
-
-def _with_exponent(word: re.Match[str], glyphs: Glyphs, raised: float) -> str:
-    """Keep a power or a footnote's mark from becoming one more digit of the number before it."""
-    split = next(n for n in range(len(word[0])) if glyphs.box(word.start() + n)[3] < raised)
-    base, exponent = word[0][:split], word[0][split:]
-    return f"{base}^{exponent}" if base[-1:].isdigit() else word[0]
+    fragments.append(word)

@@ -6,6 +6,8 @@ within a block everything at one height is one row.
 """
 
 from bisect import bisect_left, bisect_right, insort
+from collections import defaultdict
+from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from lilith.documents.pdf.fragments import Fragment
@@ -13,6 +15,7 @@ from lilith.documents.pdf.fragments import Fragment
 MIN_PROSE_LINES = 3
 MIN_PROSE_WIDTH = 8  # in line heights
 MAX_CELL_LINES = 6
+WIDE_GAP = 2.5  # in line heights, from one line's middle to the next
 
 Row = list[Fragment]
 
@@ -73,24 +76,36 @@ def _stacks(block: list[Fragment]) -> list[list[Fragment]]:
 
 
 def _join_wrapped(block: list[Fragment]) -> list[Fragment]:
-    """A short stack with just one row of single lines beside it is a wrapped cell of that row."""
+    """Make one fragment of each cell that wraps, so that its row stays on one line."""
     stacks = _stacks(block)
     rows = _rows([stack[0] for stack in stacks if len(stack) == 1])
     levels = [row[0].y for row in rows]
+    lengths = defaultdict(list)
+    for stack in stacks:
+        lengths[round(stack[0].y)].append(len(stack))
     joined = []
     for stack in stacks:
         if 1 < len(stack) <= MAX_CELL_LINES:
-            height = stack[0].height
-            low, high = stack[0].y - height / 2, stack[-1].y + height / 2
+            y, height = stack[0].y, stack[0].height
+            low, high = y - height / 2, stack[-1].y + height / 2
             beside = rows[bisect_left(levels, low) : bisect_right(levels, high)]
-            if len(beside) == 1:
-                left, right = min(line.left for line in stack), max(line.right for line in stack)
-                text = " ".join(line.text for line in stack)
-                cell = Fragment(text, left, right, beside[0][0].y, height)
-                if all(_overlap(cell, other) <= 0 for other in beside[0]):
-                    stack = [cell]
+            left, right = min(line.left for line in stack), max(line.right for line in stack)
+            cell = Fragment(" ".join(line.text for line in stack), left, right, y, height)
+            if len(beside) == 1 and all(_overlap(cell, other) <= 0 for other in beside[0]):
+                stack, cell.y = [cell], beside[0][0].y
+            elif not beside and _all_wrap(lengths[round(y)]):
+                stack = [cell]
         joined += stack
     return joined
+
+
+def _all_wrap(lengths: list[int]) -> bool:
+    """Whether level stacks are a row's cells. Longer ones of equal length are a table's columns."""
+    return (
+        len(lengths) > 1
+        and max(lengths) <= MAX_CELL_LINES
+        and (max(lengths) == 2 or len(set(lengths)) > 1)
+    )
 
 
 def _rows(fragments: list[Fragment]) -> list[Row]:
@@ -105,18 +120,19 @@ def _rows(fragments: list[Fragment]) -> list[Row]:
 
 
 def _write(rows: list[Row]) -> str:
-    lines: list[str] = []
-    for is_table, group in groupby(rows, key=lambda row: len(row) > 1):
-        run = list(group)
-        if is_table:
-            fullest = max(run, key=len)
-            lines += ["\t".join(_cells(row, fullest)) for row in run]
-            continue
-        lines.append(run[0][0].text)
-        for (above,), (below,) in pairwise(run):
-            apart = below.y - above.y > 2.5 * max(above.height, below.height)
-            lines.append("\n" * apart + below.text)
-    return "\n".join(lines)
+    parts = [rows[:1]]
+    for above, below in pairwise(rows):
+        if below[0].y - above[0].y > WIDE_GAP * max(above[0].height, below[0].height):
+            parts.append([])
+        parts[-1].append(below)
+    return "\n\n".join("\n".join(_lines(part)) for part in parts)
+
+
+def _lines(rows: list[Row]) -> Iterator[str]:
+    for _, group in groupby(rows, key=lambda row: len(row) > 1):
+        table = list(group)
+        fullest = max(table, key=len)
+        yield from ("\t".join(_cells(row, fullest)) for row in table)
 
 
 def _cells(row: Row, fullest: Row) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any
 import pypdfium2
 from pypdfium2 import raw
 
-from lilith.documents.document import Document, UnreadableError
+from lilith.documents.document import LOCKED, Document, UnreadableError
 from lilith.documents.pdf.annotations import describe_annotations
 from lilith.documents.pdf.fragments import LINE_END_HYPHEN, read_fragments
 from lilith.documents.pdf.layout import lay_out
@@ -51,7 +51,7 @@ def _opened(data: bytes) -> Iterator[Any]:
         pdf = pypdfium2.PdfDocument(data)
     except pypdfium2.PdfiumError as error:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
-            raise UnreadableError("the PDF is locked with a password; unlock it first") from error
+            raise UnreadableError(LOCKED) from error
         raise UnreadableError("it is not a whole PDF: it is damaged or cut short") from error
     with closing(pdf):
         if len(pdf) > MAX_PAGES:
@@ -142,6 +142,7 @@ def _mend_hyphens(text: str) -> str:
             return broken[1] + broken[2]
         compound = (
             f"{head}-{tail}" in words
+            or len(head) == 1
             or text[broken.start() - 1] == "-"
             or not (broken[2][0].islower() or (broken[1] + broken[2]).isupper())
             or all(len(half) > 3 and half in words for half in (head, tail))

@@ -1,0 +1,156 @@
+"""OpenDocument text and presentations."""
+
+from lilith.documents.document import LOCKED, Document, UnreadableError
+from lilith.documents.office import writing
+from lilith.documents.office.writing import Marks, Paragraph, blocks, by, numeral
+from lilith.documents.package import Package
+from lilith.documents.xmltree import Element, attribute, find, find_all, tag, text_of
+
+MAX_REPEATS = 100  # of a space or a cell; a file can ask for millions
+CHARACTERS = {"tab": "\t", "line-break": "\n"}
+ASIDES = ("annotation", "frame", "custom-shape", "g")
+
+
+def read_odf(package: Package) -> Document:
+    if find(package.xml("META-INF/manifest.xml"), ".//encryption-data") is not None:
+        raise UnreadableError(LOCKED)
+    content, styles = package.xml("content.xml"), package.xml("styles.xml")
+    reader = Reader(content, styles)
+    margins = [
+        f"[{tag(margin).capitalize()}: {text}]"
+        for margin in find_all(styles, "master-styles/master-page/*")
+        if tag(margin).startswith(("header", "footer")) and (text := reader.read(margin))
+    ]
+    return Document(blocks([*dict.fromkeys(margins), reader.read(find(content, "body"))], "\n\n"))
+
+
+class Reader:
+    def __init__(self, *roots: Element) -> None:
+        self.styles = {
+            attribute(style, "name"): style
+            for root in roots
+            for style in find_all(root, "*/style") + find_all(root, "*/list-style")
+        }
+        self.counts: dict[tuple[str, int], int] = {}
+        self.slides = 0
+
+    def read(self, parent: Element) -> str:
+        return blocks([self._block(node) for node in find_all(parent, "*")]).strip("\n")
+
+    def _block(self, node: Element) -> str:
+        match tag(node):
+            case "p":
+                return self._paragraph(node, "")
+            case "h":
+                rank = min(int(attribute(node, "outline-level", "1")), 6)
+                return self._paragraph(node, f"\n{'#' * rank} ")
+            case "list":
+                return self._list(node, "", 1)
+            case "table":
+                rows = find_all(node, "table-header-rows/table-row") + find_all(node, "table-row")
+                rows += find_all(node, "table-rows/table-row")
+                return writing.table([self._row(row) for row in rows])
+            case "page":
+                self.slides += 1
+                style = self.styles.get(attribute(node, "style-name"))
+                hidden = attribute(find(style, "drawing-page-properties"), "visibility") == "hidden"
+                return f"\n## Slide {self.slides}{' (hidden)' * hidden}\n{self.read(node)}"
+            case "notes":
+                return f"[Speaker notes: {text}]" if (text := self.read(node)) else ""
+            case "annotation":
+                return f"[Comment{_signature(node)}: {self.read(node)}]"
+            case "deletion":
+                return f"[Deleted{_signature(find(node, 'change-info'))}: {self.read(node)}]"
+            case "image":
+                return f"[Picture {attribute(node, 'href')}]"
+            case "object" | "object-ole":
+                return f"[Embedded file {attribute(node, 'href')}, not read]"
+            case "title" | "desc" if text_of(node):
+                return f"[Description: {text_of(node)}]"
+        return self.read(node)
+
+    def _paragraph(self, node: Element, prefix: str) -> str:
+        paragraph = Paragraph()
+        self._inline(node, paragraph, ())
+        return paragraph.write(prefix)
+
+    def _inline(self, parent: Element, paragraph: Paragraph, marks: Marks) -> None:
+        paragraph.add(parent.text, marks)
+        for node in parent:
+            name = tag(node)
+            if name == "s":
+                paragraph.add(" " * min(int(attribute(node, "c", "1")), MAX_REPEATS), marks)
+            elif name in CHARACTERS:
+                paragraph.add(CHARACTERS[name], marks)
+            elif name == "note":
+                label = f"[{attribute(node, 'note-class')} {text_of(find(node, 'note-citation'))}]"
+                paragraph.add(label)
+                paragraph.after.append(f"{label} {self.read(find(node, 'note-body'))}")
+            elif name in ASIDES:
+                paragraph.after.append(self._block(node))
+            elif name == "a":
+                self._inline(node, paragraph, (*marks, f"link to <{attribute(node, 'href')}>"))
+            elif name:
+                style = find(self.styles.get(attribute(node, "style-name")), "text-properties")
+                if attribute(style, "text-position").startswith("super"):
+                    paragraph.add(writing.raised(text_of(node)), marks)
+                else:
+                    self._inline(node, paragraph, marks + _marks(style))
+            paragraph.add(node.tail, marks)
+
+    def _list(self, node: Element, style: str, level: int) -> str:
+        style = attribute(node, "style-name", style)
+        levels = find_all(self.styles.get(style), "list-level-style-number")
+        shape = next((one for one in levels if attribute(one, "level") == str(level)), None)
+        continued = attribute(node, "continue-numbering") == "true"
+        if not (continued or attribute(node, "continue-list")) or (style, level) not in self.counts:
+            self.counts[style, level] = int(attribute(shape, "start-value", "1")) - 1
+        lines = []
+        for item in node:
+            label = ""
+            if tag(item) == "list-item" and tag(item[0] if len(item) else item) != "list":
+                number = int(attribute(item, "start-value", str(self.counts[style, level] + 1)))
+                self.counts[style, level] = number
+                label = "  " * (level - 1) + _label(shape, number)
+            for child in item:
+                nested = tag(child) == "list"
+                text = self._list(child, style, level + 1) if nested else self._block(child)
+                lines.append(text and label + text.lstrip("\n"))
+                label = ""
+        return blocks(lines)
+
+    def _row(self, row: Element) -> list[str]:
+        cells: list[str] = []
+        spanned = 0
+        for cell in row:
+            if tag(cell) == "table-cell":
+                spanned = len(cells) + int(attribute(cell, "number-columns-spanned", "1"))
+                text = self.read(cell)
+            else:
+                text = writing.MERGED_LEFT if len(cells) < spanned else writing.MERGED_ABOVE
+            cells += [text] * min(int(attribute(cell, "number-columns-repeated", "1")), MAX_REPEATS)
+        return cells
+
+
+def _label(shape: Element, number: int) -> str:
+    if not (style := attribute(shape, "num-format")):
+        return "- "
+    written = numeral(number, style if style in ("a", "A", "i", "I") else "1")
+    return f"{attribute(shape, 'num-prefix')}{written}{attribute(shape, 'num-suffix')} "
+
+
+def _signature(node: Element) -> str:
+    return by(text_of(find(node, "creator")), text_of(find(node, "date")))
+
+
+def _marks(style: Element) -> Marks:
+    colour, fill = attribute(style, "color"), attribute(style, "background-color")
+    applies = {
+        "bold": attribute(style, "font-weight") == "bold",
+        "italic": attribute(style, "font-style") == "italic",
+        "underlined": attribute(style, "text-underline-style", "none") != "none",
+        "struck out": attribute(style, "text-line-through-style", "none") != "none",
+        f"highlighted {fill}": fill not in ("", "transparent", "#ffffff"),
+        f"colour {colour}": colour not in ("", "#000000"),
+    }
+    return tuple(mark for mark in applies if applies[mark])

@@ -1,0 +1,77 @@
+"""Zip files opened within limits, and the parts and relationships of those that are documents."""
+
+import io
+import posixpath
+import zipfile
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from lilith.documents.document import LOCKED, UnreadableError
+from lilith.documents.limits import Allowance
+from lilith.documents.xmltree import Element, attribute, find_all, parse
+
+
+@dataclass(frozen=True)
+class Relationship:
+    kind: str  # the last word of its type, such as "slide" or "hyperlink"
+    target: str  # a part's name, or an outside address
+
+
+class Package:
+    def __init__(self, data: bytes) -> None:
+        try:
+            self.zip = zipfile.ZipFile(io.BytesIO(data))
+        except zipfile.BadZipFile as error:
+            raise UnreadableError(
+                "it starts like a zip or Office file, but is damaged or cut short"
+            ) from error
+        self.members = [member for member in self.zip.infolist() if not member.is_dir()]
+        self.size = sum(member.file_size for member in self.members)
+        Allowance().require(len(self.members), self.size)
+        self.parts = {m.filename.replace("\\", "/").lower(): m for m in self.members}
+
+    def __contains__(self, part: str) -> bool:
+        return part.lower() in self.parts
+
+    def read(self, part: str) -> bytes:
+        if part not in self:
+            raise UnreadableError(f"it is damaged: its part {part} is missing")
+        return self.unpack(self.parts[part.lower()])
+
+    def unpack(self, member: zipfile.ZipInfo) -> bytes:
+        if member.flag_bits & 1:
+            raise UnreadableError(LOCKED)
+        with self.zip.open(member) as stream:
+            return stream.read(member.file_size)  # no further than the size that was allowed
+
+    def xml(self, part: str) -> Element:
+        """A part's root, or None where there is no such part."""
+        return parse(self.read(part)) if part in self else None
+
+    def relationships(self, part: str) -> dict[str, Relationship]:
+        """A part's relationships by id. The part "" is the package itself."""
+        folder, name = posixpath.split(part)
+        found = {}
+        for link in find_all(self.xml(posixpath.join(folder, "_rels", f"{name}.rels")), "*"):
+            target = attribute(link, "Target")
+            if attribute(link, "TargetMode") != "External":
+                target = resolve(part, target)
+            kind = attribute(link, "Type").rpartition("/")[2]
+            found[attribute(link, "Id")] = Relationship(kind, target)
+        return found
+
+    def related(self, part: str, kind: str) -> list[str]:
+        return [link.target for link in self.relationships(part).values() if link.kind == kind]
+
+    def related_xml(self, part: str, kind: str) -> Element:
+        return next(map(self.xml, self.related(part, kind)), None)
+
+    def main_part(self) -> str:
+        """The part that an Office file opens with; empty for any other zip."""
+        return next(iter(self.related("", "officeDocument")), "")
+
+
+def resolve(part: str, reference: str) -> str:
+    """The name of the part that a relative reference in `part` points to."""
+    path = posixpath.join("/", posixpath.dirname(part), unquote(reference))
+    return posixpath.normpath(path).lstrip("/")
