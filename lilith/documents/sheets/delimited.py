@@ -5,16 +5,18 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import groupby, islice
 
 from lilith.documents.document import Document, UnreadableError
 from lilith.documents.sheets.model import Sheet, check_size
 from lilith.documents.sheets.render import render
 
-SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}  # the likelier first
+SEPARATORS = "\t;|,"  # a tie goes to the earlier, since commas also occur inside values
+NO_SEPARATOR = "\0"
 SAMPLE_CHARS, SAMPLE_ROWS = 200_000, 200
 MAX_FIELD_CHARS = 10_000_000
-DECLARATION = re.compile(r'"?sep=([^\r\n])"?[,;\t]*(?:\r\n|\r|\n)', re.IGNORECASE)
+MAX_REREADINGS = 10  # of the whole text, in search of the quotes that close stray ones
+DECLARATION = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?:\r\n|\r|\n)', re.IGNORECASE)
 NUMBER_WITH_COMMA = re.compile(r"[-+(]?[$€£]?[\d.]+(?:,\d+)+(?:\.\d+)? ?[%€)]?")
 
 
@@ -26,20 +28,48 @@ def read_delimited(text: str) -> Document:
     else:
         separator = _separator(text[:SAMPLE_CHARS])
     check_size(text.count(separator) + max(text.count("\n"), text.count("\r")))
-    remarks = []
-    try:
-        sheet = _sheet(_rows(text, separator, strict=True))
-    except csv.Error:
-        sheet, remark = _with_stray_quotes(text, separator)
-        remarks.append(remark)
+    stray: list[int] = []
+    sheet, remarks = _sheet(_records(text, separator, stray)), []
+    if stray:
+        remarks.append(
+            f"Line {stray[0]} is the first with irregular quoting; stray quotes are kept as text."
+        )
     if any(NUMBER_WITH_COMMA.fullmatch(value) for value in _first_values(sheet)):
         remarks.append("Numbers are as typed: some have a comma, for decimals or for thousands.")
     return render([sheet], remarks)
 
 
-def _rows(text: str, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
-    lines = io.StringIO(text, newline="")
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+def _lines(text: str) -> list[str]:
+    return io.StringIO(text, newline="").readlines()
+
+
+def _records(text: str, separator: str, stray: list[int]) -> Iterator[list[str]]:
+    """Each row's fields. A line whose quotes break the rules is listed in `stray` and split as it
+    stands, so that it cannot swallow the rows below."""
+    lines, start, wasted = _lines(text), 0, 0
+    while start < len(lines):
+        rest, done = map(lines.__getitem__, range(start, len(lines))), 0
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            for fields in reader:
+                yield fields
+                done = reader.line_num
+            return
+        except csv.Error as error:
+            start += done + 1
+            if (wasted := wasted + reader.line_num - done) > MAX_REREADINGS * len(lines):
+                cause = f"too many quotation marks are left open, as on line {start}; close them"
+                raise UnreadableError(cause) from error
+        stray.append(start)
+        yield _split(lines[start - 1], separator)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    """Split at the separators outside whole quoted fields."""
+    mark = re.escape(separator)
+    field = rf'{mark}(?: *+"((?:[^"]|"")*+)" *+(?={mark}|$)|([^{mark}]*+))'
+    found = re.findall(field, separator + line.rstrip("\r\n"))
+    return [quoted.replace('""', '"') or bare for quoted, bare in found]
 
 
 def _sheet(rows: Iterator[list[str]]) -> Sheet:
@@ -51,48 +81,28 @@ def _sheet(rows: Iterator[list[str]]) -> Sheet:
     return sheet
 
 
-def _with_stray_quotes(text: str, separator: str) -> tuple[Sheet, str]:
-    """Read text that breaks the rules of quoting, where one open quote could swallow many rows."""
-    try:
-        if not re.search(f'"[^"{re.escape(separator)}\r\n ]', text) and text.count('"') % 2 == 0:
-            return _sheet(_rows(text, separator)), ""  # only spaces after closing quotes
-        rows = (_line(line, separator) for line in io.StringIO(text, newline=None))
-        return _sheet(rows), "Its quotation marks do not pair up, so each line is read as a row."
-    except csv.Error as error:
-        raise UnreadableError(f"it is not a table: {error}") from error
-
-
-def _line(line: str, separator: str) -> list[str]:
-    try:
-        return next(_rows(line, separator, strict=True))
-    except csv.Error:
-        return line.split(separator)
-
-
 def _separator(sample: str) -> str:
-    """The separator that gives the most rows of one width, or NUL for a single column."""
-    scores = {separator: _score(sample, separator) for separator in SEPARATORS}
+    scores = {separator: _score(_lines(sample), separator) for separator in SEPARATORS}
     best = max(scores, key=scores.__getitem__)
-    return best if scores[best][0] else "\0"
+    return best if scores[best][0] else NO_SEPARATOR
 
 
-def _score(sample: str, separator: str) -> tuple[int, int]:
-    rows = [row for row in islice(_rows(sample, separator), SAMPLE_ROWS) if row]
+def _score(lines: list[str], separator: str) -> tuple[int, int]:
+    """The longest run of rows that a separator splits, and the most rows of one width."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows = list(islice(filter(None, reader), SAMPLE_ROWS))
     split = [row for row in rows if len(row) > 1]
-    if not split:
+    if not split or (len(rows[0]) == 1 and _one_column(rows, split, separator)):
         return 0, 0
-    ((width, count),) = Counter(map(len, split)).most_common(1)
-    if separator == "," and len(rows[0]) == 1 and _one_column(rows, split):
-        return 0, 0
-    return count, width if separator != "," else 0
+    runs = [len(list(run)) for wide, run in groupby(rows, lambda row: len(row) > 1) if wide]
+    return max(runs), max(Counter(map(len, split)).values())
 
 
-def _one_column(rows: list[list[str]], split: list[list[str]]) -> bool:
-    """Whether the commas under a one-word header belong to numbers, or to a few of the values."""
-    if all(NUMBER_WITH_COMMA.fullmatch(",".join(row).strip()) for row in split):
+def _one_column(rows: list[list[str]], split: list[list[str]], separator: str) -> bool:
+    """Whether the marks under a lone header belong to numbers, or to a few of the values."""
+    if all(NUMBER_WITH_COMMA.fullmatch(separator.join(row).strip()) for row in split):
         return True
-    below = rows[rows.index(split[0]) :]
-    return len(split) * 2 < len(below)
+    return len(split) == 1 or len(split) * 2 < len(rows) - rows.index(split[0])
 
 
 def _first_values(sheet: Sheet) -> Iterator[str]:

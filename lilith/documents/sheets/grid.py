@@ -1,19 +1,18 @@
 """A sheet's values laid out as lines of text, or as CSV."""
 
-import csv
-import io
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import repeat
 from operator import itemgetter
 
-from lilith.documents.sheets.model import Sheet
+from lilith.documents.sheets.model import BLANK, Sheet
 from lilith.documents.sheets.ranges import Area, letters
 
 SPARSE = 8  # with more places than this for each value, cells are listed by address
 MAX_CSV_PLACES = 30_000_000  # rows × columns, empty ones included
 HEADER_SEARCH_ROWS = 30
-BLANK = ("", "")
+NEEDS_QUOTES = re.compile('[",\r\n]')
 
 
 class Grid:
@@ -49,10 +48,8 @@ class Grid:
     def csv(self, first_row: int) -> str:
         rows = self.rows[self.rows.index(first_row) :]
         used = [number for number, cells in self.columns.items() if max(cells) >= first_row]
-        out = io.StringIO()
-        columns = [self._column(number, rows, 1) for number in used]
-        csv.writer(out).writerows(zip(*columns, strict=True))
-        return out.getvalue()
+        columns = [_quoted(self._column(number, rows, 1)) for number in used]
+        return "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
 
     def _column(self, number: int, rows: list[int], form: int) -> list[str]:
         values: Iterator[tuple[str, str]] = map(self.columns[number].get, rows, repeat(BLANK))
@@ -74,6 +71,12 @@ def _trim(line: str) -> str:
     """Drop the empty cells at a line's end, but not a bar that belongs to the last value."""
     trimmed = line.rstrip(" |")
     return trimmed + "|" if line.startswith("|", len(trimmed)) else trimmed
+
+
+def _quoted(texts: list[str]) -> list[str]:
+    if not NEEDS_QUOTES.search("".join(texts)):
+        return texts
+    return ['"' + text.replace('"', '""') + '"' for text in texts]
 
 
 def _one_line(texts: list[str]) -> list[str]:

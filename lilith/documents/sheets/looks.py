@@ -2,8 +2,9 @@
 
 import colorsys
 from bisect import bisect
+from collections.abc import Iterable
 
-from lilith.documents.sheets.model import Look
+Look = tuple[str, ...]  # telling traits, such as ("fill #FF0000 (red)", "bold")
 
 HUES = {  # each name reaches up to this angle on the colour wheel
     14: "red",
@@ -53,6 +54,13 @@ def font_look(code: str, *, bold: bool, italic: bool, underline: bool, strike: b
     flags = {"bold": bold, "italic": italic, "underlined": underline, "struck through": strike}
     ink = [f"font colour {colour(code)}"] if code and code != "000000" else []
     return (*ink, *(name for name, present in flags.items() if present))
+
+
+def styled_runs(runs: Iterable[tuple[str, Look]]) -> str:
+    """The pieces of one cell's text that have a look of their own."""
+    return "; ".join(
+        f'"{text.strip()}" {", ".join(look)}' for text, look in runs if look and text.strip()
+    )
 
 
 def _hls(code: str) -> tuple[float, float, float]:

@@ -1,19 +1,22 @@
 """A sheet as every format's reader fills it in, and the limits that they share."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from lilith.documents.document import UnreadableError
 from lilith.documents.sheets.formulas import Formulas
+from lilith.documents.sheets.looks import FILL, Look
 from lilith.documents.sheets.ranges import Area, Region
 
 MAX_CELLS = 10_000_000
 
 Value = tuple[str, str]  # as displayed, and as code should read it
-Look = tuple[str, ...]  # telling traits, such as ("fill #FF0000 (red)", "bold")
 
+BLANK: Value = ("", "")
 HIDDEN = "hidden"
+WITHIN_CELLS = "Formatting within cells"
+CONDITIONAL = "Conditional formats (rules only, not applied above)"
 UNSHOWN_STYLING = "Not shown: borders, typefaces, sizes and alignment."
 
 
@@ -28,10 +31,9 @@ class Sheet:
     merged: list[Area] = field(default_factory=list)
     notes: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
-    def mark(self, look: Look, column: int, rows: Iterable[int]) -> None:
-        listed = list(rows)
+    def mark(self, look: Look, column: int, rows: Collection[int]) -> None:
         for trait in look:
-            self.traits[trait].add(column, listed)
+            self.traits[trait].add(column, rows)
 
     def mark_area(self, look: Look, area: Area) -> None:
         for trait in look:
@@ -42,8 +44,12 @@ class Sheet:
 
 
 def as_default(look: Look) -> Look:
-    """The look of a whole row or column, which a cell's own format overrides."""
-    return tuple(f"{trait}, where a cell has no format of its own" for trait in look)
+    """The look of a whole row or column. It reaches only empty cells, where only a fill shows."""
+    return tuple(
+        f"{trait}, in empty cells with no format of their own"
+        for trait in look
+        if trait.startswith(FILL)
+    )
 
 
 def check_size(cells: int) -> None:

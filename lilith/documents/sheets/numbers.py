@@ -82,7 +82,7 @@ def _date_formatter(tokens: list[str], from_1904: bool) -> Callable[[float], Val
                 text = dates.moment(days, from_1904, with_time)
         except (ValueError, OverflowError):  # past the calendar's end
             text = general(days)
-        return text, text
+        return text.removesuffix(" 00:00:00"), text  # code wants one spelling down a column
 
     return show
 

@@ -1,13 +1,25 @@
 """OpenDocument spreadsheets."""
 
+from collections.abc import Mapping
+
 from lilith.documents.document import Document, UnreadableError
-from lilith.documents.sheets.model import HIDDEN, UNSHOWN_STYLING, Look, Sheet, check_size
+from lilith.documents.sheets.looks import Look, styled_runs
+from lilith.documents.sheets.model import (
+    CONDITIONAL,
+    HIDDEN,
+    UNSHOWN_STYLING,
+    WITHIN_CELLS,
+    Sheet,
+    check_size,
+)
 from lilith.documents.sheets.ods_cells import (
     PARAGRAPH,
     TABLE,
     add_attachments,
     cell_value,
     formula_text,
+    paragraphs,
+    spans,
 )
 from lilith.documents.sheets.ods_styles import Styles
 from lilith.documents.sheets.package import LOCKED, Package, refusing_damage, stream
@@ -75,13 +87,13 @@ class Reader:
             for rule in rules:
                 look = ", ".join(self._styles.look(attribute(rule, "apply-style-name")))
                 text = f"{cells}: {attribute(rule, 'value') or tag(rule)} → {look}".rstrip("→ ")
-                sheet.notes["Conditional formats (rules only, not applied above)"].append(text)
+                sheet.notes[CONDITIONAL].append(text)
         self.sheets.append(sheet)
         self._start_sheet()
 
     def _add_columns(self, element: Element) -> None:
         left = self._column
-        self._column += _count(element, COLUMNS)
+        self._column += _count(element.attrib, COLUMNS)
         if _is_hidden(element):
             self._sheet.mark_area((HIDDEN,), whole_columns(left, self._column - 1))
         if look := self._styles.look(element.get(DEFAULT_STYLE, "")):
@@ -89,14 +101,16 @@ class Reader:
 
     def _add_rows(self, element: Element) -> None:
         top, left = self._row, 1
-        self._row += _count(element, ROWS)
+        self._row += _count(element.attrib, ROWS)
         if _is_hidden(element):
             self._sheet.mark_area((HIDDEN,), whole_rows(top, self._row - 1))
         row_style = element.get(DEFAULT_STYLE)
         for cell in element:
-            area = Area(top, left, self._row - 1, left + _count(cell, COLUMNS) - 1)
-            self._add_look(cell.get(STYLE, row_style), area)
-            self._add_contents(cell, area)
+            about = dict(cell.items())
+            area = Area(top, left, self._row - 1, left + _count(about, COLUMNS) - 1)
+            if (style := about.get(STYLE, row_style)) or self._column_looks:
+                self._add_look(style, area)
+            self._add_contents(cell, about, area)
             left = area.right + 1
 
     def _add_look(self, style: str | None, area: Area) -> None:
@@ -109,27 +123,38 @@ class Reader:
                 self._sheet.mark_area(look, shared)
                 self._spend(1)
 
-    def _add_contents(self, cell: Element, area: Area) -> None:
+    def _add_contents(self, cell: Element, about: dict[str, str], area: Area) -> None:
         sheet, (top, left, bottom, right) = self._sheet, area
-        if (value := cell_value(cell))[0]:
+        if (value := cell_value(self._text(cell, area), about))[0]:
             self._spend((bottom - top + 1) * (right - left + 1))
             for column in range(left, right + 1):
-                sheet.columns[column].update(dict.fromkeys(range(top, bottom + 1), value))
-        if source := cell.get(FORMULA):
-            sheet.formulas.add(top, left, formula_text(source))
-        if cell.get(WIDTH) or cell.get(HEIGHT):
-            end = top + _count(cell, HEIGHT) - 1, left + _count(cell, WIDTH) - 1
-            sheet.merged += [Area(top, left, *end)] * (end != (top, left))
-        if any(child.tag != PARAGRAPH or len(child) for child in cell):
-            add_attachments(sheet, cell, address(top, left), self._package)
+                for row in range(top, bottom + 1):
+                    sheet.columns[column][row] = value
+        if FORMULA in about:
+            sheet.formulas.add(top, left, formula_text(about[FORMULA])).cells.add_area(area)
+        if WIDTH in about or HEIGHT in about:
+            end = top + _count(about, HEIGHT) - 1, left + _count(about, WIDTH) - 1
+            if end != (top, left):
+                sheet.merged.append(Area(top, left, *end))
+
+    def _text(self, cell: Element, area: Area) -> str:
+        """A cell's text. Whatever else it holds goes into the sheet's notes."""
+        if not len(cell):
+            return ""
+        if len(cell) == 1 and (only := cell[0]).tag == PARAGRAPH and not len(only):
+            return (only.text or "").rstrip()
+        add_attachments(self._sheet, cell, address(area.top, area.left), self._package)
+        if runs := styled_runs((text, self._styles.look(style)) for text, style in spans(cell)):
+            self._sheet.notes[WITHIN_CELLS].append(f"{area}: {runs}")
+        return paragraphs(cell)
 
     def _spend(self, cells: int) -> None:
         self._cells += cells
         check_size(self._cells)
 
 
-def _count(element: Element, name: str) -> int:
-    written = element.get(name)
+def _count(about: Mapping[str, str], name: str) -> int:
+    written = about.get(name)
     return max(int(written), 1) if written else 1
 
 

@@ -1,7 +1,6 @@
 """An OpenDocument cell's value, formula, comment, links and drawings."""
 
 import re
-from functools import lru_cache
 
 from lilith.documents.sheets import dates
 from lilith.documents.sheets.model import Sheet, Value
@@ -22,20 +21,26 @@ def paragraphs(owner: Element) -> str:
     return "\n".join([_inline(child) for child in owner if child.tag == PARAGRAPH]).rstrip()
 
 
-def cell_value(cell: Element) -> Value:
-    shown, kind = paragraphs(cell), cell.get(OFFICE + "value-type")
-    if shown.startswith(("#", "Err:")) and cell.get(TABLE + "formula"):
+def spans(cell: Element) -> list[tuple[str, str]]:
+    """The styled pieces of a cell's text, each with its style's name."""
+    return [(_inline(span), attribute(span, "style-name")) for span in find_all(cell, "p/span")]
+
+
+def cell_value(shown: str, about: dict[str, str]) -> Value:
+    """A value, from the cell's text and its attributes."""
+    kind = about.get(OFFICE + "value-type")
+    if shown.startswith(("#", "Err:")) and about.get(TABLE + "formula"):
         return shown, shown
     if kind in ("float", "currency", "percentage"):
-        return _number(shown, cell.get(OFFICE + "value", ""))
+        return _number(shown, about.get(OFFICE + "value", ""))
     if kind == "date":
-        shown = cell.get(OFFICE + "date-value", shown).removesuffix("T00:00:00").replace("T", " ")
-    elif kind == "time" and (match := DURATION.fullmatch(cell.get(OFFICE + "time-value", ""))):
+        shown = about.get(OFFICE + "date-value", shown).removesuffix("T00:00:00").replace("T", " ")
+    elif kind == "time" and (match := DURATION.fullmatch(about.get(OFFICE + "time-value", ""))):
         days, hours, minutes, seconds = (float(part or 0) for part in match.groups()[1:])
         shown = match[1] + dates.duration(days + hours / 24 + minutes / 1440 + seconds / 86400)
     elif kind == "boolean":
-        shown = cell.get(OFFICE + "boolean-value", shown).upper()
-    shown = shown or cell.get(OFFICE + "string-value", "")
+        shown = about.get(OFFICE + "boolean-value", shown).upper()
+    shown = shown or about.get(OFFICE + "string-value", "")
     return shown, shown
 
 
@@ -70,13 +75,13 @@ def _inline(element: Element) -> str:
     return text
 
 
-@lru_cache(maxsize=4096)
 def _number(shown: str, stored: str) -> Value:
     if shown == stored or not stored:
         return shown, shown
     exact = general(float(stored))
     # The display follows the file's locale, so only the digits can be compared.
-    if _digits(shown) == _digits(exact) and shown:
+    signed = not exact.startswith("-") or any(sign in shown for sign in "-(−")
+    if shown and signed and _digits(shown) == _digits(exact):
         return shown, exact
     return with_exact(shown, exact) if shown else (exact, exact)
 

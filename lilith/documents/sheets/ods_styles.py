@@ -2,8 +2,7 @@
 
 import re
 
-from lilith.documents.sheets.looks import fill_look, font_look
-from lilith.documents.sheets.model import Look
+from lilith.documents.sheets.looks import Look, fill_look, font_look
 from lilith.documents.xmltree import Element, attribute, find_all, tag
 
 MAX_ANCESTORS = 20
@@ -18,10 +17,12 @@ class Styles:
 
     def add(self, holder: Element) -> None:
         for style in find_all(holder, ".//style"):
-            if attribute(style, "family") not in ("table", "table-cell"):
+            if attribute(style, "family") not in ("table", "table-cell", "text"):
                 continue
             name = attribute(style, "name")
             self._parents[name] = attribute(style, "parent-style-name")
+            if alias := attribute(style, "display-name"):  # conditional formats use this one
+                self._parents.setdefault(alias, name)
             self._properties[name] = {
                 key.rpartition("}")[2]: setting
                 for group in style

@@ -75,7 +75,7 @@ class Region:
     def areas(self) -> list[Area]:
         """The cells as rectangles, in reading order."""
         stacked = _stack([*self._areas, *self._column_runs()])
-        return sorted(map(_transpose, _stack(map(_transpose, stacked))))
+        return sorted(_stack(map(_transpose, _stack(map(_transpose, stacked)))))
 
     def __str__(self) -> str:
         return ", ".join(_striped(self.areas()))

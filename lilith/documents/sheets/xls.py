@@ -2,17 +2,18 @@
 
 import io
 from collections import defaultdict
+from itertools import pairwise
 from typing import Any
 
 import xlrd
 from xlrd.compdoc import CompDocError
 
 from lilith.documents.document import Document, UnreadableError
-from lilith.documents.sheets.looks import fill_look, font_look
+from lilith.documents.sheets.looks import Look, fill_look, font_look, styled_runs
 from lilith.documents.sheets.model import (
     HIDDEN,
     UNSHOWN_STYLING,
-    Look,
+    WITHIN_CELLS,
     Sheet,
     Value,
     as_default,
@@ -71,7 +72,7 @@ def _sheet(book: Book, source: Any, looks: list[Look]) -> Sheet:
                 groups[column + 1, source.cell_xf_index(row, column), kind].append((row + 1, value))
     for (column, style, kind), values in groups.items():
         known = style < len(looks)
-        sheet.mark(looks[style] if known else (), column, (row for row, _ in values))
+        sheet.mark(looks[style] if known else (), column, [row for row, _ in values])
         show = formatter(_code(book, style) if known else "", bool(book.datemode))
         numeric = kind in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE)
         for row, value in values:
@@ -79,6 +80,7 @@ def _sheet(book: Book, source: Any, looks: list[Look]) -> Sheet:
                 sheet.columns[column][row] = shown
     _add_layout(sheet, source, looks)
     _add_notes(sheet, source)
+    _add_runs(sheet, book, source)
     return sheet
 
 
@@ -107,7 +109,7 @@ def _add_layout(sheet: Sheet, source: Any, looks: list[Look]) -> None:
 
 def _add_notes(sheet: Sheet, source: Any) -> None:
     for (row, column), note in sorted(source.cell_note_map.items()):
-        sheet.comment(address(row + 1, column + 1), note.author, note.text)
+        sheet.comment(address(row + 1, column + 1), note.author.strip(), note.text)
     for link in source.hyperlink_list:
         area = Area(link.frowx + 1, link.fcolx + 1, link.lrowx + 1, link.lcolx + 1)
         target = link.url_or_path or ""
@@ -115,14 +117,29 @@ def _add_notes(sheet: Sheet, source: Any) -> None:
         sheet.notes["Links"].append(f"{area}: {target}" + f"#{link.textmark}" * bool(link.textmark))
 
 
+def _add_runs(sheet: Sheet, book: Book, source: Any) -> None:
+    for (row, column), runs in sorted(source.rich_text_runlist_map.items()):
+        text = source.cell_value(row, column)
+        spans = pairwise([*runs, (len(text), 0)])
+        if styled := styled_runs((text[a:b], _font(book, font)) for (a, font), (b, _) in spans):
+            sheet.notes[WITHIN_CELLS].append(f"{address(row + 1, column + 1)}: {styled}")
+
+
 def _look(book: Book, style: Any) -> Look:
-    fill, font = style.background, book.font_list[style.font_index]
+    fill = style.background
     front = _colour(book, fill.pattern_colour_index)
     if fill.fill_pattern > 1:
         look = fill_look(front, _colour(book, fill.background_colour_index), kind="patterned")
     else:
         look = fill_look(front) if fill.fill_pattern else ()
-    return look + font_look(
+    return look + _font(book, style.font_index)
+
+
+def _font(book: Book, index: int) -> Look:
+    if index >= len(book.font_list):
+        return ()
+    font = book.font_list[index]
+    return font_look(
         _colour(book, font.colour_index),
         bold=font.weight >= 600,
         italic=bool(font.italic),

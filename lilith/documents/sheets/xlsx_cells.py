@@ -5,7 +5,8 @@ from collections.abc import Callable
 from html import unescape
 
 from lilith.documents.sheets.formulas import Formula
-from lilith.documents.sheets.model import HIDDEN, Sheet, Value, as_default
+from lilith.documents.sheets.looks import styled_runs
+from lilith.documents.sheets.model import BLANK, HIDDEN, WITHIN_CELLS, Sheet, Value, as_default
 from lilith.documents.sheets.numbers import formatter
 from lilith.documents.sheets.package import stream
 from lilith.documents.sheets.ranges import address, column_number, whole_rows
@@ -31,32 +32,33 @@ class CellReader:
             item.clear()
 
     def fill(self, sheet: Sheet, found: Scan) -> None:
-        for (name, written), pairs in found.cells.items():
-            rows, raw = list(map(int, pairs[::2])), pairs[1::2]
-            pairs.clear()
-            self._add_cells(sheet, column_number(name), attributes(written), rows, raw)
+        for (name, written), raw in found.cells.items():
+            self._add_cells(sheet, column_number(name), attributes(written), raw)
+            raw.clear()
         for written, numbers in found.rows.items():
             kind = attributes(written)
             styled = kind.get("customFormat") in ("1", "true")
             look = as_default(self._styles.look(kind.get("s", ""))) if styled else ()
             look += (HIDDEN,) * (kind.get("hidden") in ("1", "true"))
-            for row in map(int, numbers if look else ()):
+            for row in numbers if look else ():
                 sheet.mark_area(look, whole_rows(row, row))
         _add_formulas(sheet, found)
 
     def _add_cells(
-        self, sheet: Sheet, column: int, kind: dict[str, str], rows: list[int], raw: list[str]
+        self, sheet: Sheet, column: int, kind: dict[str, str], raw: dict[int, str]
     ) -> None:
         style, form = kind.get("s", "0"), kind.get("t", "n")
-        sheet.mark(self._styles.look(style), column, rows)
+        sheet.mark(self._styles.look(style), column, raw)
         show = self._converter(form, style)
-        values = {text: value for text in set(raw) if text and (value := show(text))[0]}
-        cells = zip(rows, map(values.get, raw), strict=True)
-        sheet.columns[column].update({row: value for row, value in cells if value})
+        values = {text: show(text) if text else BLANK for text in dict.fromkeys(raw.values())}
+        cells = dict(zip(raw, map(values.__getitem__, raw.values()), strict=True))
+        if BLANK in values.values():
+            cells = {row: value for row, value in cells.items() if value != BLANK}
+        sheet.columns[column].update(cells)
         if form == "s" and self._partly_styled:
-            sheet.notes["Formatting within cells"] += [
+            sheet.notes[WITHIN_CELLS] += [
                 f"{address(row, column)}: {self._partly_styled[index]}"
-                for row, index in zip(rows, raw, strict=True)
+                for row, index in raw.items()
                 if index in self._partly_styled
             ]
 
@@ -69,9 +71,12 @@ class CellReader:
             return lambda iso: _text(iso.removesuffix("T00:00:00").replace("T", " "))
         if form != "n":
             return lambda text: _text(unescape(text))
-        show = formatter(self._styles.code(style), self._from_1904)
+        code = self._styles.code(style)
+        show, as_written = formatter(code, self._from_1904), code in ("", "General")
 
         def number(text: str) -> Value:
+            if as_written and text.isdigit():  # which also keeps all the digits of a long one
+                return text, text
             try:
                 return show(float(text))
             except ValueError:  # some programs leave the type off their text
@@ -80,12 +85,8 @@ class CellReader:
         return number
 
     def _styled_runs(self, item: Element) -> str:
-        runs = [
-            (string_of(run), self._styles.font(find(run, "rPr"))) for run in find_all(item, "r")
-        ]
-        return "; ".join(
-            f'"{text.strip()}" {", ".join(look)}' for text, look in runs if look and text.strip()
-        )
+        runs = find_all(item, "r")
+        return styled_runs((string_of(run), self._styles.font(find(run, "rPr"))) for run in runs)
 
 
 def _text(text: str) -> Value:
@@ -96,10 +97,12 @@ def _text(text: str) -> Value:
 
 
 def _add_formulas(sheet: Sheet, found: Scan) -> None:
+    if {result for *_, result in found.formulas} == {"0"}:  # as libraries write them
+        sheet.notes["Caution"].append("Every formula reads 0, so perhaps none was calculated.")
     shared: dict[str, Formula] = {}
-    for name, number, written, source, calculated in found.formulas:
-        row, column = int(number), column_number(name)
-        kind = attributes(written) if written != "<f" else {}
+    for row, name, xml, result in found.formulas:
+        written, _, source = xml.removesuffix("</f>").partition(">")
+        column, kind = column_number(name), attributes(written)
         text = "=" + unescape(source).replace("_xlfn.", "").replace("_xlws.", "")
         if kind.get("t") == "array":
             text = f"{{{text}}} over {kind.get('ref')}"
@@ -109,7 +112,7 @@ def _add_formulas(sheet: Sheet, found: Scan) -> None:
                 shared[kind["si"]] = formula
         elif kind.get("si") in shared:
             shared[kind["si"]].cells.add(column, (row,))
-        if not calculated:
+        if result is None:
             sheet.mark((UNCALCULATED,), column, (row,))
             if source:
                 sheet.columns[column][row] = text, ""

@@ -1,16 +1,27 @@
 """What an xlsx worksheet holds besides cells: comments, links, rules and drawings."""
 
+import re
 from collections import Counter
 
 from lilith.documents.charts import describe_chart
 from lilith.documents.sheets.looks import colour
-from lilith.documents.sheets.model import Sheet
+from lilith.documents.sheets.model import CONDITIONAL, Sheet
 from lilith.documents.sheets.package import Link, Package, targets
 from lilith.documents.sheets.ranges import address
 from lilith.documents.sheets.xlsx_scan import string_of
 from lilith.documents.sheets.xlsx_styles import Styles
 from lilith.documents.xmltree import Element, attribute, find, find_all, tag, text_of
 
+MARGIN_CODE = re.compile(r'&(?:"[^"]*"|K[\w+-]{6}|\d+|.)')  # a font, a colour, a size or a field
+MARGIN_FIELDS = {
+    "&&": "&",
+    "&P": "[page]",
+    "&N": "[pages]",
+    "&D": "[date]",
+    "&L": " ",
+    "&C": " ",
+    "&R": " ",
+}
 UNREAD_LINKS = {
     "oleObject": "embedded object",
     "package": "embedded file",
@@ -55,7 +66,7 @@ def add_links(sheet: Sheet, root: Element, links: dict[str, Link]) -> None:
 
 def add_rules(sheet: Sheet, root: Element, styles: Styles) -> None:
     for group in find_all(root, ".//conditionalFormatting"):
-        sheet.notes["Conditional formats (rules only, not applied above)"] += [
+        sheet.notes[CONDITIONAL] += [
             f"{_cells(group)}: {_conditional_rule(rule, styles)}"
             for rule in find_all(group, "cfRule")
         ]
@@ -64,7 +75,7 @@ def add_rules(sheet: Sheet, root: Element, styles: Styles) -> None:
         words = [rule.get("type"), rule.get("operator"), bounds, rule.get("prompt")]
         sheet.notes["Allowed input"].append(f"{_cells(rule)}: {' '.join(filter(None, words))}")
     for margin in find_all(root, "headerFooter/*"):
-        if text := text_of(margin):
+        if text := " ".join(MARGIN_CODE.sub(_margin_text, text_of(margin)).split()):
             sheet.notes["Printed headers and footers"].append(text)
 
 
@@ -81,6 +92,10 @@ def add_objects(sheet: Sheet, package: Package, links: dict[str, Link]) -> None:
         UNREAD_LINKS[link.kind] for link in links.values() if link.kind in UNREAD_LINKS
     )
     sheet.notes["Not shown"] += [f"{kind} × {count}" for kind, count in unread.items()]
+
+
+def _margin_text(code: re.Match[str]) -> str:
+    return MARGIN_FIELDS.get(code[0], "")
 
 
 def _cells(owner: Element) -> str:

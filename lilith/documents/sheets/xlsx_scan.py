@@ -15,28 +15,27 @@ from lilith.documents.sheets.ranges import address, position
 from lilith.documents.xmltree import Element, find_all, parse, tag
 
 CELL = re.compile(
-    r'<c r="([A-Z]{1,3})(\d{1,7})"([^<>/\']*+)(?:/>|>'
-    r"(?:(<f[^<>/']*+)(?:/>|>([^<]*+)</f>))?"
-    r"(?:(?:<v>|<is><t[^<>/]*+>)([^<]*+)(?:</v>|</t></is>)|<v ?/>)?"
+    r'<c r="([A-Z]{1,3})[0-9]++"([^>]{0,200}+)(?:(?<=/)>|>'
+    r"(<f[^>]{0,200}+(?:(?<=/)>|>[^<]*+</f>))?"
+    r"(?:(?:<v>|<is><t[^>]{0,200}+>)([^<]*+)(?:</v>|</t></is>)|<v ?/>)?"
     r"</c>)"
 )
-ROW = re.compile(r"""<row r="(\d{1,7})"([^<>']*+)>""")
-ATTRIBUTE = re.compile(r'\s(\w++)="([^"]*+)"')
+ROW = re.compile(r""" r="(\d{1,7})"([^>]*+)>""")
+ATTRIBUTE = re.compile(r"""\s(\w++) ?= ?(["'])([^"']*+)\2""")
 OTHER_ENCODING = re.compile(rb"""<\?xml[^>]{0,40}encoding=["'](?!utf-8)""", re.IGNORECASE)
-CHUNK_CHARS = 200_000
 
 
 @dataclass
 class Scan:
     """Cells and rows, gathered by their attributes as written. Text is still escaped."""
 
-    # (column, attributes) -> row, value, row, value, …
-    cells: defaultdict[tuple[str, str], list[str]] = field(
-        default_factory=lambda: defaultdict(list)
+    # (column, attributes) -> row -> value
+    cells: defaultdict[tuple[str, str], dict[int, str]] = field(
+        default_factory=lambda: defaultdict(dict)
     )
-    rows: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    # column, row, the formula's attributes, its text, whether a result was saved
-    formulas: list[tuple[str, str, str, str, bool]] = field(default_factory=list)
+    rows: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    # row, column, the formula's XML, its saved result
+    formulas: list[tuple[int, str, str, str | None]] = field(default_factory=list)
 
 
 def scan(xml: bytes) -> tuple[Element, Scan]:
@@ -53,7 +52,7 @@ def scan(xml: bytes) -> tuple[Element, Scan]:
 
 
 def attributes(written: str) -> dict[str, str]:
-    return dict(ATTRIBUTE.findall(written))
+    return {name: text for name, _, text in ATTRIBUTE.findall(written)}
 
 
 def string_of(item: Element) -> str:
@@ -65,26 +64,19 @@ def string_of(item: Element) -> str:
 
 def _match(text: str) -> Scan | None:
     """None unless the patterns account for every row and cell."""
-    found, start = Scan(), 0
+    found, matched = Scan(), 0
     groups = found.cells
-    while start < len(text):
-        end = text.find("<row", start + CHUNK_CHARS)
-        end = len(text) if end < 0 else end
-        cells, rows = CELL.findall(text, start, end), ROW.findall(text, start, end)
-        if (len(cells), len(rows)) != (
-            text.count("<c", start, end),
-            text.count("<row", start, end),
-        ):
+    for piece in text.split("<row")[1:]:
+        if not (start := ROW.match(piece)):
             return None
-        for column, row, kind, formula, source, value in cells:
-            groups[column, kind] += row, value
+        found.rows[start[2]].append(row := int(start[1]))
+        matched += len(cells := CELL.findall(piece))
+        for column, kind, formula, value in cells:
+            groups[column, kind][row] = value
             if formula:
-                calculated = bool(value) or 't="str"' in kind  # the result may be ""
-                found.formulas.append((column, row, formula, source, calculated))
-        for row, kind in rows:
-            found.rows[kind].append(row)
-        start = end
-    return found if groups or ":c" not in text else None
+                result = value if value or 't="str"' in kind else None
+                found.formulas.append((row, column, formula, result))
+    return found if matched == text.count("<c") and (matched or ":c" not in text) else None
 
 
 def _rewrite(xml: bytes) -> tuple[Element, str]:

@@ -4,8 +4,7 @@ import re
 
 from xlrd.formatting import excel_default_palette_b8
 
-from lilith.documents.sheets.looks import fill_look, font_look, tinted
-from lilith.documents.sheets.model import Look
+from lilith.documents.sheets.looks import Look, fill_look, font_look, tinted
 from lilith.documents.sheets.numbers import BUILT_IN
 from lilith.documents.xmltree import Element, attribute, find, find_all, tag
 
