@@ -16,16 +16,18 @@ _ASKING = re.compile(
     r"(?:^|[,;:] |\band )(?:(?:in|by|for|to|of|at|on|during|about|approximately|roughly|and) ){0,2}"
     r"(?=(?:how|what|which|who|whom|whose|where|why|name|give|list|count|calculate|compute)\b)"
 )
-_COUNT = re.compile(r"how many\b|count\b|what(?:'s| is| was) the (?:total )?number of\b")
+_COUNT = re.compile(r"how many\b|count\b|what(?:'s| is| was) the (?:total )?number of (?!the )")
 _MEASURE = re.compile(
     r"how (?:much|long|far|old|tall|high|wide|deep|heavy|fast|large|big)\b|calculate|compute"
-    r"|(?:what(?:'s| is| was| are| were| will be| would be)?|give) (?:(?!of |name |title )\S+ ){0,4}?"
-    r"(?:number|total|sum|average|mean|median|difference|percent(?:age)?|amount|count|distance"
-    r"|length|height|width|depth|area|volume|mass|weight|speed|temperature|price|cost|population"
-    r"|age|value|probability|revenue|sales|profit|duration|density|rate|radius|diameter|elevation)"
-    r"(?: (?:of|in|for|between|from|at|on|to|that|is|was|were|did|does)\b| ?[?,.(]|$)"
+    r"|(?:what(?:'s| is| was| are| were| will be| would be)?|give) "
+    r"(?:(?!of |name |title )\S+ ){0,4}?"
+    r"(?:total|sum|average|mean|median|difference|percent(?:age)?|amount|count|distance|length"
+    r"|height|width|depth|area|volume|mass|weight|speed|temperature|price|cost|population|age"
+    r"|value|probability|revenue|sales|profit|duration|density|rate|radius|diameter|elevation"
+    r"|number(?= of (?!the )))(?: (?:of|in|for|between|from|at|on|to|that|is|was|were|did|does"
+    r"|\w+ed)\b| ?[?,.(]|$)"
 )
-_YEAR = re.compile(r"(?:what|which) year\b(?!')|what(?:'s| is| was) the year\b(?!')")
+_YEAR = re.compile(r"(?:what|which|what(?:'s| is| was) the) year\b(?![',]| and| of| or)")
 _LIST = re.compile(
     r"\b(?:comma|semi-?colon)[- ](?:separated|delimited)|^list\b|[.?,] list\b|\bas a list\b"
     r"|\b(?:separated?|delimited)\b[^.?]{0,30}\b(?:by|with) (?:an? )?(?:comma|semi-?colon)"
@@ -36,15 +38,22 @@ _AS_NUMBER = re.compile(
     r"|\b(?:as|with|give) an? (?:plain |single |whole |bare )?(?:number|integer)\b(?! of)"
     r"|\b(?:in|using|as) (?:digits|numerals)"
 )
+_WITH_UNIT = re.compile(
+    r"\b(?:includ\w+|with|and) (?:the |its |a )?(?:units?|\S+ (?:sign|symbol))"
+    r"(?=[.,)]|$| in (?:the|your) answer)"
+)
 _SYMBOL = r"(?:\bunits?\b|\bsigns?\b|\bsymbols?\b|\bcurrency\b)"
 # Wording under which a right answer need not be one plain number.
 _OWN_FORM = re.compile(
     r"\b(?:format\w*|form|in words|as a word|spell\w*|written|write out|plain text|roman|binary"
     r"|hex\w*|notation|expression|fraction|ratio|verbatim|as it appears|as printed|followed by)\b"
 )
-_LOOSE = re.compile(
-    r"\b(?:respectively|each|otherwise|if (?:there|none|no|not|you|it|the answer)|zodiac|school"
-    r"|college|then|instead|unless|or|letter|option|reply|say|write|ignore)\b"
+# Wording that may replace the number first asked for with something else.
+_OTHER_ANSWER = re.compile(
+    r"\b(?:respectively|for each|otherwise|instead|unless|zodiac|school|college|letter|options?)\b"
+    r"|[.?] if\b|\b[ab][.)] "
+    r"|[.?,] (?:\w+ )?(?:give|answer|reply|respond|say|write|return|state|output|provide|report"
+    r"|tell|name)\b(?:[^.?]{0,80}\bname|(?![^.?]{0,80}\b(?:number|integer|digits|round|year)))"
 )
 _ORDERS: dict[Order, str] = {
     "reverse alphabetical": r"reverse alphabetical(?:ly| order)?",
@@ -55,9 +64,11 @@ _ORDERS: dict[Order, str] = {
 _ORDER_KEY = re.compile(
     r"(?<!separated )(?<!delimited )\bby\b(?! commas?| semi)|\border of\b|\b(?:according|based"
     r"|then|first|last|except|not|their|its|under|terms|within|backwards|reversed?(?! alpha))\b"
+    r"|(?<!names )(?<!list )\b(?:of|with) the\b[^,.?]{0,80}\b(?:order|alphabetically)"
 )
 _ROUNDING = re.compile(
-    r"(?P<places>\w+) (?:decimal(?: place| point| digit)?s?\b|d\.?p\b|(?:places|digits) after)"
+    r"\b(?:to|with|use) (?:exactly )?(?P<places>\w+) "
+    r"(?:decimal(?: place| point| digit)?s?\b|d\.?p\b|(?:places|digits) after)"
     r"|nearest (?P<step>[\w.,-]*\w)(?P<rest> of\b| thousand| million)?"
     r"|(?:as|give|with) an? (?:whole number|integer)"
 )
@@ -76,7 +87,8 @@ class Asked:
     with_unit: bool
     unit: str | None  # as in "how many metres" or "in metres"
     ungrouped: bool  # no thousands separator
-    separator: str
+    separator: str | None
+    unspaced: bool  # no space after the separator
     order: Order | None
     decimals: int | None  # negative for tens, hundreds, ...
     words: frozenset[str]
@@ -101,17 +113,18 @@ def read_question(question: str) -> Asked:
     shape, certain = _shape(asking, text)
     bare = bool(re.search(_NO + _SYMBOL, text) or _AS_NUMBER.search(instructions))
     own_form = bool(_OWN_FORM.search(instructions))
+    plain = len(questions) <= 1 and not own_form and not _OTHER_ANSWER.search(instructions)
     return Asked(
         shape=shape,
-        certain=certain and len(questions) <= 1 and not own_form and not _LOOSE.search(text),
+        certain=certain and (shape == "list" or plain),
         own_form=own_form,
         bare=bare,
-        with_unit=not bare
-        and bool(re.search(rf"\b(?:includ\w+|with|and) [^.?]{{0,20}}{_SYMBOL}", text)),
+        with_unit=not bare and bool(_WITH_UNIT.search(instructions.removeprefix(asking))),
         unit=_unit(instructions),
         ungrouped=bool(re.search(rf"{_NO}\b(?:commas?|separators?)\b", text)),
-        separator=";" if re.search(r"semi-?colon", text) else ",",
-        order=_order(instructions),
+        separator=";" if re.search(r"semi-?colon", text) else "," if "comma" in text else None,
+        unspaced=bool(re.search(r"\b(?:no|without) (?:any )?(?:white ?)?spaces?\b", text)),
+        order=_order(instructions) if len(questions) <= 1 and not own_form else None,
         decimals=_decimals(instructions),
         words=frozenset(re.findall(r"[^\W\d]+", text)),
     )
@@ -128,7 +141,8 @@ def _shape(asking: str, text: str) -> tuple[Shape | None, bool]:
             return "year", True
         if _COUNT.match(asking, starts[0]):
             return "number", True
-    if _AS_NUMBER.search(text):
+    in_unit = re.findall(r"(?:, |\(|answer |it )in (\w\w+)[?.,)]", text)
+    if _AS_NUMBER.search(text) or UNITS.keys() & in_unit:
         return "number", False
     if len(starts) <= 1 and (
         _MEASURE.match(asking, starts[0]) if starts else re.search(r"\bhow many\b", asking)

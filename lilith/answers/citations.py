@@ -19,6 +19,7 @@ _LABEL = re.compile(
     r"(?P<indent>\s*+)(?:[-*+•>]\s++)?[*_]*+"
     r"(?:(?:\d{1,3}\. )?\\?[\[【]\^?(?P<mark>\d{1,3})\\?[\]】]|\(?\d{1,3}[.)]\s)?[*_:.]*+\s*+"
 )
+_MARK = re.compile(r"\[\^?(\d{1,3})\]")
 _NEXT_SOURCE = re.compile(r"(?<=[\"”])[ ,;.]*+(?=\[\d{1,3}\] [^\"“\[]++[\"“])")
 _FENCE = re.compile(r"\s*+(`{3,}+(?!.*`)|~{3,})")
 _RULE = re.compile(r"\s*+(?:[-*_]{3,}+\s*+)?")
@@ -55,7 +56,7 @@ def split_sources(reply: str) -> tuple[str, tuple[Quote, ...]]:
         line, end = lines[at], at + 1
         heading = _HEADING.match(line)
         found: list[Quote] = []
-        if at not in code:
+        if at not in code and (listed or heading or "[" in line or "【" in line):
             end = _end_of_source(lines, at)
             entry = " ".join([line.strip("\r\n"), *(s.strip() for s in lines[at + 1 : end])])
             entry = entry[heading.end() :] if heading else entry
@@ -68,7 +69,7 @@ def split_sources(reply: str) -> tuple[str, tuple[Quote, ...]]:
         else:
             end = at + 1
             kept.append(line)
-            marks.update(re.findall(r"\w\W{0,3}\[\^?(\d{1,3})\]|\]\[(?=\d)", line))
+            marks.update(_MARK.findall(line, 1))
             listed = _is_heading(line) or (listed and not line.strip())
         at = end
     return "".join(kept).strip(), tuple(dict.fromkeys(quotes))
@@ -77,7 +78,7 @@ def split_sources(reply: str) -> tuple[str, tuple[Quote, ...]]:
 def source_key(name: str) -> str:
     """A key that is equal for the spellings of one URL or workspace path."""
     name = unicodedata.normalize("NFC", name.strip())
-    if not re.match(r"https?://|www\.", name, re.I):
+    if not re.match(r"https?://|www\.|[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}/", name, re.I):
         path = re.sub(r"(?<=\w)#(?:page=|L)\d.*", "", unquote(name).replace("\\", "/"))
         return posixpath.normpath(path)
     try:
@@ -160,14 +161,14 @@ def _read_entry(entry: str, listed: bool, marks: set[str]) -> list[Quote]:
     before, quoted, after = _cut_at_quotes(entry[label.end() :].rstrip())
     source = _address(before) or (_address(after) if not before.strip("*_ ") else None)
     if quoted is None:
-        alone = announced and label["mark"] and source
-        return [Quote(source, "")] if source and alone else []
+        return [Quote(source, "")] if source and announced and label["mark"] else []
+    trusted = bool(announced and label["mark"] and source)
+    if before and not trusted and not _AFTER_QUOTE.fullmatch(after):
+        return []
     if not source:
         source = before.strip(" *`:,–—-")
         if not (source and label["mark"] and (announced or " " not in source)):
             return []
-    if not announced and before and not _AFTER_QUOTE.fullmatch(after):
-        return []
     return [Quote(source, quote) for quote in _separate(quoted)]
 
 

@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 from lilith.answers.words import TOKEN, plain, without_markup
 
-MIN_WHOLE_WORDS = 10  # a shorter question is one that anybody might ask
-MIN_ASKING_WORDS = 12  # of a stretch that holds the question's "what" or "how"
+MIN_WHOLE_WORDS = 12  # a shorter question is one that anybody might ask
+MIN_ASKING_WORDS = 14  # of a stretch that holds the question's "what" or "how"
 MIN_OTHER_WORDS = 20  # of any other stretch
 _SHINGLE_WORDS = 5
 
@@ -24,11 +24,18 @@ _MIRROR = re.compile(
           |\S{0,100}?/metadata\.(?:jsonl|parquet))""",
     re.X,
 )
-# What a question takes from elsewhere: a quotation, or a passage set off from its own words.
+# What a question takes from elsewhere: a quotation, a title, or a passage after a colon.
 _BORROWED = re.compile(
     r"""("[^"]*+"|«[^«»]*+»|「[^「」]*+」|(?<!\w)'(?:[^']|(?<=\w)'(?=\w))*+'
-      | (?<=:)\s++(?:[^\n.?]*+[.\n](?!\n))*+(?:[^\n.?]*+[.\n]))""",
+      | (?:(?<=paper)|(?<=article)|(?<=book)|(?<=titled)|(?<=study)),?\ [A-Z][^,.?]*+
+      | :\s++(?:[^\n.?:]*+[.\n](?!\n))*+(?:[^\n.?:]*+[.\n])?)""",
     re.X,
+)
+# In a question about a passage, any sentence that does not ask may be that passage.
+_ABOUT_A_PASSAGE = re.compile(
+    r"\b(?:wrote|said|says) (?:this|these|that)\b|\b(?:this|these|that|above|following) "
+    r"(?:passage|lines|words|quot\w+|excerpt|poem|verses?|lyrics|text|sentence|abstract)\b",
+    re.I,
 )
 _ASKING = frozenset({"what", "which", "who", "whom", "whose", "when", "where", "why", "how"})
 
@@ -56,11 +63,13 @@ def _weigh(question: str) -> tuple[list[str], list[float], set[int]]:
     words: list[str] = []
     weights: list[float] = []
     asking: set[int] = set()
+    about_a_passage = _ABOUT_A_PASSAGE.search(question)
     for n, part in enumerate(_BORROWED.split(plain(without_markup(question)))):
         for sentence in re.split(r"(?<=[.?!])\s", part):
             tokens = [token for token in TOKEN.findall(sentence) if token[-1].isalnum()]
-            own = n % 2 == 0
-            if own and not sentence.endswith("."):
+            asks = not sentence.endswith(".")
+            own = n % 2 == 0 and (asks or not about_a_passage)
+            if own and asks:
                 asking.update(at for at, t in enumerate(tokens, len(words)) if t.lower() in _ASKING)
             words += [token.casefold() for token in tokens]
             weights += [_weight(token) if own else 0 for token in tokens]

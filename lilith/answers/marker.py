@@ -1,6 +1,7 @@
 """Finds the text that a reply gives as its final answer, and takes its decoration off."""
 
 import re
+from itertools import dropwhile, takewhile
 
 MAX_ANSWER_CHARS = 5_000
 
@@ -8,7 +9,8 @@ _NAME = r"final[\s_*-]{0,5}answer"
 # In order of trust: a mention in prose never overrules a real marker.
 _MARKERS = (
     re.compile(
-        rf"""(?:{_NAME}[*_`"'\]}}\ ]{{0,6}}(?:\([^()\n]{{0,40}}\)[*\ ]{{0,3}})?(?:is\ ?)?[:：]
+        rf"""(?:(?<![a-z])(?<!on\ the\ )(?<!about\ the\ ){_NAME}[*_`"'\]}}\ ]{{0,6}}
+            (?:\([^()\n]{{0,40}}\)[*\ ]{{0,3}})?(?:is\ ?)?[:：]
           | ^[\W_]{{0,9}}{_NAME}[*_`\]\ ]{{0,6}}(?:=>?|→|->|[-–—](?=\s)|—|\r?$)
           | <{_NAME}>
           | ^[\W_]{{0,9}}(?-i:FINAL\ ANSWER)[*_]{{0,3}}\ (?!is\b))""",
@@ -32,7 +34,7 @@ _DECORATIONS = [
         r"(?<![\w*])\*\*(?=\S)((?:(?!\*\*).)++\*?)\*\*(?![\w*])",
         r"(?<![\w*])\*(?=[^\s,;])([^*]++)(?<=\S)\*(?![\w*])",
         r"^\*\*\*([^*]++)\*\*\*",
-        r"^(?!__[a-z_]+__$)__?([^_]++)__?$",  # __init__ is a name
+        r"^(?!_+[a-z]+_+$)__?([^_]++)__?$",  # __init__ is a name
         r"`++([^`]++)`++",
         r"<(?:b|i|em|strong|code)>([^<>]++)</\w++>",
         r"\[([^\[\]]++)\]\(https?://\S+\)",
@@ -40,12 +42,15 @@ _DECORATIONS = [
         r"^\\[(\[](.+)\\[)\]]$",
         r'^"([^"]++)"$',
         r"^'([^']++)'$",
-        r"^\[([^\[\],;]++)\]$",
-        r"^(?:[Tt]he answer is:?|>(?! ?[\d=])) (.+)",
+        r"^\[(?!\w-\w)([^\[\],;]++)\]$",
+        r"^<([A-Z\d][^<>]*+)>$",
+        r"^(?!\*\*kw)(?:\*\* ?)?([^*]++)(?:\*\*)?$",  # an emphasis left open
+        r"^(.*\w)\.? [✅✓✔]$",
+        r"^(?:[Tt]he (?:final )?answer is:?|>(?! ?[\d=])) (.+)",
     )
 ]
-_CITATION = re.compile(r"(?<=\S) ?(?:\[\^?\d{1,2}(?:, ?\d{1,2})*+\])++(?=\.?$)")
-_SUBSCRIPT = re.compile(r"[a-z_][\w.]*+(?:\[\d+\])++")
+_CITATION = re.compile(r"(?<=\S) ?(?:\[\^?\d{1,2}(?:, ?\d{1,2})*+\]){1,9}(?=\.?$|[,;] )")
+_SUBSCRIPT = re.compile(r"(?:[a-z_][\w.]*+(?:\[\d+\])++(?:, )?)++")
 _COURTESY = re.compile(r"(?<=[.!]) (?:Let me know|Tell me if|(?:I h|H)ope (?:this|that) helps).*")
 
 
@@ -76,19 +81,33 @@ def _after(reply: str, marker: re.Match[str]) -> str:
     opened = reply[reply.rfind("\n", 0, marker.start()) + 1 : marker.end()]
     rest = re.split(r"</final|</answer", reply[marker.end() :], maxsplit=1, flags=re.I)[0]
     first, *below = [line.strip() for line in rest.split("\n")]
+    if len(first) > MAX_ANSWER_CHARS:
+        return ""
     first = _close(opened, first)
-    answer = _block(below) if _FRAME.fullmatch(first) and first != "*" else first
+    if first.endswith((",", ";")):
+        answer = _block([first, *below])
+    else:
+        answer = _block(below) if _FRAME.fullmatch(first) and first != "*" else first
     return "" if len(answer) > MAX_ANSWER_CHARS or _PLACEHOLDER.fullmatch(answer) else answer
 
 
 def _close(opened: str, line: str) -> str:
     """Drop the end of whatever was opened before the marker, as in **FINAL ANSWER: 12**."""
-    if quoted := re.fullmatch(r'"?(.*?)"? ?[,}]?', line) if opened.endswith('":') else None:
-        return quoted[1]
+    if opened.endswith('":') and (field := re.match(r'"([^"]*)"|[^,}]*', line)):  # JSON
+        return field[1] or field[0]
+    if opened.startswith("|"):
+        return line.strip("| ")
+    if opened.count("[") > opened.count("]"):
+        return line.removesuffix("]")
+    line = re.sub(r"^</\w+> ?", "", line)
     if opened.count("{") > opened.count("}") and line.count("}") > line.count("{"):
         return line[1:].rstrip("$ ") if line[0] == "}" else line[: line.rfind("}")]
     if line.startswith("\\boxed") and (boxed := _TEX_WRAPPER.match(line)):
         return boxed[0]
+    return _close_emphasis(opened, line)
+
+
+def _close_emphasis(opened: str, line: str) -> str:
     unclosed = re.sub(r"^\s*\* |(?<=[^\W_])_(?=[^\W_])", "", opened)
     for mark in ("***", "**", "__", "*", "_", "`", '"'):
         if unclosed.count(mark) % 2:
@@ -103,18 +122,14 @@ def _close(opened: str, line: str) -> str:
 
 
 def _block(lines: list[str]) -> str:
-    """The answer below its marker: one line, or a list with an item on each."""
-    start = next((n for n, line in enumerate(lines) if not _FRAME.fullmatch(line)), len(lines))
-    items = []
-    for line in lines[start:]:
-        if bullet := _BULLET.fullmatch(line):
-            items.append(bullet[1].rstrip(",;"))
-        elif not items and not line.endswith((",", ";")):
-            return line
-        elif line and not _BULLET.fullmatch(lines[start]):
-            items.append(line.rstrip(",;"))
-            if items[-1] == line:
-                break
-        else:
+    """The answer in these lines: the first, or a list with an item on each."""
+    first, *below = list(dropwhile(_FRAME.fullmatch, lines)) or [""]
+    if _BULLET.fullmatch(first):
+        bullets = takewhile(bool, map(_BULLET.fullmatch, [first, *below]))
+        return ", ".join(bullet[1].rstrip(",;") for bullet in bullets if bullet)
+    items = [first]
+    for line in takewhile(bool, below):
+        if not items[-1].endswith((",", ";")):
             break
-    return ", ".join(items)
+        items.append(line)
+    return " ".join(items).rstrip(",;") or first

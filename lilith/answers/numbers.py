@@ -1,6 +1,7 @@
 """Numbers and their units as answers spell them."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -41,9 +42,10 @@ UNITS = {
 }
 
 _HEDGE = r"(?:about|approximately|approx\.?|around|roughly|exactly|[~≈]) ?"
+_UNIT = r"(?:[^\W\d]|[%°€£$])(?:[^\W\d]|[ /°.'-]|\^[23]|(?<=m)[23])*+"
 _QUANTITY = re.compile(
     rf"(?:{_HEDGE})?(?P<sign>-?)(?P<currency>(?:US)?[$€£¥₹] ?|(?:USD|EUR|GBP) )?"
-    rf"(?P<number>{NUMBER}) ?(?P<unit>(?:[^\W\d]|[%°€£$])(?:[^\W\d]|[ /°.'-]|\^[23]|(?<=m)[23])*+)?",
+    rf"(?P<number>{NUMBER}) ?(?P<unit>{_UNIT})?",
     re.I,
 )
 
@@ -67,19 +69,28 @@ def read_quantity(text: str) -> Quantity | None:
     if not found or (found["sign"] and found["number"][0] in "+-"):
         return None
     currency, unit = found["currency"] or "", found["unit"] or ""
-    return Quantity(found["sign"] + found["number"], currency.strip(), unit.strip())
+    number = unicodedata.normalize("NFKC", found["sign"] + found["number"])
+    return Quantity(number, currency.strip(), unit.strip())
 
 
 def _with_digits(text: str) -> str:
-    """The text with its opening number words, up to the hundreds, as digits."""
+    """The text with its opening number words as digits. "Three thousand" keeps its scale word."""
     words = re.sub(rf"^{_HEDGE}", "", text, flags=re.I).replace("-", " ").split()
     sign = "-" if words and words[0].lower() in ("minus", "negative") else ""
     words = words[len(sign) :]
-    for count in range(min(len(words), 5), 0, -1):
-        spelled = " ".join(words[:count]).lower()
-        hundreds, found, rest = spelled.rpartition(" hundred")
-        rest = rest.strip().removeprefix("and ") if found else rest
-        if (not found or hundreds in NUMBER_WORDS) and (not rest or rest in NUMBER_WORDS):
-            value = 100 * NUMBER_WORDS.get(hundreds, 0) + NUMBER_WORDS.get(rest, 0)
+    for count in range(min(len(words), 12), 0, -1):
+        value = _spelled(" ".join(words[:count]).lower())
+        if value is not None:
             return " ".join([f"{sign}{value}", *words[count:]])
     return text
+
+
+def _spelled(words: str) -> int | None:
+    for scale in ("thousand", "hundred"):
+        high, found, low = words.partition(f" {scale} ")
+        if found:
+            times, rest = _spelled(high), _spelled(low.removeprefix("and "))
+            return times * SCALES[scale] + rest if times and rest else None
+    high = words.removesuffix(" hundred")
+    value = NUMBER_WORDS.get(high)
+    return value if value is None or high == words else value * 100

@@ -18,9 +18,11 @@ def find_quote(quote: str, text: str) -> str | None:
 
     White space, punctuation, markup and letter case do not count, and an ellipsis may skip text.
     """
-    for quoted, read in dict.fromkeys(_readings(quote, text)):
-        if not any(map(str.isalnum, quoted)):
+    tried = set()
+    for quoted, read in _readings(quote, text):
+        if (quoted, read) in tried or not any(map(str.isalnum, quoted)):
             continue
+        tried.add((quoted, read))
         read = plain(read)
         parts = ["".join(_tokens(plain(part))) for part in _ELLIPSIS.split(quoted)]
         if places := _locate([part for part in parts if part], _tokens(read)):
@@ -34,7 +36,8 @@ def _readings(quote: str, text: str) -> Iterator[tuple[str, str]]:
     yield bare_quote, bare_text
     yield bare_quote, without_markup(without_notes(text))
     yield without_markup(without_notes(quote)), bare_text
-    yield quote, text
+    if re.search(r"[<>=\\]", quote):  # it may quote the markup itself
+        yield quote, text
 
 
 def _tokens(text: str) -> list[str]:

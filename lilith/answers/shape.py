@@ -42,7 +42,7 @@ def shape_complaint(question: str, answer: str, expected: Shape | None = None) -
     if not asked.certain and not asked.own_form and asked.shape in (None, expected):
         shape = expected
     if shape == "list":
-        return _order_complaint(list_items(answer), asked)
+        return _list_complaint(answer, asked)
     if quantity := read_quantity(answer):
         return _unit_complaint(quantity, asked) or _rounding_complaint(quantity, asked)
     if shape == "year" and (_DATE.search(answer) or _holds_no_number(answer)):
@@ -63,6 +63,8 @@ def _holds_no_number(answer: str) -> bool:
 def _unit_complaint(quantity: Quantity, asked: Asked) -> str | None:
     if asked.unit and asked.other_unit(quantity.unit) and not asked.with_unit:
         return f"The question asks for {asked.unit}, but the answer is in {quantity.unit}."
+    if asked.with_unit and not (quantity.unit or quantity.currency):
+        return "The question asks for the unit or sign too."
     if asked.bare and quantity.unit in UNITS and quantity.unit != "%":
         return f"The question asks for the number alone, without {quantity.unit}."
     return None
@@ -82,6 +84,13 @@ def _rounding_complaint(quantity: Quantity, asked: Asked) -> str | None:
     return f"The question asks for an answer rounded to {step}." if too_fine else None
 
 
+def _list_complaint(answer: str, asked: Asked) -> str | None:
+    if asked.separator and "\n" in answer:
+        return f"The question asks for a list on one line, separated by {asked.separator!r}."
+    items = answer.split(";") if ";" in answer else list_items(answer)
+    return _order_complaint([item.strip() for item in items], asked)
+
+
 def _order_complaint(items: list[str], asked: Asked) -> str | None:
     if asked.order in ("descending", "reverse alphabetical"):
         items = items[::-1]
@@ -90,7 +99,7 @@ def _order_complaint(items: list[str], asked: Asked) -> str | None:
         wrong = len(numbers) == len(items) and not _is_sorted(numbers)
     else:
         # Digits and other alphabets have orders of their own.
-        simple = asked.order and all(re.fullmatch(r"[A-Za-z][A-Za-z .'&-]*", i) for i in items)
+        simple = asked.order and all(re.fullmatch(r"[A-Za-z][A-Za-z .,'&-]*", i) for i in items)
         wrong = bool(simple) and not any(_is_sorted(list(map(key, items))) for key in _SORT_KEYS)
     return f"The question asks for the list in {asked.order} order." if wrong else None
 

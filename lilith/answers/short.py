@@ -13,8 +13,8 @@ from lilith.answers.words import plain_punctuation
 MAX_UNMARKED_WORDS = 5  # in a reply with no marker, or in each item of its list
 
 _PROSE = re.compile(
-    r"\b(?:I|[Ww]e|[Ll]et)(?:'\w+| [a-z])|[?:…]$|\.\.\.$|\b(?i:sorry|unable|unknown|unsure|cannot)\b"
-    r"|\b(?:is|are|was|were|has|have|had|be|not|could|it|it's|found|think|maybe|probably)\b"
+    r"\b(?:I|[Ww]e|[Ll]et)(?:'\w+| [a-z])|[?:…]$|\.\.\.$|\b(?i:sorry|unable|unknown|unsure)\b"
+    r"|\b(?:is|are|was|were|has|have|had|be|not|cannot|could|it|found|think|maybe|probably)\b"
 )
 _ABBREVIATED = re.compile(
     r"(?:\b[^\W\d]\.[^\W\d]{1,2}|\b[A-Z]|\.|\b(?i:jr|sr|inc|ltd|co|corp|bros|etc|st|ave|al|dr))\.$"
@@ -49,7 +49,7 @@ def normal_form(answer: str) -> str:
 
 def list_items(answer: str) -> list[str]:
     """The items of a list. A comma that groups thousands does not end one."""
-    items = []
+    items: list[str] = []
     for part in re.split(r";|,\s", answer):
         grouped = re.fullmatch(r"[^\d,]*+\d{1,3}(?:,\d{3})++(?:\.\d++)?[^\d,]*+", part)
         items += [part] if grouped else part.split(",")
@@ -59,7 +59,7 @@ def list_items(answer: str) -> list[str]:
 def _normal_item(item: str) -> str:
     quantity = read_quantity(item)
     if quantity and not re.match(r"0\d", quantity.number):  # 007 is a code
-        value = quantity.value.normalize(Context(prec=MAX_ANSWER_CHARS)) or 0
+        value = quantity.value.normalize(Context(prec=MAX_ANSWER_CHARS))
         item = f"{value:f}" if value else "0"
         item += quantity.currency.strip("$") + quantity.unit.strip("%")
     item = unicodedata.normalize("NFC", item).casefold()
@@ -101,7 +101,8 @@ def _without_full_stop(answer: str, asked: Asked) -> str:
 
 def _as_number(answer: str, asked: Asked) -> str:
     """The number alone, where only a hedge, a remark or the question's own unit is lost."""
-    quantity = read_quantity(_REMARK.sub("", re.sub(r"(?<=\d) (?=\d{3}\b)", ",", answer)))
+    grouped = re.sub(r"(?<=\d) (?=\d{3}\b)", ",", answer) if asked.certain else answer
+    quantity = read_quantity(_REMARK.sub("", grouped))
     if not quantity or asked.with_unit or not _unit_can_go(quantity, asked):
         return answer
     if asked.own_form and not asked.bare:
@@ -122,36 +123,24 @@ def _unit_can_go(quantity: Quantity, asked: Asked) -> bool:
     million = words[0] == "M" or (words[0] == "m" and bool(quantity.currency))
     if million or len(words) > 4 or _NOT_A_UNIT.search(" ".join(words)):
         return False
-    if words[0].lower() in UNITS:
-        return not asked.other_unit(words[0])
-    return asked.certain or words[0].islower() or words[0].lower() in asked.words
+    unit = words[0].lower()
+    if asked.other_unit(unit) or (len(unit) == 1 and unit not in UNITS and unit.isalpha()):
+        return False  # 4 km for metres needs the agent, and 12A is a name
+    # A capital may begin a title: 12 Monkeys, 8 Mile.
+    return asked.certain or not words[0].istitle() or len(unit) <= 2 or unit in asked.words
 
 
 def _as_list(answer: str, asked: Asked) -> str:
-    if not asked.words & {"brackets", "bracket", "json", "python", "array", "format", "form"}:
-        answer = re.sub(r"^\[([^\[\]]*)\]$", r"\1", answer)
-    spaced = re.split(r"[,;] ", answer)
-    if len(spaced) < 2 or asked.own_form:
+    if asked.own_form or asked.words & {"brackets", "json", "python", "array"}:
         return answer
-    items = [re.sub(r"^(['\"])(.+)\1$", r"\2", item) for item in spaced]
+    answer = re.sub(r"^\[([^\[\]]+)\]$", r"\1", answer)
+    separators = set(re.findall(r"([,;]) ", answer))
+    if len(separators) != 1:  # with both, the commas are inside the items
+        return answer
+    items = [re.sub(r"^(['\"])(.+)\1$", r"\2", item) for item in re.split(r"[,;] ", answer)]
     items[-1] = re.sub(r"^(?:and|&) (?=.)", "", items[-1])
-    quantities = [quantity for item in items if (quantity := read_quantity(item))]
-    if len(quantities) == len(items) and all(item[0].isdigit() for item in items):
-        items = [_list_number(item, asked) for item in items]
-    if ", " in answer and "; " in answer:  # the commas are inside the items
-        return answer
-    tight = asked.words & {"whitespace", "spaces"} and asked.words & {"no", "without"}
-    separator = (
-        asked.separator
-        if asked.words & {"comma", "commas"} or asked.separator == ";"
-        else answer[len(spaced[0])]
-    )
-    return (separator if tight else f"{separator} ").join(items)
-
-
-def _list_number(item: str, asked: Asked) -> str:
-    """A thousands separator would split the item in two."""
-    quantity = read_quantity(item)
-    if quantity and quantity.unit in UNITS and (asked.bare or quantity.unit != "%"):
-        item = _as_number(item, asked)
-    return item.replace(",", "")
+    quantities = [read_quantity(item) for item in items]
+    if all(q and (not q.unit or q.unit in UNITS) for q in quantities):
+        # A thousands separator would split its item in two.
+        items = [_as_number(i, asked).replace(",", "") if i[0].isdigit() else i for i in items]
+    return ((asked.separator or separators.pop()) + ("" if asked.unspaced else " ")).join(items)

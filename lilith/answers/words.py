@@ -17,7 +17,9 @@ _EMPHASIS = re.compile(r"[*_`]+")
 
 _JSON_ESCAPE = re.compile(r"\\{1,4}(?:u([0-9a-fA-F]{4})|[nrt])")
 _BACKSLASH = re.compile(r"\\(?=[^\w\s]|_)")
-_INLINE_TAG = re.compile(r"</?(?:a|b|i|u|em|strong|span|mark|code|sub)(?:\s[^<>]*+)?>", re.I)
+_INLINE_TAG = re.compile(
+    r"</?(?:a|b|i|u|em|strong|span|mark|code|sub)(?:\s[^<>=]*+=[^<>]*+)?>", re.I
+)
 _OTHER_MARKUP = re.compile(
     r"""</?[a-zA-Z][\w:-]*+(?:\s[^<>=]*+=[^<>]*+|\s*+/?)>     # a tag
       | <!--[^<>]*+>
@@ -30,7 +32,8 @@ _OTHER_MARKUP = re.compile(
 _NOTE = re.compile(
     r"""\[\^?(?:(?:note|nb)\ )?(?:\d{1,3}(?:[,–-]\ ?\d{1,3}){0,9}|[a-z])\\?\]
       | \[(?:[a-z]{1,15}\ needed|edit|\d{1,2}(?::\d\d){1,2}(?:\.\d{1,3})?)\\?\]
-      | (?:\[|^[-=#\ ]{2,9})(?:page|slide)\ \d{1,5}(?:\ ?(?:of|/)\ ?\d{1,5})?(?:\]|[-=\ ]*+$)
+      | (?:\[|^[-=#\ ]{2,9})(?:page|slide)\ \d{1,5}(?:\ ?(?:of|/)\ ?\d{1,5})?
+        (?:,\ numbered\ \S{1,20})?(?:\]|[-=\ ]*+$)
       # After a short word or number, raised digits are a power: m², 10³.
       | (?:[⁰¹²³⁴-⁹]|<sup>)(?:(?<=\w{3}[^>])|(?<=[.,;)”"][^>])|(?<=\w{3}<sup>)|(?<=[.,;)”"]<sup>))
         (?:\d{1,3}</sup>|(?<!>)[⁰¹²³⁴-⁹]*+)""",
@@ -77,5 +80,6 @@ def without_notes(text: str) -> str:
 
 
 def _drop_emphasis(marks: re.Match[str]) -> str:
+    """Between letters or digits the marks still separate: 2*3 is not 23."""
     before, after = marks.string[marks.start() - 1], marks.string[marks.end() : marks.end() + 1]
     return marks[0] if marks.start() and before.isalnum() and after.isalnum() else ""

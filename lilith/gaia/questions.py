@@ -11,6 +11,7 @@ from lilith.core.errors import UsageError
 from lilith.gaia.columns import match_columns
 from lilith.gaia.rows import Row
 
+_PLACEHOLDER_ID = "0-0-0-0-0"  # a row of GAIA's older test file that is no task
 _LEVEL = re.compile(r"(?:level|lvl|l)?[ _-]*(\d{1,4})(?:[.,]0+)?", re.I)
 _PLAIN_NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,63}")
 
@@ -32,7 +33,7 @@ def make_tasks(rows: Iterable[Row], file: Path | None) -> list[Task]:
     for place, row in rows:
         if not isinstance(row, Mapping):
             raise UsageError(f'{place} is not a row with columns. Write it as {{"Question": ...}}.')
-        if not any(map(_text, row.values())):
+        if not any(map(_text, row.values())) or _text(row.get("task_id")) == _PLACEHOLDER_ID:
             continue
         task = _task(place, row, file)
         if task.task_id in places:

@@ -19,6 +19,7 @@ MAX_TITLE_LINES = 50  # above the header of a table
 Row = tuple[str, object]
 
 _DELIMITERS = ",;\t|"
+_QUOTE_ENDS_INSIDE_A_CELL = re.compile(r'(?:^|\t)"(?:[^"\t\n]|"")*+"[^\t\r\n]', re.M)
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
 
 
@@ -85,8 +86,11 @@ def _table_rows(path: Path, text: str) -> Iterator[Row]:
     lines = io.StringIO(text, newline=None).readlines()
     skipped, delimiter, header = _find_header(path, lines)
     match_columns(tuple(header))  # refuses twin columns, which a dict would merge
+    # Tab-separated files are often written with no quoting at all.
+    unquoted = delimiter == "\t" and _QUOTE_ENDS_INSIDE_A_CELL.search(text)
+    quoting = csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL
     reader = csv.reader(
-        lines[skipped:], delimiter=delimiter, skipinitialspace=True, strict=delimiter != "\t"
+        lines[skipped:], delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True
     )
     first = skipped + 1
     try:
@@ -103,7 +107,8 @@ def _table_rows(path: Path, text: str) -> Iterator[Row]:
                 yield place, dict(zip(header, cells, strict=False))
     except csv.Error as error:
         raise UsageError(
-            f"{path}, line {first} is not valid CSV ({error}). Check its double quotes, or use JSONL."
+            f"{path}, line {first} is not valid CSV ({error}). "
+            "Check its double quotes, or use JSONL."
         ) from error
 
 
