@@ -38,6 +38,7 @@ from lilith.documents.sheets.ranges import Region, address, position
         ("d-mmm-yy", 45000, "2023-03-15"),
         ("d-mmm-yy", 1, "1900-01-01"),
         ("m/d/yy", 45000.75, "2023-03-15 18:00:00"),
+        ("dddd", 45000, "2023-03-15 (Wednesday)"),
         ("h:mm AM/PM", 0.5, "12:00:00"),
         ("mm:ss.0", 1.5 / 86400, "00:00:01.500"),
         ("[h]:mm", 1.5, "36:00:00"),

@@ -10,7 +10,7 @@ from openpyxl import Workbook
 from openpyxl.styles import Color, PatternFill
 
 from lilith.documents.document import UnreadableError
-from lilith.documents.sheets import package, render
+from lilith.documents.sheets import model, render
 from lilith.documents.sheets.xlsx import read_xlsx
 
 SHEET = "xl/worksheets/sheet1.xml"
@@ -228,20 +228,17 @@ def test_many_sheets_share_the_overview(count):
     ("data", "cause"),
     [
         (b"PK\x03\x04" + bytes(200), "damaged"),
-        (b"\xd0\xcf\x11\xe0" + bytes(600), "password"),
         (edited(written(stock), SHEET, lambda xml: xml[:900]), "damaged"),
         (with_cells('<row r="1"><c r="A1" t="s"><v>5</v></c></row>'), "damaged"),
     ],
-    ids=["no zip", "encrypted", "cut short", "missing string"],
+    ids=["no zip", "cut short", "missing string"],
 )
 def test_a_bad_file_is_refused_with_its_cause(data, cause):
     with pytest.raises(UnreadableError, match=cause):
         read_xlsx(data)
 
 
-@pytest.mark.parametrize(
-    ("module", "limit"), [(package, "MAX_UNPACKED_BYTES"), (render, "MAX_TEXT_CHARS")]
-)
+@pytest.mark.parametrize(("module", "limit"), [(model, "MAX_CELLS"), (render, "MAX_TEXT_CHARS")])
 def test_an_oversized_file_is_refused(monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 20)
     with pytest.raises(UnreadableError, match="over 20"):

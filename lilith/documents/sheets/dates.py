@@ -4,6 +4,7 @@ from datetime import date
 
 DAY = 86_400_000  # milliseconds
 EPOCH_1900, EPOCH_1904 = date(1899, 12, 30).toordinal(), date(1904, 1, 1).toordinal()
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 FALSE_LEAP_DAY = 60  # Excel counts a 29 February 1900
 
 
@@ -13,6 +14,10 @@ def moment(days: float, from_1904: bool, with_time: bool) -> str:
     epoch = EPOCH_1904 if from_1904 else EPOCH_1900 + (0 < whole < FALSE_LEAP_DAY)
     day = date.fromordinal(epoch + whole).isoformat()
     return f"{day} {_clock(rest)}" if rest or with_time else day
+
+
+def weekday(iso: str) -> str:
+    return WEEKDAYS[date.fromisoformat(iso[:10]).weekday()]
 
 
 def duration(days: float) -> str:

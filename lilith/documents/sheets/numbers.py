@@ -73,16 +73,17 @@ def _date_formatter(tokens: list[str], from_1904: bool) -> Callable[[float], Val
         return None
     with_time = bool(fields & set("hs"))
     time_only = with_time and not fields & set("yd")
+    with_weekday = "ddd" in "".join(token for token in tokens if len(token) == 1).lower()
 
     def show(days: float) -> Value:
         try:
             if elapsed or (time_only and days < dates.FALSE_LEAP_DAY):
-                text = dates.duration(days)
-            else:
-                text = dates.moment(days, from_1904, with_time)
+                return (text := dates.duration(days)), text
+            text = dates.moment(days, from_1904, with_time)
         except (ValueError, OverflowError):  # past the calendar's end
-            text = general(days)
-        return text.removesuffix(" 00:00:00"), text  # code wants one spelling down a column
+            return _unformatted(days)
+        shown = text.removesuffix(" 00:00:00")  # kept for code, which wants one spelling a column
+        return f"{shown} ({dates.weekday(text)})" if with_weekday else shown, text
 
     return show
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from lilith.documents.document import Document, UnreadableError
+from lilith.documents.document import LOCKED, Document, UnreadableError
+from lilith.documents.package import Package
 from lilith.documents.sheets.looks import Look, styled_runs
 from lilith.documents.sheets.model import (
     CONDITIONAL,
@@ -22,7 +23,7 @@ from lilith.documents.sheets.ods_cells import (
     spans,
 )
 from lilith.documents.sheets.ods_styles import Styles
-from lilith.documents.sheets.package import LOCKED, Package, refusing_damage, stream
+from lilith.documents.sheets.parsing import refusing_damage, stream
 from lilith.documents.sheets.ranges import Area, address, whole_columns, whole_rows
 from lilith.documents.sheets.render import render
 from lilith.documents.xmltree import Element, attribute, find, find_all, tag

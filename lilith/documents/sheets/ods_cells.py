@@ -2,10 +2,10 @@
 
 import re
 
+from lilith.documents.package import Package
 from lilith.documents.sheets import dates
 from lilith.documents.sheets.model import Sheet, Value
 from lilith.documents.sheets.numbers import general, with_exact
-from lilith.documents.sheets.package import Package
 from lilith.documents.xmltree import Element, attribute, find, find_all, tag, text_of
 
 OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"

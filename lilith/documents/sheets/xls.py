@@ -8,7 +8,7 @@ from typing import Any
 import xlrd
 from xlrd.compdoc import CompDocError
 
-from lilith.documents.document import Document, UnreadableError
+from lilith.documents.document import LOCKED, Document, UnreadableError
 from lilith.documents.sheets.looks import Look, fill_look, font_look, styled_runs
 from lilith.documents.sheets.model import (
     HIDDEN,
@@ -20,7 +20,7 @@ from lilith.documents.sheets.model import (
     check_size,
 )
 from lilith.documents.sheets.numbers import BUILT_IN, formatter
-from lilith.documents.sheets.package import LOCKED, refusing_damage
+from lilith.documents.sheets.parsing import refusing_damage
 from lilith.documents.sheets.ranges import Area, address, whole_columns, whole_rows
 from lilith.documents.sheets.render import render
 from lilith.documents.sheets.xls_records import add_records, other_sheets
@@ -46,8 +46,6 @@ def read_xls(data: bytes) -> Document:
 def _open(data: bytes) -> Book:
     if not data:
         raise UnreadableError("it is empty")
-    if "EncryptedPackage".encode("utf-16-le") in data:
-        raise UnreadableError(LOCKED)
     try:
         return xlrd.open_workbook(
             file_contents=data,

@@ -1,9 +1,10 @@
 """Excel workbooks in the zipped XML format: xlsx and xlsm."""
 
-from lilith.documents.document import Document, UnreadableError
+from lilith.documents.document import Document
+from lilith.documents.package import Package
 from lilith.documents.sheets import xlsx_notes
 from lilith.documents.sheets.model import HIDDEN, UNSHOWN_STYLING, Sheet, as_default, check_size
-from lilith.documents.sheets.package import Package, refusing_damage, targets
+from lilith.documents.sheets.parsing import refusing_damage
 from lilith.documents.sheets.ranges import Area, position, whole_columns
 from lilith.documents.sheets.render import render
 from lilith.documents.sheets.xlsx_cells import CellReader
@@ -27,11 +28,9 @@ def read_xlsx(data: bytes) -> Document:
 
 class Workbook:
     def __init__(self, package: Package) -> None:
-        name = next(iter(targets(package.links(""), "officeDocument")), "xl/workbook.xml")
-        if name.endswith(".bin"):
-            raise UnreadableError("it is a binary workbook (xlsb); save it as xlsx")
+        name = package.main_part() or "xl/workbook.xml"
         self._package, self._root = package, parse(package.read(name))
-        self._links = package.links(name)
+        self._links = package.relationships(name)
         self._styles = Styles(package.xml(self._part("styles")), package.xml(self._part("theme")))
         strings = self._part("sharedStrings")
         from_1904 = is_on(find(self._root, "workbookPr"), "date1904")
@@ -58,7 +57,8 @@ class Workbook:
         return [*unread, UNSHOWN_STYLING, *names]
 
     def _part(self, kind: str) -> str:
-        return next((name for name in targets(self._links, kind) if name in self._package), "")
+        names = (link.target for link in self._links.values() if link.kind == kind)
+        return next((name for name in names if name in self._package), "")
 
     def _sheet(self, entry: Element) -> Sheet:
         sheet = Sheet(entry.get("name", ""), hidden=entry.get("state", "visible") != "visible")
@@ -69,7 +69,7 @@ class Workbook:
         root, found = scan(self._package.read(link.target))
         self._cells.fill(sheet, found)
         self._add_layout(sheet, root)
-        links = self._package.links(link.target)
+        links = self._package.relationships(link.target)
         xlsx_notes.add_comments(sheet, self._package, links, self._people)
         xlsx_notes.add_links(sheet, root, links)
         xlsx_notes.add_rules(sheet, root, self._styles)

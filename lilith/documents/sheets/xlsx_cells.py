@@ -8,7 +8,7 @@ from lilith.documents.sheets.formulas import Formula
 from lilith.documents.sheets.looks import styled_runs
 from lilith.documents.sheets.model import BLANK, HIDDEN, WITHIN_CELLS, Sheet, Value, as_default
 from lilith.documents.sheets.numbers import formatter
-from lilith.documents.sheets.package import stream
+from lilith.documents.sheets.parsing import stream
 from lilith.documents.sheets.ranges import address, column_number, whole_rows
 from lilith.documents.sheets.xlsx_scan import Scan, attributes, string_of
 from lilith.documents.sheets.xlsx_styles import Styles

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 
 from lilith.documents.charts import describe_chart
+from lilith.documents.package import Package, Relationship
 from lilith.documents.sheets.looks import colour
 from lilith.documents.sheets.model import CONDITIONAL, Sheet
-from lilith.documents.sheets.package import Link, Package, targets
 from lilith.documents.sheets.ranges import address
 from lilith.documents.sheets.xlsx_scan import string_of
 from lilith.documents.sheets.xlsx_styles import Styles
@@ -32,11 +32,16 @@ UNREAD_LINKS = {
 }
 
 
-def add_comments(
-    sheet: Sheet, package: Package, links: dict[str, Link], people: dict[str, str]
-) -> None:
+Links = dict[str, Relationship]
+
+
+def _targets(links: Links, kind: str) -> list[str]:
+    return [link.target for link in links.values() if link.kind == kind]
+
+
+def add_comments(sheet: Sheet, package: Package, links: Links, people: dict[str, str]) -> None:
     threaded = set()
-    for part in targets(links, "threadedComment"):
+    for part in _targets(links, "threadedComment"):
         for comment in find_all(package.xml(part), "threadedComment"):
             threaded.add(cell := comment.get("ref"))
             about = [
@@ -46,7 +51,7 @@ def add_comments(
                 "resolved" if comment.get("done") == "1" else "",
             ]
             sheet.comment(cell, ", ".join(filter(None, about)), text_of(find(comment, "text")))
-    for part in targets(links, "comments"):
+    for part in _targets(links, "comments"):
         root = package.xml(part)
         authors = {str(n): text_of(name) for n, name in enumerate(find_all(root, "authors/*"))}
         for comment in find_all(root, "commentList/comment"):
@@ -55,7 +60,7 @@ def add_comments(
                 sheet.comment(comment.get("ref"), authors.get(comment.get("authorId"), ""), text)
 
 
-def add_links(sheet: Sheet, root: Element, links: dict[str, Link]) -> None:
+def add_links(sheet: Sheet, root: Element, links: Links) -> None:
     for link in find_all(root, "hyperlinks/hyperlink"):
         outside = links.get(attribute(link, "id"))
         inside = f"#{link.get('location')}" if link.get("location") else ""
@@ -79,13 +84,13 @@ def add_rules(sheet: Sheet, root: Element, styles: Styles) -> None:
             sheet.notes["Printed headers and footers"].append(text)
 
 
-def add_objects(sheet: Sheet, package: Package, links: dict[str, Link]) -> None:
+def add_objects(sheet: Sheet, package: Package, links: Links) -> None:
     for kind, name in (("table", "Table"), ("pivotTable", "Pivot table")):
-        for table in map(package.xml, targets(links, kind)):
+        for table in map(package.xml, _targets(links, kind)):
             cells = attribute(table, "ref") or attribute(find(table, "location"), "ref")
             sheet.notes["Tables"].append(f"{cells}: {name} {attribute(table, 'name')}")
-    for part in targets(links, "drawing"):
-        drawn = package.links(part)
+    for part in _targets(links, "drawing"):
+        drawn = package.relationships(part)
         for anchor in find_all(package.xml(part), "*"):
             sheet.notes["Drawings"] += _drawing(anchor, package, drawn)
     unread = Counter(
@@ -113,7 +118,7 @@ def _conditional_rule(rule: Element, styles: Styles) -> str:
     return " ".join(filter(None, words)) + (f" → {look}" if look else "")
 
 
-def _drawing(anchor: Element, package: Package, links: dict[str, Link]) -> list[str]:
+def _drawing(anchor: Element, package: Package, links: Links) -> list[str]:
     for fallback in find_all(anchor, ".//Fallback"):  # a stand-in for older programs
         fallback.clear()
     found = []
@@ -135,7 +140,7 @@ def _drawing(anchor: Element, package: Package, links: dict[str, Link]) -> list[
     return [place + text for text in found]
 
 
-def _picture(picture: Element, links: dict[str, Link]) -> str:
+def _picture(picture: Element, links: Links) -> str:
     about = find(picture, ".//cNvPr")
     link = links.get(attribute(find(picture, ".//blip"), "embed"))
     label = attribute(about, "descr") or attribute(about, "name")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from html import escape
 
 from lilith.documents.sheets.model import check_size
-from lilith.documents.sheets.package import stream
+from lilith.documents.sheets.parsing import stream
 from lilith.documents.sheets.ranges import address, position
 from lilith.documents.xmltree import Element, find_all, parse, tag
 
