@@ -24,6 +24,7 @@ _MEASURE = re.compile(
     r"(?:total|sum|average|mean|median|difference|percent(?:age)?|amount|count|distance|length"
     r"|height|width|depth|area|volume|mass|weight|speed|temperature|price|cost|population|age"
     r"|value|probability|revenue|sales|profit|duration|density|rate|radius|diameter|elevation"
+    r"|result|figure|size|capacity|slope|angle|salary|budget|score|gap|increase|decrease"
     r"|number(?= of (?!the )))(?: (?:of|in|for|between|from|at|on|to|that|is|was|were|did|does"
     r"|\w+ed)\b| ?[?,.(]|$)"
 )
@@ -72,6 +73,7 @@ _ROUNDING = re.compile(
     r"|nearest (?P<step>[\w.,-]*\w)(?P<rest> of\b| thousand| million)?"
     r"|(?:as|give|with) an? (?:whole number|integer)"
 )
+_ON_THE_WAY = re.compile(r"\b(?:each|before|then|intermediate|at least|inputs?|using)\b")
 _STEPS = {"thousandth": 3, "hundredth": 2, "tenth": 1, "whole": 0, "integer": 0}
 _STEPS |= {"ten": -1, "10": -1, "hundred": -2, "100": -2, "thousand": -3, "1000": -3, "1,000": -3}
 
@@ -173,7 +175,10 @@ def _order(instructions: str) -> Order | None:
 
 def _decimals(instructions: str) -> int | None:
     """The decimals of the answer; none where the rounding may concern a step on the way."""
-    if re.search(r"\b(?:each|before|then|intermediate|at least|inputs?|using)\b", instructions):
+    first = _ROUNDING.search(instructions)
+    if not first or _ON_THE_WAY.search(
+        instructions, instructions.rfind(". ", 0, first.start()) + 1
+    ):
         return None
     wishes = set()
     for found in _ROUNDING.finditer(instructions):

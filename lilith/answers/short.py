@@ -19,6 +19,8 @@ _PROSE = re.compile(
 _ABBREVIATED = re.compile(
     r"(?:\b[^\W\d]\.[^\W\d]{1,2}|\b[A-Z]|\.|\b(?i:jr|sr|inc|ltd|co|corp|bros|etc|st|ave|al|dr))\.$"
 )
+_LETTERS = re.compile(r"(?:^|(?<!\w)[A-Z][,;] ?(?:\w+ )?)[A-Z]\.$")  # "A, B, C." are no initials
+_WORD_FOR_WORD = {"sentence", "verbatim", "punctuation", "quote", "exactly", "exact"}
 _REMARK = re.compile(r" \((?:[^()]|\([^()]*+\))*+\)$| (?:—|- (?=[a-z])).*|(?<=[\d%])\. [A-Z].*")
 # After a number, these words change its value or meaning.
 _NOT_A_UNIT = re.compile(
@@ -90,11 +92,11 @@ def _in_form(answer: str, asked: Asked) -> str:
 
 def _without_full_stop(answer: str, asked: Asked) -> str:
     """Drop the reply's own full stop, but not that of an abbreviation or a quoted sentence."""
-    if not answer.endswith(".") or _ABBREVIATED.search(answer):
+    if not answer.endswith(".") or (_ABBREVIATED.search(answer) and not _LETTERS.search(answer)):
         return answer
-    quoted = asked.words & {"sentence", "verbatim", "punctuation", "quote", "exactly", "exact"}
-    sentence = len(list_items(answer)[-1].split()) > 3 and asked.shape is None
-    if (sentence or (quoted and asked.shape is None)) and not re.fullmatch(NUMBER, answer[:-1]):
+    items = list_items(answer)
+    sentence = (len(items) <= 2 and len(items[-1].split()) > 3) or asked.words & _WORD_FOR_WORD
+    if sentence and asked.shape is None and not re.fullmatch(NUMBER, answer[:-1]):
         return answer
     return answer[:-1] or answer
 

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from lilith.answers.words import plain_punctuation
 from lilith.core.errors import UsageError
 from lilith.gaia.columns import match_columns
 from lilith.gaia.rows import Row
 
-_PLACEHOLDER_ID = "0-0-0-0-0"  # a row of GAIA's older test file that is no task
-_LEVEL = re.compile(r"(?:level|lvl|l)?[ _-]*(\d{1,4})(?:[.,]0+)?", re.I)
+_PLACEHOLDER_ID = "0-0-0-0-0"  # no real question, yet one of the 301 rows that a submission needs
+_LEVEL = re.compile(r"(?:level|lvl|l)?[ _-]*(\d{1,4})(?:[.,]0+)?(?:e\+?00?)?", re.I)
+_NO_LEVEL = ("", "-", "?", "na", "n/a", "nan", "none", "null")
 _PLAIN_NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,63}")
 
 
@@ -33,7 +35,7 @@ def make_tasks(rows: Iterable[Row], file: Path | None) -> list[Task]:
     for place, row in rows:
         if not isinstance(row, Mapping):
             raise UsageError(f'{place} is not a row with columns. Write it as {{"Question": ...}}.')
-        if not any(map(_text, row.values())) or _text(row.get("task_id")) == _PLACEHOLDER_ID:
+        if not any(map(_text, row.values())):
             continue
         task = _task(place, row, file)
         if task.task_id in places:
@@ -92,10 +94,14 @@ def folder_name(task_id: str) -> str:
 def _task(place: str, row: Mapping[object, object], file: Path | None) -> Task:
     fields = {field: _text(row[name]) for field, name in match_columns(tuple(row)).items()}
     question, attachment = fields.get("question"), fields.get("attachment", "")
+    if fields.get("task_id") == _PLACEHOLDER_ID:
+        question = question or "This row is a placeholder."
     if not question:
         columns = _some([str(name) for name in row])
         raise UsageError(f"{place} has no question (columns: {columns}). Fill in its Question.")
     gold = fields.get("gold", "")
+    if not file or file.stem != "metadata":  # GAIA's own answers stay as the leaderboard has them
+        gold = plain_punctuation(gold)  # as in short answers, or O’Neill could never be matched
     return Task(
         task_id=fields.get("task_id") or _digest(f"{question}\0{attachment}"),
         question=question,
@@ -107,7 +113,7 @@ def _task(place: str, row: Mapping[object, object], file: Path | None) -> Task:
 
 def _text(cell: object) -> str:
     if isinstance(cell, str):
-        return cell.replace("\r\n", "\n").strip()
+        return cell.replace("\r\n", "\n").replace("\xa0", " ").strip()
     if isinstance(cell, list | tuple):
         return ", ".join(str(item).strip() for item in cell)
     # pandas has three spellings of an empty cell, and makes floats of whole numbers beside one.
@@ -117,7 +123,7 @@ def _text(cell: object) -> str:
 
 def _level(place: str, text: str) -> int | None:
     found = _LEVEL.fullmatch(text)
-    if text and not found:
+    if not found and text.lower() not in _NO_LEVEL:
         raise UsageError(f"{place} has the level {text!r}. Write a number such as 1, or nothing.")
     return int(found[1]) if found else None
 

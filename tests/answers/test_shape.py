@@ -25,6 +25,7 @@ ALPHABETICAL = "Which are they? Give a comma-separated list in alphabetical orde
         ("What is the mean, to the nearest tenth?", "3.14", "3.10", "1 decimal place."),
         ("What is the mean? Round to the nearest integer.", "3.5", "4.0", "whole number"),
         ("How many came, to the nearest hundred?", "1,250", "1,300", "nearest 100"),
+        ("Add them, then halve. Round to one decimal place.", "3.25", "3.3", "1 decimal place"),
         ("How many metres is the route?", "4 km", "4000", "metres"),
         ("What did it weigh, in kg?", "9 pounds", "4 kilograms", "kg"),
         ("How far is it? Give no units.", "4 km", "4", "without km"),

@@ -128,11 +128,25 @@ def test_splits_are_never_mixed_up(gaia):
         load_tasks(gaia, "../test")
 
 
-def test_the_older_layout_without_its_placeholder_row(tmp_path):
+def test_the_older_layout(tmp_path):
     (tmp_path / "2023/test").mkdir(parents=True)
-    lines = [json.dumps(row) for row in (ROW, {"task_id": "0-0-0-0-0", "Question": "", "Level": 0})]
-    (tmp_path / "2023/test/metadata.jsonl").write_text("\n".join(lines))
+    (tmp_path / "2023/test/metadata.jsonl").write_text(json.dumps(ROW))
     assert load_tasks(tmp_path, "test") == [TASK]
+
+
+def test_the_test_splits_placeholder_row_is_kept_even_without_a_question():
+    assert load_tasks([{"task_id": "0-0-0-0-0", "Question": ""}])[0].task_id == "0-0-0-0-0"
+
+
+def test_typography_is_plain_in_gold_answers_except_gaias_own(tmp_path):
+    row = json.dumps({"question": "Who?", "answer": "O’Neill"})
+    assert load(tmp_path, "q.jsonl", row)[0].gold == "O'Neill"
+    assert load(tmp_path, "metadata.jsonl", row)[0].gold == "O’Neill"
+
+
+@pytest.mark.parametrize(("cell", "level"), [("L3", 3), ("1E+00", 1), ("n/a", None), ("", None)])
+def test_levels(cell, level):
+    assert load_tasks([{"question": "?", "level": cell}])[0].level == level
 
 
 def test_only_the_split_is_downloaded(gaia, monkeypatch):
