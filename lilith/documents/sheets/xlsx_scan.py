@@ -14,11 +14,10 @@ from lilith.documents.sheets.parsing import stream
 from lilith.documents.sheets.ranges import address, position
 from lilith.documents.xmltree import Element, find_all, parse, tag
 
-CELL = re.compile(
-    r'<c r="([A-Z]{1,3})[0-9]++"([^>]{0,200}+)(?:(?<=/)>|>'
-    r"(<f[^>]{0,200}+(?:(?<=/)>|>[^<]*+</f>))?"
-    r"(?:(?:<v>|<is><t[^>]{0,200}+>)([^<]*+)(?:</v>|</t></is>)|<v ?/>)?"
-    r"</c>)"
+CELL = re.compile(  # optional parts are written `(…|)`, which matches faster than `(…)?`
+    r'<c r="([A-Z]{1,3}+)[0-9]++"([^>]{0,200}+)(?:(?<=/)>|>'
+    r"(<f[^>]{0,200}+(?:(?<=/)>|>[^<]*+</f>)|)"
+    r"(?:<v>|<is><t[^>]{0,200}+>|(?=<))([^<]*+)(?:</v></c>|</c>|</t></is></c>|<v ?/></c>))"
 )
 ROW = re.compile(r""" r="(\d{1,7})"([^>]*+)>""")
 ATTRIBUTE = re.compile(r"""\s(\w++) ?= ?(["'])([^"']*+)\2""")
