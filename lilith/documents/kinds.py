@@ -5,8 +5,6 @@ import mimetypes
 import re
 from pathlib import PurePosixPath
 
-import chardet
-
 HEAD_BYTES = 4096
 BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 SIGNATURES = {
@@ -64,6 +62,8 @@ def media_type(data: bytes, name: str = "") -> str:
     # Signatures alone would take a table that starts with "BMI" for a bitmap.
     if binary_kind(data) or data.startswith(BOMS) or not CONTROL.search(head):
         return ""
+    import chardet
+
     found = chardet.detect(head)
     if found["encoding"]:
         return ""

@@ -22,7 +22,7 @@ def read_notebook(text: str) -> Document:
     title = f": {about['title']}" if "title" in about else "."
     parts = [f"Notebook of {len(cells)} cell{'s' * (len(cells) != 1)}{title}"]
     parts += [_cell(cell, number, language) for number, cell in enumerate(cells, 1)]
-    return Document("\n\n".join(parts))
+    return Document("\n\n".join(parts).encode(errors="replace").decode())  # JSON allows half a pair
 
 
 def _cell(cell: dict[str, Any], number: int, language: str) -> str:

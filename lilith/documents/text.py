@@ -1,10 +1,10 @@
 """Bytes to text."""
 
-import chardet
-
 
 def decode(data: bytes) -> str:
     """The text of a file that does not declare its encoding."""
+    import chardet
+
     found = chardet.detect(
         data,
         max_bytes=max(len(data), 1),  # by default an accent late in the file is not seen

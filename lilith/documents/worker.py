@@ -39,14 +39,14 @@ class Worker:
             start_new_session=True,  # Ctrl-C is for the parent to handle
         )
 
-    def exchange(self, job: object) -> tuple[Any, str | None]:
+    def exchange(self, job: object) -> tuple[Any, UnreadableError | None]:
         """Send a job and wait for its result or the cause of its failure."""
         assert self.process.stdin and self.process.stdout
         request = pickle.dumps(job)
         try:
             pickle.dump(request, self.process.stdin)
             self.process.stdin.flush()
-            return cast(tuple[Any, str | None], pickle.load(self.process.stdout))
+            return cast(tuple[Any, UnreadableError | None], pickle.load(self.process.stdout))
         except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
             raise UnreadableError("it crashed the parser, so it is probably damaged") from error
 
@@ -95,11 +95,11 @@ async def run(function: Callable[..., T], *args: object) -> T:
     finally:
         pool.places.release()
     if failure is not None:
-        raise UnreadableError(failure)
+        raise failure
     return cast(T, result)
 
 
-async def _exchange(worker: Worker, job: object) -> tuple[Any, str | None]:
+async def _exchange(worker: Worker, job: object) -> tuple[Any, UnreadableError | None]:
     try:
         with anyio.fail_after(TIMEOUT_SECONDS):
             reply = await anyio.to_thread.run_sync(worker.exchange, job, abandon_on_cancel=True)

@@ -9,7 +9,7 @@ import sys
 import threading
 from typing import Any, BinaryIO
 
-from lilith.documents.document import cause_of
+from lilith.documents.document import UnreadableError, cause_of
 
 MAX_MEMORY_BYTES = 4 * 2**30
 GRACE_SECONDS = 2
@@ -35,14 +35,16 @@ def _listen(requests: BinaryIO, jobs: queue.SimpleQueue[bytes]) -> None:
         os._exit(0)
 
 
-def _work(job: bytes) -> tuple[Any, str | None]:
+def _work(job: bytes) -> tuple[Any, UnreadableError | None]:
     try:
         function, args, timeout = pickle.loads(job)
         # This watchdog needs neither the parent nor the interpreter's lock, which C code may hold.
         faulthandler.dump_traceback_later(timeout + GRACE_SECONDS, exit=True)
         return function(*args), None
+    except UnreadableError as error:
+        return None, error
     except Exception as error:
-        return None, cause_of(error)
+        return None, UnreadableError(cause_of(error))
     finally:
         faulthandler.cancel_dump_traceback_later()
 

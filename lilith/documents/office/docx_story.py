@@ -129,7 +129,10 @@ class Story:
             text = writing.raised(text)
         for open_field in self.fields:
             marks += _field_link(open_field.code) if open_field.showing else ()
-        paragraph.add(text, marks + self.styles.marks(properties))
+        looks = self.styles.marks(properties)
+        if any(mark.startswith("link") for mark in marks):  # every link is blue and underlined
+            looks = tuple(look for look in looks if not look.startswith(("colour", "underlined")))
+        paragraph.add(text, marks + looks)
         for words in self.open_comments.values():
             words.append(text)
 

@@ -48,8 +48,6 @@ class Styles:
         if properties is None:
             return ()
         lineage = self._lineage(value(properties, "rStyle"))
-        if lineage and "link" in value(lineage[0], "name").lower():
-            lineage = []
         layers = [*(find(style, "rPr") for style in reversed(lineage)), properties]
         settings = {tag(item): item for layer in layers for item in find_all(layer, "*")}
         return tuple(filter(None, (_mark(name, settings[name]) for name in sorted(settings))))

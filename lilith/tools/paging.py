@@ -1,0 +1,40 @@
+"""A long text, a page at a time or by its best passages for a query."""
+
+from lilith.core.errors import ToolError
+from lilith.tools.passages import Places, search
+
+PAGE_CHARS = 12_000
+MAX_CHARS = 2_000_000
+
+
+def page(text: str, *, offset: int = 0, max_chars: int | None = None, query: str = "") -> str:
+    """A query searches from `offset` on. This takes a while on a long text: use a thread."""
+    if max_chars is not None and max_chars < 1:
+        raise ToolError("max_chars must be 1 or more.")
+    if offset < 0 or (offset and offset >= len(text)):
+        raise ToolError(f"offset {offset} is outside the text, which has {len(text)} characters.")
+    room = min(max_chars or PAGE_CHARS, MAX_CHARS)
+    if query.strip():
+        return search(text, query, offset, room)
+    if not offset and len(text) <= room:
+        return text
+    end = _page_end(text, offset, room)
+    place = Places(text, offset).describe(offset)
+    opening = f"[From offset {offset}, {place}]\n" if offset else ""
+    if end == len(text):
+        return f"{opening}{text[offset:]}\n[End of the text.]"
+    return (
+        f"{opening}{text[offset:end]}\n[{len(text) - end:,} of {len(text):,} characters are left. "
+        f"Go on with offset={end}, or find a passage with query.]"
+    )
+
+
+def _page_end(text: str, offset: int, room: int) -> int:
+    """The end of a line, or else of a word, where one is near the page's end."""
+    end = offset + room
+    if end >= len(text):
+        return len(text)
+    for boundary in "\n ":
+        if (found := text.rfind(boundary, end - room // 10, end)) >= 0:
+            return found + 1
+    return end

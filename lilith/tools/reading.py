@@ -1,0 +1,190 @@
+"""Reading files: the one way from bytes to what the model sees, and the tools that use it."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import PurePosixPath
+
+from lilith.core.concurrency import in_thread
+from lilith.core.errors import ToolError
+from lilith.core.messages import Image
+from lilith.core.tool import Output, Source, tool
+from lilith.core.workspace import SCRATCH, Workspace
+from lilith.documents import formats, jobs, kinds, worker
+from lilith.documents.document import Document, UnreadableError
+from lilith.tools.paging import PAGE_CHARS, page
+from lilith.tools.services import Ctx
+
+REMEMBERED_DOCUMENTS = 4
+MAX_SAVED_TABLES = 50
+MAX_RENDERED_PAGES = 5
+
+
+class Remembered(dict[tuple[str, ...], Document]):
+    """The last documents parsed for a question, so that paging parses nothing again."""
+
+
+@tool(read_only=True)
+async def read_file(
+    ctx: Ctx, path: str, offset: int = 0, max_chars: int | None = None, query: str = ""
+) -> Output:
+    """Read a workspace file: PDF, Office, table, text, image or archive (a.zip/dir/member.ext).
+
+    Args:
+        query: Keywords; returns only the best passages.
+    """
+    data = await load(ctx.workspace, path)
+    return await present(ctx, data, path, offset=offset, max_chars=max_chars, query=query)
+
+
+@tool(read_only=True)
+async def inspect_pdf(ctx: Ctx, path: str, pages: str | int = "1", render: bool = False) -> Output:
+    """Read some pages of a workspace PDF.
+
+    Args:
+        pages: Such as "3-5,9".
+        render: Show them as images, for scans, figures and layout.
+    """
+    data = await load(ctx.workspace, path)
+    if kinds.binary_kind(data) != "pdf":
+        raise ToolError(f"{path} is not a PDF. Use read_file.")
+    with _naming(path):
+        if render:
+            pictures = await worker.run(jobs.render_pages, data, str(pages), MAX_RENDERED_PAGES)
+            return await _show_pages(ctx, path, pictures)
+        text = (await worker.run(jobs.read_pages, data, str(pages))).text
+    return Output(_first_pages(text), text, await _sources(ctx.workspace, path, "", text))
+
+
+async def present(
+    ctx: Ctx,
+    data: bytes,
+    name: str,
+    *,
+    content_type: str = "",
+    url: str = "",
+    offset: int = 0,
+    max_chars: int | None = None,
+    query: str = "",
+) -> Output:
+    """What the model sees of a file. Without `url`, `name` is its path in the workspace."""
+    with _naming(url or name):
+        if ctx.services.sees_images and await _is_image(data):
+            image = Image(*await worker.run(jobs.prepare_image, data))
+            return Output(f"{url or name} is an image, shown here.", images=(image,))
+        digest = await in_thread(lambda: hashlib.sha256(data).hexdigest())
+        remembered, key = ctx.services.question.get(Remembered), (digest, name, content_type, url)
+        document = remembered.pop(key, None) or await _parse(data, name, content_type, url)
+    remembered[key] = document
+    if len(remembered) > REMEMBERED_DOCUMENTS:
+        del remembered[next(iter(remembered))]
+    text = await in_thread(partial(_view, document, offset, max_chars, query))
+    if document.tables and not offset:
+        text += await in_thread(partial(_save_tables, ctx.workspace, document, name, digest))
+    whole = text if query.strip() else document.text
+    return Output(text, whole, await _sources(ctx.workspace, name, url, document.text))
+
+
+async def file_text(workspace: Workspace, path: str) -> str:
+    """The whole text of a workspace file, or a ToolError."""
+    data = await load(workspace, path)
+    with _naming(path):
+        return (await _parse(data, path, "", "")).text
+
+
+async def load(workspace: Workspace, path: str) -> bytes:
+    """The bytes of a workspace file, or of a member of an archive there."""
+    file, member = _split(workspace, path)
+    data = await in_thread(partial(workspace.read, file))
+    with _naming(path):
+        return await worker.run(jobs.extract, data, member) if member else data
+
+
+def _split(workspace: Workspace, path: str) -> tuple[str, str]:
+    """The file that a path leads to, and the rest of the path inside that file."""
+    if not workspace.resolve(path).exists():
+        for parent in PurePosixPath(path).parents:
+            if workspace.resolve(str(parent)).is_file():
+                return str(parent), str(PurePosixPath(path).relative_to(parent))
+    return path, ""
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnreadableError as error:
+        raise ToolError(f"Cannot read {name}: {str(error).rstrip('.')}.") from error
+
+
+async def _is_image(data: bytes) -> bool:
+    return (await in_thread(partial(kinds.media_type, data))).startswith("image/")
+
+
+async def _parse(data: bytes, name: str, content_type: str, url: str) -> Document:
+    formats.require_size(len(data))
+    read = partial(formats.read, data, name, content_type=content_type, url=url)
+    quick = await in_thread(partial(formats.is_quick, data, name, content_type))
+    return await (in_thread(read) if quick else worker.run(read))
+
+
+def _view(document: Document, offset: int, max_chars: int | None, query: str) -> str:
+    if document.overview is None or offset or max_chars is not None or query.strip():
+        return page(document.text, offset=offset, max_chars=max_chars, query=query)
+    return (
+        f"{document.overview}\n[An overview of {len(document.text):,} characters. To read them "
+        f"from the start, pass max_chars={PAGE_CHARS}; to find rows, pass query.]"
+    )
+
+
+def _save_tables(workspace: Workspace, document: Document, name: str, digest: str) -> str:
+    lines = [""]
+    for number, table in enumerate(document.tables[:MAX_SAVED_TABLES], 1):
+        path = f"{SCRATCH}/{_stem(name)}-{digest[:6]}-{number}.csv"
+        what = f'The table "{table.name}"' if table.name else "The table"
+        try:
+            workspace.write(path, table.csv.encode(errors="replace"))
+            lines.append(f"[{what} is saved whole for run_python, as {path}]")
+        except ToolError as error:
+            lines.append(f"[{what} could not be saved. {error}]")
+    if len(document.tables) > MAX_SAVED_TABLES:
+        lines.append(f"[{len(document.tables) - MAX_SAVED_TABLES} more tables are not saved.]")
+    return "\n".join(lines)
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"[^\w-]+", "-", PurePosixPath(name).stem)[:40]
+
+
+async def _sources(workspace: Workspace, name: str, url: str, text: str) -> tuple[Source, ...]:
+    """Text that the model or its code wrote is no source."""
+    if url or await in_thread(lambda: workspace.is_received(_split(workspace, name)[0])):
+        return (Source(url or name, text),)
+    return ()
+
+
+def _first_pages(text: str) -> str:
+    """As many whole pages as fit in one result."""
+    if len(text) <= PAGE_CHARS:
+        return text
+    marks = list(re.finditer(r"^## Page (\d+)", text, re.MULTILINE))
+    fitting = [mark for mark in marks[1:] if mark.start() <= PAGE_CHARS]
+    if not fitting:
+        return f"{text[:PAGE_CHARS]}\n[Cut here. For the rest, use read_file with offset or query.]"
+    rest = fitting[-1]
+    return f"{text[: rest.start()]}[No room for more. Ask again from page {rest[1]}.]"
+
+
+async def _show_pages(ctx: Ctx, path: str, pictures: dict[int, bytes]) -> Output:
+    what = f"Page {', '.join(map(str, pictures))} of {path}"
+    if ctx.services.sees_images:
+        images = [Image(*await worker.run(jobs.prepare_image, png)) for png in pictures.values()]
+        return Output(f"{what}, shown here.", images=tuple(images))
+    names = []
+    for number, png in pictures.items():
+        digest = hashlib.sha256(png).hexdigest()[:6]
+        names.append(f"{SCRATCH}/{_stem(path)}-{digest}-page-{number}.png")
+        await in_thread(partial(ctx.workspace.write, names[-1], png))
+    return Output(f"{what}, saved as {', '.join(names)}. Ask inspect_visual_content.")
