@@ -111,7 +111,7 @@ def read_question(question: str) -> Asked:
     text = " ".join(sentences)
     questions = [sentence for sentence in sentences if sentence.endswith("?")]
     asking = (questions or [s for s in sentences if _ASKING.search(s)] or [""])[-1]
-    instructions = text[max(text.rfind(asking), 0) :]
+    instructions = text[text.rfind(asking) :] if asking else text
     shape, certain = _shape(asking, text)
     bare = bool(re.search(_NO + _SYMBOL, text) or _AS_NUMBER.search(instructions))
     own_form = bool(_OWN_FORM.search(instructions))

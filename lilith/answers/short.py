@@ -33,7 +33,7 @@ _NOT_A_UNIT = re.compile(
 
 def short_answer(question: str, reply: str) -> str | None:
     """The reply's last FINAL ANSWER, or the reply itself if it plainly is a short answer."""
-    reply = plain_punctuation(split_sources(reply)[0])
+    reply = unicodedata.normalize("NFC", plain_punctuation(split_sources(reply)[0]))
     marked = marked_answer(reply)
     if marked is None and ("\n" in reply or len(reply) > MAX_ANSWER_CHARS):
         return None

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -101,10 +102,11 @@ def _task(place: str, row: Mapping[object, object], file: Path | None) -> Task:
         raise UsageError(f"{place} has no question (columns: {columns}). Fill in its Question.")
     gold = fields.get("gold", "")
     if not file or file.stem != "metadata":  # GAIA's own answers stay as the leaderboard has them
-        gold = plain_punctuation(gold)  # as in short answers, or O’Neill could never be matched
+        # Spelled as short answers are, or O’Neill could never be matched.
+        gold = unicodedata.normalize("NFC", plain_punctuation(gold))
     return Task(
         task_id=fields.get("task_id") or _digest(f"{question}\0{attachment}"),
-        question=question,
+        question=unicodedata.normalize("NFC", question),
         level=_level(place, fields.get("level", "")),
         gold=None if gold in ("", "?") else gold,  # the test split hides its answers behind "?"
         attachment=_attachment(place, attachment, file) if attachment else None,

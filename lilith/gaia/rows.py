@@ -88,9 +88,12 @@ def _table_rows(path: Path, text: str) -> Iterator[Row]:
     match_columns(tuple(header))  # refuses twin columns, which a dict would merge
     # Tab-separated files are often written with no quoting at all.
     unquoted = delimiter == "\t" and _QUOTE_ENDS_INSIDE_A_CELL.search(text)
-    quoting = csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL
     reader = csv.reader(
-        lines[skipped:], delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True
+        lines[skipped:],
+        delimiter=delimiter,
+        quoting=csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL,
+        skipinitialspace=True,
+        strict=True,
     )
     first = skipped + 1
     try:

@@ -138,6 +138,11 @@ def test_the_test_splits_placeholder_row_is_kept_even_without_a_question():
     assert load_tasks([{"task_id": "0-0-0-0-0", "Question": ""}])[0].task_id == "0-0-0-0-0"
 
 
+def test_accents_are_composed():
+    task = load_tasks([{"question": "Zu\u0308rich?", "answer": "Zu\u0308rich"}])[0]
+    assert (task.question, task.gold) == ("Z\xfcrich?", "Z\xfcrich")
+
+
 def test_typography_is_plain_in_gold_answers_except_gaias_own(tmp_path):
     row = json.dumps({"question": "Who?", "answer": "O’Neill"})
     assert load(tmp_path, "q.jsonl", row)[0].gold == "O'Neill"
