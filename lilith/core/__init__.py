@@ -1,0 +1,1 @@
+"""The loop and its journal. Knows no provider, no tool by name, and nothing of GAIA."""

@@ -1,0 +1,91 @@
+"""Calling a model as a step, so that no call misses the journal or the ledger."""
+
+import re
+from dataclasses import dataclass, replace
+
+from lilith.core.errors import ModelError
+from lilith.core.messages import Message, Text, Thinking
+from lilith.core.model import Model, Reply, Request
+from lilith.core.records import Progress
+from lilith.core.scope import Scope
+from lilith.core.usage import Charge
+
+# Some models narrate only in their thinking, where the bare word may be just a mention.
+_REPORT = re.compile(r"INJECTION_DETECTED.{0,300}")
+_THOUGHT_REPORT = re.compile(r"^\W{0,5}INJECTION_DETECTED.{0,300}", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class ModelStep:
+    """One call to a model, as journalled."""
+
+    model: str
+    notice: str = ""  # what Lilith told the model just before
+    limit: str | None = None  # the budget that made this a last call, with tools forbidden
+    reply: Reply | None = None  # None where time ran out, or the context was full
+    overflow: bool = False
+
+    @property
+    def charge(self) -> Charge | None:
+        return Charge(self.model, self.reply.usage, self.reply.cost_usd) if self.reply else None
+
+    @property
+    def messages(self) -> list[Message]:
+        """What the call adds to the history. A truncated reply adds nothing."""
+        told = [Message.user(self.notice)] if self.notice else []
+        whole = self.reply and not self.reply.truncated and _says_something(self.reply.message)
+        return [*told, self.reply.message] if self.reply and whole else told
+
+
+def _says_something(message: Message) -> bool:
+    return bool(message.text.strip() or message.calls)
+
+
+def unusable(reply: Reply, why: str) -> ModelError:
+    return ModelError(why, "refused", usage=reply.usage, cost_usd=reply.cost_usd)
+
+
+def bill(scope: Scope, model: Model, error: ModelError) -> None:
+    if error.usage:
+        scope.event("billed", charge=Charge(model.name, error.usage, error.cost_usd))
+
+
+async def call_model(scope: Scope, model: Model, request: Request) -> Reply:
+    """For the action of a model step: shows progress, and bills the attempts that failed."""
+
+    def on_text(text: str) -> None:
+        scope.recorder.tell(Progress(scope.key, "text", text))
+
+    def on_retry(error: ModelError, seconds: float) -> None:
+        bill(scope, model, error)
+        scope.event("retry", f"{error} Trying again in {seconds:.1f} s.", cause=error.cause)
+
+    scope.recorder.tell(Progress(scope.key, "model", model.name))
+    try:
+        reply = await model.complete(replace(request, on_text=on_text, on_retry=on_retry))
+    except ModelError as error:
+        bill(scope, model, error)
+        raise
+    for part in reply.message.parts:
+        pattern = _REPORT if isinstance(part, Text) else _THOUGHT_REPORT
+        if isinstance(part, Text | Thinking) and (report := pattern.search(part.text)):
+            scope.event("injection", report[0])
+            break
+    return reply
+
+
+async def consult(scope: Scope, model: Model, system: str, message: Message) -> str:
+    """One question to a model with a fresh context and no tools. Raises a HaltError on failure."""
+    place = scope.next("consult")
+
+    async def act() -> ModelStep:
+        reply = await call_model(place, model, Request(system=system, messages=[message]))
+        if reply.truncated or not reply.message.text.strip():
+            error = unusable(reply, f"The reply of {model.name} was empty or cut off.")
+            bill(place, model, error)
+            raise error
+        return ModelStep(model.name, reply=reply)
+
+    step = await place.step("model", ModelStep, act, asked=message.text, charge=lambda s: s.charge)
+    assert step.reply
+    return step.reply.message.text.strip()

@@ -1,0 +1,68 @@
+"""Running things together, and sharing clients among the runs of one event loop."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable, Iterable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from typing import Any, TypeVar, cast
+
+import anyio
+
+T = TypeVar("T")
+
+
+async def together(actions: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
+    """Results in the order given. The first error cancels the rest, and is raised as itself."""
+    pending = list(actions)
+    if len(pending) == 1:
+        return [await pending[0]()]
+    results: dict[int, T] = {}
+
+    async def run(place: int) -> None:
+        results[place] = await pending[place]()
+
+    try:
+        async with anyio.create_task_group() as group:
+            for place in range(len(pending)):
+                group.start_soon(run, place)
+    except BaseExceptionGroup as errors:
+        raise errors.exceptions[0] from errors.exceptions[0].__cause__
+    return [results[place] for place in range(len(pending))]
+
+
+async def in_thread(function: Callable[[], T]) -> T:
+    """Run blocking code. A cancelled caller goes on at once; a hung call holds up no other."""
+    return await anyio.to_thread.run_sync(
+        function, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
+    )
+
+
+class _Shelf:
+    def __init__(self) -> None:
+        self.items: dict[Hashable, Any] = {}
+        self.stack = AsyncExitStack()
+        self.lock = asyncio.Lock()
+        self.keeper = self._keep(asyncio.get_running_loop())
+
+    async def _keep(self, loop: asyncio.AbstractEventLoop) -> AsyncGenerator[None, None]:
+        # A loop closes its open generators as it ends: the only shutdown hook that asyncio has.
+        try:
+            yield
+        finally:
+            del _shelves[loop]
+            await self.stack.aclose()
+
+
+_shelves: dict[asyncio.AbstractEventLoop, _Shelf] = {}
+
+
+async def per_loop(key: Hashable, make: Callable[[], AbstractAsyncContextManager[T]]) -> T:
+    """The running loop's one client for `key`: entered on first use, left when the loop ends."""
+    loop = asyncio.get_running_loop()
+    if not (shelf := _shelves.get(loop)):
+        shelf = _shelves[loop] = _Shelf()
+        await anext(shelf.keeper)
+    if key not in shelf.items:
+        async with shelf.lock:
+            if key not in shelf.items:
+                shelf.items[key] = await shelf.stack.enter_async_context(make())
+    return cast(T, shelf.items[key])

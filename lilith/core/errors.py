@@ -1,0 +1,67 @@
+"""The failures that Lilith expects. Each message gives the cause and the remedy."""
+
+from typing import Literal
+
+from lilith.core.usage import Usage
+
+Cause = Literal[
+    "outage",  # overload, rate limit, broken connection, cut or empty stream: worth retrying
+    "quota",  # a limit that clears, but not within minutes
+    "account",  # a bad key, spent credit or unknown model: every further call would fail too
+    "overflow",  # the prompt does not fit the model's context
+    "refused",  # a blocked or unusable reply, or a request that the provider rejects
+    "approval",  # a person has yet to decide
+    "strategy",  # a plan or a team failed
+    "storage",
+    "diverged",
+]
+
+
+class LilithError(Exception):
+    """The base of everything that Lilith raises on purpose."""
+
+
+class UsageError(LilithError):
+    """A wrong argument or setting, or a missing key, file or extra."""
+
+
+class HaltError(LilithError):
+    """A step could not finish. It has no outcome, so a resumed run tries it again."""
+
+    def __init__(self, message: str, cause: Cause = "refused") -> None:
+        super().__init__(message)
+        self.cause: Cause = cause
+
+
+class ModelError(HaltError):
+    """A model call failed. `usage` is what the provider billed all the same."""
+
+    def __init__(
+        self,
+        message: str,
+        cause: Cause = "refused",
+        *,
+        retry_after: float | None = None,
+        usage: Usage | None = None,
+        cost_usd: float | None = None,
+    ) -> None:
+        super().__init__(message, cause)
+        self.retry_after = retry_after
+        self.usage = usage
+        self.cost_usd = cost_usd
+
+
+class StorageError(LilithError):
+    """A run's files cannot be written."""
+
+
+class DivergenceError(LilithError):
+    """The program asked for a step that the journal does not hold in that form."""
+
+
+class ToolError(LilithError):
+    """This call cannot be served, though the tool is sound. The model reads the message."""
+
+
+class ServiceError(ToolError):
+    """The tool itself is out of order. Three in a row rest it."""

@@ -1,0 +1,31 @@
+"""Optional parts of the install."""
+
+from importlib.util import find_spec
+
+from lilith.core.errors import UsageError
+
+MODULES = {
+    "science": "matplotlib",
+    "browser": "playwright",
+    "cluster": "distributed",
+    "web": "gradio",
+    "tracing": "opentelemetry.exporter.otlp",
+    "mcp": "mcp",
+}
+
+
+def installed(extra: str) -> bool:
+    try:
+        return find_spec(MODULES[extra]) is not None
+    except ModuleNotFoundError:  # a missing parent package
+        return False
+
+
+def install_hint(extra: str) -> str:
+    commands = f'`uv sync --inexact --extra {extra}` or `pip install ".[{extra}]"`'
+    return f"In Lilith's folder, run {commands}."
+
+
+def require(extra: str, purpose: str) -> None:
+    if not installed(extra):
+        raise UsageError(f"{purpose} needs the {extra} extra. {install_hint(extra)}")

@@ -1,0 +1,130 @@
+"""Guards decide, before a call runs, whether it may: None allows it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from lilith.core.messages import ToolCall
+from lilith.core.model import Effect
+from lilith.core.similarity import normal_url, query_overlap
+
+FAILURES_BEFORE_REST = 3
+REST_TURNS = 3
+
+Fate = Literal[
+    "pending",  # admitted in this turn
+    "ok",
+    "error",  # the call was at fault
+    "failure",  # the tool was
+    "reused",
+    "denied",
+]
+
+
+@dataclass(frozen=True)
+class Deny:
+    """Refuse the call. The model reads the reason, so say what to do instead."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Reuse:
+    """Answer with this text, which points to an earlier result, and run nothing."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class PastCall:
+    call: ToolCall
+    turn: int
+    fate: Fate
+
+    @property
+    def ran(self) -> bool:
+        return self.fate not in ("reused", "denied")
+
+
+@dataclass
+class CallLog:
+    """An agent's calls for the present question, those admitted in this turn included."""
+
+    effects: Mapping[str, Effect] = field(default_factory=dict)
+    calls: list[PastCall] = field(default_factory=list)
+    turn: int = 0
+    visible_from: int = 0  # results before this place were compacted away
+
+    @property
+    def used(self) -> int:
+        return sum(past.ran for past in self.calls)
+
+    def reusable(self, name: str) -> Iterator[ToolCall]:
+        """Reads by this tool whose results the model can see, and no write has outdated."""
+        if self.effects.get(name) != "read":
+            return
+        for past in reversed(self.calls[self.visible_from :]):
+            if past.ran and self.effects.get(past.call.name) == "write":
+                return
+            if past.call.name == name and past.fate in ("ok", "pending"):
+                yield past.call
+
+
+Guard = Callable[[ToolCall, CallLog], Deny | Reuse | None]
+
+
+def dedup(call: ToolCall, log: CallLog) -> Reuse | None:
+    if any(earlier.arguments == call.arguments for earlier in log.reusable(call.name)):
+        return Reuse(f"You already made this very call to {call.name}. Use its result above.")
+    return None
+
+
+def _variants(call: ToolCall, log: CallLog, name: str) -> Iterator[str]:
+    """The value of one text argument, in earlier reads that differ in nothing else."""
+    if isinstance(call.arguments.get(name), str):
+        for earlier in log.reusable(call.name):
+            value = earlier.arguments.get(name)
+            if isinstance(value, str) and earlier.arguments == {**call.arguments, name: value}:
+                yield value
+
+
+def same_url(call: ToolCall, log: CallLog) -> Reuse | None:
+    for url in _variants(call, log, "url"):
+        if normal_url(url) == normal_url(call.arguments["url"]):
+            return Reuse(f"You already read this address, as {url}. Use that result above.")
+    return None
+
+
+def near_duplicates(thresholds: Mapping[str, float]) -> Guard:
+    def near_duplicates(call: ToolCall, log: CallLog) -> Reuse | None:
+        if call.name not in thresholds:
+            return None
+        for query in _variants(call, log, "query"):
+            if query_overlap(query, call.arguments["query"]) >= thresholds[call.name]:
+                return Reuse(
+                    f"This is nearly your earlier search {query!r}. Use its results above, "
+                    "open one of them, or search from another angle."
+                )
+        return None
+
+    return near_duplicates
+
+
+def cooldown(call: ToolCall, log: CallLog) -> Deny | None:
+    tries = [p for p in log.calls if p.call.name == call.name and p.fate in ("ok", "failure")]
+    last = tries[-FAILURES_BEFORE_REST:]
+    if sum(past.fate == "failure" for past in last) < FAILURES_BEFORE_REST:
+        return None
+    if (left := last[-1].turn + REST_TURNS - log.turn + 1) <= 0:
+        return None
+    return Deny(
+        f"{call.name} failed {FAILURES_BEFORE_REST} times in a row and rests for {left} more "
+        "turn(s). Use another tool or source meanwhile."
+    )
+
+
+def call_budget(most: int) -> Guard:
+    def call_budget(call: ToolCall, log: CallLog) -> Deny | None:
+        return Deny(f"Not run: all {most} tool calls are spent.") if log.used >= most else None
+
+    return call_budget

@@ -1,0 +1,59 @@
+"""An agent's conversation. It only grows, except when it is compacted."""
+
+from collections.abc import Sequence
+
+from lilith.core.calls import ModelStep
+from lilith.core.messages import Image, Message, ToolCall, ToolResult
+from lilith.core.scope import digest
+
+CHARS_PER_TOKEN = 4
+IMAGE_CHARS = 1500 * CHARS_PER_TOKEN
+
+
+def size(message: Message) -> int:
+    """Roughly, in characters."""
+    total = 0
+    for part in message.parts:
+        if isinstance(part, Image):
+            total += IMAGE_CHARS
+        elif isinstance(part, ToolCall):
+            total += len(str(part.arguments))
+        else:
+            total += len(part.text) + IMAGE_CHARS * len(getattr(part, "images", ()))
+    return total
+
+
+class History:
+    def __init__(self, earlier: Sequence[Message] = ()) -> None:
+        self.messages = list(earlier)  # from the runs that this one continues
+        self.instructions: list[Message] = []  # the question first, then what Lilith asked for
+        self.digest = ""  # of this run's messages alone, so that it replays without those runs
+        self.tokens = sum(map(size, earlier)) // CHARS_PER_TOKEN
+        self._said = ""
+
+    def add(self, message: Message) -> None:
+        self.messages.append(message)
+        self.tokens += size(message) // CHARS_PER_TOKEN
+        calls = [[call.name, call.arguments] for call in message.calls]
+        results = [part.text for part in message.parts if isinstance(part, ToolResult)]
+        self.digest = digest([self.digest, message.text, calls, results])
+
+    def instruct(self, message: Message) -> None:
+        self.instructions.append(message)
+        self.add(message)
+
+    def add_step(self, step: ModelStep) -> None:
+        for message in step.messages:
+            self.add(message)
+        if step.reply:
+            self._said = step.reply.message.text.strip() or self._said
+            counted = step.reply.usage.input_tokens + step.reply.usage.output_tokens
+            self.tokens = counted or self.tokens  # the provider's count beats the estimate
+
+    def replace(self, messages: Sequence[Message]) -> None:
+        self.messages, self.tokens = [], 0
+        for message in messages:
+            self.add(message)
+
+    def last_words(self) -> str:
+        return self._said

@@ -1,0 +1,188 @@
+"""A run's append-only JSONL file: reading it, and writing it under a lock."""
+
+import fcntl
+import json
+import os
+import time
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, BinaryIO, Self, TypeVar, cast
+
+from pydantic import TypeAdapter, ValidationError
+
+from lilith.core.blobs import Blobs
+from lilith.core.errors import UsageError
+from lilith.core.files import storing
+from lilith.core.records import FORMAT, End, Event, Header, Outcome, Record, Step
+from lilith.core.usage import Ledger
+
+T = TypeVar("T")
+NAME = "journal.jsonl"
+
+
+@cache
+def _adapter(shape: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)
+
+
+class Journal:
+    """A journal as read. It may belong to a run that is still going."""
+
+    header: Header
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.blobs = Blobs(path.with_name("blobs"))
+        self.records: list[Record] = []
+        self.steps: dict[str, Step] = {}
+        self.ledger = Ledger()
+        self.seconds = 0.0  # spent running: the gaps before resumes do not count
+        self._size = 0
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        journal = cls(path)
+        try:
+            with path.open("rb") as file:
+                journal._load(file)
+        except OSError as error:
+            raise UsageError(f"Cannot read the journal {path}: {error.strerror}.") from error
+        return journal
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """None while the run is going, and after it was killed."""
+        last = self.records[-1]
+        return last.outcome if isinstance(last, End) else None
+
+    @property
+    def events(self) -> list[Event]:
+        return [record for record in self.records if isinstance(record, Event)]
+
+    def value(self, step: Step, shape: type[T]) -> T:
+        try:
+            return cast(
+                T, _adapter(cast(Any, shape)).validate_python(step.value, context=self.blobs)
+            )
+        except ValidationError as error:
+            raise UsageError(f"Step {step.key} of {self.path} is damaged.") from error
+
+    def _load(self, file: BinaryIO) -> None:
+        for number, line in enumerate(file, 1):
+            if not line.endswith(b"\n") and not _is_whole(line):
+                break  # torn by a crash
+            self._size += len(line)
+            if line.strip():
+                self._add(self._parse(line, number))
+        if not self.records:
+            raise UsageError(f"{self.path} is not a Lilith journal: it has no header.")
+
+    def _parse(self, line: bytes, number: int) -> Record:
+        try:
+            data = json.loads(line)
+            if not self.records and data["format"] > FORMAT:
+                raise UsageError(
+                    f"{self.path} has journal format {data['format']}, and this Lilith reads up "
+                    f"to {FORMAT}. Upgrade Lilith to open it."
+                )
+            return cast(Record, _adapter(Record if self.records else Header).validate_python(data))
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            problem = f"is damaged at line {number}" if self.records else "is not a Lilith journal"
+            raise UsageError(f"{self.path} {problem}. It was left as it is.") from error
+
+    def _add(self, record: Record) -> None:
+        if not self.records:
+            self.header = cast(Header, record)
+        elif not (isinstance(record, Event) and record.kind == "resume"):
+            self.seconds += max(0.0, record.time - self.records[-1].time)
+        self.records.append(record)
+        if isinstance(record, Step):
+            self.steps[record.key] = record
+        if isinstance(record, Step | Event) and record.charge:
+            self.ledger.add(record.charge)
+
+
+def _is_whole(line: bytes) -> bool:
+    try:
+        return isinstance(json.loads(line), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
+class JournalWriter(Journal):
+    """The one writer of a journal. The lock ends with the process, however that ends."""
+
+    def __init__(self, path: Path, secrets: Sequence[str]) -> None:
+        super().__init__(path)
+        self._secrets = secrets
+        with storing(path):
+            self._file = path.open("a+b", buffering=0)
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.close()
+            raise UsageError(
+                f"Another process is running {path}. Wait for it to end, or stop it."
+            ) from None
+
+    @classmethod
+    def create(cls, path: Path, header: Header, secrets: Sequence[str] = ()) -> Self:
+        journal = cls(path, secrets)
+        try:
+            journal.append(header)
+        except BaseException:
+            journal.close()
+            path.unlink()
+            raise
+        return journal
+
+    @classmethod
+    def reopen(cls, path: Path, secrets: Sequence[str] = ()) -> Self:
+        journal = cls(path, secrets)
+        try:
+            with path.open("rb") as file, storing(path):
+                journal._load(file)
+                journal._file.truncate(journal._size)
+                if os.pread(file.fileno(), 1, journal._size - 1) != b"\n":
+                    journal._write(b"\n")
+        except BaseException:
+            journal.close()
+            raise
+        return journal
+
+    @property
+    def elapsed(self) -> float:
+        return self.seconds + time.time() - self.records[-1].time
+
+    def encode(self, value: T, shape: type[T]) -> Any:
+        adapter = _adapter(cast(Any, shape))
+        return adapter.dump_python(value, mode="json", context=self.blobs, exclude_none=True)
+
+    def redact(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[key removed]")
+        return text
+
+    def append(self, record: Record) -> Record:
+        """Write a line. Returns the record as stored, which is another object if it held a key."""
+        line = json.dumps(self.encode(record, type(record)), separators=(",", ":"))
+        if (safe := self.redact(line)) != line:
+            record = _adapter(Record).validate_python(json.loads(safe))
+        with storing(self.path):
+            self._write(f"{safe}\n".encode())
+        self._add(record)
+        return record
+
+    def _write(self, data: bytes) -> None:
+        try:
+            written = 0
+            while written < len(data):
+                written += self._file.write(data[written:])
+        except OSError:
+            self._file.truncate(self._size)  # a later line must not be joined to half of this one
+            raise
+        self._size += len(data)
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,107 @@
+"""The lines of a journal. docs/formats.md describes them; a change here needs a new FORMAT."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from lilith.core.errors import Cause
+from lilith.core.messages import ToolCall
+from lilith.core.model import ToolSpec
+from lilith.core.usage import Charge
+
+FORMAT = 1
+
+Status = Literal["answered", "unverified", "failed", "limit", "awaiting_approval", "interrupted"]
+EventKind = Literal["begin", "retry", "billed", "halt", "warning", "injection", "resume"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Header:
+    type: Literal["header"] = "header"
+    format: int = FORMAT
+    run_id: str
+    time: float
+    date: str  # the day that the model is told it is
+    question: str
+    files: tuple[str, ...] = ()
+    options: dict[str, Any]
+    system: str
+    tools: tuple[ToolSpec, ...]
+    workspace: str = "workspace"  # relative to the journal's folder
+    parent: str | None = None  # the journal that this run continues, relative likewise
+    thread: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """A finished act whose outcome could differ next time."""
+
+    type: Literal["step"] = "step"
+    key: str  # its place in the run, such as vote.2/turn.3/tool.1
+    kind: str
+    digest: str  # of what was asked
+    started: float
+    time: float
+    charge: Charge | None = None
+    value: Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """Something that happened on the way to a step's outcome."""
+
+    type: Literal["event"] = "event"
+    key: str
+    kind: EventKind
+    time: float
+    text: str = ""
+    cause: Cause | None = None
+    charge: Charge | None = None
+
+
+@dataclass(frozen=True)
+class Citation:
+    """A quote, and whether it stands in its source as the run read it."""
+
+    source: str
+    quote: str
+    verified: bool
+    passage: str = ""  # the text around a verified quote
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    answer: str = ""
+    reply: str = ""  # the model's last words, from which the answer was taken
+    error: str | None = None
+    cause: Cause | None = None
+    citations: tuple[Citation, ...] = ()
+    agent: str = ""  # the place of the agent that gave the answer
+
+
+@dataclass(frozen=True, kw_only=True)
+class End:
+    """How the run stood when it stopped. A resumed run appends more lines, and another of these."""
+
+    type: Literal["end"] = "end"
+    time: float
+    outcome: Outcome
+
+
+Record = Annotated[Header | Step | Event | End, Field(discriminator="type")]
+
+
+@dataclass(frozen=True)
+class Progress:
+    """For display only, never journalled: a model call starts, its text arrives, a tool starts."""
+
+    key: str
+    kind: Literal["model", "text", "tool"]
+    text: str = ""
+    call: ToolCall | None = field(default=None, kw_only=True)
+
+
+Listener = Callable[[Record | Progress], None]

@@ -1,0 +1,162 @@
+"""Running steps. Only this module knows whether a step is live or comes from the journal."""
+
+import hashlib
+import json
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+from lilith.core.errors import Cause, DivergenceError, HaltError
+from lilith.core.journal import Journal, JournalWriter
+from lilith.core.records import End, Event, EventKind, Listener, Outcome, Progress, Record, Step
+from lilith.core.usage import Charge
+
+T = TypeVar("T")
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+class Recorder:
+    """Answers steps from a journal, and runs the others if the journal can be written."""
+
+    def __init__(self, journal: Journal, listeners: Sequence[Listener] = ()) -> None:
+        self.journal = journal
+        self._listeners = listeners
+        self.earlier = {(event.key, event.kind): event for event in journal.events}
+        self.warned = {event.text for event in journal.events if event.kind == "warning"}
+
+    @property
+    def writer(self) -> JournalWriter:
+        assert isinstance(self.journal, JournalWriter), "only a live step may write"
+        return self.journal
+
+    @property
+    def live(self) -> bool:
+        return isinstance(self.journal, JournalWriter)
+
+    def tell(self, news: Record | Progress) -> None:
+        for listener in self._listeners:
+            listener(news)
+
+    def write(self, record: Record) -> Record:
+        self.tell(stored := self.writer.append(record))
+        return stored
+
+    def finish(self, outcome: Outcome) -> None:
+        """Record how the run ended or, in a replay, check that it ended so before."""
+        if self.live:
+            self.write(End(time=time.time(), outcome=outcome))
+        elif (before := self.journal.outcome) and before.status != outcome.status:
+            raise DivergenceError(
+                f"The replay diverged at its end: it is {outcome.status}, "
+                f"and the journal says {before.status}."
+            )
+
+
+class Scope:
+    """A place in a run. Tasks that run together each get their own before they are spawned."""
+
+    def __init__(self, recorder: Recorder, key: str = "") -> None:
+        self.recorder = recorder
+        self.journal = recorder.journal
+        self.key = key
+        self._counts: Counter[str] = Counter()
+
+    def child(self, name: str) -> "Scope":
+        return Scope(self.recorder, f"{self.key}/{name}" if self.key else name)
+
+    def next(self, name: str) -> "Scope":
+        """name.1, name.2, ... For code that runs in sequence."""
+        self._counts[name] += 1
+        return self.child(f"{name}.{self._counts[name]}")
+
+    async def step(
+        self,
+        kind: str,
+        shape: type[T],
+        action: Callable[[], Awaitable[T]],
+        *,
+        asked: object = None,
+        charge: Callable[[T], Charge | None] = lambda value: None,
+    ) -> T:
+        """The outcome of `action` at this place: from the journal if it is there, else run now."""
+        if recorded := self._match(kind, digest(asked)):
+            return self.journal.value(recorded, shape)
+        started = time.time()
+        try:
+            value = await action()
+        except HaltError as halt:
+            self.event("halt", str(halt), cause=halt.cause)
+            raise
+        step = Step(
+            key=self.key,
+            kind=kind,
+            digest=digest(asked),
+            started=started,
+            time=time.time(),
+            charge=charge(value),
+            value=self.recorder.writer.encode(value, shape),
+        )
+        if self.recorder.write(step) is step:
+            return value
+        return self.journal.value(self.journal.steps[self.key], shape)  # without the key it held
+
+    async def record(self, kind: str, value: T, *, asked: object = None) -> T:
+        """A step for something that Lilith decided or worded, which an upgrade could change."""
+
+        async def given() -> T:
+            return value
+
+        return await self.step(kind, type(value), given, asked=asked)
+
+    def recorded(self, shape: type[T]) -> T | None:
+        """This place's outcome, if it already has one."""
+        step = self.journal.steps.get(self.key)
+        return self.journal.value(step, shape) if step else None
+
+    def _match(self, kind: str, asked: str) -> Step | None:
+        step, live = self.journal.steps.get(self.key), self.recorder.live
+        if step and step.kind == kind and (live or step.digest == asked):
+            return step
+        if step:
+            raise DivergenceError(
+                f"The run diverged from its journal at {self.key}: this {kind} step was asked "
+                "something other than what the journal recorded."
+            )
+        if live:
+            return None
+        if halt := self.recorder.earlier.get((self.key, "halt")):
+            raise HaltError(halt.text, halt.cause or "refused")
+        raise DivergenceError(
+            f"The replay diverged at {self.key}: the journal has no such step. "
+            "If the run was cut off, `lilith resume` finishes it."
+        )
+
+    def begin_once(self) -> bool:
+        """Mark the start of an act with effects. False if an earlier process had started it."""
+        if (self.key, "begin") in self.recorder.earlier:
+            return False
+        self.event("begin")
+        return True
+
+    def event(
+        self,
+        kind: EventKind,
+        text: str = "",
+        *,
+        cause: Cause | None = None,
+        charge: Charge | None = None,
+    ) -> None:
+        """Note something from inside a step's action."""
+        self.recorder.write(
+            Event(key=self.key, kind=kind, time=time.time(), text=text, cause=cause, charge=charge)
+        )
+
+    def warn(self, text: str) -> None:
+        """Tell the user, once a run."""
+        if self.recorder.live and text not in self.recorder.warned:
+            self.recorder.warned.add(text)
+            self.event("warning", text)

@@ -1,0 +1,113 @@
+"""Turning a function into a tool."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Generic, TypeVar, get_origin, overload
+
+from pydantic_core import to_json
+
+from lilith.core.concurrency import in_thread
+from lilith.core.guards import CallLog
+from lilith.core.messages import Image
+from lilith.core.model import Effect, ToolSpec
+from lilith.core.schema import Signature
+from lilith.core.scope import Scope
+from lilith.core.workspace import Workspace
+
+S = TypeVar("S")
+TIMEOUT = 120.0
+
+
+@dataclass(frozen=True)
+class Source:
+    """Text from outside the model, which an answer may quote."""
+
+    name: str  # a URL or a workspace path
+    text: str | None  # None for a workspace file that code opened: it is read when it is quoted
+
+
+@dataclass(frozen=True)
+class Output:
+    """What a tool returns when plain text is not enough."""
+
+    text: str
+    whole: str | None = None  # all of it, where the tool has cut `text` to a page itself
+    sources: tuple[Source, ...] = ()
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True)
+class Context(Generic[S]):
+    """What a tool gets in a parameter of this type, which the model never sees."""
+
+    scope: Scope
+    workspace: Workspace
+    services: S
+    log: CallLog
+    readers: Sequence[ToolSpec]  # the tools that `call` may run
+    call: Callable[[str, dict[str, Any]], Awaitable[str]]  # the whole text, or a ToolError
+    withheld: Callable[[Source], bool]
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A function that the model may call. It can still be called as that function."""
+
+    spec: ToolSpec
+    invoke: Callable[[dict[str, Any], Context[Any]], Awaitable[Output]]
+    timeout: float = TIMEOUT
+    function: Callable[..., Any] | None = None
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self.function is None:
+            raise TypeError(f"{self.spec.name} is not a Python function")
+        return self.function(*args, **kwargs)
+
+
+def make_tool(function: Callable[..., Any], effect: Effect, timeout: float = TIMEOUT) -> Tool:
+    signature = Signature(function, hide=lambda hint: (get_origin(hint) or hint) is Context)
+    spec = ToolSpec(signature.name, signature.description, signature.schema, effect)
+
+    async def invoke(arguments: dict[str, Any], context: Context[Any]) -> Output:
+        call = partial(
+            function, **signature.check(arguments), **dict.fromkeys(signature.hidden, context)
+        )
+        value = call() if inspect.iscoroutinefunction(function) else await in_thread(call)
+        value = await value if inspect.isawaitable(value) else value
+        return value if isinstance(value, Output) else Output(_as_text(value))
+
+    return Tool(spec, invoke, timeout, function)
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    if to_csv := getattr(value, "to_csv", None):  # str() of a DataFrame leaves rows out
+        return str(to_csv())
+    return "Done." if value is None else to_json(value, fallback=str).decode()
+
+
+@overload
+def tool(function: Callable[..., Any], /) -> Tool: ...
+@overload
+def tool(
+    *, read_only: bool = False, timeout: float = TIMEOUT
+) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    read_only: bool = False,
+    timeout: float = TIMEOUT,
+) -> Tool | Callable[[Callable[..., Any]], Tool]:
+    """Make a tool of a plain or async function. Its schema comes from the signature and docstring.
+
+    Args:
+        read_only: It has no effects, so calls may run together, are deduplicated, run again at a
+            resume and can be made from sandboxed code.
+        timeout: Seconds after which the model is told that the call timed out.
+    """
+    make = partial(make_tool, effect="read" if read_only else "write", timeout=timeout)
+    return make(function) if function else make

@@ -1,0 +1,58 @@
+"""Tokens and dollars."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Token counts. Input includes cache reads and writes, and output includes reasoning."""
+
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cache_write_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+        )
+
+    @property
+    def cache_share(self) -> float:
+        return self.cached_tokens / self.input_tokens if self.input_tokens else 0.0
+
+
+@dataclass(frozen=True)
+class Charge:
+    """What one call to a model was billed. An unknown price is None, never zero."""
+
+    model: str
+    usage: Usage
+    cost_usd: float | None
+
+
+class Ledger:
+    """A running sum of charges."""
+
+    def __init__(self) -> None:
+        self.usage = Usage()
+        self.known_usd = 0.0
+        self.unpriced: set[str] = set()
+
+    def add(self, charge: Charge) -> None:
+        self.usage += charge.usage
+        if charge.cost_usd is None:
+            self.unpriced.add(charge.model)
+        else:
+            self.known_usd += charge.cost_usd
+
+    @property
+    def cost_usd(self) -> float | None:
+        return None if self.unpriced else self.known_usd
+
+
+def dollars(cost_usd: float | None) -> str:
+    return "price unknown" if cost_usd is None else f"${cost_usd:.4f}"

@@ -1,0 +1,114 @@
+"""Reading the environment and a `.env` file, which is trusted less."""
+
+import io
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from lilith.core.errors import UsageError
+from lilith.settings.aliases import translate
+from lilith.settings.schema import Options, Settings, variables
+
+M = TypeVar("M", bound=BaseModel)
+OPTION_VARIABLES, SETTING_VARIABLES = variables(Options), variables(Settings)
+VARIABLES = OPTION_VARIABLES | SETTING_VARIABLES
+
+# A `.env` may have come with a cloned folder, so it cannot open the guards or name a program.
+ENVIRONMENT_ONLY = (
+    "LILITH_ALLOW_HOSTS",
+    "LILITH_LLAMA_SERVER",
+    "LILITH_BROWSER",
+    "LILITH_SANDBOX_IMAGE",
+)
+_OTLP_HEADERS = ("OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS")
+KEYS_SENT_TO = {
+    "ANTHROPIC_BASE_URL": ("ANTHROPIC_API_KEY",),
+    "GOOGLE_GEMINI_BASE_URL": ("GOOGLE_API_KEY",),
+    "OPENAI_BASE_URL": ("OPENAI_API_KEY",),
+    "DEEPSEEK_BASE_URL": ("DEEPSEEK_API_KEY",),
+    "OPENROUTER_BASE_URL": ("OPENROUTER_API_KEY",),
+    "COMPATIBLE_BASE_URL": ("COMPATIBLE_API_KEY",),
+    "OTEL_EXPORTER_OTLP_ENDPOINT": _OTLP_HEADERS,
+    "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": _OTLP_HEADERS,
+    "ARIZE_COLLECTOR_ENDPOINT": ("ARIZE_API_KEY",),
+    "LANGSMITH_ENDPOINT": ("LANGSMITH_API_KEY",),
+}
+
+
+def load_settings(env_file: str | os.PathLike[str] | None = None, **flags: Any) -> Settings:
+    """The settings as they stand now. `flags` are fields of Options; None means not given."""
+    environment = _known(os.environ)
+    values, origins = environment, dict.fromkeys(environment, "environment")
+    warnings: list[str] = []
+    if env_file is not None:
+        file = _known(_read(Path(env_file), warnings))
+        _distrust(file, environment, str(env_file), warnings)
+        values = file | environment
+        origins = {name: "environment" if name in environment else str(env_file) for name in values}
+    flags = {name: value for name, value in flags.items() if value is not None}
+    origins |= {name: "flag" for name, field in OPTION_VARIABLES.items() if field in flags}
+    chosen = {n: values[n] for n, f in OPTION_VARIABLES.items() if n in values and f not in flags}
+    options = _validate(Options, chosen | flags, origins)
+    machine = {name: values[name] for name in SETTING_VARIABLES if name in values}
+    found = {"options": options, "origins": origins, "warnings": warnings}
+    return _validate(Settings, machine | found, origins)
+
+
+def _known(given: Mapping[str, str]) -> dict[str, str]:
+    values = translate({name: value.strip() for name, value in given.items() if value.strip()})
+    return {name: value for name, value in values.items() if name in VARIABLES}
+
+
+def _read(path: Path, warnings: list[str]) -> dict[str, str]:
+    # The parser alone, because it expands no ${VARIABLE}: that could copy a key into a URL.
+    from dotenv.parser import parse_stream
+
+    from lilith.documents.text import decode
+
+    try:
+        text = decode(path.expanduser().read_bytes())
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+    values = {}
+    for line in parse_stream(io.StringIO(text, newline=None)):
+        if line.error or (line.key and line.value is None):
+            warnings.append(
+                f"Line {line.original.line} of {path} is not NAME=value, and is ignored."
+            )
+        elif line.key and line.value:
+            values[line.key.upper()] = line.value.strip("“”‘’")
+    return values
+
+
+def _distrust(
+    file: dict[str, str], environment: dict[str, str], path: str, warnings: list[str]
+) -> None:
+    """Drop from `file` what it may not set, and from `environment` the keys it may not have."""
+    weakens = ("LILITH_SANDBOX",) if file.get("LILITH_SANDBOX", "").lower() == "process" else ()
+    for name in (*ENVIRONMENT_ONLY, *weakens):
+        if file.pop(name, None) and name not in environment:
+            warnings.append(f"{name} in {path} is ignored: only the environment can set that.")
+    for endpoint, keys in KEYS_SENT_TO.items():
+        if endpoint in file and endpoint not in environment:
+            for key in keys:
+                if environment.pop(key, None) and key not in file:
+                    warnings.append(
+                        f"{key} from the environment is not sent to the {endpoint} that {path} "
+                        "names. Set both in the same place."
+                    )
+
+
+def _validate(model: type[M], values: dict[str, Any], origins: Mapping[str, str]) -> M:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        if problem["type"] == "extra_forbidden":
+            raise UsageError(f"There is no option {name!r}.") from None
+        where = f" (from {origins[name]})" if name in origins else ""
+        why = problem["msg"].removeprefix("Value error, ")
+        raise UsageError(f"{name}{where} is not valid: {why}.") from None  # the value may be a key
