@@ -8,21 +8,30 @@ from selectolax.lexbor import LexborNode as Node
 from lilith.documents.html.furniture import WANTED, any_of, name_of
 from lilith.documents.html.judge import Scales, holds_data, is_data
 from lilith.documents.html.markdown import BLOCK
-from lilith.documents.html.tree import elements, lineage, text_of
+from lilith.documents.html.tree import attribute, elements, lineage, text_of
 
-MIN_ARTICLE_LETTERS = 400
+MIN_ARTICLE_LETTERS = 250
+MAX_INTRODUCTION_LETTERS = 1500
 MIN_PROSE_LETTERS = 100
 MAX_SMALL_PRINT_LETTERS = 300
+MAX_BYLINE_LETTERS = 200
+MAX_LABEL_LETTERS = 40
 
+_OTHER_STORIES = any_of("(?:next|prev|previous|more) ?(?:post|story|storie)")
 _EXTRAS = any_of(
-    "recommended|recommendation|suggested|popular|trending|latest|recent|teaser|more stories|prev"
-    "|previous|next|tag|author (?:box|bio|info|description)|about author|bio|widget|sidebar"
-    "|disclaimer|disclosure|donate|subscription|paywall|tool|action|print|search|rating"
+    "recommended|suggested|popular|trending|teaser|related|author (?:box|bio|info|description)"
+    "|about author|widget|sidebar|disclaimer|donate|subscription|paywall|share|social|cta"
+    "|comments? (?:disclosure|policy|count|link)|(?:photo|image|img) ?(?:credit|author)"
 )
-_COMMENTS = any_of("comment|commentlist|answer|post message")
+_LINK_LISTS = any_of("aside|footer|latest|recent|prev|previous|next|tag|categorie|tool|action")
+_AUTHOR = any_of("author|byline")
+_TELLING = any_of("author|byline|title|subtitle|heading|headline")
+_DATE = any_of("time|date|dateline|published|timestamp")
+_POST = re.compile("post|message|comment|answer|result|review", re.I)
+_TOPIC_ADDRESS = re.compile("/(?:tags?|category|categories|topics?|label)/")
 _SMALL_PRINT = re.compile(
-    r"©|all rights reserved|privacy (?:policy|notice)|terms of (?:use|service)|\bcookies\b"
-    r"|newsletter|your (?:inbox|e-?mail)|\b(?:sign up|subscribe|follow us|share this|powered by)\b"
+    r"©|all rights reserved|privacy (?:policy|notice)|terms of (?:use|service)|\buses? cookies\b"
+    r"|newsletter|your (?:inbox|e-?mail)|\b(?:sign up|subscribe|follow us|share this)\b"
     r"|affiliate|(?:leave|write|post|add) a (?:comment|reply)|^advertisement$",
     re.I,
 )
@@ -30,114 +39,201 @@ _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _FILES = ", ".join(f"a[href$='.{end}' i]" for end in ("pdf", "csv", "xls", "xlsx", "docx", "zip"))
 
 
-def find_scraps(body: Node, scales: Scales) -> Iterator[Node]:
-    """Nothing for an index, a forum or any other page that is not mostly one text."""
-    article = _find_article(body, scales)
-    if article is None:
-        return
-    inner = article
-    headline = _headline(body, article)
-    for outer in lineage(article.parent):
-        if inner.mem_id == body.mem_id:
-            break
-        siblings = elements(outer)
-        place = next(i for i, node in enumerate(siblings) if node.mem_id == inner.mem_id)
-        # From the headline down to the article come its summary, byline and picture.
-        start = next((i for i, n in enumerate(siblings[:place]) if n.mem_id in headline), None)
-        if start is None:
-            start = place if inner.mem_id in headline or not headline else 0
-        for node in siblings[start : place + 1]:
-            if node.mem_id != inner.mem_id or inner is article:
-                yield from _scraps_within(node, scales, headline)
-        yield from _scraps_outside(siblings[:start] + siblings[place + 1 :], scales)
-        inner = outer
+def trim_article(body: Node, scales: Scales, published: str) -> None:
+    """Leaves alone an index, a forum or any other page that is not mostly one text."""
+    trimmer = _Trimmer(body, scales, published)
+    if published:
+        scales.drop(trimmer.other_stories())
+    if article := trimmer.find_article():
+        scales.drop(trimmer.dateline())
+        scales.drop(trimmer.scraps(article))
 
 
-def _find_article(body: Node, scales: Scales) -> Node | None:
-    """The smallest element with nearly all the main content, if that is prose."""
-    whole = scales.whole
-    if whole.main < max(MIN_ARTICLE_LETTERS, whole.text / 4):
-        return None
-    node = body
-    while best := max(elements(node), key=lambda child: scales[child].main, default=None):
-        if scales[best].main < 0.85 * whole.main or is_data(best):
-            break
-        if best.tag in ("p", "ul", "ol", "dl", "blockquote"):
-            break
-        node = best
-    return node if scales[node].linked < scales[node].text / 3 else None
+class _Trimmer:
+    def __init__(self, body: Node, scales: Scales, published: str) -> None:
+        self.body, self.scales, self.published = body, scales, published
+        self.headline: set[int] = set()  # the article's h1 and the elements that hold it
 
-
-def _headline(body: Node, article: Node) -> set[int]:
-    """The last top heading before the article's text, and the elements that hold it."""
-    found = article.css_first("h1")
-    if found is None:
-        for node in body.traverse():
-            if node.mem_id == article.mem_id:
-                break
-            if node.tag == "h1":
-                found = node
-    return {node.mem_id for node in lineage(found)}
-
-
-def _is_extra(node: Node, scales: Scales) -> bool:
-    weight = scales[node]
-    if weight.main > max(weight.text / 2, MAX_SMALL_PRINT_LETTERS) or holds_data(node):
-        return False
-    if weight.main < scales.whole.main / 4 and _EXTRAS.search(name_of(node)):
-        return True
-    is_small = not weight.main and weight.text < MAX_SMALL_PRINT_LETTERS
-    return is_small and _is_leaf(node) and bool(_SMALL_PRINT.search(text_of(node)))
-
-
-def _is_leaf(node: Node) -> bool:
-    return not any(BLOCK.fullmatch(inner.tag or "") for inner in node.css("*")[1:])
-
-
-def _scraps_within(root: Node, scales: Scales, headline: set[int]) -> Iterator[Node]:
-    pending = [root]
-    while pending:
-        node = pending.pop()
-        if is_data(node) or node.tag in (*_HEADINGS, "figure", "li", "dl", "blockquote"):
-            continue
-        if node.mem_id not in headline and _is_extra(node, scales):
-            yield node
-        elif node.tag != "p" and not WANTED.search(name_of(node)):
-            pending += elements(node)
-
-
-def _scraps_outside(roots: list[Node], scales: Scales) -> Iterator[Node]:
-    pending = roots[:]
-    while pending:
-        node = pending.pop()
-        name, weight = name_of(node), scales[node]
-        if is_data(node) or node.tag in ("dl", "figure") or WANTED.search(name):
-            continue
-        if _COMMENTS.search(name) and weight.text - weight.linked > MIN_PROSE_LETTERS:
-            yield from _scraps_within(node, scales, set())
-        elif _is_extra(node, scales) or not _may_hold_facts(node, scales):
-            if not _heads_facts(node, scales):
+    def other_stories(self) -> Iterator[Node]:
+        """Summaries of the site's other stories, which can outweigh a short one."""
+        pending = elements(self.body)
+        while pending:
+            node = pending.pop()
+            weight = self.scales[node]
+            if not _OTHER_STORIES.search(name_of(node)) or node.css_first("h1, main"):
+                pending += elements(node)
+            elif weight.linked and weight.text < self.scales.whole.text - MIN_ARTICLE_LETTERS:
                 yield node
-        elif not _is_leaf(node) and (weight.linked or node.tag not in ("ul", "ol")):
-            pending += elements(node) if weight.linked or weight.text > MIN_PROSE_LETTERS else []
+
+    def find_article(self) -> Node | None:
+        """The smallest element with nearly all the main content, if that is prose."""
+        scales, whole = self.scales, self.scales.whole
+        if whole.main < max(MIN_ARTICLE_LETTERS, whole.text / (8 if self.published else 3)):
+            return None
+        node = self.body
+        while best := max(elements(node), key=lambda child: scales[child].main, default=None):
+            if scales[best].main < 0.85 * whole.main or is_data(best):
+                break
+            if best.tag in ("p", "ul", "ol", "dl", "blockquote"):
+                break
+            if not self.published and _is_one_of_several_posts(best, node):
+                return None
+            node = best
+        declared = self.published or any(outer.tag == "article" for outer in lineage(node))
+        may_be_index = whole.linked > whole.text / 5 and (
+            whole.main < MAX_INTRODUCTION_LETTERS or whole.linked > 0.7 * whole.main
+        )
+        if may_be_index and not declared:
+            return None
+        return node if scales[node].linked < scales[node].text / 3 else None
+
+    def dateline(self) -> Iterator[Node]:
+        """The date of publication once more, on a line of its own."""
+        year = re.search(r"\d{4}", self.published)
+        if year is None:
+            return
+        for node in self.body.traverse():
+            if node.tag == "p" and self.scales[node].main > MIN_PROSE_LETTERS:
+                return
+            if not node.is_element_node or self.scales[node].text > MAX_LABEL_LETTERS / 2:
+                continue
+            stated = f"{attribute(node, 'datetime')} {node.text()}"
+            if year[0] in stated and _DATE.search(name_of(node)):
+                if not any(n and n.is_text_node and text_of(n) for n in (node.prev, node.next)):
+                    yield node
+                return
+
+    def scraps(self, article: Node) -> Iterator[Node]:
+        self.headline = {node.mem_id for node in lineage(_headline(self.body, article))}
+        yield from self.scraps_within([article])
+        inner = article
+        while inner.mem_id != self.body.mem_id and (outer := inner.parent):
+            siblings = elements(outer)
+            ids = [node.mem_id for node in siblings]
+            place = ids.index(inner.mem_id)
+            # From the headline down to the article come its summary, byline and picture.
+            start = 0 if self.headline else place
+            start = next((i for i in range(place + 1) if ids[i] in self.headline), start)
+            yield from self.scraps_within(siblings[start:place])
+            yield from self.scraps_outside(siblings[:start] + siblings[place + 1 :])
+            inner = outer
+
+    def scraps_within(self, pending: list[Node]) -> Iterator[Node]:
+        while pending:
+            node = pending.pop()
+            name = name_of(node)
+            if is_data(node) or node.tag in (*_HEADINGS, "figure", "li", "dl", "blockquote"):
+                continue
+            if node.mem_id not in self.headline and (self.is_extra(node) or self.is_label(node)):
+                yield node
+            elif node.tag != "p" and not WANTED.search(name) and not _is_comment(name):
+                pending += elements(node)
+
+    def scraps_outside(self, pending: list[Node]) -> Iterator[Node]:
+        while pending:
+            node = pending.pop()
+            name, weight = name_of(node), self.scales[node]
+            if is_data(node) or node.tag in ("dl", "figure") or WANTED.search(name):
+                continue
+            if _is_comment(name) and weight.text - weight.linked > MAX_LABEL_LETTERS:
+                continue
+            if self.is_extra(node) or not (self.may_hold_facts(node) or self.heads_facts(node)):
+                yield node
+            elif not _is_leaf(node) and (weight.linked or weight.text > MIN_PROSE_LETTERS):
+                pending += elements(node) if weight.linked or node.tag not in ("ul", "ol") else []
+
+    def is_extra(self, node: Node) -> bool:
+        weight, name = self.scales[node], name_of(node)
+        if holds_data(node) or weight.main > self.scales.whole.main / 4:
+            return False
+        is_figure = weight.text < MAX_LABEL_LETTERS and not weight.linked and _has_digit(node)
+        if _EXTRAS.search(name) and weight.main <= weight.text / 2 and not is_figure:
+            return True
+        if weight.linked > weight.text / 3 and not node.css_first(_FILES):
+            addresses = (attribute(link, "href") for link in node.css("a[href]"))
+            is_topics = weight.linked > 0.7 * weight.text and all(
+                map(_TOPIC_ADDRESS.search, addresses)
+            )
+            return _is_block(node) and (is_topics or bool(_LINK_LISTS.search(name)))
+        if weight.main:
+            return False
+        if _AUTHOR.search(name) and weight.text > MAX_BYLINE_LETTERS:
+            return True
+        is_small = weight.text < MAX_SMALL_PRINT_LETTERS and _is_block(node) and _is_leaf(node)
+        return is_small and bool(_SMALL_PRINT.search(text_of(node)))
+
+    def is_label(self, node: Node) -> bool:
+        """A few words in a dated article that the judge left out, with no figure or picture."""
+        weight = self.scales[node]
+        if not self.published or not 0 < weight.text < MAX_LABEL_LETTERS or not _is_block(node):
+            return False
+        if self.scales.is_main_line(node) or _has_digit(node) or not _is_leaf(node):
+            return False
+        if any(_TELLING.search(name_of(near)) for near in [*node.css("*"), node.parent or node]):
+            return False
+        return not node.css_first(f"img, iframe, code, b, strong, {_FILES}") and not _labels_figure(
+            node
+        )
+
+    def may_hold_facts(self, node: Node) -> bool:
+        """Prose, data, files, or figures such as a price, which no mere label has."""
+        weight = self.scales[node]
+        if weight.main > weight.linked or holds_data(node) or node.css_first(_FILES):
+            return True
+        if weight.linked > 0.4 * weight.text:
+            return False
+        if weight.text - weight.linked >= MIN_PROSE_LETTERS or not _is_block(node):
+            return True
+        is_statement = not self.published and text_of(node).endswith(".")
+        return not weight.linked and bool(
+            is_statement or _has_digit(node) or node.css_first("li, dd")
+        )
+
+    def heads_facts(self, node: Node) -> bool:
+        after = _next_element(node) if node.tag in _HEADINGS else None
+        return bool(after and not self.is_extra(after) and self.may_hold_facts(after))
 
 
-def _may_hold_facts(node: Node, scales: Scales) -> bool:
-    """Prose, data, files, or figures such as a price, which no mere label has."""
-    weight = scales[node]
-    if weight.main > weight.linked or holds_data(node) or node.css_first(_FILES):
-        return True
-    if weight.linked > 0.4 * weight.text:
-        return False
-    if weight.text - weight.linked >= MIN_PROSE_LETTERS or not BLOCK.fullmatch(node.tag or ""):
-        return True
-    return not weight.linked and bool(node.css_first("li, dd") or re.search(r"\d", node.text()))
+def _headline(body: Node, article: Node) -> Node | None:
+    found = article.css_first("h1")
+    for node in () if found else body.traverse():
+        if node.mem_id == article.mem_id:
+            break
+        if node.tag == "h1":
+            found = node
+    return found
 
 
-def _heads_facts(node: Node, scales: Scales) -> bool:
-    if node.tag not in _HEADINGS:
-        return False
+def _is_one_of_several_posts(node: Node, parent: Node) -> bool:
+    kind = attribute(node, "class").split()[:1]
+    alike = [other for other in elements(parent) if attribute(other, "class").split()[:1] == kind]
+    return len(alike) > 1 and bool(kind and _POST.search(kind[0]))
+
+
+def _is_comment(name: str) -> bool:
+    return bool(re.search(r"\b(?:comment|answer)\b(?! (?:count|link))", name))
+
+
+def _labels_figure(node: Node) -> bool:
+    """As "Cooking time" does beside "20 min"."""
+    after = _next_element(node)
+    return bool(after and len(text_of(after)) < MAX_LABEL_LETTERS and _has_digit(after))
+
+
+def _next_element(node: Node) -> Node | None:
     after = node.next
     while after and not after.is_element_node:
         after = after.next
-    return bool(after and not _is_extra(after, scales) and _may_hold_facts(after, scales))
+    return after
+
+
+def _is_block(node: Node) -> bool:
+    return bool(BLOCK.fullmatch(node.tag or ""))
+
+
+def _is_leaf(node: Node) -> bool:
+    return not any(_is_block(inner) for inner in node.traverse() if inner.mem_id != node.mem_id)
+
+
+def _has_digit(node: Node) -> bool:
+    return bool(re.search(r"\d", node.text()))

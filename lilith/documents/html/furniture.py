@@ -19,12 +19,17 @@ def any_of(words: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{words})s?\b")
 
 
-_CLUTTER = any_of(
-    "cookie|consent|gdpr|onetrust|cookiebot|ad|advert|advertisement|advertising|adsbygoogle|promo"
-    "|sponsored|outbrain|taboola|share|sharing|sharedaddy|social|newsletter|subscribe|signup|popup"
-    "|modal|dialog|respond|comment form|reply link|related|relatedposts|recirc|skip|login|cta"
-    "|contentinfo|copyright"
+_BANNER = any_of(
+    "consent|gdpr|onetrust|cookiebot|modal|popup|cookie ?(?:banner|notice|bar|law|setting)"
 )
+_CLUTTER = any_of(
+    "cookie|ad|advert|advertisement|advertising|adsbygoogle|promo|sponsored|outbrain|taboola"
+    "|sharedaddy|newsletter|subscribe|signup|popup|modal|dialog|respond|comment form|reply link"
+    "|relatedposts|related (?:post|article|storie|content)|recirc|contentinfo|copyright"
+    "|(?:editorial|affiliate|advertiser) disclosure"
+)
+# These also name facts ("share-price"), so the element must look like a row of links too.
+_CONTROLS = any_of("share|sharing|social|related|skip|login|cta")
 _NAVIGATION = any_of("nav|navbar|navigation|menu|menubar|breadcrumb|toolbar|topbar|tagcloud")
 _MARGIN = any_of("header|masthead|banner|footer|colophon|aside|sidebar|complementary")
 WANTED = any_of("footnote|endnote|reference|pagination|pager|infobox|byline|embed|tweet|result")
@@ -43,20 +48,26 @@ def name_of(node: Node) -> str:
     return re.sub(r"[\W_\d]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
 
 
-def remove_script_notices(body: Node) -> None:
-    def is_notice(node: Node) -> bool:
+def remove_notices(body: Node) -> None:
+    """Before the page is weighed: a cookie banner can be long enough to pass for the article."""
+    landmarks = _landmarks(body)
+
+    def is_script_notice(node: Node) -> bool:
         text = text_of(node).lower()
         return len(text) < MAX_NOTICE_LETTERS and (not text or "javascript" in text)
 
-    remove(body, "noscript", is_notice)
+    def is_banner(node: Node) -> bool:
+        if not _BANNER.search(name_of(node)) or node.mem_id in landmarks:
+            return False
+        in_text = any(outer.tag in ("main", "article") for outer in lineage(node))
+        return not in_text and "cookie" in node.text().lower() and not node.css_first("article")
+
+    remove(body, "noscript", is_script_notice)
+    remove(body, "div, aside, dialog, section", is_banner)
 
 
 def find_furniture(body: Node, scales: Scales) -> Iterator[Node]:
-    landmarks = {
-        node.mem_id
-        for selector in ("main, [role=main]", "h1:not(body > header *, nav *, footer *, aside *)")
-        for node in lineage(body.css_first(selector))
-    }
+    landmarks = _landmarks(body)
     pending = [(child, False) for child in elements(body)]
     while pending:
         node, in_content = pending.pop()
@@ -66,6 +77,12 @@ def find_furniture(body: Node, scales: Scales) -> Iterator[Node]:
         elif node.tag not in _TEXT and not is_data(node):
             in_content = in_content or _is_content_region(node, scales)
             pending += [(child, in_content) for child in elements(node)]
+
+
+def _landmarks(body: Node) -> set[int]:
+    """The main region, the headline, and the elements that hold them."""
+    selectors = ("main, [role=main]", "h1:not(body > header *, nav *, footer *, aside *)")
+    return {node.mem_id for selector in selectors for node in lineage(body.css_first(selector))}
 
 
 def _is_content_region(node: Node, scales: Scales) -> bool:
@@ -93,6 +110,9 @@ def _is_furniture(node: Node, scales: Scales, in_content: bool) -> bool:
         return weight.text < MAX_LABEL_LETTERS
     if _CLUTTER.search(name):
         return not holds_data(node)
+    if _CONTROLS.search(name):
+        is_label = weight.text < MAX_LABEL_LETTERS and not re.search(r"\d", node.text())
+        return is_label or weight.linked >= weight.text / 3
     if _NAVIGATION.search(name):
         pages = node.css_first("[rel=next], .pagination")
         return weight.linked >= weight.text / 3 and not pages

@@ -34,7 +34,8 @@ class Scales:
     """The weight of every node in a page's body, where trafilatura says what is main content."""
 
     def __init__(self, body: Node) -> None:
-        main = _main_text(body)
+        lines = [_letters(line) for line in _main_text(body).splitlines()]
+        self._main_lines, main = set(lines), "".join(lines)
         runs = {main[start : start + _RUN] for start in range(len(main))}
         self._weights: defaultdict[int, Weight] = defaultdict(Weight)
         for node in reversed(list(body.traverse(include_text=True))):
@@ -52,6 +53,10 @@ class Scales:
 
     def __getitem__(self, node: Node) -> Weight:
         return self._weights[node.mem_id]
+
+    def is_main_line(self, node: Node) -> bool:
+        """For a block too short to be weighed as a passage."""
+        return self[node].main > 0 or _letters(node.text()) in self._main_lines
 
     def drop(self, nodes: Iterable[Node]) -> None:
         """Take separate subtrees out of the page, and out of their ancestors' weights."""
@@ -79,4 +84,4 @@ def _main_text(body: Node) -> str:
     with warnings.catch_warnings(action="ignore"):  # urllib3 warns of SOCKS when it is imported
         import trafilatura
 
-    return _letters(trafilatura.extract(f"<html>{body.html}</html>", fast=True) or "")
+    return trafilatura.extract(f"<html>{body.html}</html>") or ""

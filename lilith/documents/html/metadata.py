@@ -23,15 +23,21 @@ _FIELDS = (
 )
 
 
+# Only beside the headline: on an index, the first such date is an entry's.
+_PUBLICATION_TIME = (
+    "article:has(h1) time:is([itemprop=datePublished], [pubdate], [class*=publish], .dateline)"
+)
+
+
 def title(tree: LexborHTMLParser) -> str:
     stated = text_of(tree.css_first("title:not(svg title)"))
     return stated or next(iter(_meta(tree).get("og:title", [])), "")
 
 
-def byline(tree: LexborHTMLParser) -> str:
-    """Lines such as "Author: …" and "Published: …"."""
+def byline(tree: LexborHTMLParser) -> dict[str, str]:
+    """By label: Author, Published, Updated and DOI."""
     meta, records = _meta(tree), _linked_data(tree)
-    lines = []
+    stated = {}
     for label, key, names in _FIELDS:
         sources = [meta.get(name, []) for name in names.split()]
         sources += [_names(record.get(key)) for record in records]
@@ -39,8 +45,8 @@ def byline(tree: LexborHTMLParser) -> str:
         if values := next(filter(None, usable), None):
             text = " ".join("; ".join(dict.fromkeys(values)).split())
             cut = "…" if len(text) > MAX_VALUE_CHARS else ""
-            lines.append(f"{label}: {text[:MAX_VALUE_CHARS]}{cut}")
-    return "\n".join(lines)
+            stated[label] = text[:MAX_VALUE_CHARS] + cut
+    return stated
 
 
 def _meta(tree: LexborHTMLParser) -> dict[str, list[str]]:
@@ -49,6 +55,8 @@ def _meta(tree: LexborHTMLParser) -> dict[str, list[str]]:
         name = attribute(node, "name") or attribute(node, "property") or attribute(node, "itemprop")
         if content := attribute(node, "content"):
             values.setdefault(name.lower(), []).append(content)
+    if time := tree.css_first(_PUBLICATION_TIME):
+        values.setdefault("date", [attribute(time, "datetime") or text_of(time)])
     return values
 
 

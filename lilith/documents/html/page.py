@@ -6,8 +6,8 @@ from selectolax.lexbor import LexborHTMLParser
 
 from lilith.documents.document import Document
 from lilith.documents.html import mediawiki, metadata
-from lilith.documents.html.article import find_scraps
-from lilith.documents.html.furniture import find_furniture, remove_script_notices
+from lilith.documents.html.article import trim_article
+from lilith.documents.html.furniture import find_furniture, remove_notices
 from lilith.documents.html.judge import Scales
 from lilith.documents.html.links import Links
 from lilith.documents.html.markdown import html_to_markdown, render
@@ -22,7 +22,8 @@ _CUT_SHORT = "[The page asks for a login or a subscription: this may be only par
 def read_html(html: str, url: str = "") -> Document:
     """Raises WallError when a bot check, a login or a script stands in place of the content."""
     tree = parse(html)
-    title, byline = metadata.title(tree), metadata.byline(tree)
+    title = metadata.title(tree)
+    byline = "\n".join(f"{label}: {value}" for label, value in metadata.byline(tree).items())
     if article := mediawiki.find_article(tree):
         content = mediawiki.read_article(tree, article, url)
     elif redirect := _redirect(tree, url):
@@ -40,12 +41,13 @@ def read_html(html: str, url: str = "") -> Document:
 def _content(tree: LexborHTMLParser, html: str, url: str) -> str:
     text, notice = "", ""
     if tree.body:
+        published = metadata.byline(tree).get("Published", "")
         remove_unseen(tree.body)
         notice = _CUT_SHORT if is_cut_short(tree) else ""
-        remove_script_notices(tree.body)
+        remove_notices(tree.body)
         scales = Scales(tree.body)
         scales.drop(find_furniture(tree.body, scales))
-        scales.drop(find_scraps(tree.body, scales))
+        trim_article(tree.body, scales, published)
         text = render(tree.body, Links(tree, url))
     # A page of nothing but furniture, or of frames, is given whole.
     return f"{notice}\n\n{text or html_to_markdown(html, url)}".lstrip("\n")

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 from selectolax.lexbor import LexborNode as Node
 
 MAX_DEPTH = 200  # deeper elements are moved up the tree, as browsers do
@@ -29,7 +29,9 @@ _UNFOLDS = re.compile(r"until-found|tab-?pane|collaps|accordion|spoiler|NavConte
 
 
 def parse(html: str) -> LexborHTMLParser:
-    return LexborHTMLParser(_mend(html.removeprefix("\ufeff")))
+    # With its mutation events on, the parser takes quadratic time over a long <select>.
+    source = _mend(html.removeprefix("\ufeff"))
+    return LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS)
 
 
 def _mend(html: str) -> str:
@@ -84,7 +86,7 @@ def elements(node: Node) -> list[Node]:
 
 def lineage(node: Node | None) -> Iterator[Node]:
     """A node and its ancestors."""
-    while node:
+    while node and node.is_element_node:
         yield node
         node = node.parent
 

@@ -38,6 +38,7 @@ _BOT_MARKUP = (
     "#px-captcha, #anubis_challenge, #captcha-form, form[action*=captcha i], "
     "[src*='captcha-delivery.com'], iframe[src*=_Incapsula_Resource], [src*='token.awswaf.com']"
 )
+_CAPTCHA = ".g-recaptcha, .h-captcha, .cf-turnstile"
 _LOGIN_DEMAND = re.compile(
     r"(?:please |you (?:must|need to|have to) (?:be )?)?"
     r"(?:(?:log|sign)(?:ged|ed)?[ -]?(?:in|up)|subscribe|register|create a (?:free )?account)"
@@ -56,6 +57,7 @@ _SCRIPT_DEMAND = re.compile(
     re.I,
 )
 _APP_ROOT = "#root, #app, #__next, #__nuxt, #react-root, app-root"
+_WAITING = re.compile(r"^loading|please wait|javascript|\bjs\b|\bbrowsers?\b", re.I)
 _LOGIN_WORDS = re.compile(r"\b(?:log|sign)[ -]?[io]n\b|anmeld|connexion|iniciar sesi", re.I)
 _WALL_WORDS = re.compile(
     r"\b(?:you|your|javascript|browsers?|cookies?|(?:ro)?bots?|captcha|security|requests?|ray id"
@@ -90,11 +92,11 @@ def wall(html: str) -> Kind | None:
     other = [s for s in sentences if not _WALL_WORDS.search(s) and s not in heading]
     if sum(len(s) for s in other if len(s) > 30) >= MIN_CONTENT_CHARS * (3 if challenged else 1):
         return None
-    if challenged or any(map(_BOT_DEMAND.match, [heading, *sentences])):
+    if challenged or _asks_for_proof(tree, [heading, *sentences], other):
         return "bot"
     if _asks_for_login(tree, sentences, other):
         return "login"
-    return "javascript" if _needs_script(tree, sentences, other, has_script) else None
+    return "javascript" if _needs_script(tree, sentences, heading, has_script) else None
 
 
 def is_cut_short(tree: LexborHTMLParser) -> bool:
@@ -113,9 +115,23 @@ def _sentences(markdown: str) -> list[str]:
     return [part for part in parts if part]
 
 
+def _is_statement(sentence: str) -> bool:
+    return len(sentence) > 30 and sentence.endswith(".")
+
+
+def _asks_for_proof(tree: LexborHTMLParser, sentences: list[str], other: list[str]) -> bool:
+    demands = sum(bool(_BOT_DEMAND.match(sentence)) for sentence in set(sentences))
+    # A contact form has a captcha too, but also fields to fill in.
+    if tree.css_first(_CAPTCHA) and not tree.css_first(
+        "textarea, input:not([type=hidden], [type=submit])"
+    ):
+        demands += 1
+    return demands > any(map(_is_statement, other))
+
+
 def _asks_for_login(tree: LexborHTMLParser, sentences: list[str], other: list[str]) -> bool:
     if any(map(_LOGIN_DEMAND.match, sentences)):
-        return not any(len(sentence) > 30 and sentence.endswith(".") for sentence in other)
+        return not any(map(_is_statement, other))
     if not tree.css_first("input[type=password i]"):
         return False
     heading = f"{title(tree)} {text_of(tree.css_first('h1'))}"
@@ -126,12 +142,12 @@ def _asks_for_login(tree: LexborHTMLParser, sentences: list[str], other: list[st
 
 
 def _needs_script(
-    tree: LexborHTMLParser, sentences: list[str], other: list[str], has_script: bool
+    tree: LexborHTMLParser, sentences: list[str], heading: str, has_script: bool
 ) -> bool:
     demanded = any(map(_SCRIPT_DEMAND.match, sentences))
+    shown = [s for s in sentences if not _WAITING.search(s) and s not in heading]
     if has_script and any(not text_of(root) for root in tree.css(_APP_ROOT)):
-        return demanded or not any(sentence.endswith(".") for sentence in other)
-    if other or tree.css_first("iframe:not(noscript *), img:not(noscript *), video, audio"):
+        return demanded or not any(re.search(r"\d|\.$", sentence) for sentence in shown)
+    if shown or tree.css_first("iframe:not(noscript *), img:not(noscript *), video, audio"):
         return False
-    waiting = all(re.match("loading|please wait|.*javascript", s, re.I) for s in sentences)
-    return demanded or (has_script and waiting)
+    return demanded or (has_script and (not sentences or any(map(_WAITING.search, sentences))))
