@@ -58,7 +58,7 @@ def is_quick(data: bytes, name: str, content_type: str = "") -> bool:
     if len(data) > QUICK_BYTES or kinds.binary_kind(data):
         return False
     start = _text(data[: kinds.HEAD_BYTES * 4], content_type)
-    return kinds.text_kind(start, name, content_type) in ("text", "json", "jsonl")
+    return kinds.text_kind(start, name, content_type) in ("text", "json")
 
 
 def _read_binary(kind: str, data: bytes, name: str, allowance: Allowance) -> Document:
@@ -76,6 +76,8 @@ def _read_binary(kind: str, data: bytes, name: str, allowance: Allowance) -> Doc
 
     if kind in archive.COMPRESSORS:
         inner = archive.decompress(kind, data, allowance)
+        if kinds.binary_kind(inner) in ("tar", "zip"):
+            return _read_binary(kinds.binary_kind(inner), inner, name, allowance)
         with allowance.nested():
             return read_within(allowance, inner, re.sub(r"(?i)\.(gz|bz2|xz)$", "", name))
     if kind == "zip" and (document := _read_package(data, allowance)):
@@ -201,7 +203,7 @@ def _parse_text(kind: str, text: str, url: str) -> Document:
             from lilith.documents.sheets.delimited import read_delimited
 
             return read_delimited(text)
-        case "json" | "jsonl":
+        case "json":
             from lilith.documents.jsontext import read_json
 
             return read_json(text)

@@ -5,6 +5,8 @@ import mimetypes
 import re
 from pathlib import PurePosixPath
 
+from lilith.documents.text import decode
+
 HEAD_BYTES = 4096
 BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 SIGNATURES = {
@@ -15,12 +17,29 @@ SIGNATURES = {
     b"\xfd7zXZ\x00": "xz",
     b"PAR1\x15": "parquet",
 }
+MEDIA = {
+    "image/png": rb"\x89PNG",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"RIFF....WEBP",
+    "image/bmp": rb"BM....\0\0\0\0",
+    "image/tiff": rb"II\*\0|MM\0\*",
+    "image/avif": rb"....ftypavi[fs]",
+    "image/heic": rb"....ftyp(hei[cx]|m[is]f1)",
+    "audio/mp4": rb"....ftypM4[AB]",
+    "audio/wav": rb"RIFF....WAVE",
+    "audio/mpeg": rb"ID3|\xff[\xe2\xe3\xf1-\xfb]",
+    "audio/ogg": rb"OggS",
+    "audio/flac": rb"fLaC",
+    "video/mp4": rb"....ftyp",
+    "video/webm": rb"\x1a\x45\xdf\xa3",
+    "video/x-msvideo": rb"RIFF....AVI ",
+}
 BY_SUFFIX = {
     suffix: kind
     for kind, suffixes in {
         "table": "csv tsv tab psv",
-        "json": "json jsonld geojson har",
-        "jsonl": "jsonl ndjson",
+        "json": "json jsonl ndjson jsonld geojson har",
         "notebook": "ipynb",
         "xml": "xml rss atom rdf",
         "html": "html htm xhtml",
@@ -33,11 +52,12 @@ BY_TYPE = {  # by the type's last word
     "csv": "table",
     "values": "table",
     "json": "json",
-    "ndjson": "jsonl",
-    "jsonl": "jsonl",
+    "ndjson": "json",
+    "jsonl": "json",
     "xml": "xml",
 }
-HTML_START = re.compile(r"<(?:!doctype html|html|head|body)[\s>]", re.IGNORECASE)
+FIRST_TAG = re.compile(r"<([A-Za-z][\w:.-]*)[\s/>]")
+COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 JSON_START = re.compile(r'\{\s*"|\[\s*(?:[{"]|\[\s*["\d])')
 CONTROL = re.compile(rb"[\x00-\x06]")
 
@@ -62,15 +82,15 @@ def media_type(data: bytes, name: str = "") -> str:
     # Signatures alone would take a table that starts with "BMI" for a bitmap.
     if binary_kind(data) or data.startswith(BOMS) or not CONTROL.search(head):
         return ""
-    import chardet
-
-    found = chardet.detect(head)
-    if found["encoding"]:
-        return ""
-    if found["mime_type"] != "application/octet-stream":
-        return str(found["mime_type"])
+    for media, signature in MEDIA.items():
+        if re.match(signature, head, re.DOTALL):
+            return media
     named = mimetypes.guess_type(name)[0] or ""
-    return named if named.startswith(("audio/", "video/")) else "application/octet-stream"
+    if named.startswith(("audio/", "video/")):
+        return named
+    text = decode(head)  # UTF-16 is full of zeros too
+    controls = len(CONTROL.findall(text.encode()))
+    return "application/octet-stream" if controls > len(text) / 100 else ""
 
 
 def suffix_of(name: str) -> str:
@@ -79,32 +99,28 @@ def suffix_of(name: str) -> str:
 
 
 def text_kind(text: str, name: str, content_type: str) -> str:
-    """One of html, table, json, jsonl, notebook, xml and text."""
+    """One of html, table, json, notebook, xml and text."""
     start = text[:HEAD_BYTES].lstrip()
     served = BY_TYPE.get(re.split("[/+-]", content_type.partition(";")[0].strip().lower())[-1])
-    named = BY_SUFFIX.get(suffix_of(name))
-    is_page = start.startswith("<") and HTML_START.search(start[:1024])
-    if served == "html" and (is_page or ("<" in start and not _starts_as_data(start))):
-        return "html"
-    if named == "text" and served in (None, "html"):
-        return "text"
-    if start.startswith("<") and (is_page or start.startswith("<table")) and not _is_feed(start):
-        return "html"
-    if named == "notebook":
+    named, evident = BY_SUFFIX.get(suffix_of(name)), _evident_kind(start)
+    if served == "html":  # many servers call everything HTML
+        if evident == "html" or (not evident and FIRST_TAG.search(start)):
+            return "html"
+        served = None
+    if named == "notebook" and evident != "html":
         return named
-    if served not in (None, "html"):
-        return "jsonl" if named == "jsonl" else str(served)
-    if named:
-        return named
-    if start.startswith("<?xml") or _is_feed(start):
-        return "xml"
-    return "json" if JSON_START.match(start) else "text"
+    if evident == "html" and (served or named) != "text":
+        return evident
+    if start.startswith("<table") and suffix_of(name) == "xls":  # a common "export to Excel"
+        return "html"
+    return served or named or evident or "text"
 
 
-def _is_feed(start: str) -> bool:
-    return start.startswith("<") and bool(re.search(r"<(?:rss|feed|rdf:RDF)[\s>]", start[:1024]))
-
-
-def _starts_as_data(start: str) -> bool:
-    """Many servers call everything HTML."""
-    return bool(JSON_START.match(start)) or _is_feed(start)
+def _evident_kind(start: str) -> str:
+    if not start.startswith("<"):
+        return "json" if JSON_START.match(start) else ""
+    first = FIRST_TAG.search(COMMENT.sub("", start))
+    root = first[1].lower() if first else ""
+    if root in ("html", "head", "body") or start.lower().startswith("<!doctype html"):
+        return "html"
+    return "xml" if root in ("rss", "feed", "rdf:rdf") or start.startswith("<?xml") else ""

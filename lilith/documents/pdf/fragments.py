@@ -1,7 +1,9 @@
 """A PDF page's words, gathered into unbroken stretches of a line with their places."""
 
+import ctypes
 import math
 import re
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +15,11 @@ CELL_GAP = 0.75  # of a line's height: a wider space separates cells
 LETTER_WIDTH = 0.45  # likewise
 LINE = re.compile(rf"[^\r\n{LINE_END_HYPHEN}]+{LINE_END_HYPHEN}?")
 WORD = re.compile(r"[^ \t\xa0]+")
+PHRASE_OR_WORD = re.compile(
+    rf"(?P<phrase>(?:[a-z]++[,.]? ){{3,}}[a-z]++[,.]?(?!\S))|{WORD.pattern}"
+)
+RECT = struct.Struct("4f")
+FIRST_CJK = "\u2e80"
 LIGATURES = {0xFB00 + n: pair for n, pair in enumerate(["ff", "fi", "fl", "ffi", "ffl"])}
 SPELLING = {**dict.fromkeys(range(32), "\ufffd"), **LIGATURES, 0xAD: "-"}
 
@@ -35,12 +42,12 @@ def read_fragments(characters: Any) -> dict[int, list[Fragment]]:
     text, glyphs = _text(characters), Glyphs(characters)
     directions: dict[int, list[Fragment]] = {}
     for line in LINE.finditer(text):
-        if matches := list(WORD.finditer(text, *line.span())):
-            glyphs.face(*matches[0].span())
+        if matches := list(PHRASE_OR_WORD.finditer(text, *line.span())):
+            glyphs.face(matches[0])
             fragments = directions.setdefault(glyphs.turns, [])
             for match in matches:
-                for word in _words(match, glyphs):
-                    _add(fragments, word, spaced=match is not matches[0])
+                for number, word in enumerate(_words(match, glyphs)):
+                    _add(fragments, word, spaced=number > 0 or match is not matches[0])
     for fragments in directions.values():
         for fragment in fragments:
             if not (fragment.text.isascii() and fragment.text.isprintable()):
@@ -53,21 +60,28 @@ class Glyphs:
     """Looks up characters' boxes, turned so that the current line runs left to right."""
 
     def __init__(self, characters: Any) -> None:
-        self.handle, self.rect, self.turns = characters.raw, raw.FS_RECTF(), 0
+        self.handle, self.turns = characters.raw, 0
+        self.rect = raw.FS_RECTF()
+        self.pointer = ctypes.byref(self.rect)
 
-    def face(self, start: int, end: int) -> None:
-        self.turns = round(raw.FPDFText_GetCharAngle(self.handle, start) / math.tau * 4) % 4
-        first, last = self.box(start), self.box(end - 1)
-        if last[1] - first[1] > 2 * (first[3] - first[1]):  # upright letters written downwards
-            self.turns = (self.turns + 1) % 4
+    def face(self, word: re.Match[str]) -> None:
+        self.turns = round(raw.FPDFText_GetCharAngle(self.handle, word.start()) / math.tau * 4) % 4
+        if word[0] >= FIRST_CJK:  # upright characters may be written downwards
+            first, last = self.box(word.start()), self.box(word.end() - 1)
+            if last[1] - first[1] > (first[3] - first[1]) / 2 > abs(last[0] - first[0]):
+                self.turns = (self.turns + 1) % 4
+
+    def drawn_at_once(self, start: int, count: int) -> bool:
+        return bool(raw.FPDFText_CountRects(self.handle, start, count) == 1)
 
     def box(self, index: int) -> Box:
-        rect = self.rect
-        raw.FPDFText_GetLooseCharBox(self.handle, index, rect)
-        left, top, right, bottom = rect.left, -rect.top, rect.right, -rect.bottom
-        for _ in range(self.turns):
-            left, top, right, bottom = top, -right, bottom, -left
-        return left, top, right, bottom
+        raw.FPDFText_GetLooseCharBox(self.handle, index, self.pointer)
+        left, top, right, bottom = RECT.unpack(self.rect)
+        if not self.turns:
+            return left, -top, right, -bottom
+        if self.turns == 1:
+            return -top, -right, -bottom, -left
+        return (-right, bottom, -left, top) if self.turns == 2 else (bottom, left, top, right)
 
 
 def _text(characters: Any) -> str:
@@ -80,25 +94,34 @@ def _text(characters: Any) -> str:
 
 
 def _words(match: re.Match[str], glyphs: Glyphs) -> Iterator[Fragment]:
-    """Only a word's ends are looked up, unless it is odd: a call for each letter is too slow."""
+    """Only the ends of a word or a plain phrase are looked up: a call a letter is too slow."""
     text, start = match[0], match.start()
     first, last = glyphs.box(start), glyphs.box(match.end() - 1)
     height = max(first[3] - first[1], last[3] - last[1], 1.0)
     stretched = last[0] - first[2] > ((len(text) - 2) * LETTER_WIDTH + CELL_GAP) * height
-    raised = text[-1].isdigit() and first[3] - last[3] > height / 4
-    if not (stretched or raised):
+    even = not stretched and abs(first[3] - last[3]) < height / 4
+    if even and (not match.lastgroup or glyphs.drawn_at_once(start, len(text))):
         yield _fragment(text, first, last)
-        return
+    elif match.lastgroup:
+        for word in WORD.finditer(match.string, *match.span()):
+            yield from _words(word, glyphs)
+    else:
+        yield from _letter_by_letter(text, start, glyphs, height)
+
+
+def _letter_by_letter(text: str, start: int, glyphs: Glyphs, height: float) -> Iterator[Fragment]:
+    first = box = glyphs.box(start)
     word = text[0]
     for index, letter in enumerate(text[1:], start + 1):
-        before, box = glyphs.box(index - 1), glyphs.box(index)
-        if box[0] - before[2] > CELL_GAP * height:  # PDFium can miss the space between two cells
+        before, box = box, glyphs.box(index)
+        # PDFium can miss the space between two cells, side by side or one above the other.
+        if max(box[0] - before[2], abs(box[3] - before[3])) > CELL_GAP * height:
             yield _fragment(word, first, before)
             word, first = "", box
         elif word[-1].isdigit() and before[3] - box[3] > height / 4:
             word += "^"  # or a power or a footnote's mark would be one more digit of the number
         word += letter
-    yield _fragment(word, first, last)
+    yield _fragment(word, first, box)
 
 
 def _fragment(text: str, first: Box, last: Box) -> Fragment:

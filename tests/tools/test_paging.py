@@ -1,0 +1,80 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lilith.core.errors import ToolError
+from lilith.tools.paging import MAX_CHARS, PAGE_CHARS, page
+
+FILLER = "The clay was left to dry in the shed.\n" * 60
+
+
+def best(text, query):
+    return page(text, query=query).split("\n\n[offset ")[1]
+
+
+def test_a_short_text_is_as_it_is():
+    assert page("short") == "short"
+
+
+@given(st.text("ab \n", min_size=41, max_size=300), st.integers(1, 40))
+def test_following_the_offsets_gives_the_whole_text(text, size):
+    read, offset = "", 0
+    while offset is not None:
+        shown = page(text, offset=offset, max_chars=size)
+        read += re.sub(r"^\[From .*\]\n|\n\[[^\n]*\]\Z", "", shown)
+        offset = int(found[1]) if (found := re.search(r"offset=(\d+)", shown)) else None
+    assert read == text
+
+
+def test_a_page_says_where_it_is_and_what_is_left():
+    shown = page(f"## Page 7\n{FILLER * 20}", offset=48)
+    assert shown.startswith("[From offset 48, under: Page 7]\nThe clay")
+    assert "shed.\n\n[33,592 of 45,610 characters are left. Go on with offset=12018" in shown
+
+
+def test_the_size_has_a_default_and_a_ceiling():
+    text = "x" * (MAX_CHARS + 5)
+    assert f"offset={PAGE_CHARS}," in page(text)
+    assert f"offset={MAX_CHARS}," in page(text, max_chars=10**9)
+
+
+@pytest.mark.parametrize("wrong", [{"offset": -1}, {"offset": 5}, {"max_chars": 0}])
+def test_wrong_arguments_are_named(wrong):
+    with pytest.raises(ToolError, match=next(iter(wrong))):
+        page("short", **wrong)
+
+
+@pytest.mark.parametrize(
+    ("sentence", "query"),
+    [
+        ("They served crème brûlée.", "CREME brulee"),
+        ("One glaze in the shed cracked.", "the glazes in the shed"),
+        ("It came to 53,454 pots.", "53454"),
+        ("窯の温度は千二百度に達した。", "温度は何度"),
+        ("อุณหภูมิของเตาเผาสูงมาก", "เตาเผา"),
+        ("Температура печи высока.", "ПЕЧИ"),
+        ("भट्ठी का तापमान", "तापमान"),
+        ("가마의 온도는 높다", "온도"),
+        ("It costs 5 €.", "€"),
+    ],
+)
+def test_a_query_finds_its_passage_and_place_in_any_script(sentence, query):
+    text = f"## Slide 1\n{FILLER}## Slide 2\n{FILLER}{sentence}\n{FILLER}## Slide 3\n{FILLER}"
+    found = best(text, query)
+    assert sentence in found and "under: Slide 2]" in found
+    assert sentence in page(text, offset=int(found.partition(",")[0]), max_chars=800)
+
+
+def test_a_number_is_not_found_inside_another():
+    assert page("In 2012 and 120.", query="12").startswith("[No passage")
+
+
+def test_missing_words_are_named():
+    assert "Not found: zebra." in page(FILLER, query="clay zebra")
+
+
+def test_a_row_comes_with_its_header():
+    text = "kiln | pots\n" + "north | 1\n" * 500 + "south | 7\n"
+    assert "kiln | pots" in best(text, "south")
