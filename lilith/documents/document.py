@@ -28,6 +28,8 @@ def cause_of(error: Exception) -> str:
     """Why a file could not be read. Parsers meet damage with every kind of exception."""
     if isinstance(error, UnreadableError):
         return str(error)
+    if isinstance(error, ImportError):
+        return f"its reader cannot be loaded ({error.name}); install Lilith again"
     if isinstance(error, MemoryError):
         return "it needs more memory than a parser may use"
     if isinstance(error, RecursionError):

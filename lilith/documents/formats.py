@@ -12,6 +12,7 @@ QUICK_BYTES = 500_000
 BINARY_SUFFIXES = ("pdf", "docx", "pptx", "xlsx", "xls", "doc", "ods", "odt", "epub", "zip")
 OPEN_DOCUMENT = b"application/vnd.oasis.opendocument."
 HEADER_CHARSET = re.compile(r"""charset=["']?([\w-]+)""", re.IGNORECASE)
+UNSHOWN = re.compile("<script|<!--", re.IGNORECASE)
 OWN_CHARSET = re.compile(
     rb"""<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding) ?= ?["']?([\w-]+)""", re.IGNORECASE
 )
@@ -41,7 +42,7 @@ def read_within(
         if media := kinds.media_type(data, name):
             raise UnreadableError(_why_not_text(media))
         return _read_text(_text(data, content_type), name, content_type, url)
-    except (UnreadableError, ImportError):
+    except UnreadableError:
         raise
     except Exception as error:
         raise UnreadableError(cause_of(error)) from error
@@ -80,13 +81,14 @@ def _read_binary(kind: str, data: bytes, name: str, allowance: Allowance) -> Doc
             return _read_binary(kinds.binary_kind(inner), inner, name, allowance)
         with allowance.nested():
             return read_within(allowance, inner, re.sub(r"(?i)\.(gz|bz2|xz)$", "", name))
-    if kind == "zip" and (document := _read_package(data, allowance)):
+    if kind == "zip" and (document := _read_package(data, name, allowance)):
         return document
     return archive.read_archive(data, name, allowance, read_within)
 
 
-def _read_package(data: bytes, allowance: Allowance) -> Document | None:
+def _read_package(data: bytes, name: str, allowance: Allowance) -> Document | None:
     """Read a zip that is one document; None for a zip that is an archive."""
+    from lilith.documents.office.properties import with_properties
     from lilith.documents.package import Package
 
     package = Package(data)
@@ -100,11 +102,11 @@ def _read_package(data: bytes, allowance: Allowance) -> Document | None:
     if main.startswith("word/"):
         from lilith.documents.office.docx import read_docx
 
-        return read_docx(package)
+        return with_properties(read_docx(package), package, name)
     if main.startswith("ppt/"):
         from lilith.documents.office.pptx import read_pptx
 
-        return read_pptx(package)
+        return with_properties(read_pptx(package), package, name)
     if main.startswith("xl/"):
         from lilith.documents.sheets.xlsx import read_xlsx
 
@@ -116,7 +118,7 @@ def _read_package(data: bytes, allowance: Allowance) -> Document | None:
     if stated.startswith(OPEN_DOCUMENT):
         from lilith.documents.office.odf import read_odf
 
-        return read_odf(package)
+        return with_properties(read_odf(package), package, name)
     from lilith.documents.epub import read_epub
 
     return None if main else read_epub(package)
@@ -198,7 +200,9 @@ def _parse_text(kind: str, text: str, url: str) -> Document:
         case "html":
             from lilith.documents.html.markdown import html_to_markdown
 
-            return Document(html_to_markdown(text) or text)
+            shown = html_to_markdown(text)
+            remark = "\n[Its scripts and comments are left out; run_python can read the source.]"
+            return Document(shown + remark * bool(UNSHOWN.search(text)) if shown else text)
         case "table":
             from lilith.documents.sheets.delimited import read_delimited
 

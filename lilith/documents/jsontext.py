@@ -9,6 +9,7 @@ import re
 from lilith.documents.document import Document
 
 ESCAPE = re.compile(r"\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|\\u[\da-f]{4}|\\.", re.IGNORECASE)
+PARTS_OF_WORDS = "\xa0\u200c\u200d"  # the no-break space and the joiners
 CONTENT = re.compile(r"\S")
 
 
@@ -22,9 +23,8 @@ def _spelled_out(escape: re.Match[str]) -> str:
     if len(escape[0]) == 2 or escape[0][1] != "u":
         return escape[0]
     letter = chr(int(escape[0][2:], 16)) if len(escape[0]) == 6 else _pair(escape[0])
-    return (
-        letter if letter == "\xa0" or (letter.isprintable() and letter not in '"\\') else escape[0]
-    )
+    readable = letter.isprintable() or letter in PARTS_OF_WORDS
+    return letter if readable and letter not in '"\\' else escape[0]
 
 
 def _pair(escape: str) -> str:

@@ -43,7 +43,7 @@ BY_SUFFIX = {
         "notebook": "ipynb",
         "xml": "xml rss atom rdf",
         "html": "html htm xhtml",
-        "text": "txt md markdown rst log py js jsx ts tsx vue svelte svg",
+        "text": "txt md markdown rst log py js jsx ts tsx vue svelte svg php jsp erb j2 jinja",
     }.items()
     for suffix in suffixes.split()
 }

@@ -32,7 +32,7 @@ T = TypeVar("T")
 class Worker:
     def __init__(self) -> None:
         self.process = subprocess.Popen(
-            [sys.executable, "-c", START, *(path for path in sys.path if path)],
+            [sys.executable, "-c", START, *map(os.path.abspath, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -160,7 +160,7 @@ def _stem(name: str) -> str:
 
 async def _sources(workspace: Workspace, name: str, url: str, text: str) -> tuple[Source, ...]:
     """Text that the model or its code wrote is no source."""
-    if url or await in_thread(lambda: workspace.is_received(_split(workspace, name)[0])):
+    if bool(url) or await in_thread(lambda: workspace.is_received(_split(workspace, name)[0])):
         return (Source(url or name, text),)
     return ()
 

@@ -140,6 +140,8 @@ def test_links_of_both_kinds_and_pictures():
         "one [link to <https://a.example/>]",
         'two end [link to <https://b.example/>: "two"]',
         "[Picture word/media/1.png: A kiln]",
+        "",
+        "[A picture or an embedded file can be read as any.name/NAME.]",
     ]
 
 

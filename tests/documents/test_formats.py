@@ -113,6 +113,11 @@ def test_a_web_page_saved_as_a_pdf_is_named_as_that():
     assert "not a real .pdf file" in read(PAGE.encode(), "paper.pdf").text
 
 
+def test_a_saved_page_says_what_is_left_out():
+    found = read(b"<p>Hello</p><script>secret()</script>", "a.html").text
+    assert found.startswith("Hello\n[Its scripts and comments are left out")
+
+
 def test_only_small_plain_text_is_quick():
     assert is_quick(b"words", "a.txt")
     assert not any(is_quick(data, "a") for data in (PAGE.encode(), pdf(""), b"x" * 10**6))
@@ -120,8 +125,8 @@ def test_only_small_plain_text_is_quick():
 
 def test_json_is_kept_as_written_with_its_letters_spelled_out():
     written = r'{"n": 1.10, "n": 12345678901234567890e400, "s": "%s \\u00e9 \u0022 \ud800 \n"}'
-    found = read((written % r"\u00e9\/\ud83d\ude00").encode(), "a.json").text
-    assert found == written % "é/😀"
+    found = read((written % r"\u00e9\u200d\/\ud83d\ude00").encode(), "a.json").text
+    assert found == written % "é\u200d/😀"
 
 
 @given(st.lists(st.text()))

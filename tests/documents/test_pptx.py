@@ -1,3 +1,7 @@
+import io
+
+import pptx
+
 from lilith.documents.formats import read
 from tests.support.packages import links, office, part
 
@@ -43,6 +47,17 @@ def test_slides_come_in_the_order_shown_with_titles_notes_and_groups():
         *("## Slide 1", "Title: Kilns", "Grouped", "[Speaker notes: Speak up]", ""),
         *("## Slide 2 (hidden)", "Spare"),
     ]
+
+
+def test_a_whole_deck_with_its_properties():
+    made = pptx.Presentation()
+    made.core_properties.author = "Editor"
+    first = made.slides.add_slide(made.slide_layouts[1])
+    first.shapes.title.text, first.notes_slide.notes_text_frame.text = "Kilns", "Speak up"
+    made.save(data := io.BytesIO())
+    found = read(data.getvalue(), "deck").text
+    assert "## Slide 1\nTitle: Kilns\n[Speaker notes: Speak up]" in found
+    assert "creator: Editor" in found
 
 
 def test_numbered_bullets():

@@ -5,7 +5,7 @@ from itertools import groupby
 
 MERGED_LEFT = "(merged with left)"
 MERGED_ABOVE = "(merged with above)"
-MAX_COLUMNS = 1000
+MAX_COLUMNS = 63  # Word's own limit
 QUOTED_CHARS = 120
 ROMAN = (
     *((1000, "m"), (900, "cm"), (500, "d"), (400, "cd"), (100, "c"), (90, "xc"), (50, "l")),
