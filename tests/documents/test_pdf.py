@@ -48,6 +48,10 @@ def test_a_table_drawn_sideways_reads_the_same(turn):
     assert body(f"{turn} cm " + "".join(text(*cell) for cell in CELLS)) == TABLE
 
 
+def test_an_empty_cell_keeps_its_place_in_a_roomy_table():
+    assert body("".join(text(x, 700 - 4 * (700 - y), cell) for x, y, cell in CELLS)) == TABLE
+
+
 def test_columns_of_prose_are_read_one_after_the_other():
     left = [f"and the left column goes on in line {n}" for n in range(6)]
     right = [f"while the right column follows in line {n}" for n in range(6)]

@@ -90,7 +90,7 @@ class Reader:
                 paragraph.after.append(self._block(node))
             elif name == "a":
                 self._inline(node, paragraph, (*marks, f"link to <{attribute(node, 'href')}>"))
-            elif name:
+            elif name not in ("", "page-number"):  # which holds only a placeholder
                 style = find(self.styles.get(attribute(node, "style-name")), "text-properties")
                 if attribute(style, "text-position").startswith("super"):
                     paragraph.add(writing.raised(text_of(node)), marks)

@@ -21,7 +21,7 @@ PHRASE_OR_WORD = re.compile(
 RECT = struct.Struct("4f")
 FIRST_CJK = "\u2e80"
 LIGATURES = {0xFB00 + n: pair for n, pair in enumerate(["ff", "fi", "fl", "ffi", "ffl"])}
-SPELLING = {**dict.fromkeys(range(32), "\ufffd"), **LIGATURES, 0xAD: "-"}
+SPELLING = {**dict.fromkeys(range(32), "\ufffd"), **LIGATURES, 0xAD: "-", 0xF0B7: "•"}
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 

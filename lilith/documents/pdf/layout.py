@@ -122,10 +122,19 @@ def _rows(fragments: list[Fragment]) -> list[Row]:
 def _write(rows: list[Row]) -> str:
     parts = [rows[:1]]
     for above, below in pairwise(rows):
-        if below[0].y - above[0].y > WIDE_GAP * max(above[0].height, below[0].height):
+        apart = below[0].y - above[0].y > WIDE_GAP * max(above[0].height, below[0].height)
+        if apart and not _share_columns(above, below):
             parts.append([])
         parts[-1].append(below)
     return "\n\n".join("\n".join(_lines(part)) for part in parts)
+
+
+def _share_columns(one: Row, other: Row) -> bool:
+    """Whether each cell of the shorter row stands over or under exactly one of the longer."""
+    shorter, longer = sorted((one, other), key=len)
+    return len(shorter) > 1 and all(
+        sum(_overlap(cell, mate) > 0 for mate in longer) == 1 for cell in shorter
+    )
 
 
 def _lines(rows: list[Row]) -> Iterator[str]:
