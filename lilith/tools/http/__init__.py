@@ -1,0 +1,1 @@
+"""HTTP for tools: paced calls to known services, and guarded fetches of any address."""

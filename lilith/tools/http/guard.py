@@ -1,0 +1,122 @@
+"""The address guard: which URLs and addresses a model may reach."""
+
+import re
+import socket
+from collections.abc import Iterable
+from contextlib import suppress
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from lilith.core.concurrency import in_thread
+from lilith.core.errors import ToolError
+from lilith.settings import Settings
+
+if TYPE_CHECKING:
+    import httpx
+
+MAX_URL_CHARS = 8000
+MAX_ADDRESSES = 4  # tried for one name
+CONNECT_SECONDS = 10.0
+PORTS = {"http": 80, "https": 443}
+
+_GLOBAL_V6 = ip_network("2000::/3")
+_NAT64 = ip_network("64:ff9b::/96")
+# Reserved, though `is_global` is true for them in some versions of Python.
+_RESERVED = [ip_network(block) for block in ("192.0.0.0/24", "192.88.99.0/24", "3fff::/20")]
+_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.IGNORECASE)
+
+
+class RefusedError(ToolError):
+    """The address is not on the public internet."""
+
+
+async def check_address(settings: Settings, url: str) -> None:
+    """Raise a ToolError unless the URL may be reached.
+
+    A name can resolve differently next time, so `fetch` checks as it connects. This is for
+    programs that make their own connections.
+    """
+    parsed = parse_url(url)
+    port = parsed.port or PORTS[parsed.scheme]
+    await checked_addresses(settings.allow_hosts, parsed.raw_host.decode(), port)
+
+
+def parse_url(url: str) -> "httpx.URL":
+    """An http or https URL. As in a browser's address bar, the scheme may be left out."""
+    import httpx
+
+    url = url.strip()
+    if len(url) > MAX_URL_CHARS:
+        raise ToolError(f"The URL is over the limit of {MAX_URL_CHARS:,} characters.")
+    try:
+        parsed = httpx.URL(url if _SCHEME.match(url) else f"https://{url.removeprefix('//')}")
+        host = parsed.host
+    except (httpx.InvalidURL, ValueError) as error:
+        raise ToolError(f"{url!r} is not a valid URL: {error}") from error
+    if parsed.scheme not in PORTS:
+        raise ToolError(f"{url!r} is refused: only http and https URLs can be fetched.")
+    if not host or not (parsed.port is None or 0 < parsed.port < 2**16):
+        raise ToolError(f"{url!r} is not a valid URL: it has no usable host and port.")
+    if parsed.userinfo:
+        raise ToolError("A URL may not hold a user name. Send an Authorization header instead.")
+    return parsed
+
+
+async def checked_addresses(allowed: Iterable[str], host: str, port: int) -> list[str]:
+    """The addresses to connect to, IPv4 first. One private address refuses the whole name."""
+    addresses = [literal] if (literal := _literal(host)) else await _look_up(host)
+    if not any(_names(entry, host, port) for entry in allowed) and not all(
+        map(is_public, addresses)
+    ):
+        raise RefusedError(
+            f"{host} is refused: it is a private or reserved address, not one on the public "
+            "internet. Only the user can allow it, with LILITH_ALLOW_HOSTS."
+        )
+    ordered = sorted(dict.fromkeys(addresses), key=lambda address: address.version)
+    return [str(address) for address in ordered[:MAX_ADDRESSES]]
+
+
+def is_public(address: IPv4Address | IPv6Address) -> bool:
+    if isinstance(address, IPv6Address):
+        if address in _NAT64:
+            return is_public(IPv4Address(address.packed[-4:]))
+        if embedded := address.ipv4_mapped or address.sixtofour:
+            return is_public(embedded)
+        if address not in _GLOBAL_V6:
+            return False
+    reserved = address.is_multicast or any(address in block for block in _RESERVED)
+    return address.is_global and not reserved
+
+
+def resolve(host: str) -> list[str]:
+    return [str(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
+
+
+async def _look_up(host: str) -> list[IPv4Address | IPv6Address]:
+    try:
+        return [ip_address(found) for found in await in_thread(lambda: resolve(host))]
+    except (OSError, UnicodeError) as error:
+        raise ToolError(
+            f"The host {host} was not found. Check the spelling; if the site is gone, try wayback."
+        ) from error
+
+
+def _literal(host: str) -> IPv4Address | IPv6Address | None:
+    with suppress(ValueError):
+        return ip_address(host)
+    with suppress(OSError, ValueError):
+        return IPv4Address(socket.inet_aton(host))  # 2130706433, 0x7f.1 and the like
+    return None
+
+
+def _names(entry: str, host: str, port: int) -> bool:
+    """Whether an entry of LILITH_ALLOW_HOSTS names this host and port."""
+    if entry == host:  # a bare IPv6 address cannot be split
+        return True
+    try:
+        named = urlsplit(entry if "//" in entry else f"//{entry}")
+        same_host = (named.hostname or "").rstrip(".") == host.lower().rstrip(".")
+        return same_host and named.port in (None, port)
+    except ValueError:
+        return False

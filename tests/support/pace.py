@@ -1,0 +1,20 @@
+"""Time that passes at once, for tests of tools that keep to a service's rate."""
+
+import anyio.lowlevel
+
+from lilith.tools.http import pace
+
+
+class Clock:
+    """`Clock(monkeypatch)` forgets all earlier requests; `now` is the time waited since."""
+
+    def __init__(self, monkeypatch):
+        self.now = 0.0
+        pace.gates.clear()
+        monkeypatch.setattr(pace, "monotonic", lambda: self.now)
+        monkeypatch.setattr(pace, "sleep", self.sleep)
+
+    async def sleep(self, seconds):
+        due = self.now + seconds
+        await anyio.lowlevel.checkpoint()
+        self.now = max(self.now, due)
