@@ -1,0 +1,1 @@
+"""Models behind each provider's own SDK. `registry.Models` is the way in."""

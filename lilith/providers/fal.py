@@ -1,0 +1,50 @@
+"""fal's small vision models: one image and a question in, text out."""
+
+from collections.abc import AsyncGenerator
+from typing import Any
+
+from lilith.core.errors import ModelError
+from lilith.core.messages import Image, Part, Text
+from lilith.core.model import Request
+from lilith.providers.adapter import Adapter
+from lilith.providers.catalog import Endpoint
+from lilith.providers.draft import Draft, Json
+from lilith.providers.failures import RejectedError
+from lilith.providers.portable import beside_results, data_url
+from lilith.providers.sdks import connection_errors, shared
+
+LLAVA_MAX_TOKENS = 1024  # its own default is 64
+
+
+class FalDraft(Draft):
+    _text = ""
+
+    def feed(self, event: Json) -> str:
+        self._text, self.stop = event["output"].strip(), "done"
+        self.truncated = event.get("finish_reason") == "length"
+        return self._text
+
+    def finish(self) -> tuple[list[Part], Any]:
+        return [Text(self._text)], None
+
+
+class Fal(Adapter):
+    draft = FalDraft
+
+    def body(self, request: Request) -> Json:
+        asked = request.messages[-1]
+        images = [part for part in beside_results(asked) if isinstance(part, Image)]
+        if len(images) != 1:
+            raise ModelError(f"{self.name} takes one image at a time, not {len(images)}.")
+        # These models have no system prompt, and describe one that is put in the question.
+        body: Json = {"image_url": data_url(images[0]), "prompt": asked.text}
+        return body | ({"max_tokens": LLAVA_MAX_TOKENS} if "llava" in self.model else {})
+
+    async def events(self, endpoint: Endpoint, body: Json) -> AsyncGenerator[Json, None]:
+        http = await shared("fal", endpoint, lambda http: http)
+        headers = {"Authorization": f"Key {endpoint.key}"}
+        with connection_errors():
+            response = await http.post(f"{endpoint.url}/{self.model}", json=body, headers=headers)
+            if not response.is_success:
+                raise RejectedError(response.status_code, response.text, response.headers)
+            yield response.json()

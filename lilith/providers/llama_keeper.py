@@ -1,0 +1,36 @@
+"""A script that runs its arguments as a command for as long as its standard input is open.
+
+The system closes that pipe however Lilith ends, so the server cannot outlive even `kill -9`.
+The pipe's first line holds variables for the server, which keeps keys off its command line.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+GRACE_SECONDS = 2
+
+
+def main() -> None:
+    for name, value in json.loads(sys.stdin.readline()).items():
+        os.putenv(name, value)
+    server = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL)
+    signal.signal(signal.SIGTERM, lambda *_: server.kill())
+    threading.Thread(target=_stop_with_parent, args=(server,), daemon=True).start()
+    server.wait()
+
+
+def _stop_with_parent(server: "subprocess.Popen[bytes]") -> None:
+    os.read(0, 1)
+    server.terminate()
+    try:
+        server.wait(GRACE_SECONDS)
+    except subprocess.TimeoutExpired:
+        server.kill()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,173 @@
+"""From a setting such as `cheap` or `anthropic:claude-sonnet-5-5` to a model."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from lilith.core.errors import UsageError
+from lilith.core.model import Model
+from lilith.providers.adapter import Adapter
+from lilith.providers.anthropic import Messages
+from lilith.providers.catalog import PROVIDERS, TIERS, Provider
+from lilith.providers.chat import Chat
+from lilith.providers.fal import Fal
+from lilith.providers.gemini import Gemini
+from lilith.providers.llama import Llama
+from lilith.providers.responses import Responses
+from lilith.settings import Settings
+
+__all__ = ["PROVIDERS", "TIERS", "Models"]
+
+_ADAPTERS: dict[str, Callable[[Provider, str, Settings], Adapter]] = {
+    "messages": Messages,
+    "gemini": Gemini,
+    "responses": Responses,
+    "chat": Chat,
+    "llama": Llama,
+    "fal": Fal,
+}
+_SPELLINGS = {"gemini": "google", "lm-studio": "lmstudio", "lm_studio": "lmstudio"}
+_FAMILIES = {"claude-": "anthropic", "gemini-": "google", "gpt-": "openai", "deepseek-": "deepseek"}
+_HOSTED = [provider for provider in PROVIDERS.values() if "strong" in provider.defaults]
+
+
+class MissingKeyError(UsageError):
+    """The model is well named, but cannot be reached from here."""
+
+
+class Models:
+    """One run's models. Nothing is resolved until asked for, nor imported until called."""
+
+    def __init__(self, settings: Settings, main: Model | None = None) -> None:
+        self._settings = settings
+        self._own = main
+        self._made: dict[tuple[str, str, bool], Adapter] = {}
+
+    def main(self) -> Model:
+        if self._own:
+            return self._own
+        setting = self._settings.options.model
+        if not setting:
+            return self._default(self._first_with_key(), "strong")
+        if (tier := _tier_name(setting)) not in TIERS:
+            return self._named(setting, "strong")
+        return self._configured(tier) or self._default(self._first_with_key(), tier)
+
+    def tier(self, name: str) -> Model:
+        if (tier := _tier_name(name)) not in TIERS:
+            raise UsageError(f"There is no tier {name!r}. Choose from {', '.join(TIERS)}.")
+        if tier != "vision":
+            return self._configured(tier) or self._beside_main(tier)
+        if models := self.vision():
+            return models[0]
+        raise UsageError(
+            "No model here can see images. Set LILITH_VISION_MODEL, GOOGLE_API_KEY or FAL_KEY."
+        )
+
+    def vision(self) -> list[Model]:
+        """The models to try on an image, in order."""
+        found: list[Model | None] = []
+        with suppress(MissingKeyError):
+            found += self._with_stable(self._configured("vision"))
+        with suppress(MissingKeyError):
+            found += self._with_stable(self._seeing_beside_main())
+        for name in ("google", "fal"):
+            with suppress(MissingKeyError):
+                found += self._with_stable(self._default(PROVIDERS[name], "vision"))
+        return list({model.name: model for model in found if model and model.sees_images}.values())
+
+    def _with_stable(self, model: Model | None) -> list[Model | None]:
+        if isinstance(model, Adapter) and (stable := model.provider.defaults.get("stable")):
+            return [model, self._make(model.provider, stable, "vision")]
+        return [model]
+
+    def _seeing_beside_main(self) -> Model:
+        main = self.main()
+        if isinstance(main, Adapter) and main.provider.self_hosted:
+            return self._make(main.provider, main.model, "vision")  # only a try can tell
+        return main if main.sees_images else self._beside_main("vision")
+
+    def _beside_main(self, tier: str) -> Model:
+        main = self.main()
+        if isinstance(main, Adapter) and tier in main.provider.defaults:
+            return self._default(main.provider, tier)
+        return main
+
+    def _configured(self, tier: str) -> Model | None:
+        setting = self._setting(tier)
+        if setting and (other := _tier_name(setting)) in TIERS:
+            tier, setting = other, self._setting(other)
+            if not setting:
+                return self._default(self._first_with_key(), tier)
+        return self._named(setting, tier) if setting else None
+
+    def _setting(self, tier: str) -> str | None:
+        setting: str | None = getattr(self._settings.options, f"{tier.replace('-', '_')}_model")
+        return setting
+
+    def _named(self, setting: str, tier: str) -> Model:
+        provider, model = _parse(setting)
+        return self._make(provider, model, tier) if model else self._default(provider, tier)
+
+    def _default(self, provider: Provider, tier: str) -> Model:
+        model = provider.defaults.get(tier) or next(iter(provider.defaults.values()), None)
+        if not model:
+            raise UsageError(
+                f"{provider.name} has no default model. Name one, as in {provider.name}:MODEL."
+            )
+        return self._make(provider, model, tier)
+
+    def _make(self, provider: Provider, model: str, tier: str) -> Model:
+        self._check(provider, tier)
+        # A model that is asked for as the vision model is taken to see, if its provider can.
+        can_see = provider.self_hosted or bool(provider.seeing)
+        named = (self._settings.options.vision_model or "").strip()
+        chosen = tier == "vision" or named == f"{provider.name}:{model}"
+        sees = model.startswith(provider.seeing) or (can_see and chosen)
+        if (key := (provider.name, model, sees)) not in self._made:
+            self._made[key] = _ADAPTERS[provider.protocol](provider, model, self._settings)
+            self._made[key].sees_images = sees
+        return self._made[key]
+
+    def _check(self, provider: Provider, tier: str) -> None:
+        if provider.protocol == "fal" and tier != "vision":
+            raise UsageError("fal's models only describe images. Use fal in LILITH_VISION_MODEL.")
+        if not provider.self_hosted and not provider.key(self._settings):
+            raise MissingKeyError(
+                f"{provider.name} needs a key. Set {provider.key_variable} in the environment "
+                "or in .env, or choose another provider's model."
+            )
+        if provider.url_variable and not provider.url(self._settings):
+            raise MissingKeyError(
+                f"{provider.name} needs its server's address. Set {provider.url_variable}, "
+                "for example to http://localhost:8000/v1."
+            )
+
+    def _first_with_key(self) -> Provider:
+        for provider in _HOSTED:
+            if provider.key(self._settings):
+                return provider
+        keys = ", ".join(str(provider.key_variable) for provider in _HOSTED)
+        raise MissingKeyError(
+            f"No model is set up. Set one of {keys} in the environment or in .env. Without a key, "
+            "run a model on this computer with -m local:MODEL.gguf or -m ollama:MODEL, "
+            "or see a scripted run with `lilith demo`."
+        )
+
+
+def _tier_name(setting: str) -> str:
+    return setting.strip().lower().replace("_", "-").replace(" ", "-")
+
+
+def _parse(setting: str) -> tuple[Provider, str]:
+    """The provider and its model, which is empty where the setting names none."""
+    head, colon, model = (piece.strip() for piece in setting.partition(":"))
+    name = head.lower()
+    if provider := PROVIDERS.get(_SPELLINGS.get(name, name)):
+        return provider, model
+    for start, family in _FAMILIES.items():
+        if name.startswith(start) and not colon:
+            return PROVIDERS[family], name
+    raise UsageError(
+        f"{setting!r} names no provider. Write PROVIDER:MODEL with one of {', '.join(PROVIDERS)}; "
+        f"or name a tier: {', '.join(TIERS)}."
+    )

@@ -1,0 +1,154 @@
+"""OpenAI's Responses."""
+
+import json
+from collections.abc import AsyncGenerator
+from typing import Any
+
+from lilith.core.messages import Image, Message, Part, Text, Thinking, ToolResult
+from lilith.core.model import Request, ToolSpec
+from lilith.core.usage import Usage
+from lilith.providers.adapter import Adapter
+from lilith.providers.catalog import Endpoint
+from lilith.providers.draft import Draft, Json, blocked, count
+from lilith.providers.failures import RejectedError
+from lilith.providers.portable import data_url
+from lilith.providers.sdks import openai_events
+
+WITHOUT_REASONING = ("gpt-3", "gpt-4", "chatgpt-")
+LEAST_MAX_TOKENS = 16
+
+
+class ResponsesDraft(Draft):
+    def __init__(self, place: int) -> None:
+        super().__init__(place)
+        self._items: list[Json] = []
+        self._narrating = False
+
+    def feed(self, event: Json) -> str:
+        match event.get("type"):
+            case "response.output_item.added":
+                self._narrating = event["item"].get("phase") == "commentary"
+            case "response.output_text.delta" if not self._narrating:
+                return str(event["delta"])
+            case "response.output_item.done":
+                self._items.append(event["item"])
+            case "response.completed" | "response.incomplete" | "response.failed":
+                self._end(event["response"], event["type"].removeprefix("response."))
+            case "error":
+                raise RejectedError(200, event)
+        return ""
+
+    def _end(self, response: Json, status: str) -> None:
+        self.answered_by = response.get("model", "")
+        if counts := response.get("usage"):
+            details = counts.get("input_tokens_details")
+            self.usage = Usage(
+                count(counts, "input_tokens"),
+                count(details, "cached_tokens"),
+                count(counts, "output_tokens"),
+                count(details, "cache_write_tokens"),
+            )
+        if status == "failed":
+            raise RejectedError(200, response.get("error"))
+        self.stop = (response.get("incomplete_details") or {}).get("reason") or status
+        self._items = response.get("output") or self._items
+
+    def finish(self) -> tuple[list[Part], Any]:
+        if self.stop == "content_filter":
+            raise blocked("content filter")
+        self.truncated = self.stop != "completed"
+        parts = [self._part(item) for item in self._items]
+        while self._items and self._items[-1]["type"] == "reasoning":
+            self._items.pop()  # it is refused without the item that it led to
+        return parts, [{k: v for k, v in item.items() if v is not None} for item in self._items]
+
+    def _part(self, item: Json) -> Part:
+        if item["type"] == "function_call":
+            call = self.call(item["name"], item.get("arguments"), item.get("call_id"))
+            item["call_id"] = call.id
+            return call
+        pieces = [*(item.get("summary") or ()), *(item.get("content") or ())]
+        if refusal := "".join(piece.get("refusal") or "" for piece in pieces):
+            raise blocked(refusal)
+        texts = [piece.get("text", "") for piece in pieces]
+        if item["type"] == "message" and item.get("phase") != "commentary":
+            return Text("".join(texts))
+        return Thinking("\n\n".join(texts))
+
+
+class Responses(Adapter):
+    draft = ResponsesDraft
+
+    def events(self, endpoint: Endpoint, body: Json) -> AsyncGenerator[Json, None]:
+        return openai_events(endpoint, "/responses", body)
+
+    def body(self, request: Request) -> Json:
+        body: Json = {
+            "model": self.model,
+            "input": [item for message in request.messages for item in _items(message)],
+            "store": False,
+            "stream": True,
+        }
+        if request.system:
+            body["instructions"] = request.system
+        if request.tools:
+            body["tools"] = [_tool(spec) for spec in request.tools]
+            if not request.may_call:
+                body["tool_choice"] = "none"
+        if not self.model.startswith(WITHOUT_REASONING):
+            body["include"] = ["reasoning.encrypted_content"]
+            if self.options.effort:
+                body["reasoning"] = {"effort": self.options.effort}
+        if self.options.max_tokens:
+            body["max_output_tokens"] = max(self.options.max_tokens, LEAST_MAX_TOKENS)
+        return body
+
+
+def _tool(spec: ToolSpec) -> Json:
+    return {
+        "type": "function",
+        "name": spec.name,
+        "description": spec.description,
+        "parameters": spec.parameters,
+        "strict": False,  # a strict schema can have no optional argument
+    }
+
+
+def _items(message: Message) -> list[Json]:
+    if message.native:
+        return list(message.native.content)
+    if message.role == "assistant":
+        return _foreign(message)
+    shown = [_shown(part) for part in message.parts if isinstance(part, Text | Image)]
+    said = [{"type": "message", "role": "user", "content": shown}] if shown else []
+    return [*map(_output, message.results), *said]
+
+
+def _foreign(message: Message) -> list[Json]:
+    content = [{"type": "output_text", "text": message.text, "annotations": []}]
+    said: Json = {"type": "message", "role": "assistant", "content": content}
+    calls: list[Json] = [
+        {
+            "type": "function_call",
+            "call_id": call.id,
+            "name": call.name,
+            "arguments": json.dumps(call.arguments, ensure_ascii=False),
+        }
+        for call in message.calls
+    ]
+    return [said, *calls] if message.text else calls
+
+
+def _output(result: ToolResult) -> Json:
+    shown = [_shown(Text(result.text)), *map(_shown, result.images)] if result.images else None
+    return {
+        "type": "function_call_output",
+        "call_id": result.call_id,
+        "output": shown or result.text,
+    }
+
+
+def _shown(part: Text | Image) -> Json:
+    if isinstance(part, Text):
+        return {"type": "input_text", "text": part.text}
+    return {"type": "input_image", "image_url": data_url(part), "detail": "auto"}

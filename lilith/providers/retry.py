@@ -1,0 +1,99 @@
+"""The one retry policy, and the pause that a rate limit puts on a whole endpoint."""
+
+import random
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+import anyio
+
+from lilith.core.errors import ModelError
+from lilith.core.model import Reply
+from lilith.providers.failures import RateLimitError
+
+if TYPE_CHECKING:
+    from tenacity import RetryCallState
+
+FIRST_WAIT_SECONDS = 1.0
+MAX_WAIT_SECONDS = 60.0
+
+
+class _Gate:
+    """One endpoint's state, shared by all runs and threads. A lost update costs one more 429."""
+
+    def __init__(self) -> None:
+        self.opens = 0.0
+        self.replies = 0
+
+    def close_for(self, seconds: float) -> None:
+        self.opens = max(self.opens, time.monotonic() + seconds)
+
+    async def wait(self) -> None:
+        while (left := self.opens - time.monotonic()) > 0:
+            await anyio.sleep(left + _jitter())
+
+
+_gates: defaultdict[str, _Gate] = defaultdict(_Gate)
+
+
+class _Policy:
+    """One call's failures so far."""
+
+    def __init__(
+        self, gate: _Gate, retries: int, on_retry: Callable[[ModelError, float], None]
+    ) -> None:
+        self.gate, self.retries, self.on_retry = gate, retries, on_retry
+        self.failures = 0
+        self.replies_seen = gate.replies
+
+    def retry(self, state: "RetryCallState") -> bool:
+        error = state.outcome and state.outcome.exception()
+        if not isinstance(error, ModelError) or error.cause != "outage":
+            return False
+        self.error = error
+        # While other calls get through, a rate limit is a queue, and waiting in it is no failure.
+        if not (isinstance(error, RateLimitError) and self.gate.replies > self.replies_seen):
+            self.failures += 1
+        self.replies_seen = self.gate.replies
+        return self.failures <= self.retries
+
+    def wait(self, _: "RetryCallState") -> float:
+        if self.error.retry_after is not None:
+            return self.error.retry_after + _jitter()
+        doubled = FIRST_WAIT_SECONDS * 2.0 ** min(max(self.failures - 1, 0), 20)
+        return min(doubled * random.uniform(0.5, 1.5), MAX_WAIT_SECONDS)
+
+    def before_sleep(self, state: "RetryCallState") -> None:
+        if isinstance(self.error, RateLimitError):
+            self.gate.close_for(self.error.retry_after or state.upcoming_sleep)
+        self.on_retry(self.error, state.upcoming_sleep)
+
+
+def _jitter() -> float:
+    return random.uniform(0, FIRST_WAIT_SECONDS / 2)
+
+
+async def with_retries(
+    attempt: Callable[[], Awaitable[Reply]],
+    endpoint: str,
+    retries: int,
+    on_retry: Callable[[ModelError, float], None],
+) -> Reply:
+    if not retries:
+        return await attempt()
+    from tenacity import AsyncRetrying
+
+    gate = _gates[endpoint]
+    policy = _Policy(gate, retries, on_retry)
+
+    async def in_turn() -> Reply:
+        await gate.wait()
+        reply = await attempt()
+        gate.replies += 1
+        return reply
+
+    retrying = AsyncRetrying(
+        sleep=anyio.sleep, retry=policy.retry, wait=policy.wait, before_sleep=policy.before_sleep
+    )
+    return await retrying(in_turn)

@@ -1,0 +1,191 @@
+"""Each official SDK as a stream of plain dicts.
+
+Bodies go in raw and events come out raw: the SDKs' typed layers double the CPU time of a turn,
+and drop fields that they do not know.
+"""
+
+import importlib
+import json
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import urlsplit
+
+from lilith.core.concurrency import in_thread, per_loop
+from lilith.core.errors import ModelError
+from lilith.providers.catalog import Endpoint
+from lilith.providers.draft import Json
+from lilith.providers.failures import BrokenError, RejectedError
+
+if TYPE_CHECKING:
+    import ssl
+
+    import httpx2
+
+CONNECT_SECONDS = 15
+KEEP_ALIVE_SECONDS = 60
+NO_KEY = "not-needed"  # given none, the SDK would send OPENAI_API_KEY to any server
+
+T = TypeVar("T")
+
+
+async def openai_events(endpoint: Endpoint, path: str, body: Json) -> AsyncGenerator[Json, None]:
+    # The SDK looks for httpx in sys.modules, and trips over one that a tool is still importing.
+    sdk = await _import("httpx", "openai")
+    client = await shared(
+        "openai",
+        endpoint,
+        lambda http: sdk.AsyncOpenAI(
+            api_key=endpoint.key or NO_KEY, base_url=endpoint.url, http_client=http, max_retries=0
+        ),
+    )
+    with _translated(sdk):
+        async with await _post(sdk, client, path, body) as stream:
+            async for event in stream:
+                yield event
+
+
+async def anthropic_events(endpoint: Endpoint, body: Json) -> AsyncGenerator[Json, None]:
+    sdk = await _import("anthropic")
+    client = await shared(
+        "anthropic",
+        endpoint,
+        lambda http: sdk.AsyncAnthropic(
+            api_key=endpoint.key, base_url=endpoint.url, http_client=http, max_retries=0
+        ),
+    )
+    with _translated(sdk):
+        async with await _post(sdk, client, "/v1/messages", body) as stream:
+            async for event in stream:
+                yield event
+
+
+async def gemini_events(
+    endpoint: Endpoint, version: str, model: str, body: Json
+) -> AsyncGenerator[Json, None]:
+    sdk = await _import("google.genai")
+
+    def connect(http: "httpx2.AsyncClient") -> Any:
+        tls = _tls(endpoint.url.lower().startswith("https:"))
+        options = sdk.types.HttpOptions(
+            base_url=endpoint.url,
+            api_version=version,
+            httpx_async_client=http,
+            client_args={"verify": tls},  # or it builds two more contexts, for clients not used
+            async_client_args={"ssl": tls},
+        )
+        return sdk.Client(vertexai=False, api_key=endpoint.key, http_options=options)
+
+    client = await shared(f"gemini {version}", endpoint, connect)
+    path = f"{model if '/' in model else f'models/{model}'}:streamGenerateContent?alt=sse"
+    try:
+        with connection_errors():
+            # The SDK's generic request has no public name.
+            async for chunk in await client._api_client.async_request_streamed("post", path, body):
+                yield json.loads(chunk.body)
+    except sdk.errors.APIError as error:
+        headers = getattr(error.response, "headers", None)
+        raise RejectedError(error.code or 200, error.details, headers) from error
+
+
+async def _post(sdk: Any, client: Any, path: str, body: Json) -> Any:
+    # Text cut out of a file can hold half a surrogate pair, which no provider takes.
+    content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    stream = await client.post(
+        path, cast_to=object, content=content, stream=True, stream_cls=sdk.AsyncStream[object]
+    )
+    kind = stream.response.headers.get("content-type", "")
+    if "html" in kind or "json" in kind:
+        async with stream:
+            if "json" in kind and "error" in (sent := json.loads(await stream.response.aread())):
+                raise RejectedError(200, sent)
+        raise BrokenError(f"it sent {kind} in place of a stream")
+    return stream
+
+
+@contextmanager
+def _translated(sdk: Any) -> Iterator[None]:
+    """Anthropic's SDK and OpenAI's name their errors alike."""
+    try:
+        with connection_errors():
+            yield
+    except sdk.APIStatusError as error:
+        raise RejectedError(error.status_code, error.body, error.response.headers) from error
+    except sdk.APIConnectionError as error:
+        raise BrokenError(_reason(error.__cause__ or error)) from error
+    except sdk.APIError as error:
+        raise RejectedError(200, error.body) from error
+
+
+@contextmanager
+def connection_errors() -> Iterator[None]:
+    import httpx2
+
+    try:
+        yield
+    except (httpx2.RequestError, OSError) as error:
+        raise BrokenError(_reason(error)) from error
+    except ValueError as error:
+        raise BrokenError("what it sent is not JSON") from error
+
+
+def _reason(error: BaseException) -> str:
+    return str(error) or f"the connection broke ({type(error).__name__})"
+
+
+_imported: dict[tuple[str, ...], Any] = {}
+
+
+async def _import(*names: str) -> Any:
+    """The last of these modules. An SDK takes a second or two to import, so not on the loop."""
+    if names not in _imported:
+        _imported[names] = await in_thread(lambda: [*map(importlib.import_module, names)][-1])
+    return _imported[names]
+
+
+async def shared(kind: str, endpoint: Endpoint, wrap: "Callable[[httpx2.AsyncClient], T]") -> T:
+    """This event loop's one client for the endpoint, over a pool with no cap on connections."""
+
+    def build() -> "tuple[httpx2.AsyncClient, T]":
+        import httpx2
+
+        try:
+            http = _pool(endpoint.url)
+            return http, wrap(http)
+        except (httpx2.InvalidURL, ValueError, OSError, ImportError) as error:
+            raise ModelError(
+                f"cannot be called ({type(error).__name__}). Check its base URL, "
+                "and any proxy or certificate variables.",
+                "account",
+            ) from error
+
+    @asynccontextmanager
+    async def opened() -> AsyncIterator[T]:
+        http, client = await in_thread(build)
+        async with http:
+            yield client
+
+    return await per_loop((kind, endpoint), opened)
+
+
+def _pool(url: str) -> "httpx2.AsyncClient":
+    import httpx2
+
+    address = urlsplit(url)
+    return httpx2.AsyncClient(
+        verify=_tls(address.scheme == "https"),
+        trust_env=address.hostname not in ("localhost", "127.0.0.1", "::1"),  # for proxies
+        timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+        limits=httpx2.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
+    )
+
+
+@cache
+def _tls(needed: bool) -> "ssl.SSLContext":
+    """Loading the trusted certificates is slow, so plain HTTP gets a context that trusts none."""
+    import ssl
+
+    import httpx2
+
+    return httpx2.create_ssl_context() if needed else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
