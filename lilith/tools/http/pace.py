@@ -58,3 +58,7 @@ class Gate:
 
 
 gates: dict[str, Gate] = {}  # by service name; a rate binds the process, not a run
+
+
+def gate_of(name: str) -> Gate:
+    return gates.setdefault(name, Gate())

@@ -13,7 +13,7 @@ import anyio
 from lilith.core.errors import ServiceError
 from lilith.tools.http.fetch import MAX_BYTES, MAX_REDIRECTS, stays_at_origin
 from lilith.tools.http.headers import user_agent
-from lilith.tools.http.pace import Gate, gates
+from lilith.tools.http.pace import gate_of
 from lilith.tools.services import Ctx
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ async def request(
     """
     from lilith.tools.http.clients import service_client
 
-    client, gate = await service_client(), gates.setdefault(service.name, Gate())
+    client, gate = await service_client(), gate_of(service.name)
     outgoing = client.build_request(method, url, params=params, headers=headers, json=json)
     outgoing.headers["user-agent"] = user_agent(ctx.services.settings.contact_email)
     outgoing.headers["accept-encoding"] = "gzip, deflate"

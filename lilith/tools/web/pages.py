@@ -1,0 +1,84 @@
+"""Reading and saving what is at a URL."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from lilith.core.extras import install_hint, installed
+from lilith.core.tool import Output, tool
+from lilith.documents.limits import MAX_FILE_BYTES
+from lilith.tools.http.fetch import ELSEWHERE, StatusError, fetch
+from lilith.tools.http.guard import parse_url
+from lilith.tools.services import Ctx
+from lilith.tools.web import archive, chromium, mediawiki
+from lilith.tools.web.dates import period
+from lilith.tools.web.recent import Copy, remembered
+from lilith.tools.web.saving import safe_name, save, withheld
+from lilith.tools.web.view import explained, live_copy, show
+
+DOWNLOAD_SECONDS = 240.0
+
+
+@tool(read_only=True)
+async def fetch_url(
+    ctx: Ctx,
+    url: str,
+    offset: int = 0,
+    max_chars: int | None = None,
+    query: str = "",
+    headers: dict[str, str] | None = None,
+) -> Output:
+    """Read a web page, PDF or other document.
+
+    Args:
+        query: Keywords; returns only the best passages.
+    """
+    key = ("fetch", url.strip(), *sorted((headers or {}).items()))
+    copy = await remembered(ctx, key, partial(_page, ctx, url, headers))
+    return await show(ctx, copy, offset, query, max_chars, _past_wall(ctx))
+
+
+@tool(read_only=True, timeout=DOWNLOAD_SECONDS + 60)
+async def download(
+    ctx: Ctx, url: str, name: str = "", headers: dict[str, str] | None = None
+) -> Output:
+    """Save a URL as a workspace file."""
+    copy = await _live(ctx, url, headers, max_bytes=MAX_FILE_BYTES, seconds=DOWNLOAD_SECONDS)
+    if refusal := await withheld(ctx, copy):
+        return refusal
+    page = copy.page
+    path = await save(ctx.workspace, safe_name(name or page.name, page.content_type), page.data)
+    kind = page.content_type.partition(";")[0][:100] or "no stated type"
+    notes = [copy.note] if copy.note else []
+    if "html" in kind and not path.endswith(("html", "htm")):
+        notes.append("The site calls this a web page, so it may not be the file that you wanted.")
+    saved = f"Saved as {path} ({len(page.data):,} bytes, {kind})."
+    return Output("\n".join([saved, *(f"[{note}]" for note in notes)]))
+
+
+async def _page(ctx: Ctx, url: str, headers: dict[str, str] | None) -> Copy:
+    as_of = ctx.services.as_of
+    if not (as_of and (article := mediawiki.article_at(str(parse_url(url))))):
+        return await _live(ctx, url, headers)
+    copy = await mediawiki.read(ctx, article, period("", "", as_of).end)
+    return replace(copy, names=(*copy.names, url.strip()))
+
+
+async def _live(ctx: Ctx, url: str, headers: dict[str, str] | None, **limits: Any) -> Copy:
+    try:
+        page = await fetch(ctx, url, headers=headers, **limits)
+    except StatusError as error:
+        raise await explained(error, _past_wall(ctx)) from error
+    as_of = ctx.services.as_of
+    if not (capture := archive.capture_at(page.url)):
+        return live_copy(url, page, as_of)
+    later = f", later than {as_of}" if as_of and capture.time.date() > as_of else ""
+    return Copy(page, (page.url, url.strip()), f"The capture of {capture.time} UTC{later}.")
+
+
+def _past_wall(ctx: Ctx) -> str:
+    if not installed("browser"):
+        return f"{ELSEWHERE} The user can install the browse tool. {install_hint('browser')}"
+    if not chromium.find(ctx.services.settings):
+        return f"{ELSEWHERE} For the browse tool, the user can run `playwright install chromium`."
+    return f"browse renders it in a real browser. {ELSEWHERE}"
