@@ -78,7 +78,7 @@ async def fetch(
         raise ToolError(f"{start} did not arrive within {seconds:g} s. {ELSEWHERE}") from error
     except BodyError as error:
         raise ToolError(f"The reply from {start} {error}. Try another source.") from error
-    except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError) as error:
         cause = str(error).rstrip(".")[:200] or type(error).__name__
         raise ToolError(f"Cannot fetch {start}: {cause}. {ELSEWHERE}") from error
 
@@ -93,14 +93,17 @@ async def _follow(
 
     transport, cookies = await guarded_transport(settings), httpx.Cookies()
     for _ in range(MAX_REDIRECTS + 1):
-        request = httpx.Request("GET", url, headers=headers, cookies=cookies)
+        request = httpx.Request("GET", url, headers=headers)
+        request.headers.encoding = "latin-1"  # so that a cookie's bytes go back as they came
+        cookies.set_cookie_header(request)
         response = await transport.handle_async_request(request)
         response.request = request
         if not response.has_redirect_location:
             return response
         await response.aclose()
-        cookies.extract_cookies(response)
         url = parse_url(str(url.join(response.headers.get_list("location")[0])))
+        response.headers.encoding = "latin-1"
+        cookies.extract_cookies(response)
         if not stays_at_origin(request.url, url):
             headers = {name: value for name, value in headers.items() if name in PUBLIC}
     raise ToolError(f"{url} redirects more than {MAX_REDIRECTS} times. {ELSEWHERE}")

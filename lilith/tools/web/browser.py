@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 MAX_SECONDS = 45.0
 SETTLE_SECONDS = 8.0  # for a page that never stops loading things
 MAX_BROWSERS = 2  # in the whole process
+NOT_A_PAGE = "is a file, not a page. Use fetch_url or download."
 
 
 def available(settings: Settings) -> bool:
@@ -99,44 +100,48 @@ async def _visit(ctx: Ctx, url: str) -> AsyncIterator[tuple["Page", Copy]]:
         raise ToolError(f"{url} did not render within {MAX_SECONDS:g} s. {ELSEWHERE}") from error
     except Error as error:
         if "Download is starting" in error.message:
-            raise ToolError(f"{url} is a file, not a page. Use fetch_url or download.") from error
-        cause = re.search(r"net::\w+|$", error.message)
-        reason = (cause and cause[0]) or "it crashed or kept navigating"
+            raise ToolError(f"{url} {NOT_A_PAGE}") from error
+        cause = re.search(r"net::\w+", error.message)
+        reason = cause[0] if cause else "it crashed or kept navigating"
         raise ToolError(f"Cannot render {url}: {reason}. {ELSEWHERE}") from error
 
 
 async def _load(page: "Page", proxy: Proxy, url: str) -> Fetched:
-    """The page once its scripts have run, wherever they and its redirects have led."""
-    from playwright.async_api import Error
-    from playwright.async_api import TimeoutError as NotIdle
-
-    requests: list[Request] = []
-    responses: list[Response] = []
-    page.on("request", lambda request: _is_main(page, request) and requests.append(request))
-    page.on("response", lambda reply: _is_main(page, reply.request) and responses.append(reply))
-    try:
-        await page.goto(url, wait_until="domcontentloaded", timeout=0)
-        with suppress(NotIdle):
-            await page.wait_for_load_state("networkidle", timeout=SETTLE_SECONDS * 1000)
-    except Error:
-        if not requests or parse_url(requests[-1].url).raw_host.decode() not in proxy.errors:
-            raise
-    if not responses or responses[-1].request != requests[-1]:
-        host = parse_url(requests[-1].url).raw_host.decode()
-        raise proxy.errors.get(host) or ToolError(f"{url} leads to a dead link. {ELSEWHERE}")
+    response = await _navigate(page, proxy, url)
+    if "pdf" in response.headers.get("content-type", ""):
+        raise ToolError(f"{url} {NOT_A_PAGE}")
     if await page.evaluate("document.documentElement.outerHTML.length") > MAX_BYTES:
         raise ToolError(f"{url} grows past the limit of {MAX_BYTES >> 20} MB. {ELSEWHERE}")
     html = (await page.content()).encode(errors="replace")
     rendered = Fetched(page.url, "text/html; charset=utf-8", html)
-    if responses[-1].status >= 400:
-        raise StatusError(responses[-1].status, rendered)
-    if "pdf" in responses[-1].headers.get("content-type", ""):
-        raise ToolError(f"{url} is a file, not a page. Use fetch_url or download.")
+    if response.status >= 400:
+        raise StatusError(response.status, rendered)
     return rendered
 
 
-def _is_main(page: "Page", request: "Request") -> bool:
-    return request.is_navigation_request() and request.frame == page.main_frame
+async def _navigate(page: "Page", proxy: Proxy, url: str) -> "Response":
+    """The reply at which the page settles, wherever its redirects and scripts have led."""
+    from playwright.async_api import Error
+
+    steps: list[Request] = []
+
+    def note(request: "Request") -> None:
+        if request.is_navigation_request() and request.frame == page.main_frame:
+            steps.append(request)
+
+    page.on("request", note)
+    try:
+        await page.goto(url, wait_until="domcontentloaded", timeout=0)
+    except Error as error:
+        if "ERR_SOCKS" not in error.message:  # else the proxy knows the cause
+            raise
+    with anyio.move_on_after(SETTLE_SECONDS):
+        await page.wait_for_load_state("networkidle")
+    if response := await steps[-1].response():
+        return response
+    last = parse_url(steps[-1].url)
+    unreachable = ToolError(f"Cannot reach {last}. {ELSEWHERE}")
+    raise proxy.errors.get(last.raw_host.decode(), unreachable)
 
 
 def _with_losses(copy: Copy, proxy: Proxy) -> Copy:

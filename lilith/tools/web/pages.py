@@ -4,13 +4,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from lilith.core.errors import ServiceError, ToolError
 from lilith.core.extras import install_hint, installed
 from lilith.core.tool import Output, tool
 from lilith.documents.limits import MAX_FILE_BYTES
 from lilith.tools.http.fetch import ELSEWHERE, StatusError, fetch
 from lilith.tools.http.guard import parse_url
 from lilith.tools.services import Ctx
-from lilith.tools.web import archive, chromium, mediawiki
+from lilith.tools.web import chromium, mediawiki
 from lilith.tools.web.dates import period
 from lilith.tools.web.recent import Copy, remembered
 from lilith.tools.web.saving import safe_name, save, withheld
@@ -57,23 +58,21 @@ async def download(
 
 
 async def _page(ctx: Ctx, url: str, headers: dict[str, str] | None) -> Copy:
-    as_of = ctx.services.as_of
-    if not (as_of and (article := mediawiki.article_at(str(parse_url(url))))):
+    as_of, url = ctx.services.as_of, str(parse_url(url))
+    if not (as_of and (article := mediawiki.article_at(url))):
         return await _live(ctx, url, headers)
-    copy = await mediawiki.read(ctx, article, period("", "", as_of).end)
-    return replace(copy, names=(*copy.names, url.strip()))
+    try:
+        copy = await mediawiki.read(ctx, article, period("", "", as_of).end)
+    except ServiceError as error:  # one site's outage must not rest this tool
+        raise ToolError(str(error)) from error
+    return replace(copy, names=(*copy.names, url))
 
 
 async def _live(ctx: Ctx, url: str, headers: dict[str, str] | None, **limits: Any) -> Copy:
     try:
-        page = await fetch(ctx, url, headers=headers, **limits)
+        return live_copy(url, await fetch(ctx, url, headers=headers, **limits), ctx.services.as_of)
     except StatusError as error:
         raise await explained(error, _past_wall(ctx)) from error
-    as_of = ctx.services.as_of
-    if not (capture := archive.capture_at(page.url)):
-        return live_copy(url, page, as_of)
-    later = f", later than {as_of}" if as_of and capture.time.date() > as_of else ""
-    return Copy(page, (page.url, url.strip()), f"The capture of {capture.time} UTC{later}.")
 
 
 def _past_wall(ctx: Ctx) -> str:

@@ -25,7 +25,8 @@ class Recent(dict[Hashable, Copy]):
 
 async def remembered(ctx: Ctx, key: Hashable, get: Callable[[], Awaitable[Copy]]) -> Copy:
     recent = ctx.services.question.get(Recent)
-    copy = recent[key] = recent.pop(key, None) or await get()
+    copy = recent.pop(key) if key in recent else await get()
+    recent[key] = copy
     while len(recent) > MAX_PAGES or sum(len(c.page.data) for c in recent.values()) > MAX_BYTES:
         del recent[next(iter(recent))]
     return copy

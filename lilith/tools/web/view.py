@@ -12,6 +12,7 @@ from lilith.tools.http.fetch import ELSEWHERE, Fetched, StatusError
 from lilith.tools.http.guard import parse_url
 from lilith.tools.reading import present
 from lilith.tools.services import Ctx
+from lilith.tools.web.archive import capture_at
 from lilith.tools.web.recent import Copy
 
 WALL_STATUSES = (401, 403, 429, 503)
@@ -65,11 +66,17 @@ async def text_of(page: Fetched) -> str:
 
 
 def live_copy(asked: str, page: Fetched, as_of: date | None) -> Copy:
-    moved = parse_url(asked).copy_with(fragment=None) != parse_url(page.url.partition("#")[0])
+    asked = str(parse_url(asked))
+    moved = asked.partition("#")[0].rstrip("/") != page.url.partition("#")[0].rstrip("/")
     notes = [f"Redirected to {page.url}"] if moved else []
-    if as_of:
-        notes.append(f"This is today's version, and could not be dated; wayback reads {as_of}'s.")
-    return Copy(page, (page.url, asked.strip()), " | ".join(notes))
+    if capture := capture_at(page.url):
+        later = f", later than {as_of}" if as_of and capture.time.date() > as_of else ""
+        notes.append(f"The capture of {capture.time} UTC{later}.")
+    elif as_of and "oldid=" in page.url:
+        notes.append(f"This is a fixed revision. Check that it is no later than {as_of}.")
+    elif as_of:
+        notes.append(f"This is today's version, and could not be dated. For {as_of}, try wayback.")
+    return Copy(page, (page.url, asked), " | ".join(notes))
 
 
 def _wall_advice(cause: UnreadableError, past_wall: str) -> str:

@@ -1,0 +1,69 @@
+import socket
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+
+from lilith.tools.http import guard, pace
+from lilith.tools.web.browser import browse
+from lilith.tools.web.pages import download, fetch_url
+from lilith.tools.web.search import web_search
+from lilith.tools.web.wayback import wayback
+from lilith.tools.web.wikipedia import wikipedia
+from tests.support.pace import Clock
+from tests.support.site import Site
+from tests.support.tools import Bench
+
+
+@pytest.fixture(autouse=True)
+def names(monkeypatch):
+    """The only names that resolve, each to a list of addresses."""
+    known = {"localhost": ["127.0.0.1"]}
+
+    def resolve(host):
+        if host not in known:
+            raise socket.gaierror("unknown name")
+        return known[host]
+
+    monkeypatch.setattr(guard, "resolve", resolve)
+    return known
+
+
+@pytest.fixture(autouse=True)
+def fresh_gates():
+    pace.gates.clear()
+    yield
+    pace.gates.clear()
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    return Clock(monkeypatch)
+
+
+@pytest.fixture
+def site(monkeypatch):
+    with Site() as site:
+        monkeypatch.setenv("LILITH_ALLOW_HOSTS", site.host)
+        yield site
+
+
+@pytest.fixture
+def private():
+    """A site that is not allowed."""
+    with Site() as site:
+        site.pages["/"] = "<p>canary</p>"
+        yield site
+
+
+@pytest.fixture
+def bench(tmp_path):
+    """Makes a Bench from the environment as it then stands."""
+    tools = (web_search, fetch_url, download, wikipedia, wayback, browse)
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(Bench(tmp_path, *tools, **options))
+
+
+@pytest.fixture
+def ctx(bench):
+    return lambda: SimpleNamespace(services=bench().services)

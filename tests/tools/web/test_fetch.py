@@ -1,0 +1,153 @@
+import datetime
+import gzip
+import itertools
+import ssl
+import time
+import tracemalloc
+import zlib
+
+import brotli
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+from lilith.core.errors import ToolError
+from lilith.tools.http import clients, guard
+from lilith.tools.http.fetch import MAX_REDIRECTS, fetch
+from tests.support.site import Page, Site, redirect
+
+PACKERS = [
+    ("gzip", gzip.compress),
+    ("deflate", zlib.compress),
+    ("deflate", lambda data: zlib.compress(data, wbits=-15)),
+    ("br", lambda data: brotli.compress(data, quality=1)),
+    ("gzip, gzip", lambda data: gzip.compress(gzip.compress(data))),
+]
+
+
+async def test_a_redirect_to_a_private_address_is_refused(ctx, site, private):
+    site.pages["/go"] = redirect(private.url)
+    with pytest.raises(guard.RefusedError):
+        await fetch(ctx(), f"{site.url}/go")
+    assert site.hits == ["/go"] and not private.hits
+
+
+async def test_the_checked_address_is_used_and_no_proxy_is(ctx, site, private, monkeypatch):
+    answers = [["127.0.0.1"]]
+    monkeypatch.setattr(guard, "resolve", lambda host: answers.pop())
+    monkeypatch.setenv("LILITH_ALLOW_HOSTS", "named.test")
+    monkeypatch.setenv("HTTP_PROXY", private.url)
+    site.pages["/"] = "here"
+    host = f"named.test:{site.server_port}"
+    assert (await fetch(ctx(), f"http://{host}")).data == b"here"
+    assert site.headers[0]["host"] == host and not private.hits
+
+
+def certificate(path, name):
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
+    subject, day = x509.Name.from_rfc4514_string(f"CN={name}"), datetime.timedelta(1)
+    builder = x509.CertificateBuilder(subject, subject, key.public_key(), 1, now - day, now + day)
+    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName(name)]), False)
+    secret = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    path.write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(Encoding.PEM) + secret)
+    return path
+
+
+async def test_tls_goes_by_the_name_though_two_share_an_address(ctx, names, monkeypatch, tmp_path):
+    pem, server, asked = (
+        certificate(tmp_path / "a.pem", "a.test"),
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER),
+        [],
+    )
+    server.load_cert_chain(pem)
+    server.sni_callback = lambda _, name, __: asked.append(name)
+    monkeypatch.setattr(clients, "tls_context", lambda: ssl.create_default_context(cafile=pem))
+    monkeypatch.setenv("LILITH_ALLOW_HOSTS", "a.test,b.test")
+    names["a.test"] = names["b.test"] = ["127.0.0.1"]
+    with Site(server) as site:
+        site.pages["/"] = "here"
+        assert (await fetch(ctx(), f"https://a.test:{site.server_port}")).data == b"here"
+        with pytest.raises(ToolError, match="certificate"):
+            await fetch(ctx(), f"https://b.test:{site.server_port}")
+    assert asked == ["a.test", "b.test"]
+
+
+@pytest.mark.parametrize("cookie", ["seen=1", "seen=é"])
+async def test_cookies_last_for_one_chain_of_redirects(ctx, site, cookie):
+    site.pages.update({"/a": redirect("b", **{"set-cookie": cookie}), "/b": "here"})
+    assert (await fetch(ctx(), f"{site.url}/a")).url == f"{site.url}/b"
+    await fetch(ctx(), f"{site.url}/b")
+    assert ["seen=" in sent.get("cookie", "") for sent in site.headers] == [False, True, False]
+
+
+async def test_credentials_stay_at_their_origin(ctx, site, private, monkeypatch):
+    monkeypatch.setenv("LILITH_ALLOW_HOSTS", "127.0.0.1")
+    site.pages.update({"/a": redirect("/b"), "/b": redirect(private.url)})
+    secrets = {"Authorization": "Bearer 1", "X-Token": "2", "Cookie": "a=3"}
+    await fetch(ctx(), f"{site.url}/a", headers=secrets | {"Accept": "a/b", "User-Agent": "Mine"})
+    assert all(site.headers[1][name] == value for name, value in secrets.items())
+    (sent,) = private.headers
+    assert not any(name in sent for name in secrets)
+    assert sent["accept"] == "a/b" and sent["user-agent"].startswith("Mine Lilith/")
+
+
+@pytest.mark.parametrize(
+    "headers", [{"Host": "a"}, {"A": "b\r\nC: d"}, {"a b": "c"}, {"A": "é"}, {"A": "b" * 9000}]
+)
+async def test_bad_headers_are_never_sent(ctx, site, headers):
+    with pytest.raises(ToolError, match="header"):
+        await fetch(ctx(), site.url, headers=headers)
+    assert not site.hits
+
+
+async def test_a_loop_of_redirects_ends(ctx, site):
+    site.pages["/"] = redirect("/")
+    with pytest.raises(ToolError, match="redirects more than"):
+        await fetch(ctx(), site.url)
+    assert len(site.hits) == MAX_REDIRECTS + 1
+
+
+@pytest.mark.parametrize("location", ["file:///notes.txt", "http://[", "http://a.test:x/"])
+async def test_a_bad_redirect_is_a_tool_error(ctx, site, location):
+    site.pages["/"] = redirect(location)
+    with pytest.raises(ToolError):
+        await fetch(ctx(), site.url)
+
+
+async def test_a_site_that_drips_is_cut_off(ctx, site):
+    site.pages["/"] = Page(time.sleep(0.02) or b"." for _ in itertools.count())
+    with pytest.raises(ToolError, match=r"within 0\.2 s"):
+        await fetch(ctx(), site.url, seconds=0.2)
+
+
+@pytest.mark.parametrize("body", [bytes(2000), itertools.repeat(bytes(500))], ids=["one", "many"])
+async def test_a_large_body_is_refused(ctx, site, body):
+    site.pages["/"] = Page(body)
+    with pytest.raises(ToolError, match="over the limit"):
+        await fetch(ctx(), site.url, max_bytes=1999)
+
+
+@pytest.mark.parametrize(("encoding", "pack"), PACKERS)
+async def test_compressed_bodies_are_read_within_the_limit(ctx, site, encoding, pack):
+    bodies = {"/small": pack(b"text"), "/cut": pack(b"text")[:-3], "/bomb": pack(bytes(16 << 20))}
+    for path, body in bodies.items():
+        site.pages[path] = Page(body, headers={"content-encoding": encoding})
+    context = ctx()
+    assert (await fetch(context, f"{site.url}/small", max_bytes=100)).data == b"text"
+    with pytest.raises(ToolError, match="not the whole"):
+        await fetch(context, f"{site.url}/cut")
+    tracemalloc.start()
+    try:
+        with pytest.raises(ToolError, match="over the limit"):
+            await fetch(context, f"{site.url}/bomb", max_bytes=200_000)
+        assert tracemalloc.get_traced_memory()[1] < 4 << 20
+    finally:
+        tracemalloc.stop()
+
+
+async def test_a_body_that_stops_early_is_not_taken_for_whole(ctx, site):
+    site.pages["/"] = Page("half", headers={"content-length": "8"})
+    with pytest.raises(ToolError, match="complete"):
+        await fetch(ctx(), site.url)
