@@ -1,0 +1,158 @@
+"""Sound and pictures from a recording's bytes, by PyAV. Call these in a worker process."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import chain, groupby
+from typing import TYPE_CHECKING, Any
+
+from lilith.documents.document import UnreadableError
+from lilith.tools.media.times import clock
+
+if TYPE_CHECKING:
+    from av import AudioFrame, VideoFrame
+    from av.container import InputContainer
+
+SAMPLE_RATE = 16_000
+SAMPLE_BYTES = 2
+# FFmpeg also reads playlists and scripts, which make it open whatever they name.
+SELF_CONTAINED = {
+    "format_whitelist": "aac,ac3,aiff,amr,ape,asf,au,avi,caf,eac3,flac,flv,gif,matroska,mov,mp3,"
+    "mpeg,mpegts,mxf,ogg,rm,w64,wav,wv",
+    "protocol_whitelist": "none",
+}
+SEEK_MARGINS = (0, 10, float("inf"))  # seconds: in a file with no index, a seek can land late
+
+
+@dataclass(frozen=True)
+class Sound:
+    samples: bytes  # mono, 16 bits
+    start: float
+    goes_on: bool  # whether the recording does, after these samples
+
+    @property
+    def end(self) -> float:
+        return self.start + len(self.samples) / SAMPLE_BYTES / SAMPLE_RATE
+
+
+def read_sound(data: bytes, start: float, end: float) -> Sound:
+    with _opened(data) as container:
+        frames = _audio_frames(container, start)
+        if (first := next(frames, None)) is None:
+            raise UnreadableError(f"it has no sound from {clock(start)} on{_length(container)}")
+        begins = (first.time or 0) - _origin(container)
+        skip, stop = (_bytes_in(time - begins) for time in (start, end))
+        samples = bytearray()
+        for frame in _resampled(chain([first], frames)):
+            samples += frame.to_ndarray().tobytes()
+            if len(samples) > stop:
+                break
+    return Sound(bytes(samples[skip:stop]), max(start, begins), len(samples) > stop)
+
+
+def read_frames(data: bytes, times: list[float]) -> list[bytes]:
+    """What is on the screen at each time, as a PNG."""
+    return [_frame_at(data, time) for time in times]
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator["InputContainer"]:
+    import av
+
+    try:
+        container = av.open(
+            io.BytesIO(data), "r", container_options=SELF_CONTAINED, metadata_errors="ignore"
+        )
+    except (av.FFmpegError, OSError) as error:
+        raise UnreadableError(
+            "it is damaged, or no audio or video file (a playlist is not followed)"
+        ) from error
+    with container:
+        yield container
+
+
+def _origin(container: "InputContainer") -> float:
+    """The timestamp that a player shows as 0:00."""
+    return (container.start_time or 0) / 1e6
+
+
+def _length(container: "InputContainer") -> str:
+    return f": it is {clock(round(container.duration / 1e6, 1))} long" if container.duration else ""
+
+
+def _bytes_in(seconds: float) -> int:
+    return max(0, round(seconds * SAMPLE_RATE)) * SAMPLE_BYTES
+
+
+def _decoded(packets: Iterator[Any]) -> Iterator[Any]:
+    """As a player does, pass over a damaged packet."""
+    import av
+
+    for packet in packets:
+        with suppress(av.InvalidDataError):
+            yield from packet.decode()
+
+
+def _audio_frames(container: "InputContainer", start: float) -> Iterator["AudioFrame"]:
+    if not container.streams.audio:
+        raise UnreadableError("it has no sound track")
+    start += _origin(container)
+    packets = container.demux(container.streams.audio[0])
+    # A second's lead, since a packet can depend on those before it.
+    near = (p for p in packets if p.pts is None or p.pts * (p.time_base or 0) > start - 1)
+    return (f for f in _decoded(near) if f.time is None or f.time + f.samples / f.rate > start)
+
+
+def _resampled(frames: Iterator["AudioFrame"]) -> Iterator["AudioFrame"]:
+    import av
+
+    for _, alike in groupby(frames, lambda f: (f.format.name, f.layout.name, f.rate)):
+        resampler = av.AudioResampler("s16", "mono", SAMPLE_RATE)
+        for frame in chain(alike, [None]):
+            yield from resampler.resample(frame)
+
+
+def _frame_at(data: bytes, time: float) -> bytes:
+    for margin in SEEK_MARGINS:
+        with _opened(data) as container:
+            stream, wanted = _video_stream(container), _origin(container) + time
+            if container.duration and time > container.duration / 1e6:
+                break
+            if seeks := time > margin:
+                container.seek(int((wanted - margin) / stream.time_base), stream=stream)
+            shown, following = _around(_decoded(container.demux(stream)), wanted)
+            if shown and not (following or container.duration) and wanted > shown.time + 1:
+                break
+            if frame := shown or (None if seeks else following):
+                return _png(frame, float(stream.sample_aspect_ratio or 1))
+    with _opened(data) as container:
+        raise UnreadableError(f"it has no picture at {clock(time)}{_length(container)}")
+
+
+def _video_stream(container: "InputContainer") -> Any:
+    for stream in container.streams.video:
+        if not stream.disposition & stream.disposition.attached_pic:  # an album's cover
+            return stream
+    raise UnreadableError("it has no video track; for its sound, use transcribe_audio")
+
+
+def _around(
+    frames: Iterator["VideoFrame"], time: float
+) -> tuple["VideoFrame | None", "VideoFrame | None"]:
+    """The last frame that starts by this time, and the next."""
+    shown = None
+    for frame in frames:
+        if (frame.time or 0) > time + 0.001:  # some containers round to milliseconds
+            return shown, frame
+        shown = frame
+    return shown, None
+
+
+def _png(frame: "VideoFrame", pixel_width: float) -> bytes:
+    from PIL import Image
+
+    pixels = frame.to_ndarray(format="rgb24", width=round(frame.width * pixel_width))
+    file = io.BytesIO()
+    Image.fromarray(pixels).rotate(frame.rotation, expand=True).save(file, "PNG")
+    return file.getvalue()

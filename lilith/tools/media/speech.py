@@ -1,0 +1,107 @@
+"""Speech to text, by faster-whisper."""
+
+import threading
+import time
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from lilith.core.errors import ServiceError, ToolError
+from lilith.settings import Settings
+from lilith.tools.media.decoder import Sound, read_sound
+from lilith.tools.media.times import clock
+from lilith.tools.media.transcript import Transcript
+from lilith.tools.media.work import decode, stoppable
+
+MAX_SOUND_SECONDS = 1800
+MAX_WORK_SECONDS = 420  # then what was heard is returned, rather than lost to a time-out
+PAUSE_SECONDS = 2
+
+_models: dict[str, Any] = {}
+_loading = threading.Lock()
+
+
+@dataclass(frozen=True)
+class _Heard:
+    lines: list[tuple[float, str]]
+    language: str
+    end: float
+
+
+async def transcribe(
+    settings: Settings,
+    path: str,
+    data: bytes,
+    language: str,
+    start: float = 0,
+    end: float = float("inf"),
+) -> Transcript:
+    last = min(end, start + MAX_SOUND_SECONDS)
+    sound = await decode(path, read_sound, data, start, last)
+    heard = await stoppable(partial(_listen, settings, sound, language))
+    heading = (
+        f"Speech in {path} from {clock(start)} to {clock(round(heard.end, 1))} "
+        f"({heard.language}), by machine: names and numbers may be misheard."
+    )
+    if heard.end < sound.end or (sound.goes_on and last < end):
+        heading += f' There is more: call transcribe_audio with start="{clock(heard.end)}".'
+    return Transcript(heading, heard.lines)
+
+
+def _listen(settings: Settings, sound: Sound, language: str, abandoned: threading.Event) -> _Heard:
+    import numpy
+
+    deadline = time.monotonic() + MAX_WORK_SECONDS
+    model = _model(settings)
+    code = language.strip().lower().replace("_", "-").partition("-")[0]
+    if code and code not in model.supported_languages:
+        known = " ".join(model.supported_languages)
+        raise ToolError(f"The speech model has no language {language!r}. It has: {known}.")
+    lines: list[tuple[float, str]] = []
+    if abandoned.is_set():
+        return _Heard(lines, code, sound.start)
+    samples = numpy.frombuffer(sound.samples, "int16") / numpy.float32(2**15)
+    # Without the voice filter, Whisper makes up words for silence and music. With it, a segment
+    # can span a silence that was cut out, and only its words' own times are right.
+    segments, about = model.transcribe(
+        samples, language=code or None, vad_filter=True, word_timestamps=True
+    )
+    for segment in segments:  # lazy: the work is done here, half a minute of sound at a time
+        lines += _lines(segment.words, sound.start)
+        if abandoned.is_set() or time.monotonic() > deadline:
+            return _Heard(lines, about.language, sound.start + segment.end)
+    return _Heard(lines, about.language, sound.end)
+
+
+def _lines(words: list[Any], offset: float) -> list[tuple[float, str]]:
+    """A segment, parted at its pauses."""
+    runs: list[list[Any]] = []
+    for word in words:
+        if not runs or word.start - runs[-1][-1].end > PAUSE_SECONDS:
+            runs.append([])
+        runs[-1].append(word)
+    return [(offset + run[0].start, "".join(word.word for word in run).strip()) for run in runs]
+
+
+def _model(settings: Settings) -> Any:
+    name = settings.whisper_model
+    with _loading:
+        if name not in _models:
+            try:
+                from faster_whisper import WhisperModel
+
+                _models[name] = WhisperModel(
+                    str(Path(name).expanduser()),
+                    device="cpu",  # "auto" picks a GPU even where CUDA's libraries are missing
+                    compute_type="int8",
+                    use_auth_token=settings.hf_token,
+                )
+            except Exception as error:  # the hub, the tokenizer and CTranslate2 share no base class
+                raise ServiceError(
+                    f"The speech model {Path(name).name!r} could not be loaded "
+                    f"({type(error).__name__}). Its first use downloads it from huggingface.co. "
+                    "The user can set LILITH_WHISPER_MODEL to a size, such as base, or to a folder "
+                    "that holds a faster-whisper model."
+                ) from error
+        return _models[name]

@@ -1,0 +1,57 @@
+"""The tool that gives a YouTube video's words."""
+
+from functools import partial
+
+from lilith.core.concurrency import in_thread
+from lilith.core.errors import ToolError
+from lilith.core.tool import Output, tool
+from lilith.core.workspace import SCRATCH
+from lilith.tools.media import youtube_client as client
+from lilith.tools.media.speech import transcribe
+from lilith.tools.media.transcript import Transcript
+from lilith.tools.media.work import save
+from lilith.tools.paging import page
+from lilith.tools.services import Ctx
+
+
+class Transcripts(dict[tuple[str, str], Transcript]):
+    """Kept for a question, so that paging fetches and transcribes nothing again."""
+
+
+@tool(read_only=True, timeout=600)
+async def youtube_transcript(
+    ctx: Ctx, url: str, language: str = "", query: str = "", offset: int = 0
+) -> Output:
+    """A YouTube video's words with timestamps, from its captions or else its sound.
+
+    Args:
+        query: Keywords; returns only the best passages.
+    """
+    if not (video := client.video_id(url)):
+        raise ToolError(
+            f"{url!r} is not a YouTube video's link or id. For another recording, "
+            "download it and use transcribe_audio."
+        )
+    known = ctx.services.question.get(Transcripts)
+    if (video, language) not in known:
+        known[video, language] = await _transcript(ctx, video, language)
+    transcript, name = known[video, language], client.watch_url(video)
+    text = await in_thread(partial(page, transcript.text, offset=offset, query=query))
+    undated = f"\n{client.UNDATED}" if ctx.services.as_of else ""
+    whole = text if query.strip() else transcript.text
+    return Output(f"Source: {name}{undated}\n{text}", whole, (transcript.source(name),))
+
+
+async def _transcript(ctx: Ctx, video: str, language: str) -> Transcript:
+    try:
+        return await in_thread(partial(client.captions, video, language))
+    except ToolError as error:
+        no_captions = str(error)
+    try:
+        data, name = await client.download(video, "audio")
+        path = await in_thread(partial(save, ctx.workspace, SCRATCH, name, data, received=True))
+        # The language asked for is that of the captions, and need not be the one spoken.
+        heard = await transcribe(ctx.services.settings, path, data, language="")
+    except ToolError as error:
+        raise type(error)(f"{no_captions} Its sound was tried instead. {error}") from error
+    return Transcript(f"{no_captions} {heard.heading}", heard.lines)

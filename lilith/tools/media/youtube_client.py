@@ -1,0 +1,155 @@
+"""Captions and streams from YouTube.
+
+Both libraries make their own connections, past the address guard, so they get only a video's id.
+"""
+
+import logging
+import re
+import tempfile
+import threading
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from lilith.core.errors import ServiceError, ToolError
+from lilith.tools.media.transcript import Transcript
+from lilith.tools.media.work import stoppable
+
+MAX_DOWNLOAD_MB = 200
+SOCKET_SECONDS = 20
+BLOCKED = (
+    "YouTube is blocking requests from this network address, and trying again will not help. "
+    "Search the web for a transcript or description of the video."
+)
+UNDATED = "[Not dated: this is the video as it is today.]"
+_FITS = f"[filesize<?{MAX_DOWNLOAD_MB}M][filesize_approx<?{MAX_DOWNLOAD_MB}M]"
+# One stream each: joining sound and picture would need the ffmpeg program.
+_FORMATS = {"audio": f"ba{_FITS}/wa/w", "video": f"bv*[height<=?1080]{_FITS}/wv*"}
+_ID = r"([A-Za-z0-9_-]{11})"
+_LINK = re.compile(
+    r"(?:https?://)?(?:(?:www|m|music)\.)?(?:youtu\.be/|youtube(?:-nocookie)?\.com/"
+    rf"(?:(?:shorts|embed|live|v)/|watch/?\?(?:[^#]*&)?v=)){_ID}(?:[/?&#].*)?",
+    re.IGNORECASE | re.ASCII,
+)
+_BLOCK = re.compile(r"not a bot|HTTP Error 4(?:03|29)|rate-limited|captcha", re.IGNORECASE)
+_OUTAGE = re.compile(r"Unable to download (?:webpage|API page)|HTTP Error 5", re.IGNORECASE)
+
+logger = logging.getLogger(__name__)
+logger.addHandler(logging.NullHandler())  # or yt-dlp's complaints would reach the terminal
+
+
+def video_id(text: str) -> str | None:
+    found = re.fullmatch(_ID, text.strip()) or _LINK.fullmatch(text.strip())
+    return found[1] if found else None
+
+
+def watch_url(video: str) -> str:
+    return f"https://www.youtube.com/watch?v={video}"
+
+
+def captions(video: str, language: str) -> Transcript:
+    """The best captions, or a ToolError that says why there are none. This blocks."""
+    import youtube_transcript_api as api
+
+    try:
+        tracks = list(api.YouTubeTranscriptApi(http_client=_session()).list(video))
+        track = _best(tracks, language)
+        lines = [(line.start, line.text) for line in track.fetch() if line.text.strip()]
+    except (api.RequestBlocked, api.PoTokenRequired) as error:
+        raise ServiceError("YouTube blocked the request for captions.") from error
+    except api.TranscriptsDisabled as error:
+        raise ToolError("The video has no captions.") from error
+    except Exception as error:  # a changed page fails in the library with any exception
+        raise ToolError(f"The captions could not be read ({type(error).__name__}).") from error
+    if not lines:
+        raise ToolError("The captions are empty.")
+    maker = "made by machine" if track.is_generated else "written by a person"
+    codes = " ".join(dict.fromkeys(each.language_code for each in tracks))
+    return Transcript(f"Captions in {track.language_code}, {maker}. Languages: {codes}.", lines)
+
+
+def _session() -> Any:
+    """The library sets no time-out of its own."""
+    import requests
+
+    session: Any = requests.Session()
+    session.request = partial(session.request, timeout=SOCKET_SECONDS)
+    return session
+
+
+def _best(tracks: list[Any], language: str) -> Any:
+    """In the language asked for, else in the one spoken, which automatic captions give away."""
+    spoken = [track.language_code for track in tracks if track.is_generated]
+    wanted = [_base(code) for code in (language, *(spoken if len(spoken) == 1 else []), "en")]
+
+    def rank(track: Any) -> tuple[int, bool, bool]:
+        code = track.language_code
+        place = wanted.index(_base(code)) if _base(code) in wanted else len(wanted)
+        return place, track.is_generated, code.lower() != language.lower()
+
+    return min(tracks, key=rank)
+
+
+def _base(code: str) -> str:
+    return code.strip().lower().partition("-")[0]
+
+
+async def download(video: str, kind: Literal["audio", "video"]) -> tuple[bytes, str]:
+    """A stream's bytes, and a file name for them."""
+    return await stoppable(partial(_download, video, _FORMATS[kind]))
+
+
+def _download(video: str, formats: str, abandoned: threading.Event) -> tuple[bytes, str]:
+    import yt_dlp
+
+    def watch(progress: dict[str, Any]) -> None:
+        size = progress.get("total_bytes") or progress.get("downloaded_bytes") or 0
+        if abandoned.is_set() or size > MAX_DOWNLOAD_MB << 20:
+            raise yt_dlp.utils.DownloadCancelled
+
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            with yt_dlp.YoutubeDL(
+                _options(folder, formats) | {"progress_hooks": [watch]}
+            ) as client:
+                client.extract_info(watch_url(video), ie_key="Youtube")
+        except yt_dlp.utils.DownloadCancelled:
+            raise ToolError(f"The video is over the limit of {MAX_DOWNLOAD_MB} MB.") from None
+        except yt_dlp.utils.YoutubeDLError as error:
+            raise _failure(str(error)) from error
+        if not (file := next(Path(folder).iterdir(), None)):
+            raise ToolError("The video is a live stream, which cannot be read until it has ended.")
+        return file.read_bytes(), video + file.suffix
+
+
+def _options(folder: str, formats: str) -> dict[str, Any]:
+    from yt_dlp.utils import match_filter_func
+
+    return {
+        "format": formats,
+        "paths": {"home": folder},
+        "outtmpl": "stream.%(ext)s",
+        "match_filter": match_filter_func("!is_live"),
+        "js_runtimes": {"deno": {}, "node": {}},
+        "socket_timeout": SOCKET_SECONDS,
+        "retries": 2,
+        "skip_unavailable_fragments": False,  # a gap would shift every later time
+        "fixup": "never",
+        "logger": logger,
+        "noprogress": True,
+        "color": "never",
+    }
+
+
+def _failure(message: str) -> ToolError:
+    if _BLOCK.search(message):
+        return ServiceError(BLOCKED)
+    if _OUTAGE.search(message):
+        return ServiceError("YouTube could not be reached. Try again later, or search the web.")
+    if "format is not available" in message:
+        return ServiceError(
+            "YouTube offered no stream. The user may need to install Deno or Node, "
+            "or to upgrade yt-dlp."
+        )
+    reason = re.sub(r"^ERROR: (?:\[\w+\] [\w-]+: )?", "", message).partition(" Use --")[0]
+    return ToolError(f"YouTube did not give the video: {reason[:300]}")
