@@ -79,6 +79,7 @@ async def test_a_screenshot_is_saved_and_shown(bench, site):
 @needs_chromium
 async def test_a_page_cannot_reach_a_private_address(bench, site, monkeypatch):
     monkeypatch.setattr(chromium, "NO_WEBRTC", "")  # the flags must hold on their own
+    monkeypatch.setattr(chromium, "FLAGS", (*chromium.FLAGS, "--allow-loopback-in-peer-connection"))
     monkeypatch.setattr(browser, "SETTLE_SECONDS", 2)
     with (
         socket.create_server(("127.0.0.1", 0)) as tcp,
