@@ -35,8 +35,8 @@ class ChatDraft(Draft):
         if counts := event.get("usage"):
             self._count(counts)
         choice = (event.get("choices") or [{}])[0]
-        if choice.get("error"):
-            raise RejectedError(200, choice["error"])
+        if error := event.get("error") or choice.get("error"):
+            raise RejectedError(200, error)
         self.stop = choice.get("finish_reason") or self.stop
         delta = choice.get("delta") or {}
         for name in ("content", "refusal", *REASONING_FIELDS):

@@ -27,7 +27,7 @@ _STATUS_OF_KIND = {
     "rate_limit": 429,
     "authentication_error": 401,
     "permission_error": 403,
-    "not_found_error": 404,
+    "not_found_error|unexpected endpoint": 404,
     "invalid_request|invalid_prompt|invalid_image|policy|content_filter": 400,
 }
 

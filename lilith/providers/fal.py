@@ -17,10 +17,10 @@ LLAVA_MAX_TOKENS = 1024  # its own default is 64
 
 
 class FalDraft(Draft):
-    _text = ""
+    _text: str = ""
 
     def feed(self, event: Json) -> str:
-        self._text, self.stop = event["output"].strip(), "done"
+        self._text, self.stop = str(event["output"].strip()), "done"
         self.truncated = event.get("finish_reason") == "length"
         return self._text
 

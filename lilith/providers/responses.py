@@ -34,7 +34,7 @@ class ResponsesDraft(Draft):
                 self._items.append(event["item"])
             case "response.completed" | "response.incomplete" | "response.failed":
                 self._end(event["response"], event["type"].removeprefix("response."))
-            case "error":
+            case kind if kind == "error" or event.get("error"):
                 raise RejectedError(200, event)
         return ""
 

@@ -6,10 +6,10 @@ and drop fields that they do not know.
 
 import importlib
 import json
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from urllib.parse import urlsplit
 
 from lilith.core.concurrency import in_thread, per_loop
@@ -41,7 +41,8 @@ async def openai_events(endpoint: Endpoint, path: str, body: Json) -> AsyncGener
         ),
     )
     with _translated(sdk):
-        async with await _post(sdk, client, path, body) as stream:
+        # In this mode an error arrives as an event, with the usage that was billed before it.
+        async with await _post(sdk, client, path, body, stream_mode="events") as stream:
             async for event in stream:
                 yield event
 
@@ -89,17 +90,23 @@ async def gemini_events(
         raise RejectedError(error.code or 200, error.details, headers) from error
 
 
-async def _post(sdk: Any, client: Any, path: str, body: Json) -> Any:
+async def _post(sdk: Any, client: Any, path: str, body: Json, **options: str) -> Any:
     # Text cut out of a file can hold half a surrogate pair, which no provider takes.
     content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
     stream = await client.post(
-        path, cast_to=object, content=content, stream=True, stream_cls=sdk.AsyncStream[object]
+        path,
+        cast_to=object,
+        content=content,
+        stream=True,
+        stream_cls=sdk.AsyncStream[object],
+        options=options,
     )
     kind = stream.response.headers.get("content-type", "")
     if "html" in kind or "json" in kind:
         async with stream:
-            if "json" in kind and "error" in (sent := json.loads(await stream.response.aread())):
-                raise RejectedError(200, sent)
+            sent = json.loads(await stream.response.aread()) if "json" in kind else None
+        if isinstance(sent, dict) and sent.get("error"):
+            raise RejectedError(200, sent)
         raise BrokenError(f"it sent {kind} in place of a stream")
     return stream
 
@@ -114,8 +121,6 @@ def _translated(sdk: Any) -> Iterator[None]:
         raise RejectedError(error.status_code, error.body, error.response.headers) from error
     except sdk.APIConnectionError as error:
         raise BrokenError(_reason(error.__cause__ or error)) from error
-    except sdk.APIError as error:
-        raise RejectedError(200, error.body) from error
 
 
 @contextmanager
@@ -146,27 +151,33 @@ async def _import(*names: str) -> Any:
 
 async def shared(kind: str, endpoint: Endpoint, wrap: "Callable[[httpx2.AsyncClient], T]") -> T:
     """This event loop's one client for the endpoint, over a pool with no cap on connections."""
+    return await per_loop((kind, endpoint), lambda: _Client(endpoint.url, wrap))
 
-    def build() -> "tuple[httpx2.AsyncClient, T]":
+
+class _Client(Generic[T]):
+    """Not a generator: a loop that ends would close it while `per_loop` does."""
+
+    def __init__(self, url: str, wrap: "Callable[[httpx2.AsyncClient], T]") -> None:
+        self._url, self._wrap = url, wrap
+
+    async def __aenter__(self) -> T:
+        return await in_thread(self._build)
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._http.aclose()
+
+    def _build(self) -> T:
         import httpx2
 
         try:
-            http = _pool(endpoint.url)
-            return http, wrap(http)
+            self._http = _pool(self._url)
+            return self._wrap(self._http)
         except (httpx2.InvalidURL, ValueError, OSError, ImportError) as error:
             raise ModelError(
                 f"cannot be called ({type(error).__name__}). Check its base URL, "
                 "and any proxy or certificate variables.",
                 "account",
             ) from error
-
-    @asynccontextmanager
-    async def opened() -> AsyncIterator[T]:
-        http, client = await in_thread(build)
-        async with http:
-            yield client
-
-    return await per_loop((kind, endpoint), opened)
 
 
 def _pool(url: str) -> "httpx2.AsyncClient":

@@ -1,0 +1,20 @@
+import pytest
+
+from lilith.providers import retry
+from lilith.providers.registry import Models
+from lilith.settings import load_settings
+from tests.support.provider import Provider
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    monkeypatch.setattr(retry, "FIRST_WAIT_SECONDS", 0.005)
+    with Provider() as server:
+        for name, value in server.environment().items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+def model(provider):
+    return lambda name, **options: Models(load_settings(model=name, **options)).main()
