@@ -22,7 +22,7 @@ LAST_CALL_SECONDS = 120.0
 STEP_BUDGET = "the step budget of this phase"
 LAST_CALL = (
     "You have reached {}, and can call no more tools. Give your best answer from what you have "
-    "found, and say what is still uncertain."
+    "found, in the form that was asked for, and say what is still uncertain."
 )
 CUT_OFF = (
     "Your last reply ran into the length limit and was discarded, with any tool calls in it. "
@@ -33,6 +33,11 @@ CUT_OFF = (
 def notice(text: str) -> str:
     """Lilith's own words to the model, marked as the system prompt says."""
     return f"[Lilith] {text}"
+
+
+def ran_out_of_steps(outcome: Outcome) -> bool:
+    """Whether it was only the budget of one stretch that ended, and the agent can go on."""
+    return outcome.status == "limit" and STEP_BUDGET in (outcome.error or "")
 
 
 def tools_forbidden(call: ToolCall, log: CallLog) -> Deny:
@@ -52,8 +57,8 @@ class Agent:
     history: History = field(default_factory=History)
     reminders: Sequence[Callable[[Sequence[Message]], str | None]] = ()
 
-    async def say(self, message: Message, *, asked: object = None) -> None:
-        self.history.instruct(await self.scope.next("note").record("note", message, asked=asked))
+    async def say(self, message: Message) -> None:
+        self.history.instruct(await self.scope.next("note").record("note", message))
 
     async def tell(self, text: str) -> None:
         await self.say(Message.user(notice(text)))
@@ -87,7 +92,7 @@ class Agent:
             if step.overflow:
                 await self._compact(turn, again=bool(setbacks))
             elif step.limit:
-                return self._outcome(text or self.history.last_words(), step.limit)
+                return self._outcome(text or self.history.last_words, step.limit)
             elif step.reply and not step.reply.truncated and (not calls or until()):
                 return self._outcome(text, None)
             setbacks = [] if calls else [*setbacks, step]
@@ -129,7 +134,7 @@ class Agent:
             tools=self.dispatcher.specs,
             may_call=not step.limit,
         )
-        seconds = self.budget.seconds_left(scope) + (LAST_CALL_SECONDS if step.limit else 0)
+        seconds = self.budget.seconds_left(scope)
         try:
             with anyio.move_on_after(max(seconds, LAST_CALL_SECONDS if step.limit else 0)):
                 step = replace(step, reply=await call_model(scope, self.model, request))

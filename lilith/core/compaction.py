@@ -1,13 +1,12 @@
 """Making room in a full context: rarely and deeply, so that the prompt cache keeps paying."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from lilith.core.calls import consult
 from lilith.core.delimiters import delimit, undelimit
 from lilith.core.errors import HaltError, UsageError
-from lilith.core.history import CHARS_PER_TOKEN, History, size
+from lilith.core.history import CHARS_PER_TOKEN, History, render, size
 from lilith.core.messages import Message, Part, ToolResult
 from lilith.core.model import Model
 from lilith.core.scope import Scope
@@ -80,7 +79,7 @@ class Compactor:
             return None
         longest = max(size(message) for message in old)
         for most in (longest, longest // 4):  # the summariser's own context may be as small
-            text = f"{delimit('question', question)}\n{delimit('transcript', _render(old, most))}"
+            text = f"{delimit('question', question)}\n{delimit('transcript', render(old, most))}"
             try:
                 return await consult(scope, self.summariser(), SUMMARISER, Message.user(text))
             except (HaltError, UsageError) as error:
@@ -99,16 +98,3 @@ class Compactor:
                 part = replace(part, text=f"{start}\n{CUT_MARK}", images=())
             parts.append(part)
         return replace(message, parts=tuple(parts))
-
-
-def _render(messages: Sequence[Message], most: int) -> str:
-    lines = []
-    for message in messages:
-        if message.text:
-            lines.append(f"{message.role}: {message.text[:most]}")
-        lines += [
-            f"call: {c.name} {json.dumps(c.arguments, ensure_ascii=False)[:most]}"
-            for c in message.calls
-        ]
-        lines += [f"result of {r.name}: {undelimit(r.text)[:most]}" for r in message.results]
-    return "\n".join(lines)

@@ -10,7 +10,7 @@ from typing import Any
 
 import anyio
 
-from lilith.core.concurrency import together
+from lilith.core.concurrency import in_thread, together
 from lilith.core.delimiters import delimit
 from lilith.core.errors import (
     DivergenceError,
@@ -61,7 +61,7 @@ class Dispatcher:
     services: Any = None
     guards: Sequence[Guard] = ()
     code_guards: Sequence[Guard] = ()  # for calls that a tool makes
-    withheld: Callable[[Source], bool] = lambda source: False
+    withheld: Callable[[Source], bool] | None = None  # blocking
     seconds_left: Callable[[], float] = lambda: float("inf")
 
     def __post_init__(self) -> None:
@@ -118,7 +118,9 @@ class Dispatcher:
         """The step, and the whole text of which the model may see only a part."""
         scope.recorder.tell(Progress(scope.key, "tool", call=call))
         output, fate = await self._attempt(scope, call)
-        output, withheld = screened(output, self.withheld)
+        withheld: tuple[str, ...] = ()
+        if self.withheld and output.sources:
+            output, withheld = await in_thread(partial(screened, output, self.withheld))
         shown = capped(output, self.workspace, scope.key)
         text = delimit("tool_output", shown if shown.strip() else "(no output)")
         result = ToolResult(call.id, call.name, text, fate != "ok", output.images)
@@ -167,7 +169,8 @@ class Dispatcher:
                 raise ToolError(f"{name!r} cannot be called from code. These can: {names}.")
             return await self._nested(scope.next("call"), ToolCall(name, arguments))
 
-        return Context(scope, self.workspace, self.services, self.log, readers, call, self.withheld)
+        withheld = self.withheld or (lambda source: False)
+        return Context(scope, self.workspace, self.services, self.log, readers, call, withheld)
 
     async def _nested(self, scope: Scope, call: ToolCall) -> str:
         """A read made by a write. A write never runs twice, so the whole text need not be kept."""

@@ -1,8 +1,11 @@
 """An agent's conversation. It only grows, except when it is compacted."""
 
+import json
 from collections.abc import Sequence
+from copy import copy
 
 from lilith.core.calls import ModelStep
+from lilith.core.delimiters import undelimit
 from lilith.core.messages import Image, Message, ToolCall, ToolResult
 from lilith.core.scope import digest
 
@@ -23,13 +26,26 @@ def size(message: Message) -> int:
     return total
 
 
+def render(messages: Sequence[Message], most: int) -> str:
+    """A conversation as text for another model to read, each piece cut at `most` characters."""
+    lines = []
+    for message in messages:
+        if message.text:
+            lines.append(f"{message.role}: {message.text[:most]}")
+        for call in message.calls:
+            arguments = json.dumps(call.arguments, ensure_ascii=False)
+            lines.append(f"call: {call.name} {arguments[:most]}")
+        lines += [f"result of {r.name}: {undelimit(r.text)[:most]}" for r in message.results]
+    return "\n".join(lines)
+
+
 class History:
     def __init__(self, earlier: Sequence[Message] = ()) -> None:
         self.messages = list(earlier)  # from the runs that this one continues
         self.instructions: list[Message] = []  # the question first, then what Lilith asked for
         self.digest = ""  # of this run's messages alone, so that it replays without those runs
         self.tokens = sum(map(size, earlier)) // CHARS_PER_TOKEN
-        self._said = ""
+        self.last_words = ""
 
     def add(self, message: Message) -> None:
         self.messages.append(message)
@@ -46,7 +62,7 @@ class History:
         for message in step.messages:
             self.add(message)
         if step.reply:
-            self._said = step.reply.message.text.strip() or self._said
+            self.last_words = step.reply.message.text.strip() or self.last_words
             counted = step.reply.usage.input_tokens + step.reply.usage.output_tokens
             self.tokens = counted or self.tokens  # the provider's count beats the estimate
 
@@ -55,5 +71,7 @@ class History:
         for message in messages:
             self.add(message)
 
-    def last_words(self) -> str:
-        return self._said
+    def fork(self) -> "History":
+        other = copy(self)
+        other.messages, other.instructions = list(self.messages), list(self.instructions)
+        return other

@@ -1,6 +1,7 @@
 """A run's append-only JSONL file: reading it, and writing it under a lock."""
 
 import fcntl
+import io
 import json
 import os
 import time
@@ -16,6 +17,7 @@ from lilith.core.errors import UsageError
 from lilith.core.files import storing
 from lilith.core.records import FORMAT, End, Event, Header, Outcome, Record, Step
 from lilith.core.usage import Ledger
+from lilith.core.workspace import Workspace
 
 T = TypeVar("T")
 NAME = "journal.jsonl"
@@ -60,6 +62,13 @@ class Journal:
     def events(self) -> list[Event]:
         return [record for record in self.records if isinstance(record, Event)]
 
+    @property
+    def workspace(self) -> Workspace:
+        return Workspace(self.path.parent / self.header.workspace)
+
+    def values(self, kind: str, shape: type[T]) -> list[T]:
+        return [self.value(step, shape) for step in self.steps.values() if step.kind == kind]
+
     def value(self, step: Step, shape: type[T]) -> T:
         try:
             return cast(
@@ -101,6 +110,20 @@ class Journal:
             self.steps[record.key] = record
         if isinstance(record, Step | Event) and record.charge:
             self.ledger.add(record.charge)
+
+
+def redact(text: str, secrets: Sequence[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "[key removed]")
+    return text
+
+
+def read_header(path: Path) -> Header:
+    """The first line alone, for listing many runs."""
+    journal = Journal(path)
+    with path.open("rb") as file:
+        journal._load(io.BytesIO(file.readline()))
+    return journal.header
 
 
 def _is_whole(line: bytes) -> bool:
@@ -160,9 +183,7 @@ class JournalWriter(Journal):
         return adapter.dump_python(value, mode="json", context=self.blobs, exclude_none=True)
 
     def redact(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[key removed]")
-        return text
+        return redact(text, self._secrets)
 
     def append(self, record: Record) -> Record:
         """Write a line. Returns the record as stored, which is another object if it held a key."""

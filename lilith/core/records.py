@@ -25,7 +25,8 @@ class Header:
     time: float
     date: str  # the day that the model is told it is
     question: str
-    files: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()  # attachments, by their paths in the workspace
+    piped: str | None = None  # the attachment that holds standard input
     options: dict[str, Any]
     system: str
     tools: tuple[ToolSpec, ...]
@@ -80,6 +81,7 @@ class Outcome:
     cause: Cause | None = None
     citations: tuple[Citation, ...] = ()
     agent: str = ""  # the place of the agent that gave the answer
+    files: tuple[str, ...] = ()  # what the run made, by their paths in the workspace
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -45,15 +45,22 @@ class Recorder:
         self.tell(stored := self.writer.append(record))
         return stored
 
-    def finish(self, outcome: Outcome) -> None:
+    def begin(self) -> None:
+        self.tell(self.journal.header)
+        if self.live and len(self.journal.records) > 1:
+            self.write(Event(key="", kind="resume", time=time.time()))
+
+    def finish(self, outcome: Outcome) -> Outcome:
         """Record how the run ended or, in a replay, check that it ended so before."""
         if self.live:
             self.write(End(time=time.time(), outcome=outcome))
-        elif (before := self.journal.outcome) and before.status != outcome.status:
+        before = self.journal.outcome or outcome
+        if not self.live and (before.status, before.answer) != (outcome.status, outcome.answer):
             raise DivergenceError(
-                f"The replay diverged at its end: it is {outcome.status}, "
-                f"and the journal says {before.status}."
+                f"The replay diverged at its end: it is {outcome.status} with {outcome.answer!r}, "
+                f"and the journal says {before.status} with {before.answer!r}."
             )
+        return before
 
 
 class Scope:

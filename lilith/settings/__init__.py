@@ -1,6 +1,6 @@
 """Settings: a flag beats the environment, which beats a `.env` file, which beats the default."""
 
-from lilith.settings.load import load_settings
+from lilith.settings.load import journalled_options, load_settings
 from lilith.settings.schema import Options, Settings
 
-__all__ = ["Options", "Settings", "load_settings"]
+__all__ = ["Options", "Settings", "journalled_options", "load_settings"]

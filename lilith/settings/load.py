@@ -57,6 +57,11 @@ def load_settings(env_file: str | os.PathLike[str] | None = None, **flags: Any) 
     return _validate(Settings, machine | found, origins)
 
 
+def journalled_options(stored: Mapping[str, Any]) -> Options:
+    """Options from a journal's header. Those that a later release added change no finished step."""
+    return _validate(Options, {k: v for k, v in stored.items() if k in Options.model_fields}, {})
+
+
 def _known(given: Mapping[str, str]) -> dict[str, str]:
     values = translate({name: value.strip() for name, value in given.items() if value.strip()})
     return {name: value for name, value in values.items() if name in VARIABLES}

@@ -183,6 +183,10 @@ class Settings(_Frozen):
     langsmith_project: str = _env("LANGSMITH_PROJECT", "lilith")
     langsmith_endpoint: Url = _env("LANGSMITH_ENDPOINT")
 
+    def with_options(self, **changes: Any) -> "Settings":
+        """A copy with other options. The values must be valid already."""
+        return self.model_copy(update={"options": self.options.model_copy(update=changes)})
+
     @property
     def secrets(self) -> list[str]:
         """What must never reach a journal, a log or a span."""
