@@ -1,0 +1,56 @@
+"""The checks that cost nothing, and the choice of checks for a job."""
+
+from pydantic import ValidationError
+
+from lilith.core.schema import problems
+from lilith.core.scope import Scope
+from lilith.strategies.critic import criticise
+from lilith.strategies.job import Job
+from lilith.strategies.review import SHORT, Check, Draft
+from lilith.strategies.structured import parse_json
+
+
+def checks_for(job: Job) -> list[Check]:
+    options = job.options
+    offered = [
+        (options.check_citations, CITATIONS),
+        (options.short_answer, Check(SHORT, 1, _short_form)),
+        (options.short_answer, Check("shape", 1, _shape)),
+        (job.output is not None, Check("output type", 2, _typed)),
+        (options.critic, Check("critic", 2, criticise, costly=True)),
+    ]
+    return [check for wanted, check in offered if wanted]
+
+
+async def _citations(scope: Scope, job: Job, draft: Draft) -> str | None:
+    if not (wrong := [citation for citation in draft.citations if not citation.verified]):
+        return None
+    listed = "; ".join(f'{citation.source} "{citation.quote[:200]}"' for citation in wrong)
+    return (
+        f"These quotes were not found in their sources as this run read them: {listed}. Each "
+        "must be the exact words of a page or file that was read, and the claim must rest on it."
+    )
+
+
+CITATIONS = Check("citation", 1, _citations)
+
+
+async def _short_form(scope: Scope, job: Job, draft: Draft) -> str | None:
+    return None if draft.has_short_form else "The reply has no line `FINAL ANSWER: ...`."
+
+
+async def _shape(scope: Scope, job: Job, draft: Draft) -> str | None:
+    from lilith.answers.shape import shape_complaint
+
+    if not draft.has_short_form:
+        return None
+    return shape_complaint(job.question, draft.answer, job.expected_shape)
+
+
+async def _typed(scope: Scope, job: Job, draft: Draft) -> str | None:
+    assert job.output
+    try:
+        parse_json(job.output, draft.answer)
+    except ValidationError as error:
+        return f"The answer must be JSON that fits the schema: {problems(error)}."
+    return None

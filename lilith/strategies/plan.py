@@ -1,0 +1,133 @@
+"""Plan first, then work through the steps, then verify."""
+
+import re
+from dataclasses import replace
+
+from lilith.core.agent import Agent, ran_out_of_steps
+from lilith.core.guards import CallLog, Deny
+from lilith.core.messages import ToolCall
+from lilith.core.records import Outcome
+from lilith.strategies.approval import decide
+from lilith.strategies.job import Job, Plan
+
+PLAN_TOOL = "write_todos"
+MAX_REPLANS = 2
+MAKE = (
+    "Plan before you act. You may read and search first, but nothing can be written or run yet. "
+    "Then call write_todos with a few concrete steps, and you will be led through them."
+)
+INSIST = "Call write_todos with your plan now. No other tool will run."
+REJECTED = "The user rejected the plan, saying: {}\nWrite a new plan with write_todos."
+REMAKE = (
+    "The plan failed. {}\nReflect on why, then call write_todos with a new plan for what is left."
+)
+STEP = (
+    "Step {} of {}: {}\nDo this step alone, then say briefly what came of it. "
+    "If it cannot be done, begin your reply with `STEP FAILED:` and the reason."
+)
+VERIFY = (
+    "The steps are done:\n{}\nVerify the result against the question's exact wording, with tools "
+    "if need be. If it is wrong or incomplete and you cannot mend it, begin your reply with "
+    "`VERIFICATION FAILED:` and the reason. Otherwise reply with your final answer alone."
+)
+CONCLUDE = "The steps are done:\n{}\nReply with your final answer."
+_FAILED = re.compile(r"^\W{0,5}(STEP|VERIFICATION) FAILED\b", re.MULTILINE | re.IGNORECASE)
+
+
+async def plan(job: Job) -> Outcome:
+    brief, turns = "\n".join(filter(None, [MAKE, job.pitfalls])), job.options.planning_turns
+    failure = None
+    for _ in range(MAX_REPLANS + 1):
+        made = await _approved_plan(job, brief, turns)
+        if isinstance(made, Outcome):  # no plan came, which mends no earlier failure
+            return failure if failure and made.status != "limit" else made
+        outcome = await _execute(job, made) or await _conclude(job, made)
+        if outcome.status != "failed":
+            break
+        failure, brief, turns = outcome, REMAKE.format(outcome.error), job.options.reflection_turns
+    return outcome
+
+
+async def _approved_plan(job: Job, brief: str, turns: int) -> Plan | Outcome:
+    while True:
+        made = await _make(job.agent, brief, turns)
+        if isinstance(made, Outcome):
+            return made
+        made = await job.agent.scope.next("plan").record("plan", made, asked=made.steps)
+        if not job.options.review_plan or (decision := await decide(job, made)).approved:
+            return made
+        brief = REJECTED.format(decision.reason)
+
+
+async def _make(agent: Agent, brief: str, turns: int) -> Plan | Outcome:
+    log = agent.dispatcher.log
+    first_call, last_turn = len(log.calls), log.turn + turns
+
+    def written() -> list[ToolCall]:
+        return [
+            p.call for p in log.calls[first_call:] if p.call.name == PLAN_TOOL and p.fate == "ok"
+        ]
+
+    await agent.tell(brief)
+    outcome = await agent.run(
+        guards=[no_writes], until=lambda: bool(written()) or log.turn >= last_turn
+    )
+    if not written() and outcome.status != "limit":
+        await agent.tell(INSIST)
+        outcome = await agent.run(turns=1, guards=[plan_only], until=lambda: bool(written()))
+    if calls := written():
+        return Plan(tuple(map(str, calls[-1].arguments["todos"])))
+    if outcome.status == "limit" and not ran_out_of_steps(outcome):
+        return outcome
+    if not outcome.reply:
+        return _failed(outcome, "The agent wrote no plan within its planning budget.")
+    return replace(outcome, status="unverified", error="The agent answered without writing a plan.")
+
+
+async def _execute(job: Job, plan: Plan) -> Outcome | None:
+    """None if every step was done."""
+    for number, step in enumerate(plan.steps, 1):
+        await job.agent.tell(STEP.format(number, len(plan.steps), step))
+        outcome = await job.agent.run(turns=job.options.execution_turns, guards=[plan_fixed])
+        if ran_out_of_steps(outcome):
+            return _failed(outcome, f"Step {number} ran out of turns: {outcome.reply}")
+        if outcome.status == "limit":
+            return outcome
+        if _FAILED.search(outcome.reply):
+            return _failed(outcome, f"Step {number} could not be done: {outcome.reply}")
+    return None
+
+
+async def _conclude(job: Job, plan: Plan) -> Outcome:
+    turns = job.options.verification_turns
+    await job.agent.tell((VERIFY if turns else CONCLUDE).format(plan))
+    outcome = await job.agent.run(turns=turns, guards=[plan_fixed])
+    if _FAILED.search(outcome.reply):
+        return _failed(outcome, f"The result did not pass verification: {outcome.reply}")
+    if not ran_out_of_steps(outcome):
+        return outcome
+    if not outcome.reply:
+        return _failed(outcome, "The steps led to no answer.")
+    if turns:
+        return replace(outcome, status="unverified", error="Verification ran out of turns.")
+    return replace(outcome, status="answered", error=None)
+
+
+def _failed(outcome: Outcome, why: str) -> Outcome:
+    return replace(outcome, status="failed", answer="", error=why[:1000], cause="strategy")
+
+
+def no_writes(call: ToolCall, log: CallLog) -> Deny | None:
+    if log.effects.get(call.name) == "write":
+        return Deny("Not run: nothing is written or run before the plan stands. Call write_todos.")
+    return None
+
+
+def plan_only(call: ToolCall, log: CallLog) -> Deny | None:
+    return None if call.name == PLAN_TOOL else Deny("Not run: the planning budget is spent.")
+
+
+def plan_fixed(call: ToolCall, log: CallLog) -> Deny | None:
+    if call.name == PLAN_TOOL:
+        return Deny("The plan stands. If it cannot work, reply `STEP FAILED:` with the reason.")
+    return None

@@ -1,0 +1,114 @@
+"""The one bounded retry loop behind every check of an answer."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from lilith.core.records import Citation, Outcome
+from lilith.core.scope import Scope
+from lilith.strategies.job import Job, Solver
+from lilith.strategies.sources import check_quotes
+
+RETRY = (
+    "Your answer did not pass its checks.\n{}\nYou may use tools again. Then reply anew, in full."
+)
+ASK_SHORT = "Your reply has no short answer. Reply with just the line `FINAL ANSWER: ...`."
+SHORT = "short answer"
+AFTERTHOUGHT = "\n\n[Asked for a short answer:]\n"
+
+
+@dataclass(frozen=True)
+class Draft:
+    reply: str
+    answer: str
+    citations: tuple[Citation, ...] = ()
+    has_short_form: bool = False
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    retries: int
+    complaint: Callable[[Scope, Job, Draft], Awaitable[str | None]]
+    costly: bool = False  # it calls a model, so it waits until the free checks are content
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One round of checks, as journalled."""
+
+    answer: str
+    citations: tuple[Citation, ...] = ()
+    complaints: dict[str, str] = field(default_factory=dict)
+    retry: bool = False
+
+
+def review(solver: Solver, checks: Sequence[Check]) -> Solver:
+    async def reviewed(job: Job) -> Outcome:
+        outcome = await solver(job)
+        spent: Counter[str] = Counter()
+        while outcome.status != "failed":
+            scope = job.agent.scope.next("check")
+            judge = partial(_judge, scope, job, outcome, checks, spent)
+            verdict = await scope.step("check", Verdict, judge, asked=outcome.reply)
+            if not verdict.retry:
+                return _concluded(outcome, verdict)
+            spent.update(verdict.complaints.keys())
+            outcome = await _try_again(job, outcome, verdict)
+        return outcome
+
+    return reviewed
+
+
+async def _judge(
+    scope: Scope, job: Job, outcome: Outcome, checks: Sequence[Check], spent: Counter[str]
+) -> Verdict:
+    draft = await _read(job, outcome.reply)
+    stopped = outcome.status == "limit"
+    complaints, retry = {}, False
+    for check in checks:
+        if check.costly and (retry or stopped):
+            continue
+        if complaint := await check.complaint(scope, job, draft):
+            complaints[check.name] = complaint
+            retry |= spent[check.name] < check.retries
+    affordable = not stopped and not job.agent.budget.shared_spent(scope)
+    return Verdict(draft.answer, draft.citations, complaints, retry and affordable)
+
+
+async def _read(job: Job, reply: str) -> Draft:
+    from lilith.answers.citations import split_sources
+
+    text, quotes = split_sources(reply)
+    draft = Draft(reply, text or reply, await check_quotes(job, quotes))
+    if job.options.short_answer:
+        from lilith.answers.short import short_answer
+
+        # Asked for the short form alone, a model may leave out the marker.
+        last = reply.rpartition(AFTERTHOUGHT)[2]
+        if short := short_answer(job.question, reply) or short_answer(job.question, last):
+            return replace(draft, answer=short, has_short_form=True)
+    return draft
+
+
+async def _try_again(job: Job, before: Outcome, verdict: Verdict) -> Outcome:
+    only_form = verdict.complaints.keys() == {SHORT}
+    complaints = "\n".join(f"- {complaint}" for complaint in verdict.complaints.values())
+    await job.agent.tell(ASK_SHORT if only_form else RETRY.format(complaints))
+    after = await job.agent.run()
+    if only_form:  # the first reply keeps the reasoning and the sources
+        after = replace(after, reply=before.reply + AFTERTHOUGHT + after.reply)
+    if before.status == "unverified" and after.status == "answered":
+        return replace(after, status="unverified", error=before.error)
+    return after
+
+
+def _concluded(outcome: Outcome, verdict: Verdict) -> Outcome:
+    outcome = replace(outcome, answer=verdict.answer, citations=verdict.citations)
+    if not verdict.complaints or outcome.status == "limit":
+        return outcome
+    reasons = [f"The {name} check failed: {why}" for name, why in verdict.complaints.items()]
+    return replace(
+        outcome, status="unverified", error=" ".join(filter(None, [outcome.error, *reasons]))
+    )

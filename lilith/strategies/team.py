@@ -1,0 +1,101 @@
+"""A lead that hands sub-questions to concurrent agents with fresh contexts."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from lilith.core.agent import notice
+from lilith.core.concurrency import together
+from lilith.core.delimiters import delimit
+from lilith.core.errors import HaltError, ToolError
+from lilith.core.guards import CallLog
+from lilith.core.messages import Message
+from lilith.core.model import ToolSpec
+from lilith.core.records import Outcome
+from lilith.core.scope import Scope
+from lilith.core.tool import Context, Tool, make_tool
+from lilith.strategies.checks import CITATIONS
+from lilith.strategies.job import Job, react
+from lilith.strategies.review import review
+
+MAX_MEMBERS = 8  # for one question. Members cannot delegate, so the depth is one.
+LEAD = (
+    "You lead a team. Split the question into independent sub-questions and hand them out with "
+    f"`delegate`, {MAX_MEMBERS} at most in all. Members see nothing but their sub-question and the "
+    "workspace. Then weigh their findings and answer, citing the sources and quotes they give."
+)
+INSIST = "You have not used your team. Call `delegate` before you answer."
+MEMBER = (
+    "You are one member of a team, and the question above is your part. Reply with your findings, "
+    "what you could not find, and your sources with exact quotes. Files in the workspace: {}."
+)
+
+
+def delegate_spec() -> ToolSpec:
+    """For the run's frozen tool list. `team` supplies the tool itself."""
+    return _delegate_tool(None).spec
+
+
+def _delegate_tool(job: Job | None) -> Tool:
+    async def delegate(ctx: Context[Any], questions: list[str]) -> str:
+        """Have team members research sub-questions at the same time. Make each self-contained."""
+        assert job
+        return await _delegate(job, ctx, questions)
+
+    # Like notes, it runs in order, is never deduplicated, and goes on where it was at a resume.
+    return make_tool(delegate, "notes", timeout=math.inf)
+
+
+async def team(job: Job) -> Outcome:
+    lead = job.agent
+    lead.dispatcher.tools["delegate"] = _delegate_tool(job)
+    for brief in (LEAD, INSIST):
+        await lead.tell(brief)
+        outcome = await lead.run()
+        if _members(lead.dispatcher.log) or outcome.status == "limit":
+            return outcome
+    error = "The team could not be formed: the lead handed out no sub-question."
+    return replace(outcome, status="failed", answer="", error=error, cause="strategy")
+
+
+def _members(log: CallLog) -> int:
+    calls = [past.call for past in log.calls if past.call.name == "delegate" and past.fate == "ok"]
+    return sum(len(call.arguments["questions"]) for call in calls)
+
+
+async def _delegate(job: Job, ctx: Context[Any], questions: list[str]) -> str:
+    before = _members(ctx.log)
+    if not 0 < len(questions) <= MAX_MEMBERS - before or not all(map(str.strip, questions)):
+        raise ToolError(
+            f"Give sub-questions, none of them empty. {MAX_MEMBERS - before} members are left."
+        )
+    outcomes = await together(
+        partial(_member, job, ctx.scope.next("member"), question) for question in questions
+    )
+    if not before and not any(outcome.reply for outcome in outcomes):
+        first = outcomes[0]
+        raise HaltError(
+            f"Every member of the team failed. {first.error}", first.cause or "strategy"
+        )
+    return "\n\n".join(map(_finding, questions, outcomes))
+
+
+async def _member(job: Job, scope: Scope, question: str) -> Outcome:
+    workspace = job.agent.dispatcher.workspace
+    files = ", ".join(scope.journal.header.files[:50]) or "none attached"
+    options = job.options.model_copy(update={"short_answer": False})
+    with job.spawn(scope, workspace) as agent:
+        agent.dispatcher.specs = [s for s in agent.dispatcher.specs if s.name != "delegate"]
+        brief = f"{delimit('user_question', question)}\n{notice(MEMBER.format(files))}"
+        await agent.say(Message.user(brief))
+        solver = review(react, [CITATIONS] if options.check_citations else [])
+        try:
+            return await solver(replace(job, question=question, agent=agent, options=options))
+        except HaltError as halt:
+            return Outcome("failed", error=str(halt), cause=halt.cause)
+
+
+def _finding(question: str, outcome: Outcome) -> str:
+    caveat = f"\n({outcome.status}: {outcome.error})" if outcome.error else ""
+    return f"## {question}\n{outcome.reply}{caveat}"
