@@ -1,0 +1,77 @@
+"""Lilith, a research agent. Only the names here and in `lilith.gaia` are public."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lilith import gaia
+    from lilith.api.library import approve, ask, ask_async, reject, replay, resume
+    from lilith.api.result import Result
+    from lilith.core.errors import LilithError, ModelError, ToolError, UsageError
+    from lilith.core.guards import CallLog, Deny, Guard, Reuse
+    from lilith.core.messages import Image, Message, Text, Thinking, ToolCall, ToolResult
+    from lilith.core.model import Model, Reply, Request
+    from lilith.core.records import Citation
+    from lilith.core.scripted import ScriptedModel
+    from lilith.core.tool import Tool, tool
+    from lilith.core.usage import Usage
+
+# Each is imported on first use, so that `lilith --help` and worker processes start quickly.
+_HOMES = {
+    "api.library": "approve ask ask_async reject replay resume",
+    "api.result": "Result",
+    "core.errors": "LilithError ModelError ToolError UsageError",
+    "core.guards": "CallLog Deny Guard Reuse",
+    "core.messages": "Image Message Text Thinking ToolCall ToolResult",
+    "core.model": "Model Reply Request",
+    "core.records": "Citation",
+    "core.scripted": "ScriptedModel",
+    "core.tool": "Tool tool",
+    "core.usage": "Usage",
+}
+
+__all__ = [
+    "CallLog",
+    "Citation",
+    "Deny",
+    "Guard",
+    "Image",
+    "LilithError",
+    "Message",
+    "Model",
+    "ModelError",
+    "Reply",
+    "Request",
+    "Result",
+    "Reuse",
+    "ScriptedModel",
+    "Text",
+    "Thinking",
+    "Tool",
+    "ToolCall",
+    "ToolError",
+    "ToolResult",
+    "Usage",
+    "UsageError",
+    "approve",
+    "ask",
+    "ask_async",
+    "gaia",
+    "reject",
+    "replay",
+    "resume",
+    "tool",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "gaia":
+            return import_module("lilith.gaia")
+        for module, names in _HOMES.items():
+            if name in names.split():
+                return getattr(import_module(f"lilith.{module}"), name)
+        raise AttributeError(f"module 'lilith' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

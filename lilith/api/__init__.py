@@ -1,0 +1,1 @@
+"""The one entry that the library, the command line, batches and servers all call."""

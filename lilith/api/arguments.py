@@ -1,0 +1,67 @@
+"""The library's keyword arguments, and the Setup that they make."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
+from typing import Any, TypedDict
+
+from pydantic import PydanticUserError, TypeAdapter
+
+from lilith.api.attachments import PathLike
+from lilith.api.setup import Setup
+from lilith.core.errors import UsageError
+from lilith.core.guards import Guard
+from lilith.core.model import Model
+from lilith.core.tool import Tool, tool
+from lilith.settings import load_settings
+from lilith.settings.schema import Effort, Mode, Style
+
+
+class ResumeArguments(TypedDict, total=False):
+    """What a journal cannot hold."""
+
+    model: str | Model | None
+    tools: Sequence[Tool | Callable[..., Any]]
+    guards: Sequence[Guard]
+    output_type: Any
+    env_file: PathLike | None
+
+
+class AskArguments(ResumeArguments, total=False):
+    instructions: str
+    builtin_tools: Sequence[str] | None
+    mcp_config: PathLike | None
+    effort: Effort | None
+    max_cost: float | None
+    max_time: float | None
+    max_tool_calls: int
+    max_turns: int
+    as_of: date | str | None
+    mode: Mode
+    review_plan: bool
+    critic: bool
+    votes: int
+    caveman: Style
+    memory: bool
+    remember: bool
+
+
+def make_setup(arguments: Mapping[str, Any], allowed: type = AskArguments) -> Setup:
+    if unknown := arguments.keys() - allowed.__annotations__.keys():
+        known = ", ".join(allowed.__annotations__)
+        raise UsageError(f"There is no argument {min(unknown)!r} here. There are: {known}.")
+    flags = dict(arguments)
+    model = flags.pop("model") if isinstance(flags.get("model"), Model) else None
+    tools = [t if isinstance(t, Tool) else tool(t) for t in flags.pop("tools", None) or ()]
+    guards, output = flags.pop("guards", None) or (), _adapter(flags.pop("output_type", None))
+    return Setup(load_settings(**flags), model, tools, guards, output)
+
+
+def _adapter(output_type: Any) -> TypeAdapter[Any] | None:
+    if output_type is None:
+        return None
+    try:
+        adapter = TypeAdapter(output_type)
+        adapter.json_schema()
+    except PydanticUserError as error:
+        raise UsageError(f"output_type {output_type!r} has no JSON form.") from error
+    return adapter

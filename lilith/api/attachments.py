@@ -1,0 +1,113 @@
+"""Copying the user's files into a workspace. The originals are only read."""
+
+import io
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from lilith.core.errors import ToolError, UsageError
+from lilith.core.files import storing
+from lilith.core.workspace import Workspace
+
+MAX_FILES = 10_000
+MAX_BYTES = 4 << 30
+
+PathLike = str | os.PathLike[str]
+Files = PathLike | Iterable[PathLike] | Mapping[str, Any] | None
+Attachment = tuple[str, Path | bytes]
+
+
+def gather(files: Files) -> list[Attachment]:
+    """Each attachment's name and content, or a UsageError before anything is stored."""
+    if isinstance(files, Mapping):
+        given: Iterable[Attachment] = (
+            a for name, value in files.items() for a in _named(name, value)
+        )
+    else:
+        paths = [files] if isinstance(files, str | os.PathLike) else files or ()
+        given = (attachment for path in paths for attachment in _on_disk(path))
+    found, total = [], 0
+    for name, content in given:
+        found.append((os.fsencode(name).decode(errors="replace"), content))
+        total += content.stat().st_size if isinstance(content, Path) else len(content)
+        if len(found) > MAX_FILES or total > MAX_BYTES:
+            limits = f"{MAX_FILES:,} files or {MAX_BYTES >> 30} GB"
+            raise UsageError(f"The attachments come to more than {limits}. Attach fewer.")
+    return found
+
+
+def _on_disk(given: object, name: str | None = None) -> Iterator[Attachment]:
+    if not isinstance(given, str | os.PathLike):
+        raise UsageError(f"Give a {type(given).__name__} a name: files={{'name': value}}.")
+    path = Path(os.path.abspath(os.path.expanduser(given)))
+    if not os.access(path, os.R_OK):
+        why = "it is not readable" if os.path.exists(path) else "there is no such file"
+        raise UsageError(f"Cannot attach {given}: {why}.")
+    if not path.is_dir():
+        yield name or path.name, path if path.is_file() else path.read_bytes()  # a pipe reads once
+        return
+    # Hidden files such as .env and .git, and links, which may lead anywhere, stay behind.
+    for folder, folders, names in os.walk(path):
+        folders[:] = sorted(inner for inner in folders if not inner.startswith("."))
+        for file in (Path(folder, inner) for inner in sorted(names) if not inner.startswith(".")):
+            if file.is_file() and not file.is_symlink():
+                yield from _on_disk(
+                    file, str(PurePosixPath(name or path.name, file.relative_to(path)))
+                )
+
+
+def _named(name: str, value: Any) -> Iterator[Attachment]:
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts or not path.name or "\0" in name:
+        raise UsageError(f"{name!r} cannot name an attachment: give a relative name with no '..'.")
+    if isinstance(value, os.PathLike):
+        yield from _on_disk(value, name)
+    elif isinstance(value, str | bytes | bytearray):
+        yield name, value.encode() if isinstance(value, str) else bytes(value)
+    elif hasattr(value, "to_csv"):
+        yield _table(path, value)
+    else:
+        raise UsageError(f"files[{name!r}] must be a DataFrame, bytes, text or a Path.")
+
+
+def _table(path: PurePosixPath, frame: Any) -> Attachment:
+    """A DataFrame, in the format that its name asks for. An index that means something is kept."""
+    if any(frame.index.names) or frame.index.dtype.kind != "i":
+        frame = frame.reset_index()
+    buffer, suffix = io.BytesIO(), path.suffix.lower()
+    if suffix == ".xlsx":
+        frame.to_excel(buffer, index=False)
+    elif suffix == ".parquet":
+        frame.to_parquet(buffer, index=False)
+    elif suffix in (".json", ".jsonl"):
+        frame.to_json(
+            buffer,
+            orient="records",
+            lines=suffix == ".jsonl",
+            date_format="iso",
+            double_precision=15,
+        )
+    else:
+        frame.to_csv(buffer, index=False, sep="\t" if suffix == ".tsv" else ",")
+    return str(path) if suffix else f"{path}.csv", buffer.getvalue()
+
+
+def store(attachments: Iterable[Attachment], workspace: Workspace) -> tuple[str, ...]:
+    """The paths at which they arrived: a name that is taken gets a number."""
+    paths = []
+    for name, content in attachments:
+        path = workspace.free_name(name)
+        try:
+            target = workspace.resolve(path)
+        except ToolError as error:
+            raise UsageError(f"Cannot attach {name}: {error}") from error
+        with storing(target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source = content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
+            with source, target.open("xb") as copy:
+                shutil.copyfileobj(source, copy)
+            workspace.receive(path, "attached")
+        paths.append(path)
+    return tuple(paths)

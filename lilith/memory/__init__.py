@@ -1,0 +1,1 @@
+"""What outlasts a run: threads, facts and episodes."""

@@ -1,0 +1,79 @@
+"""Conversations. Each run names the one that it continues, and a thread names its latest run."""
+
+import json
+import os
+import re
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from lilith.core.errors import UsageError
+from lilith.core.files import storing, write_atomically
+from lilith.core.journal import NAME, Journal
+from lilith.core.messages import Message
+from lilith.core.records import Header
+from lilith.core.transcript import extend_history
+
+FORMAT = 1
+MAX_NAME_BYTES = 80
+
+
+def _file(home: Path, name: str) -> Path:
+    if not name.strip() or not name.isprintable() or len(name.encode()) > MAX_NAME_BYTES:
+        raise UsageError(f"A thread's name is printable text of at most {MAX_NAME_BYTES} bytes.")
+    return home / "threads" / f"{quote(name, safe='')}.json"
+
+
+def latest_run(home: Path, name: str) -> Path | None:
+    """The journal of the thread's last run; None for a new thread."""
+    if not (path := _file(home, name)).exists():
+        return None
+    try:
+        thread = json.loads(path.read_bytes())
+        if thread["format"] > FORMAT:
+            raise UsageError(f"{path} was written by a newer Lilith. Upgrade to open it.")
+        if not re.fullmatch(r"\w+", run := thread["run"]):
+            raise ValueError(run)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UsageError(f"The thread file {path} is damaged. Its runs are intact.") from error
+    return home / "runs" / str(run) / NAME
+
+
+def advance(home: Path, name: str, run_id: str) -> None:
+    path = _file(home, name)
+    with storing(path):
+        path.parent.mkdir(exist_ok=True)
+        write_atomically(path, json.dumps({"format": FORMAT, "run": run_id}).encode() + b"\n")
+
+
+def names(home: Path) -> list[str]:
+    """The threads, the one last used first."""
+    files = sorted((home / "threads").glob("*.json"), key=os.path.getmtime, reverse=True)
+    return [unquote(file.name.removesuffix(".json")) for file in files]
+
+
+def forget(home: Path, name: str) -> None:
+    _file(home, name).unlink(missing_ok=True)
+
+
+def parent_of(journal: Path, header: Header) -> Path | None:
+    return Path(os.path.normpath(journal.parent / header.parent)) if header.parent else None
+
+
+def lineage(latest: Path | None) -> list[Journal]:
+    """A run and those that it continues, the oldest first."""
+    chain: dict[Path, Journal] = {}
+    while latest and latest not in chain:
+        journal = chain[latest] = Journal.read(latest)
+        latest = parent_of(latest, journal.header)
+    return list(reversed(chain.values()))
+
+
+def history(earlier: list[Journal], header: Header) -> list[Message]:
+    """The conversation that the run with this header starts from."""
+    messages: list[Message] = []
+    following = [*(journal.header for journal in earlier[1:]), header]
+    for journal, after in zip(earlier, following, strict=False):
+        messages = extend_history(messages, journal)
+        if (after.system, after.tools) != (journal.header.system, journal.header.tools):
+            messages = [message.unsigned() for message in messages]  # signatures cover both
+    return messages
