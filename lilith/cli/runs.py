@@ -1,0 +1,86 @@
+"""`lilith runs`."""
+
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from lilith.cli import options as o
+from lilith.cli.terminal import expected_failures, note, one_line, out, out_json, read_settings
+from lilith.core.errors import UsageError
+from lilith.core.usage import dollars
+
+app = typer.Typer(help="List, show and prune runs.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.command("list")
+def list_runs(
+    limit: Annotated[int, typer.Option(min=0, help="How many; 0 for all.")] = 20,
+    as_json: o.Json = False,
+) -> None:
+    """List the latest runs."""
+    from lilith.api import runs
+    from lilith.api.result import result_of
+    from lilith.core.journal import Journal
+
+    with expected_failures():
+        paths = runs.journals(read_settings().home)
+    rows = []
+    for path in paths[: limit or None]:
+        try:
+            journal = Journal.read(path)
+        except UsageError as error:
+            note(str(error), fg="yellow")
+            continue
+        result, header = result_of(journal), journal.header
+        rows.append({"question": header.question, **result.to_dict()})
+        if not as_json:
+            when = datetime.fromtimestamp(header.time).strftime("%Y-%m-%d %H:%M")
+            cost = "?" if result.cost_usd is None else dollars(result.cost_usd)
+            question = one_line(header.question, 60)
+            out(f"{result.run_id}  {when}  {result.status:<11} {cost:>8}  {question}")
+    if as_json:
+        out_json(rows)
+    elif len(paths) > len(rows) or not paths:
+        note(f"{len(rows)} of {len(paths)} runs.", dim=True)
+
+
+@app.command()
+def show(run: o.Run, as_json: o.Json = False) -> None:
+    """Print a run's steps, its answer and its cost."""
+    from lilith.api import runs
+    from lilith.api.result import result_of
+    from lilith.cli.progress import show_summary
+    from lilith.core.journal import Journal
+    from lilith.report.trace import trace
+
+    with expected_failures(as_json):
+        journal = Journal.read(runs.find(read_settings().home, run))
+        result = result_of(journal)
+        if as_json:
+            out_json(result.to_dict())
+        else:
+            out(trace(journal))
+            show_summary(result)
+
+
+@app.command()
+def prune(
+    older_than: Annotated[
+        float, typer.Option(min=0, metavar="DAYS", help="Idle at least this long.")
+    ] = 30,
+    threads: Annotated[
+        bool, typer.Option("--threads", help="Delete idle conversations too.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
+) -> None:
+    """Delete old runs with their workspaces."""
+    from lilith.api import runs
+
+    with expected_failures():
+        ids = list(
+            runs.prune(read_settings().home, older_than, with_threads=threads, dry_run=dry_run)
+        )
+    for run_id in ids:
+        out(run_id)
+    note(f"{'Would delete' if dry_run else 'Deleted'} {len(ids)} run(s).")

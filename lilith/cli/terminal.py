@@ -1,0 +1,75 @@
+"""Printing, and the frame in which every command runs."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from lilith.core.errors import LilithError, UsageError
+
+if TYPE_CHECKING:
+    from lilith.settings import Settings
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def harmless(text: str) -> str:
+    """Without the characters by which a page or a model could steer the terminal."""
+    return _CONTROL.sub("", text)
+
+
+def one_line(text: str, width: int) -> str:
+    text = " ".join(harmless(text[: 20 * width]).split())
+    return text if len(text) <= width else f"{text[: width - 1]}…"
+
+
+def out(text: str) -> None:
+    """The result, on standard output."""
+    sys.stdout.write(f"{harmless(text) if sys.stdout.isatty() else text}\n")
+    sys.stdout.flush()
+
+
+def out_json(value: object) -> None:
+    out(json.dumps(value, indent=2))
+
+
+def note(text: str, **style: Any) -> None:
+    """Anything else, on standard error."""
+    typer.secho(harmless(text), err=True, **style)
+
+
+@contextmanager
+def expected_failures(as_json: bool = False) -> Iterator[None]:
+    """Turn Lilith's own errors into one message and an exit code."""
+    try:
+        yield
+    except LilithError as error:
+        note(f"Error: {error}", fg="red")
+        if as_json:
+            usage = {"input_tokens": 0, "cached_tokens": 0, "output_tokens": 0}
+            nothing: dict[str, object] = {
+                "run_id": None,
+                "journal": None,
+                "usage": usage,
+                "cost_usd": 0.0,
+                "citations": [],
+            }
+            out_json({"answer": "", "status": "failed", "error": str(error), **nothing})
+        raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
+
+
+def read_settings(**flags: Any) -> "Settings":
+    """The settings, with the current folder's `.env`. Also opens the log file."""
+    from lilith.api.logs import open_log_file
+    from lilith.settings import load_settings
+
+    settings = load_settings(".env" if Path(".env").is_file() else None, **flags)
+    for warning in settings.warnings:
+        note(f"Warning: {warning}", fg="yellow")
+    open_log_file(settings)
+    return settings.model_copy(update={"warnings": ()})
