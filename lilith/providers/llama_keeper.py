@@ -4,6 +4,7 @@ The system closes that pipe however Lilith ends, so the server cannot outlive ev
 The pipe's first line holds variables for the server, which keeps keys off its command line.
 """
 
+import ctypes
 import json
 import os
 import signal
@@ -12,15 +13,22 @@ import sys
 import threading
 
 GRACE_SECONDS = 2
+PR_SET_PDEATHSIG = 1
 
 
 def main() -> None:
     for name, value in json.loads(sys.stdin.readline()).items():
         os.putenv(name, value)
-    server = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL)
+    tie = _die_with_keeper if sys.platform == "linux" else None
+    server = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL, preexec_fn=tie)
     signal.signal(signal.SIGTERM, lambda *_: server.kill())
     threading.Thread(target=_stop_with_parent, args=(server,), daemon=True).start()
     server.wait()
+
+
+def _die_with_keeper() -> None:
+    """A kill aimed at every Python process takes this script too."""
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def _stop_with_parent(server: "subprocess.Popen[bytes]") -> None:

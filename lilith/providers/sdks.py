@@ -10,7 +10,6 @@ from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
-from urllib.parse import urlsplit
 
 from lilith.core.concurrency import in_thread, per_loop
 from lilith.core.errors import ModelError
@@ -183,10 +182,10 @@ class _Client(Generic[T]):
 def _pool(url: str) -> "httpx2.AsyncClient":
     import httpx2
 
-    address = urlsplit(url)
+    address = httpx2.URL(url)
     return httpx2.AsyncClient(
         verify=_tls(address.scheme == "https"),
-        trust_env=address.hostname not in ("localhost", "127.0.0.1", "::1"),  # for proxies
+        trust_env=address.host not in ("localhost", "127.0.0.1", "::1"),  # for proxies
         timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
         limits=httpx2.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
     )

@@ -25,7 +25,7 @@ if "broken" in sys.argv[2]:
     sys.exit("loading\\n" * 50 + "error: bad magic")
 provider = Provider(int(sys.argv[sys.argv.index("--port") + 1]))
 provider.script = lambda seen: Say(json.dumps(dict(
-    pid=os.getpid(), arguments=sys.argv[1:], model=seen.body["model"],
+    pid=os.getpid(), keeper=os.getppid(), arguments=sys.argv[1:], model=seen.body["model"],
     context=os.environ.get("LLAMA_ARG_CTX_SIZE"),
     unlocked=seen.headers["authorization"] == "Bearer " + os.environ["LLAMA_API_KEY"],
 )))
@@ -52,7 +52,9 @@ def ends(pid):
     for _ in range(500):
         try:
             os.kill(pid, 0)
-        except ProcessLookupError:
+            if sys.platform == "linux" and ") Z " in Path(f"/proc/{pid}/stat").read_text():
+                return True  # dead, in a container whose first process reaps nothing
+        except (ProcessLookupError, FileNotFoundError):
             return True
         time.sleep(0.01)
     return False
@@ -77,8 +79,15 @@ async def test_a_server_that_died_is_started_again(model):
     first = await ask(model("local:owner/small-GGUF:Q8_0"))
     assert first["arguments"][:2] == ["-hf", "owner/small-GGUF:Q8_0"]
     os.kill(first["pid"], signal.SIGKILL)
-    assert ends(first["pid"])
+    assert ends(first["keeper"])
     assert (await ask(model("local:owner/small-GGUF:Q8_0")))["pid"] != first["pid"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux ties a process to its parent")
+async def test_the_server_does_not_outlive_its_keeper(model):
+    served = await ask(model("local:owner/small"))
+    os.kill(served["keeper"], signal.SIGKILL)
+    assert ends(served["pid"])
 
 
 async def test_a_failed_start_shows_the_end_of_the_log(model):

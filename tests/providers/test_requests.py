@@ -43,7 +43,7 @@ async def test_messages(last_turn):
         {"type": "text", "text": "Looking."},
         {"type": "tool_use", "id": "call_0_0", "name": "weather", "input": OSLO},
     ]
-    assert (seen.path, seen.headers["x-api-key"]) == ("/v1/messages", KEY)
+    assert (seen.path, seen.headers["authorization"]) == ("/v1/messages", f"Bearer {KEY}")
     assert seen.headers["content-type"] == "application/json"
     assert seen.body == {
         "model": "claude-sonnet-5-5",
