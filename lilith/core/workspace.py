@@ -33,7 +33,10 @@ class Workspace:
             raise ToolError(
                 f"{path!r} is not allowed: give a path inside the workspace, with no '..'."
             )
-        real = Path(os.path.realpath(self.root / given))
+        try:
+            real = Path(os.path.realpath(self.root / given))
+        except (OSError, UnicodeError, RecursionError):
+            raise ToolError(f"{path!r} is no usable path. Choose a plain name.") from None
         if not real.is_relative_to(self.root):
             raise ToolError(f"{path!r} is a link that leads out of the workspace.")
         return real
@@ -79,14 +82,19 @@ class Workspace:
                 )
             return file.read(size)
 
-    def write(self, path: str, data: bytes) -> None:
-        """Replace or make a file in one step."""
+    def write(self, path: str, data: bytes, *, replace: bool = True) -> None:
+        """Replace or make a file in one step. A replaced file keeps its mode."""
         with self._parent(path, create=True) as (folder, name):
+            if not replace and os.access(name, os.F_OK, dir_fd=folder):
+                raise ToolError(f"{path!r} exists already. Edit it, or choose another name.")
             part = f".{secrets.token_hex(8)}.part"
             try:
                 flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
                 with os.fdopen(os.open(part, flags, 0o644, dir_fd=folder), "wb") as file:
                     file.write(data)
+                    with suppress(FileNotFoundError):
+                        old = os.stat(name, dir_fd=folder, follow_symlinks=False)
+                        os.fchmod(file.fileno(), old.st_mode & 0o777)
                 os.replace(part, name, src_dir_fd=folder, dst_dir_fd=folder)
             finally:
                 with suppress(FileNotFoundError):
@@ -94,15 +102,22 @@ class Workspace:
 
     def files(self) -> list[str]:
         """Every ordinary file outside the scratch folder, sorted. Links are not followed."""
-        found = []
-        for folder, folders, names in os.walk(self.root):
-            if Path(folder) == self.root and SCRATCH in folders:
-                folders.remove(SCRATCH)
-            for path in (Path(folder, name) for name in names):
-                with suppress(OSError):
-                    if stat.S_ISREG(path.lstat().st_mode):
-                        found.append(path.relative_to(self.root).as_posix())
-        return sorted(found)
+        return list(self.stats())
+
+    def stats(self, under: str = "") -> dict[str, os.stat_result]:
+        """The same files with their sizes and times. `under` is a folder, with its last slash."""
+        found, folders = {}, [under]
+        while folders:
+            folder = folders.pop()
+            with suppress(OSError), os.scandir(self.root / folder) as entries:
+                for entry in entries:
+                    path = folder + entry.name
+                    with suppress(OSError):
+                        if entry.is_file(follow_symlinks=False):
+                            found[path] = entry.stat(follow_symlinks=False)
+                        elif entry.is_dir(follow_symlinks=False) and path != SCRATCH:
+                            folders.append(f"{path}/")
+        return dict(sorted(found.items()))
 
     def free_name(self, path: str) -> str:
         """`path`, or the like with a number where it is taken."""

@@ -1,0 +1,1 @@
+"""Starting and confining the Python kernel."""

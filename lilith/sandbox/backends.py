@@ -1,0 +1,119 @@
+"""The ways to start a kernel. A backend is a function from a Setup to a Launch."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from lilith.core.workspace import SCRATCH
+from lilith.sandbox import libraries, seatbelt
+from lilith.sandbox.guest.limits import MAX_MEMORY_BYTES, MAX_THREADS
+
+ENGINES = ("docker", "podman")
+ENGINE_SECONDS = 20
+NOBODY = 65534
+
+
+class UnavailableError(Exception):
+    """This backend cannot run here."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    workspace: Path  # with no link in it
+    image: str
+    private: Sequence[Path] = ()  # unreadable even where they lie among the libraries
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: Sequence[str]
+    environment: Mapping[str, str] | None  # None for Lilith's own
+    before_cell: Callable[[], None] | None = None
+
+
+def process(setup: Setup) -> Launch:
+    return _local(setup)
+
+
+def native(setup: Setup) -> Launch:
+    readable, hidden = libraries.readable(), libraries.hidden(setup.private)
+    if sys.platform == "linux":
+        paths = {"readable": readable, "hidden": hidden, "imports": libraries.import_folders()}
+        return _local(setup, landlock=paths)
+    if shutil.which(seatbelt.PROGRAM):
+        return _local(setup, wrapper=seatbelt.wrapper(str(setup.workspace), readable, hidden))
+    raise UnavailableError("it needs Linux or macOS")
+
+
+def _local(setup: Setup, **orders: object) -> Launch:
+    folders = libraries.python_path()
+    arguments = _warden(str(libraries.GUEST), str(setup.workspace), python_path=folders, **orders)
+    return Launch([sys.executable, *arguments], {"PYTHONPATH": ":".join(folders)})
+
+
+def _warden(guest: str, workspace: str, **orders: object) -> list[str]:
+    orders |= {"workspace": workspace, "scratch": f"{workspace}/{SCRATCH}"}
+    return ["-Ps", f"{guest}/boot.py", "warden", json.dumps(orders)]
+
+
+def docker(setup: Setup) -> Launch:
+    engine, root = _engine(setup.image), os.getuid() == 0
+    user = f"{NOBODY}:{NOBODY}" if root else f"{os.getuid()}:{os.getgid()}"
+    options = [
+        *("--rm", "--interactive", "--pull=never", "--log-driver=none", "--entrypoint=python3"),
+        *("--network=none", "--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges"),
+        f"--user={user}",
+        f"--memory={MAX_MEMORY_BYTES}",
+        f"--pids-limit={MAX_THREADS}",
+        "--ulimit=nofile=1024:1024",
+        _mount(setup.workspace, "target=/workspace"),
+        _mount(libraries.GUEST, "target=/guest,readonly"),
+    ]
+    if Path(engine).resolve().name == "podman":
+        options += ["--http-proxy=false", "--read-only-tmpfs=false"]
+        options += [] if root else ["--userns=keep-id"]
+    command = [engine, "run", *options, "--", setup.image, *_warden("/guest", "/workspace")]
+    if not root:
+        return Launch(command, None)
+    _hand_over(setup.workspace)
+    return Launch(command, None, partial(_hand_over, setup.workspace))
+
+
+def _engine(image: str) -> str:
+    engines = [path for name in ENGINES if (path := shutil.which(name))]
+    for engine in engines:
+        with suppress(subprocess.SubprocessError):
+            command = [engine, "image", "inspect", "--", image]
+            subprocess.run(command, capture_output=True, check=True, timeout=ENGINE_SECONDS)
+            return engine
+    raise UnavailableError(
+        f"no running engine has the image {image}" if engines else "no Docker or podman was found"
+    )
+
+
+def _mount(source: Path, rest: str) -> str:
+    field = f"source={source}".replace('"', '""')  # the option is a line of CSV
+    return f'--mount=type=bind,"{field}",{rest}'
+
+
+def _hand_over(workspace: Path) -> None:
+    """Let the container's user change the files that Lilith wrote as root."""
+    os.chown(workspace, NOBODY, NOBODY)
+    for _, folders, files, folder in os.fwalk(workspace):
+        for name in (*folders, *files):
+            with suppress(FileNotFoundError):
+                os.chown(name, NOBODY, NOBODY, dir_fd=folder, follow_symlinks=False)
+
+
+BACKENDS: dict[str, Callable[[Setup], Launch]] = {
+    "native": native,
+    "docker": docker,
+    "process": process,
+}

@@ -1,0 +1,145 @@
+"""Viewing and editing a text file, leaving every byte outside the edit as it was."""
+
+import codecs
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+
+from lilith.core.errors import ToolError
+from lilith.core.tool import Output, Source
+from lilith.core.workspace import Workspace
+from lilith.documents.text import decode
+from lilith.tools.matching import LINE_END, is_binary, split_lines
+
+MAX_EDIT_BYTES = 20 << 20
+CONTEXT_LINES = 2
+MAX_SHOWN_CHARS = 1500
+MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+
+
+@dataclass(frozen=True)
+class _File:
+    text: str  # with its own line ends
+    encoding: str
+    mark: bytes
+
+    @property
+    def line_end(self) -> str:
+        return next(iter(Counter(LINE_END.findall(self.text)).most_common(1)), ("\n", 0))[0]
+
+    def start_of(self, line: int) -> int | None:
+        """The offset after the first `line` line ends, if there are so many."""
+        if not 0 < line <= len(self.text):
+            return None if line else 0
+        end = next(islice(LINE_END.finditer(self.text), line - 1, None), None)
+        return end.end() if end else None
+
+    def offset(self, plain: str, place: int) -> int:
+        """Where a place in `plain`, this text with each line end as \\n, lies in the text."""
+        column = place - (plain.rfind("\n", 0, place) + 1)
+        return (self.start_of(plain.count("\n", 0, place)) or 0) + column
+
+
+def view(workspace: Workspace, path: str, view_range: list[int]) -> Output:
+    text = decode(_read(workspace, path))
+    if not (lines := split_lines(text)):
+        return Output(f"{path} is empty.")
+    first, last = view_range if len(view_range) == 2 else (0, 0)
+    if not 1 <= first <= len(lines) or (last < first and last != -1):
+        raise ToolError(
+            f"view_range must be [first, last], from 1 to {len(lines)}; last may be -1."
+        )
+    sources = (Source(path, text),) if workspace.is_received(path) else ()
+    return Output(_numbered(lines, first, len(lines) if last == -1 else last), sources=sources)
+
+
+def replace(workspace: Workspace, path: str, old: str, new: str) -> str:
+    if not old:
+        raise ToolError("str_replace needs old_str: the text to replace.")
+    file = _load(workspace, path)
+    plain, old = LINE_END.sub("\n", file.text), LINE_END.sub("\n", old)
+    if (start := plain.find(old)) < 0:
+        raise ToolError(f"old_str is not in {path}. Copy it exactly, spaces included.")
+    if (again := plain.find(old, start + 1)) >= 0:
+        first, second = (plain.count("\n", 0, place) + 1 for place in (start, again))
+        raise ToolError(
+            f"old_str is in {path} more than once, first at lines {first} and {second}. "
+            "Add some of the text around it."
+        )
+    span = file.offset(plain, start), file.offset(plain, start + len(old))
+    return _splice(workspace, path, file, span, new)
+
+
+def insert(workspace: Workspace, path: str, line: int, new: str) -> str:
+    file = _load(workspace, path)
+    if (place := file.start_of(line)) is None:
+        place = len(file.text)
+    if place and file.text[place - 1] not in "\r\n":  # after a last line that has no end
+        new = f"\n{new}"
+    elif not new.endswith(("\r", "\n")):
+        new = f"{new}\n"
+    return _splice(workspace, path, file, (place, place), new)
+
+
+def encoded(text: str, encoding: str) -> bytes:
+    try:
+        return text.encode(encoding)
+    except UnicodeEncodeError as error:
+        raise ToolError(
+            f"{text[error.start]!r} cannot be written in the file's encoding, {encoding}. "
+            "Nothing was changed."
+        ) from None
+
+
+def _splice(workspace: Workspace, path: str, file: _File, span: tuple[int, int], new: str) -> str:
+    before, new = file.text[: span[0]], LINE_END.sub(file.line_end, new)
+    text = before + new + file.text[span[1] :]
+    workspace.write(path, file.mark + encoded(text, file.encoding))
+    first = len(LINE_END.findall(before)) + 1
+    last = first + len(LINE_END.findall(new))
+    shown = _numbered(split_lines(text), max(first - CONTEXT_LINES, 1), last + CONTEXT_LINES)
+    return f"Edited {path}:\n{shown[:MAX_SHOWN_CHARS]}"
+
+
+def _numbered(lines: list[str], first: int, last: int) -> str:
+    return "\n".join(f"{n}\t{line}" for n, line in enumerate(lines[first - 1 : last], first))
+
+
+def _read(workspace: Workspace, path: str) -> bytes:
+    with workspace.open(path) as file:
+        data = file.read(MAX_EDIT_BYTES + 1)
+    if is_binary(data):
+        raise ToolError(f"{path} is not plain text. Use read_file or run_python.")
+    if len(data) > MAX_EDIT_BYTES:
+        raise ToolError(f"{path} is over the limit of {MAX_EDIT_BYTES >> 20} MB. Use run_python.")
+    return data
+
+
+def _load(workspace: Workspace, path: str) -> _File:
+    data = _read(workspace, path)
+    mark = next((mark for mark in MARKS if data.startswith(mark)), b"")
+    encoding = MARKS.get(mark) or ("utf-8" if data.isascii() else _encoding(data))
+    body = data.removeprefix(mark)
+    text = body.decode(encoding, errors="replace")
+    if text.encode(encoding, errors="replace") != body:
+        raise ToolError(
+            f"{path} is not clean {encoding}, so an edit would damage it. Use run_python."
+        )
+    return _File(text, encoding, mark)
+
+
+def _encoding(data: bytes) -> str:
+    import chardet
+
+    found = chardet.detect(
+        data,
+        max_bytes=len(data),
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        prefer_superset=True,
+        compat_names=False,
+    )
+    return found["encoding"] or "utf-8"

@@ -1,0 +1,121 @@
+"""Running the model's Python in the sandbox."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from lilith.core.concurrency import in_thread
+from lilith.core.errors import ToolError
+from lilith.core.messages import Message
+from lilith.core.resources import Resources
+from lilith.core.tool import Output, Source, Tool, tool
+from lilith.core.workspace import Workspace
+from lilith.sandbox.backends import Setup
+from lilith.sandbox.kernel import Kernel
+from lilith.sandbox.libraries import installed
+from lilith.sandbox.protocol import Call
+from lilith.tools.services import Ctx
+
+DEFAULT_SECONDS = 60
+MAX_SECONDS = 900
+MAX_SECONDS_WITH_CALLS = 3600
+MAX_NAMED_FILES = 20
+KNOWN_PACKAGES = (
+    *("pandas", "numpy", "openpyxl", "pypdf", "PIL", "bs4", "lxml", "trafilatura"),
+    *("scipy", "sympy", "matplotlib", "sklearn", "statsmodels", "networkx"),
+)
+PACKAGES = [name for name in KNOWN_PACKAGES if installed(name)]
+UNCONFINED = (
+    "LILITH_SANDBOX=process does not confine the model's code: it can read your files and keys, "
+    "and use the network."
+)
+REMINDER = (
+    "The Python kernel was restarted: its variables and imports are gone, and its files remain."
+)
+
+
+def _listing_packages(plain: Tool) -> Tool:
+    description = f"{plain.spec.description} Has {', '.join(PACKAGES)}."
+    return replace(plain, spec=replace(plain.spec, description=description))
+
+
+@_listing_packages
+@tool(timeout=MAX_SECONDS_WITH_CALLS)
+async def run_python(ctx: Ctx, code: str, timeout: float = DEFAULT_SECONDS) -> Output:
+    """Run a notebook cell in the workspace; variables last, figures are saved. No network, but \
+tools.NAME(...) calls any read-only tool and returns its whole text.
+
+    Args:
+        timeout: Seconds.
+    """
+    if not timeout > 0:
+        raise ToolError(f"timeout must be above 0 and at most {MAX_SECONDS} seconds.")
+    if ctx.services.settings.sandbox == "process":
+        ctx.scope.warn(UNCONFINED)
+    expected = [] if Kernel in ctx.services.agent else PACKAGES
+    kernel = ctx.services.agent.get(Kernel, partial(_kernel, ctx))
+    before = await in_thread(partial(_versions, ctx.workspace))
+    outcome = await kernel.run(code, min(timeout, MAX_SECONDS), partial(_serve, ctx), expected)
+    after = await in_thread(partial(_versions, ctx.workspace))
+    parts = (
+        outcome.printed.rstrip(),
+        outcome.failure,
+        _naming("Files made", [path for path in after if path not in before]),
+        _naming("Files changed", [p for p in after if before.get(p, after[p]) != after[p]]),
+        _naming("Listed, but not in this sandbox", outcome.missing),
+    )
+    text = "\n".join(filter(None, parts))
+    if outcome.failure:
+        raise ToolError(f"the cell failed.\n{text}")
+    return Output(text, sources=await _sources(ctx.workspace, outcome.opened))
+
+
+def _kernel(ctx: Ctx) -> Kernel:
+    settings = ctx.services.settings
+    env_files = set(settings.origins.values()) - {"environment", "flag"}
+    private = [settings.home, *(Path(file).expanduser() for file in {".env", *env_files})]
+    return Kernel(settings.sandbox, Setup(ctx.workspace.root, settings.sandbox_image, private))
+
+
+async def _serve(ctx: Ctx, call: Call) -> str:
+    spec = next((spec for spec in ctx.readers if spec.name == call.name), None)
+    names = list(spec.parameters.get("properties", {})) if spec else []
+    positional = dict(zip(names, call.args, strict=False))
+    if spec and (len(call.args) > len(names) or positional.keys() & call.kwargs.keys()):
+        raise ToolError(f"{call.name} takes {', '.join(names) or 'no arguments'}, each once.")
+    return await ctx.call(call.name, positional | call.kwargs)
+
+
+def _versions(workspace: Workspace) -> dict[str, tuple[int, int]]:
+    return {path: (stat.st_mtime_ns, stat.st_size) for path, stat in workspace.stats().items()}
+
+
+def _naming(label: str, names: Sequence[str]) -> str:
+    more = f" and {len(names) - MAX_NAMED_FILES} more" if len(names) > MAX_NAMED_FILES else ""
+    return f"[{label}: {', '.join(names[:MAX_NAMED_FILES])}{more}]" if names else ""
+
+
+async def _sources(workspace: Workspace, opened: Sequence[str]) -> tuple[Source, ...]:
+    sources = []
+    for path in opened:
+        with suppress(ToolError):  # the cell has removed it
+            if await in_thread(partial(workspace.is_received, path)):
+                sources.append(Source(path, None))
+    return tuple(sources)
+
+
+def kernel_reminder(resources: Resources) -> Callable[[Sequence[Message]], str | None]:
+    """Tells the model, once, that the kernel of the cells in its history is gone."""
+    asked = False
+
+    def remind(history: Sequence[Message]) -> str | None:
+        nonlocal asked
+        if asked or Kernel in resources:
+            return None
+        asked = True  # any later cell runs in this process
+        results = (result for message in history for result in message.results)
+        return REMINDER if any(r.name == run_python.spec.name for r in results) else None
+
+    return remind
