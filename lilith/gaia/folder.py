@@ -1,0 +1,125 @@
+"""A batch folder: where its files lie, and reading and writing them."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from lilith.core.errors import StorageError, UsageError
+from lilith.core.files import write_atomically
+from lilith.core.journal import NAME, Journal
+from lilith.core.records import Outcome
+from lilith.gaia.questions import folder_name
+from lilith.gaia.records import FORMAT, Manifest, Record, summarise
+
+MANIFEST = "batch.json"
+
+_MANIFEST, _RECORD = TypeAdapter(Manifest), TypeAdapter(Record)
+_UNREADABLE = (OSError, ValueError, KeyError, TypeError, RecursionError)
+
+
+def is_batch(path: str | os.PathLike[str]) -> bool:
+    return os.path.isfile(Path(path).expanduser() / MANIFEST)
+
+
+class Folder:
+    """Every path is derived from a task's id, so the folder can be moved. Readers take no lock."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser().absolute()
+
+    def record_file(self, task_id: str) -> Path:
+        return self.path / "tasks" / f"{folder_name(task_id)}.json"
+
+    def runs(self, task_id: str) -> Path:
+        return self.path / "runs" / folder_name(task_id)
+
+    def journal(self, record: Record) -> Path:
+        """That of the task's last run."""
+        return self.runs(record.task_id) / record.runs[-1].run_id / NAME
+
+    def manifest(self) -> Manifest:
+        file = self.path / MANIFEST
+        if not is_batch(self.path):
+            raise UsageError(
+                f"{self.path} is not a batch: it has no {MANIFEST}. "
+                "Name the folder that `lilith gaia run` printed."
+            )
+        try:
+            data = json.loads(file.read_bytes())
+            if data["format"] > FORMAT:
+                raise UsageError(
+                    f"{self.path} has batch format {data['format']}, and this Lilith reads up to "
+                    f"{FORMAT}. Upgrade Lilith to open it."
+                )
+            return _MANIFEST.validate_python(data)
+        except _UNREADABLE as error:
+            raise UsageError(
+                f"{file} is damaged. Delete it and run the batch's command again: "
+                "the answers are in other files, and are kept."
+            ) from error
+
+    def record(self, task_id: str) -> Record | None:
+        """None if it is damaged or missing."""
+        try:
+            record = _RECORD.validate_python(json.loads(self.record_file(task_id).read_bytes()))
+        except _UNREADABLE:
+            return None
+        if record.task_id != task_id:
+            return None
+        # A process that was killed got further in the journal than in the record.
+        cut_off = record.runs and record.runs[-1].resumable
+        return self.caught_up(record) if cut_off else record
+
+    def caught_up(self, record: Record, outcome: Outcome | None = None) -> Record:
+        """With its last run as the journal has it, and as `outcome` says that it ended."""
+        *earlier, run = record.runs
+        if outcome:
+            run = replace(run, status=outcome.status, cause=outcome.cause, error=outcome.error)
+        with suppress(UsageError):  # no journal yet, or a damaged one
+            run = summarise(Journal.read(self.journal(record)), run.run_id, outcome)
+        record = replace(record, runs=(*earlier, run))
+        return replace(record, replaces=None) if record.answered else record
+
+    def save(self, content: Manifest | Record) -> None:
+        file = self.path / MANIFEST
+        if isinstance(content, Record):
+            file = self.record_file(content.task_id)
+        with writing(file):
+            write_atomically(file, f"{json.dumps(asdict(content), indent=1)}\n".encode())
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Be the one writer. The lock ends with the process, however that ends."""
+        with writing(self.path):
+            (self.path / "tasks").mkdir(parents=True, exist_ok=True)
+            lock = (self.path / "batch.lock").open("ab")
+        with lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise UsageError(
+                    f"Another process is running the batch {self.path}. "
+                    "Wait for it to end, stop it, or choose another folder with --out."
+                ) from None
+            with writing(self.path):
+                for pattern in (f".{MANIFEST}.*.part", "tasks/.*.part"):
+                    for part in self.path.glob(pattern):
+                        part.unlink()
+            yield
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(
+            f"Cannot write {path}: {error.strerror or error}. Free some space there, or move the "
+            "batch to a writable folder and name that with --out. What was written is kept."
+        ) from error

@@ -1,0 +1,101 @@
+"""What a batch folder records. docs/gaia.md describes it; a change here needs a new FORMAT."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from lilith.api.entry import FINISHED
+from lilith.core.errors import Cause
+from lilith.core.journal import Journal
+from lilith.core.records import End, Outcome, Status
+from lilith.core.usage import Usage
+
+FORMAT = 1
+MAX_REFUSALS = 2  # of one history; after that only a fresh start can help
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    format: int = FORMAT
+    split: str | None  # None for questions that are not GAIA's
+    levels: dict[str, int | None]  # of every task in the source, by id and in its order
+    selected: tuple[str, ...]  # the tasks that the score counts
+    forcing: str | None = None  # the digest of a forced command that has not reached its end
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """One journal, in short."""
+
+    run_id: Annotated[str, Field(pattern=r"^[0-9a-f]+$")]  # it names a folder
+    status: Status = "interrupted"
+    cause: Cause | None = None
+    error: str | None = None
+    resumable: bool = True
+    raw_answer: str = ""
+    answer: str = ""
+    flagged: bool = False
+    usage: Usage = field(default_factory=Usage)
+    cost_usd: float | None = 0.0
+    seconds: float = 0.0
+    ended: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """One task, and the runs that it has had under these options."""
+
+    task_id: str
+    question: str
+    level: int | None
+    gold: str | None
+    digest: str  # of the question and its attachment
+    options: dict[str, Any]
+    runs: tuple[Run, ...] = ()  # all but the last were given up
+    replaces: "Record | None" = None  # after --force: the answer that stands until there is another
+
+    @property
+    def answered(self) -> bool:
+        return bool(self.runs and self.runs[-1].status in FINISHED and self.runs[-1].answer)
+
+    @property
+    def standing(self) -> "Record":
+        return self if self.answered else self.replaces or self
+
+    @property
+    def paid(self) -> bool:
+        return self.answered or any(run.usage != Usage() for run in self.runs)
+
+    @property
+    def known_usd(self) -> float:
+        return sum(run.cost_usd or 0.0 for run in self.runs)
+
+
+def summarise(journal: Journal, run_id: str, outcome: Outcome | None = None) -> Run:
+    """`outcome` is for an end that the journal could not record."""
+    outcome = outcome or journal.outcome or Outcome("interrupted", error="The run was cut off.")
+    causes = [end.outcome.cause for end in journal.records if isinstance(end, End)]
+    stuck = outcome.cause in ("strategy", "diverged") or (
+        outcome.cause in ("refused", "overflow") and causes.count(outcome.cause) >= MAX_REFUSALS
+    )
+    tool_steps = (step for step in journal.steps.values() if step.kind == "tool")
+    return Run(
+        run_id=run_id,
+        status=outcome.status,
+        cause=outcome.cause,
+        error=outcome.error,
+        resumable=not stuck and outcome.status not in FINISHED,
+        raw_answer=outcome.reply,
+        answer=outcome.answer,
+        flagged=any(step.value.get("withheld") for step in tool_steps),
+        usage=journal.ledger.usage,
+        cost_usd=journal.ledger.cost_usd,
+        seconds=journal.seconds,
+        ended=journal.records[-1].time,
+    )
+
+
+def differences(a: dict[str, Any], b: dict[str, Any]) -> list[str]:
+    """The options that differ. One that only a later release knows is no difference."""
+    return [name for name in a if name in b and a[name] != b[name]]
