@@ -1,0 +1,124 @@
+"""One run, arranged for its report."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from lilith.core.dispatch import ToolStep
+from lilith.core.journal import Journal
+from lilith.core.records import Event, Step
+from lilith.core.usage import Ledger
+from lilith.report.outline import AGENTS, Place, outline
+from lilith.report.steps import Shown, agent_name, result_text, show
+
+EVENTS = {
+    "retry": "Retry",
+    "halt": "Stopped",
+    "warning": "Warning",
+    "injection": "Prompt injection reported",
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    """A line of the timeline. Its times are seconds of running since the run began."""
+
+    place: Place
+    depth: int
+    shown: Shown
+    start: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Notice:
+    key: str
+    title: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Agent:
+    """An attempt or a sub-agent."""
+
+    key: str
+    name: str
+    question: str
+    answer: str
+    ledger: Ledger
+
+
+class RunView:
+    def __init__(self, journal: Journal) -> None:
+        self.journal, self.header, self.outcome = journal, journal.header, journal.outcome
+        self._pauses = [
+            (before.time, record.time)
+            for before, record in pairwise(journal.records)
+            if isinstance(record, Event) and record.kind == "resume"
+        ]
+        self._root = outline(journal.records)
+        self.rows = [self._row(depth, place) for depth, place in self._root.below()]
+        self.seconds = max([journal.seconds, *(row.start + row.seconds for row in self.rows)])
+
+    def _row(self, depth: int, place: Place) -> Row:
+        start, end = self._running(place.started), self._running(place.ended)
+        return Row(place, depth, show(self.journal, place), start, max(0.0, end - start))
+
+    def _running(self, time: float) -> float:
+        paused = sum(min(time, end) - start for start, end in self._pauses if start < time)
+        return max(0.0, time - self.header.time - paused)
+
+    def steps(self, kind: str) -> list[Step]:
+        return [step for step in self.journal.steps.values() if step.kind == kind]
+
+    @property
+    def model_calls(self) -> int:
+        return sum(step.charge is not None for step in self.journal.steps.values())
+
+    @property
+    def by_model(self) -> dict[str, Ledger]:
+        ledgers: dict[str, Ledger] = defaultdict(Ledger)
+        for record in self.journal.records:
+            if isinstance(record, Step | Event) and record.charge:
+                ledgers[record.charge.model].add(record.charge)
+        return dict(ledgers)
+
+    @property
+    def plans(self) -> list[tuple[Step, dict[str, Any] | None]]:
+        """Each plan with the decision on it. The nth request for approval is about the nth plan."""
+        decisions = {step.key: step.value for step in self.steps("approval")}
+        return [
+            (plan, decisions.get(plan.key.replace("plan.", "approval.")))
+            for plan in self.steps("plan")
+        ]
+
+    @property
+    def agents(self) -> list[Agent]:
+        return [self._agent(row.place) for row in self.rows if row.place.kind in AGENTS]
+
+    def _agent(self, place: Place) -> Agent:
+        ledger = Ledger()
+        for _, inner in place.below():
+            for record in filter(None, (inner.step, *inner.events)):
+                if record.charge:
+                    ledger.add(record.charge)
+        first, last = show(self.journal, place.children[0]), place.children[-1]
+        question = first.gist if first.title == "Question" else ""
+        checked = last.step.value["answer"] if last.step and last.kind == "check" else ""
+        return Agent(place.key, agent_name(place), question, checked, ledger)
+
+    @property
+    def notices(self) -> Iterator[Notice]:
+        """What the guards did, and what went wrong on the way."""
+        for record in self.journal.records:
+            if isinstance(record, Event) and record.kind in EVENTS and record.cause != "approval":
+                yield Notice(record.key, EVENTS[record.kind], record.text)
+            elif isinstance(record, Step) and record.kind == "tool":
+                done = self.journal.value(record, ToolStep)
+                if done.guard:
+                    title = f"{done.call.name} {done.fate} by {done.guard}"
+                    yield Notice(record.key, title, result_text(done))
+                if done.withheld:
+                    yield Notice(record.key, "Source withheld", ", ".join(done.withheld))

@@ -1,0 +1,137 @@
+"""What each kind of step shows in a report."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from lilith.core.calls import ModelStep
+from lilith.core.compaction import SUMMARY_INTRO, Compacted
+from lilith.core.delimiters import undelimit
+from lilith.core.dispatch import ToolStep
+from lilith.core.journal import Journal
+from lilith.core.messages import Image, Message, Thinking, ToolCall
+from lilith.core.records import Step
+from lilith.report.outline import AGENTS, Place
+
+_FLAGS = {"denied": "denied", "reused": "reused", "error": "error", "failure": "failed"}
+
+
+@dataclass(frozen=True)
+class Shown:
+    title: str
+    gist: str = ""  # a few words beside the title
+    texts: Sequence[tuple[str, str]] = ()  # labelled, for when the step is unfolded
+    flag: str = ""  # a word for what went wrong
+    images: Sequence[Image] = ()
+
+
+def show(journal: Journal, place: Place) -> Shown:
+    if place.step:
+        return _KINDS.get(place.kind, _unknown)(journal, place.step)
+    if place.kind in AGENTS:
+        return Shown(agent_name(place))
+    halts = [event.text for event in place.events if event.kind == "halt"]
+    flag = "waiting" if place.kind == "approval" else "failed" if halts else "unfinished"
+    return Shown(place.kind.capitalize(), halts[-1] if halts else "", flag=flag)
+
+
+def agent_name(place: Place) -> str:
+    return place.name.replace("vote.", "Attempt ").replace("member.", "Sub-agent ")
+
+
+def plain(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def _model(journal: Journal, step: Step) -> Shown:
+    done = journal.value(step, ModelStep)
+    told = ("Told first", done.notice)
+    if not done.reply:
+        return Shown("Model", "The context was full." if done.overflow else "Time ran out.", [told])
+    message = done.reply.message
+    thinking = "\n\n".join(part.text for part in message.parts if isinstance(part, Thinking))
+    calls = ", ".join(call.name for call in message.calls)
+    texts = [told, ("Thinking", thinking), ("Reply", message.text), ("Calls", calls)]
+    flag = "cut off" if done.reply.truncated else "last call" if done.limit else ""
+    return Shown("Model", message.text.strip() or (calls and f"Calls {calls}"), texts, flag)
+
+
+def _tool(journal: Journal, step: Step) -> Shown:
+    done = journal.value(step, ToolStep)
+    arguments = _arguments(done.call)
+    texts = [
+        *arguments,
+        (f"Result, from the guard {done.guard}" if done.guard else "Result", result_text(done)),
+        ("Withheld", "\n".join(done.withheld)),
+    ]
+    gist = ", ".join(text for _, text in arguments[:3])
+    return Shown(done.call.name, gist, texts, _FLAGS.get(done.fate, ""), done.result.images)
+
+
+def result_text(done: ToolStep) -> str:
+    return undelimit(done.result.text)
+
+
+def _arguments(call: ToolCall) -> list[tuple[str, str]]:
+    if call.malformed is not None:
+        return [("Malformed arguments", call.malformed)]
+    return [(name, plain(value)) for name, value in call.arguments.items()]
+
+
+def _note(journal: Journal, step: Step) -> Shown:
+    message = journal.value(step, Message)
+    images = [part for part in message.parts if isinstance(part, Image)]
+    shown = Shown("Instruction", texts=[("Text", message.text)], images=images)
+    _, opened, rest = message.text.partition("<user_question>\n")
+    if opened:
+        return replace(shown, title="Question", gist=rest.partition("\n</user_question>")[0])
+    return replace(shown, gist=message.text.removeprefix("[Lilith] "))
+
+
+def _check(journal: Journal, step: Step) -> Shown:
+    complaints = step.value["complaints"]
+    texts = [(f"The {name} check", why) for name, why in complaints.items()]
+    flag = "sent back" if step.value["retry"] else "failed" if complaints else ""
+    gist = " ".join(complaints.values()) or "Passed"
+    return Shown("Checks", gist, [("Answer", step.value["answer"]), *texts], flag)
+
+
+def _compaction(journal: Journal, step: Step) -> Shown:
+    done = journal.value(step, Compacted)
+    notes = [m.text for m in done.messages if m.text.startswith(SUMMARY_INTRO)]
+    gist = "Earlier turns were summarised." if done.summarised else "Earlier results were cut."
+    return Shown("Compaction", gist, [("Summary", text) for text in notes])
+
+
+def _plan(journal: Journal, step: Step) -> Shown:
+    steps = step.value["steps"]
+    numbered = "\n".join(f"{number}. {text}" for number, text in enumerate(steps, 1))
+    return Shown("Plan", "; ".join(steps), [("Steps", numbered)])
+
+
+def _approval(journal: Journal, step: Step) -> Shown:
+    approved, reason = step.value["approved"], step.value["reason"]
+    gist = "Approved" if approved else reason
+    return Shown("Approval", gist, [("Reason", reason)], "" if approved else "rejected")
+
+
+def _tally(journal: Journal, step: Step) -> Shown:
+    counts = [f"{len(b['attempts'])} × {b['answer']}" for b in step.value["ballots"]]
+    return Shown("Tally", ", ".join(counts), [("Votes", "\n".join(counts))])
+
+
+def _unknown(journal: Journal, step: Step) -> Shown:
+    text = plain(step.value) if step.value else ""
+    return Shown(step.kind.capitalize(), text, [("Value", text)])
+
+
+_KINDS: dict[str, Callable[[Journal, Step], Shown]] = {
+    "model": _model,
+    "tool": _tool,
+    "note": _note,
+    "check": _check,
+    "compaction": _compaction,
+    "plan": _plan,
+    "approval": _approval,
+    "tally": _tally,
+}
