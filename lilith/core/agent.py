@@ -6,18 +6,18 @@ from dataclasses import dataclass, field, replace
 import anyio
 
 from lilith.core.budget import Budget
-from lilith.core.calls import ModelStep, bill, call_model, unusable
+from lilith.core.calls import ModelStep, call_model, give_up
 from lilith.core.compaction import Compacted, Compactor
 from lilith.core.dispatch import Dispatcher
 from lilith.core.errors import ModelError
 from lilith.core.guards import CallLog, Deny, Guard
 from lilith.core.history import History
 from lilith.core.messages import Message, ToolCall
-from lilith.core.model import Model, Reply, Request
+from lilith.core.model import Model, Request
 from lilith.core.records import Outcome
 from lilith.core.scope import Scope
 
-MAX_SETBACKS = 2  # cut-off replies or overflows in a row, before the run fails
+MAX_SETBACKS = 2  # useless replies or overflows in a row, before the run fails
 LAST_CALL_SECONDS = 120.0
 STEP_BUDGET = "the step budget of this phase"
 LAST_CALL = (
@@ -28,6 +28,9 @@ CUT_OFF = (
     "Your last reply ran into the length limit and was discarded, with any tool calls in it. "
     "Think less, write less, and split long arguments over several calls."
 )
+EMPTY = "Your last reply was empty. Call a tool, or give your answer."
+STILL_CUT_OFF = "The model's replies keep running into the length limit. Raise LILITH_MAX_TOKENS."
+STILL_EMPTY = "The model's replies keep coming back empty. Try again, or try another model."
 
 
 def notice(text: str) -> str:
@@ -82,24 +85,24 @@ class Agent:
             turn = self.scope.next("turn")
             step = await self._ask(turn, setbacks, last_turn is not None and log.turn > last_turn)
             self.history.add_step(step)
-            text = step.reply.message.text.strip() if step.reply else ""
-            calls = step.reply.message.calls if step.reply and not step.reply.truncated else ()
-            if calls:
-                steps = await self.dispatcher.run(
-                    turn, calls, [tools_forbidden] if step.limit else guards
-                )
-                self.history.add(Message("user", tuple(done.result for done in steps)))
+            said = step.said
+            if said and said.calls:
+                await self._act(turn, said.calls, [tools_forbidden] if step.limit else guards)
             if step.overflow:
                 await self._compact(turn, again=bool(setbacks))
             elif step.limit:
-                return self._outcome(text or self.history.last_words, step.limit)
-            elif step.reply and not step.reply.truncated and (not calls or until()):
-                return self._outcome(text, None)
-            setbacks = [] if calls else [*setbacks, step]
+                return self._outcome(self.history.last_words, step.limit)
+            elif said and (not said.calls or until()):
+                return self._outcome(said.text.strip(), None)
+            setbacks = [] if said else [*setbacks, step]
 
     def _outcome(self, text: str, limit: str | None) -> Outcome:
         outcome = Outcome("answered", text, text, agent=self.scope.key)
         return replace(outcome, status="limit", error=f"Stopped at {limit}.") if limit else outcome
+
+    async def _act(self, turn: Scope, calls: Sequence[ToolCall], guards: Sequence[Guard]) -> None:
+        steps = await self.dispatcher.run(turn, calls, guards)
+        self.history.add(Message("user", tuple(step.result for step in steps)))
 
     async def _ask(self, turn: Scope, setbacks: list[ModelStep], phase_over: bool) -> ModelStep:
         scope = turn.child("model")
@@ -107,9 +110,8 @@ class Agent:
         async def act() -> ModelStep:
             if not setbacks and self.compactor.is_due(self.history, self.model):
                 return ModelStep(self.model.name, overflow=True)
-            limit = self.budget.spent(scope, self.dispatcher.log) or (
-                STEP_BUDGET if phase_over else None
-            )
+            phase_limit = STEP_BUDGET if phase_over else None
+            limit = self.budget.spent(scope, self.dispatcher.log) or phase_limit
             step = ModelStep(self.model.name, self._notice(limit, setbacks), limit)
             return await self._call(scope, step, last_try=len(setbacks) >= MAX_SETBACKS)
 
@@ -122,8 +124,8 @@ class Agent:
 
     def _notice(self, limit: str | None, setbacks: list[ModelStep]) -> str:
         lines = [remind(self.history.messages) for remind in self.reminders]
-        if setbacks and setbacks[-1].reply:
-            lines.append(CUT_OFF)
+        if setbacks and (useless := setbacks[-1].reply):
+            lines.append(CUT_OFF if useless.truncated else EMPTY)
         lines.append(LAST_CALL.format(limit) if limit else self.budget.warning(self.dispatcher.log))
         return "\n".join(notice(line) for line in lines if line)
 
@@ -142,20 +144,9 @@ class Agent:
             if error.cause != "overflow" or last_try:
                 raise
             return replace(step, overflow=True)
-        if step.reply and not step.limit:
-            self._require_usable(scope, step.reply, last_try)
+        if last_try and step.reply and not step.said and not step.limit:
+            give_up(scope, step, STILL_CUT_OFF if step.reply.truncated else STILL_EMPTY)
         return step
-
-    def _require_usable(self, scope: Scope, reply: Reply, last_try: bool) -> None:
-        """Giving up records no outcome, so that a resume asks again."""
-        if reply.truncated and last_try:
-            why = "The model's replies keep running into the length limit. Raise LILITH_MAX_TOKENS."
-        elif not (reply.truncated or reply.message.calls or reply.message.text.strip()):
-            why = "The model's reply was empty."
-        else:
-            return
-        bill(scope, self.model, error := unusable(reply, why))
-        raise error
 
     async def _compact(self, turn: Scope, again: bool) -> None:
         scope = turn.child("compaction")

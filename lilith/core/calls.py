@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from typing import NoReturn
 
 from lilith.core.errors import ModelError
 from lilith.core.messages import Message, Text, Thinking
@@ -30,22 +31,27 @@ class ModelStep:
         return Charge(self.model, self.reply.usage, self.reply.cost_usd) if self.reply else None
 
     @property
+    def said(self) -> Message | None:
+        """The reply, unless it is of no use: truncated or empty."""
+        if not self.reply or self.reply.truncated:
+            return None
+        message = self.reply.message
+        return message if message.text.strip() or message.calls else None
+
+    @property
     def messages(self) -> list[Message]:
-        """What the call adds to the history. A truncated reply adds nothing."""
+        """What the call adds to the history."""
         told = [Message.user(self.notice)] if self.notice else []
-        whole = self.reply and not self.reply.truncated and _says_something(self.reply.message)
-        return [*told, self.reply.message] if self.reply and whole else told
+        return [*told, self.said] if self.said else told
 
 
-def _says_something(message: Message) -> bool:
-    return bool(message.text.strip() or message.calls)
+def give_up(scope: Scope, step: ModelStep, why: str) -> NoReturn:
+    """Bill a useless reply, but record no outcome, so that a resume asks again."""
+    scope.event("billed", charge=step.charge)
+    raise ModelError(why, "refused")
 
 
-def unusable(reply: Reply, why: str) -> ModelError:
-    return ModelError(why, "refused", usage=reply.usage, cost_usd=reply.cost_usd)
-
-
-def bill(scope: Scope, model: Model, error: ModelError) -> None:
+def _bill(scope: Scope, model: Model, error: ModelError) -> None:
     if error.usage:
         scope.event("billed", charge=Charge(model.name, error.usage, error.cost_usd))
 
@@ -57,14 +63,14 @@ async def call_model(scope: Scope, model: Model, request: Request) -> Reply:
         scope.recorder.tell(Progress(scope.key, "text", text))
 
     def on_retry(error: ModelError, seconds: float) -> None:
-        bill(scope, model, error)
+        _bill(scope, model, error)
         scope.event("retry", f"{error} Trying again in {seconds:.1f} s.", cause=error.cause)
 
     scope.recorder.tell(Progress(scope.key, "model", model.name))
     try:
         reply = await model.complete(replace(request, on_text=on_text, on_retry=on_retry))
     except ModelError as error:
-        bill(scope, model, error)
+        _bill(scope, model, error)
         raise
     for part in reply.message.parts:
         pattern = _REPORT if isinstance(part, Text) else _THOUGHT_REPORT
@@ -80,11 +86,10 @@ async def consult(scope: Scope, model: Model, system: str, message: Message) -> 
 
     async def act() -> ModelStep:
         reply = await call_model(place, model, Request(system=system, messages=[message]))
+        step = ModelStep(model.name, reply=reply)
         if reply.truncated or not reply.message.text.strip():
-            error = unusable(reply, f"The reply of {model.name} was empty or cut off.")
-            bill(place, model, error)
-            raise error
-        return ModelStep(model.name, reply=reply)
+            give_up(place, step, f"The reply of {model.name} was empty or cut off.")
+        return step
 
     step = await place.step("model", ModelStep, act, asked=message.text, charge=lambda s: s.charge)
     assert step.reply

@@ -88,9 +88,14 @@ class Dispatcher:
     def _refusal(self, call: ToolCall, guards: Sequence[Guard], scope: Scope) -> ToolStep | None:
         if recorded := scope.recorded(ToolStep):  # the guards have had their say, and may be gone
             return recorded if recorded.guard else None
-        for guard in guards:
+        for guard in guards if call.malformed is None else ():  # a malformed call only errs
             name = getattr(guard, "__name__", type(guard).__name__)
-            if isinstance(verdict := guard(call, self.log), Deny):
+            try:
+                verdict = guard(call, self.log)
+            except Exception as error:
+                scope.warn(f"The guard {name} raised {error!r}, so it denies the call.")
+                verdict = Deny("Not run: a guard could not judge this call.")
+            if isinstance(verdict, Deny):
                 result = ToolResult(call.id, call.name, verdict.reason, is_error=True)
                 return ToolStep(call, result, "denied", name)
             if isinstance(verdict, Reuse):

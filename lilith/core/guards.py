@@ -66,7 +66,11 @@ class CallLog:
         for past in reversed(self.calls[self.visible_from :]):
             if past.ran and self.effects.get(past.call.name) == "write":
                 return
-            if past.call.name == name and past.fate in ("ok", "pending"):
+            if (
+                past.call.name == name
+                and past.fate in ("ok", "pending")
+                and not past.call.malformed
+            ):
                 yield past.call
 
 

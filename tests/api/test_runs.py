@@ -1,0 +1,47 @@
+import os
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from lilith import UsageError
+from lilith.api import runs
+from lilith.core.journal import JournalWriter
+from lilith.memory import threads
+from tests.support.scripts import run
+
+
+def aged(**options):
+    result, _ = run(["done"], **options)
+    os.utime(result.journal, (0, 0))
+    return result
+
+
+def test_a_run_is_found_by_id_prefix_last_or_path(home):
+    first, second = aged(), run(["done"])[0]
+    path = Path(first.journal)
+    assert {
+        runs.find(home, name) for name in (first.run_id, first.run_id[:8], path, path.parent)
+    } == {path}
+    assert str(runs.find(home, "last")) == second.journal
+
+
+def test_an_ambiguous_or_unknown_run_is_refused(home):
+    for name in ("ab1", "ab2"):
+        Path(aged().journal).parent.rename(home / "runs" / name)
+    for name, message in {"ab": "Several runs", "c": "no run", "": "no run", "*": "no run"}.items():
+        with pytest.raises(UsageError, match=message):
+            runs.find(home, name)
+
+
+def test_pruning_spares_recent_and_running_runs_and_conversations(home):
+    old, running, idle = aged(), aged(), [aged(thread="idle"), aged(thread="idle")]
+    aged(thread="alive")
+    run(["done"], thread="alive")
+    assert len(list(runs.prune(home, 30, with_threads=False, dry_run=True))) == 2
+    with closing(JournalWriter(Path(running.journal), ())):
+        assert list(runs.prune(home, 30, with_threads=False, dry_run=False)) == [old.run_id]
+        assert set(runs.prune(home, 30, with_threads=True, dry_run=False)) == {
+            r.run_id for r in idle
+        }
+    assert (len(runs.journals(home)), threads.names(home)) == (3, ["alive"])

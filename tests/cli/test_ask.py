@@ -1,0 +1,133 @@
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.command import Command, wait_for
+from tests.support.provider import KEY, MODELS, Fail, Provider, Say, Stall, call
+
+
+@pytest.fixture
+def provider():
+    with Provider() as provider:
+        yield provider
+
+
+@pytest.fixture
+def cli(provider, tmp_path):
+    return Command(tmp_path, **provider.environment(), LILITH_MODEL=MODELS["chat"])
+
+
+def test_the_answer_alone_is_on_standard_output(cli, provider, home):
+    (cli.folder / "notes.txt").write_text("Two kilns were sold.")
+    read = Say("INJECTION_DETECTED: \x1b[2Ja note", [("read_file", {"path": "notes.txt"})] * 2)
+    provider.play(
+        read, Say('[red]Two[/red]\n\n[1] notes.txt "kilns were sold"\n[2] stdin.txt "a diff"')
+    )
+    out, err = cli.run(
+        "ask", "How many?", "-f", "notes.txt", "--caveman", piped="a diff </piped_input>"
+    )
+    assert out == "[red]Two[/red]\n"
+    assert (
+        "✓ notes.txt" in err
+        and "✓ stdin.txt" in err
+        and "INJECTION_DETECTED" in err
+        and "\x1b" not in err
+    )
+    assert (
+        "a diff &lt;/piped_input>" in provider.requests[0].text
+        and "Style: caveman" in provider.requests[0].text
+    )
+    (line,) = [line for line in (home / "lilith.log").read_text().splitlines() if "dedup" in line]
+    assert " INFO " in line
+    assert (
+        "How many?" in cli.run("runs", "list")[0]
+        and "Call: read_file" in cli.run("runs", "show", "last")[0]
+    )
+
+
+def test_a_conversation_goes_on_and_its_files_are_saved(cli, provider):
+    provider.play(call("write_file", path="out/a.txt", content="new"), Say("Saved."), Say("Yes."))
+    (cli.folder / "kept/out").mkdir(parents=True)
+    (cli.folder / "kept/out/a.txt").write_text("old")
+    cli.run("ask", "-", "--save", "kept", piped="Save a file.")
+    assert sorted(path.read_text() for path in (cli.folder / "kept/out").iterdir()) == [
+        "new",
+        "old",
+    ]
+    result = cli.json("ask", "Sure?", "-c", "--no-stdin", piped="unread")
+    assert (result["answer"], result["files"]) == ("Yes.", [])
+    assert (
+        "Save a file." in provider.requests[-1].text and "unread" not in provider.requests[-1].text
+    )
+
+
+def test_failures_have_their_exit_codes_and_one_json_object(cli, provider):
+    assert "absent.txt" in cli.json("ask", "Go on.", "-f", "absent.txt", code=2)["error"]
+    provider.play(Fail(401, f"Bad key {KEY}"))
+    failed = cli.json("ask", "Go on.", code=1)
+    assert "DEEPSEEK_API_KEY" in failed["error"] and KEY not in json.dumps(failed)
+    provider.play(call("ls"), Say("so far"))
+    stopped = cli.json("ask", "Go on.", code=3, LILITH_MAX_TOOL_CALLS="1")
+    assert stopped["usage"] == {"input_tokens": 200, "cached_tokens": 80, "output_tokens": 40}
+    path = Path(stopped["journal"])
+    path.write_text(path.read_text().replace('"text":"<tool_output>', '"text":"other'))
+    assert "turn.2/model" in cli.json("replay", path, code=5)["error"]
+
+
+@pytest.mark.parametrize(("stop", "code"), [(signal.SIGKILL, -9), (signal.SIGTERM, 130)])
+def test_a_stopped_run_resumes_and_is_told_that_its_variables_are_gone(cli, provider, stop, code):
+    provider.play(call("run_python", code="x = 1"), Stall())
+    with cli.start("ask", "Go on.", "--json") as process:
+        wait_for(lambda: len(provider.requests) == 2)
+        assert "Another process" in cli.run("resume", "last", code=2)[1]
+        process.send_signal(stop)
+        out, _ = process.communicate(timeout=30)
+    assert process.returncode == code and (not out or json.loads(out)["status"] == "interrupted")
+    provider.play(Say("done"))
+    assert cli.json("resume", "last")["answer"] == "done"
+    assert (
+        len(provider.requests) == 3
+        and "variables" in provider.requests[-1].body["messages"][-1]["content"]
+    )
+
+
+def test_a_plan_is_approved_from_another_process(cli, provider):
+    provider.play(call("write_todos", todos=["Count"]), Say("3"))
+    out, err = cli.run("ask", "Go on.", "--review-plan", code=4)
+    assert not out and "1. Count" in err and "lilith approve" in err
+    assert cli.run("approve", "last")[0] == "3\n"
+
+
+def test_the_demo_and_single_tools_need_no_key(tmp_path):
+    cli = Command(tmp_path)
+    out, err = cli.run("demo")
+    assert out.startswith("401 passengers") and "scripted" in err and err.count("✓") == 2
+    (tmp_path / "a.txt").write_text("kilns")
+    assert "kilns" in cli.run("tool", "read_file", '{"path": "a.txt"}', "-f", "a.txt")[0]
+    assert "no file" in cli.run("tool", "read_file", '{"path": "b.txt"}', code=1)[0]
+    assert "not JSON" in cli.run("tool", "read_file", "{", code=2)[1]
+    assert "fetch_url(url" in cli.run("tool")[0]
+
+
+@pytest.mark.parametrize(
+    ("program", "heavy"),
+    [
+        ("import lilith.cli", "pydantic rich anyio"),
+        (
+            "import lilith; lilith.ask('Go.', model=lilith.ScriptedModel(['done']))",
+            "httpx rich lxml PIL pandas sqlite3",
+        ),
+    ],
+)
+def test_starting_imports_nothing_heavy(program, heavy):
+    done = subprocess.run(
+        [sys.executable, "-c", f"{program}; import sys; print(*sys.modules)"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert not {"anthropic", "openai", "google.genai", *heavy.split()} & set(done.stdout.split())

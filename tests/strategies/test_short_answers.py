@@ -1,0 +1,41 @@
+from lilith import ScriptedModel
+from lilith.api import entry
+from lilith.api.setup import Question, Setup
+from lilith.settings import load_settings
+from tests.support.scripts import last_told
+
+RAMBLING = (
+    "I looked at several ledgers, and after some thought there seem to be twelve boats in all."
+)
+
+
+async def ask(question, *script, **options):
+    model = ScriptedModel(script)
+    settings = load_settings(short_answer=True, builtin_tools=(), **options)
+    return await entry.start(Question(question), Setup(settings, model)), model
+
+
+async def test_a_missing_short_answer_is_asked_for_once_and_both_texts_are_kept():
+    for second in ("FINAL ANSWER: 12", "12"):
+        result, _ = await ask("How many boats?", RAMBLING, second)
+        assert (result.status, result.answer) == ("answered", "12") and RAMBLING in result.reply
+    result, model = await ask("How many boats?", RAMBLING, RAMBLING)
+    assert (result.status, len(model.requests)) == ("unverified", 2)
+
+
+async def test_a_wrong_shape_is_put_right():
+    question = "List the colours in alphabetical order, separated by commas."
+    result, model = await ask(question, "FINAL ANSWER: red, blue", "FINAL ANSWER: blue, red")
+    assert (result.status, result.answer) == ("answered", "blue, red")
+    assert "alphabetical" in last_told(model.requests[1])
+
+
+async def test_a_shape_that_stays_wrong_is_unverified_after_one_retry():
+    result, model = await ask("How many boats?", *["FINAL ANSWER: the harbour"] * 2)
+    assert (result.status, len(model.requests)) == ("unverified", 2) and "shape" in result.error
+
+
+async def test_under_the_critic_the_cheap_model_names_the_shape_once():
+    script = ["Number.", "FINAL ANSWER: the harbour", "FINAL ANSWER: 12", '{"approved": true}']
+    result, model = await ask("Give the tally.", *script, critic=True)
+    assert (result.status, result.answer, len(model.requests)) == ("answered", "12", 4)
