@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -72,7 +73,9 @@ def docker(setup: Setup) -> Launch:
         f"--user={user}",
         f"--memory={MAX_MEMORY_BYTES}",
         f"--pids-limit={MAX_THREADS}",
-        "--ulimit=nofile=1024:1024",
+        # An engine's defaults may be above what it is allowed to set.
+        "--ulimit=nofile=1024",
+        f"--ulimit=nproc={resource.getrlimit(resource.RLIMIT_NPROC)[0]}",
         _mount(setup.workspace, "target=/workspace"),
         _mount(libraries.GUEST, "target=/guest,readonly"),
     ]

@@ -49,14 +49,17 @@ class Cell:
                 self.done = done
                 group.cancel_scope.cancel()
         except BaseExceptionGroup as errors:
-            if not isinstance(error := errors.exceptions[0], ProtocolError):
-                raise error from error.__cause__
-            self.stopped = f"The cell sent {error} on the kernel's channel."
+            raise errors.exceptions[0] from errors.exceptions[0].__cause__
 
     async def _listen(self, group: TaskGroup) -> Done | None:
-        while isinstance(message := await self._link.receive(), Call):
-            await self._slots.acquire()
-            group.start_soon(self._answer, message)
+        try:
+            while isinstance(message := await self._link.receive(), Call):
+                await self._slots.acquire()
+                group.start_soon(self._answer, message)
+        except ProtocolError as error:
+            self.stopped = f"The cell sent {error} on the kernel's channel."
+            self._link.process.terminate()  # which ends the output
+            return None
         return message if isinstance(message, Done) else None
 
     async def _answer(self, call: Call) -> None:

@@ -12,9 +12,10 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 GUEST = Path(__file__).resolve().with_name("guest")
-# Not a whole prefix, which may be a project's folder or hold /usr/src/app.
-PREFIX_PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "share", "pyvenv.cfg")
+# Not a whole prefix, which may be a project's folder or ~/.local, or hold /usr/src/app.
+PREFIX_PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "share/zoneinfo", "pyvenv.cfg")
 SYSTEM = """
+    /usr/share /usr/local/share
     /dev/zero /dev/random /dev/urandom /proc/cpuinfo /proc/meminfo /sys/devices/system/cpu
     /etc/ld.so.cache /etc/ld-musl-* /etc/localtime /etc/timezone /etc/os-release /etc/python3*
     /etc/fonts /var/cache/fontconfig /etc/matplotlibrc /etc/ssl/certs /etc/ssl/openssl.cnf
@@ -47,7 +48,7 @@ def readable() -> list[str]:
         [
             *(os.path.join(prefix, part) for prefix in prefixes for part in PREFIX_PARTS),
             *(path for pattern in SYSTEM.split() for path in glob.glob(pattern)),
-            *mimetypes.knownfiles,  # the module fails on one that exists and cannot be read
+            *map(str, mimetypes.knownfiles),  # the module fails on one that it cannot read
             *import_folders(),
             sysconfig.get_path("platstdlib"),
             sys.executable,

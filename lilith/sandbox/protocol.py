@@ -1,13 +1,29 @@
 """What the kernel sends: lines of JSON, none of which is trusted."""
 
+import json
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    TypeAdapter,
+    ValidationError,
+)
 
 from lilith.sandbox.guest.hooks import MAX_OPENED
 from lilith.sandbox.guest.limits import MAX_MESSAGE_BYTES
 
+
+def _finite(value: JsonValue) -> JsonValue:
+    json.dumps(value, allow_nan=False)  # the journal has no spelling for NaN or infinity
+    return value
+
+
 Name = Annotated[str, Field(max_length=200)]
+Argument = Annotated[JsonValue, AfterValidator(_finite)]
 
 
 class ProtocolError(Exception):
@@ -15,7 +31,7 @@ class ProtocolError(Exception):
 
 
 class _Message(BaseModel):
-    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid")
 
 
 class Ready(_Message):
@@ -26,8 +42,8 @@ class Call(_Message):
     type: Literal["call"]
     id: int
     name: Name
-    args: list[JsonValue]
-    kwargs: dict[str, JsonValue]
+    args: list[Argument]
+    kwargs: dict[str, Argument]
 
 
 class Done(_Message):

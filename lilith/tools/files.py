@@ -96,7 +96,8 @@ async def grep(ctx: Ctx, pattern: str, path: str = ".", ignore_case: bool = Fals
         found, total = result[0], total + result[1]
         block = [f"{file}:{number}: {line}" for number, line in found]
         lines += block
-        if found and await in_thread(partial(ctx.workspace.is_received, file)):
+        received = bool(found) and await in_thread(partial(ctx.workspace.is_received, file))
+        if received:
             sources.append(Source(file, "\n".join(block)))
     if total > MAX_MATCHES:
         lines.append(f"[The first {MAX_MATCHES} of {total:,} matching lines. Narrow the search.]")

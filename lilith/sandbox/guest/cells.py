@@ -69,7 +69,7 @@ def _plain_stream(fd: int) -> io.TextIOWrapper:
 
 def _display(*values: object) -> None:
     for value in values:
-        print(repr(value))
+        sys.stdout.write(f"{value!r}\n")
 
 
 def _attempt(code: str, name: str, namespace: dict[str, Any]) -> str:

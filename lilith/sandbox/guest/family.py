@@ -8,13 +8,14 @@ from contextlib import suppress
 
 from lilith.sandbox.guest.limits import MAX_MEMORY_BYTES, MAX_PROCESSES
 
-PR_SET_CHILD_SUBREAPER = 36
+PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER = 4, 36
 
 
-def adopt_orphans() -> None:
-    """A process that forks twice or starts a session then stays a descendant."""
+def take_charge() -> None:
+    """Keep as descendants the processes that fork twice, and let none of them trace this one."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
 
 
 def members() -> list[int]:

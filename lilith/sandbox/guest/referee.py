@@ -79,18 +79,13 @@ def _change_file(pid: int, names: list[str], values: Sequence[int], workspace: s
         if not f"{os.readlink(handle)}/".startswith(f"{workspace}/"):
             raise OSError(errno.EPERM, "")
         if "mode" in given:
-            os.chmod(handle, given["mode"] & 0o777 | _kept_rights(handle))
+            os.chmod(handle, given["mode"] & 0o777)
         if "times" in given:
             times = _peek(pid, given["times"], TIMES_BYTES) if given["times"] else None
             if libc.utimensat(AT_FDCWD, handle.encode(), times and times.ljust(TIMES_BYTES), 0):
                 raise OSError(ctypes.get_errno(), "")
     finally:
         os.close(file)
-
-
-def _kept_rights(path: str) -> int:
-    """Lilith has to be able to read and remove whatever code leaves."""
-    return 0o700 if os.path.isdir(path) else 0o400
 
 
 def _open_target(pid: int, given: dict[str, int]) -> int:

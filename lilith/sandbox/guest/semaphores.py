@@ -1,11 +1,12 @@
 """Locks for forked `multiprocessing` workers, without /dev/shm, which other programs share."""
 
-import _multiprocessing
 import ctypes
 import mmap
+from importlib import import_module
 from typing import Any
 
-Named: Any = _multiprocessing.SemLock
+_multiprocessing = import_module("_multiprocessing")
+Named = _multiprocessing.SemLock
 _alive: list[object] = []  # the C library can close only a semaphore that has a name
 
 

@@ -9,7 +9,6 @@ import select
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import NotRequired, TypedDict
@@ -36,7 +35,7 @@ class Orders(TypedDict):
 
 def main(given: str) -> None:
     orders: Orders = json.loads(given)
-    family.adopt_orphans()
+    family.take_charge()
     limits.impose()
     wakeups = _catch(signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGCHLD)
     try:
@@ -64,8 +63,8 @@ def _catch(*numbers: int) -> int:
 
 def _start(orders: Orders) -> subprocess.Popen[bytes]:
     boot = os.path.join(os.path.dirname(__file__), "boot.py")
-    spawn: Callable[[], subprocess.Popen[bytes]] = partial(
-        subprocess.Popen,
+    spawn = partial(
+        subprocess.Popen[bytes],
         [*orders.get("wrapper", []), sys.executable, "-P", boot, "cells"],
         cwd=orders["workspace"],
         env=_environment(orders),
@@ -119,7 +118,9 @@ def _reap(kernel: int) -> str | None:
         pid, status = os.waitpid(-1, os.WNOHANG)
         if pid == kernel:
             code = os.waitstatus_to_exitcode(status)
-            return f"exit code {code}" if code >= 0 else f"{signal.strsignal(-code)}"
+            return (
+                f"exit code {code}" if code >= 0 else f"signal {-code} ({signal.strsignal(-code)})"
+            )
         if not pid:
             break
     return None
