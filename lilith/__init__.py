@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from lilith.core.scripted import ScriptedModel
     from lilith.core.tool import Tool, tool
     from lilith.core.usage import Usage
+    from lilith.memory.location import ephemeral_memory
 
 # Each is imported on first use, so that `lilith --help` and worker processes start quickly.
 _HOMES = {
@@ -28,6 +29,7 @@ _HOMES = {
     "core.scripted": "ScriptedModel",
     "core.tool": "Tool tool",
     "core.usage": "Usage",
+    "memory.location": "ephemeral_memory",
 }
 
 __all__ = [
@@ -56,6 +58,7 @@ __all__ = [
     "approve",
     "ask",
     "ask_async",
+    "ephemeral_memory",
     "gaia",
     "reject",
     "replay",

@@ -4,22 +4,30 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from lilith.api.setup import Setup
 from lilith.core.errors import UsageError
 from lilith.core.extras import require
 from lilith.core.tool import Context, Output, Source, Tool
+from lilith.memory.location import own_memory
 from lilith.providers.registry import Models
 from lilith.tools.belt import builtin_tools
 
+if TYPE_CHECKING:
+    from lilith.memory.recall import Reader
+
 MIN_ECHO_CHARS = 20
+SEARCH_MEMORY = "search_memory"
 
 
 @dataclass(frozen=True)
 class Equipment:
     models: Models
     tools: dict[str, Tool]
+    recall_from: "Reader | None" = None
+    remember_in: Path | None = None
 
 
 @asynccontextmanager
@@ -27,7 +35,8 @@ async def equip(setup: Setup) -> AsyncIterator[Equipment]:
     settings = setup.settings
     models = Models(settings, main=setup.model)
     models.main()  # a missing key is wrong usage, and is reported before anything is stored
-    tools = {t.spec.name: t for t in builtin_tools(settings, has_vision=bool(models.vision()))}
+    reader, remember_in = _memory(setup)
+    tools = {tool.spec.name: tool for tool in _built_in(setup, models, reader)}
     for tool in setup.tools:
         if tool.spec.name in tools:
             raise UsageError(
@@ -42,7 +51,34 @@ async def equip(setup: Setup) -> AsyncIterator[Equipment]:
 
             for tool in await stack.enter_async_context(connect(config, taken=set(tools))):
                 tools[tool.spec.name] = _quotable(tool)
-        yield Equipment(models, tools)
+        yield Equipment(models, tools, reader, remember_in)
+
+
+def _memory(setup: Setup) -> tuple["Reader | None", Path | None]:
+    """The memory to recall from, if there is one, and the file to store in."""
+    options = setup.settings.options
+    if not options.memory:
+        return None, None
+    apart = setup.lent_memory or setup.task_id is not None  # a batch never meets the user's own
+    own = None if apart else own_memory(setup.settings.home)
+    path, remember_in = setup.lent_memory or own, own if options.remember else None
+    if not path or not path.exists():
+        return None, remember_in
+    from lilith.memory.recall import Reader
+
+    return Reader(path, setup.task_id), remember_in
+
+
+def _built_in(setup: Setup, models: Models, reader: "Reader | None") -> list[Tool]:
+    settings, wanted = setup.settings, setup.settings.options.builtin_tools
+    if wanted is not None:
+        others = tuple(name for name in wanted if name != SEARCH_MEMORY)
+        settings = settings.with_options(builtin_tools=others)
+    tools = builtin_tools(settings, has_vision=bool(models.vision()))
+    replaced = any(tool.spec.name == SEARCH_MEMORY for tool in setup.tools)
+    if reader and not replaced and (wanted is None or SEARCH_MEMORY in wanted):
+        tools.append(reader.tool())
+    return tools
 
 
 def _quotable(tool: Tool) -> Tool:

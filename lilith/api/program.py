@@ -3,6 +3,7 @@
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from lilith.api.crew import Crew
 from lilith.api.equipment import Equipment
@@ -19,6 +20,9 @@ from lilith.memory import threads
 from lilith.strategies.job import Job
 from lilith.strategies.solve import solve
 from lilith.tools.reading import file_text
+
+if TYPE_CHECKING:
+    from lilith.memory.recall import Recall
 
 CLOCK_SLACK = 0.02  # file times lag the clock by up to a tick
 
@@ -44,12 +48,53 @@ async def program(
             output=setup.output,
         )
         try:
-            await _put_question(job)
-            outcome = await solve(job)
+            outcome = await solve(await _begin(job, equipment))
         except HaltError as halt:
             status: Status = "awaiting_approval" if halt.cause == "approval" else "failed"
             outcome = Outcome(status, error=str(halt), cause=halt.cause)
+    await _remember(scope, outcome, equipment)
     return replace(outcome, files=_made(journal))
+
+
+async def _begin(job: Job, equipment: Equipment) -> Job:
+    """Give the agent the question, and what it brings to mind."""
+    agent, journal = job.agent, job.agent.scope.journal
+    fresh = not journal.steps  # a memory that has appeared since must not change a resumed run
+    if fresh and equipment.remember_in:
+        from lilith.memory import pending
+
+        pending.note(equipment.remember_in, journal.path)
+    recalls = "recall" in journal.steps or (fresh and equipment.recall_from)
+    recall = await _recall(job, equipment) if recalls else None
+    await _put_question(job)
+    if recall and recall.background:
+        await agent.tell(recall.background)
+    return replace(job, pitfalls=recall.pitfalls) if recall else job
+
+
+async def _recall(job: Job, equipment: Equipment) -> "Recall":
+    from lilith.memory.recall import Recall
+
+    scope = job.agent.scope.child("recall")
+
+    async def look() -> Recall:
+        assert equipment.recall_from
+        seen = "\n".join(message.text for message in job.agent.history.messages)
+        planning = job.options.mode == "plan"
+        return await equipment.recall_from.recall(scope, job.question, seen, planning=planning)
+
+    return await scope.step("recall", Recall, look, asked=job.question)
+
+
+async def _remember(scope: Scope, outcome: Outcome, equipment: Equipment) -> None:
+    """It adds nothing to the conversation, so a replay has no need of it."""
+    if not equipment.remember_in or outcome.status == "awaiting_approval":
+        return
+    from lilith.api.remembering import remember
+
+    place = scope.child(f"remember.{outcome.status}")  # a failed run may be resumed, and end well
+    act = partial(remember, place, outcome, equipment.models, equipment.remember_in)
+    await place.step("remember", tuple[str, ...], act)
 
 
 async def _put_question(job: Job) -> None:

@@ -1,0 +1,95 @@
+"""`lilith memory`. The chat's `/memory` does the same through the functions here."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lilith.cli import options as o
+from lilith.cli.terminal import expected_failures, harmless, note, out, out_json, read_settings
+from lilith.core.usage import dollars
+
+if TYPE_CHECKING:
+    from lilith.api.remembering import Learnt
+    from lilith.memory.store import Memory
+    from lilith.settings import Settings
+
+app = typer.Typer(
+    help="List, add and forget what Lilith remembers.", no_args_is_help=True, rich_markup_mode=None
+)
+
+
+@app.command("list")
+def list_command(as_json: o.Json = False) -> None:
+    """List facts and episodes, the newest first."""
+    with expected_failures():
+        list_entries(read_settings(), as_json)
+
+
+@app.command()
+def add(text: Annotated[list[str], typer.Argument(help="The fact, as one sentence.")]) -> None:
+    """Store a fact."""
+    with expected_failures():
+        add_fact(read_settings(), " ".join(text))
+
+
+@app.command()
+def forget(
+    prefix: Annotated[str, typer.Argument(metavar="ID", help="An id, or a unique prefix of one.")],
+) -> None:
+    """Delete a fact or an episode."""
+    with expected_failures():
+        forget_entry(read_settings(), prefix)
+
+
+@app.command()
+def reflect() -> None:
+    """Extract facts and episodes from the conversations that still wait for it."""
+    import asyncio
+
+    from lilith.api import remembering
+
+    with expected_failures():
+        learnt = asyncio.run(remembering.reflect(read_settings()))
+    show_learnt(learnt)
+    raise typer.Exit(1 if learnt.errors else 0)
+
+
+def _memory(settings: "Settings") -> "Memory":
+    from lilith.memory.location import own_memory
+    from lilith.memory.store import Memory
+
+    return Memory(own_memory(settings.home))
+
+
+def list_entries(settings: "Settings", as_json: bool = False) -> None:
+    from dataclasses import asdict
+
+    memory = _memory(settings)
+    entries = [*memory.recent("fact"), *memory.recent("episode")]
+    if as_json:
+        out_json([asdict(entry) for entry in entries])
+    elif entries:
+        out(harmless("\n".join(f"{entry.id}  {entry}" for entry in entries)))
+    else:
+        note("The memory is empty.", dim=True)
+
+
+def add_fact(settings: "Settings", text: str) -> None:
+    from lilith.memory import facts
+
+    fact = facts.add(_memory(settings), text)
+    out(f"{fact.id}  {fact}")
+
+
+def forget_entry(settings: "Settings", prefix: str) -> None:
+    note(f"Forgot {_memory(settings).forget(prefix).id}.")
+
+
+def show_learnt(learnt: "Learnt") -> None:
+    from lilith.api.remembering import UNFINISHED
+
+    for entry in learnt.added:
+        note(f"+ {entry.id}  {entry}", fg="green")
+    if learnt.errors:
+        note(UNFINISHED.format(" ".join(learnt.errors)), fg="yellow")
+    note(f"{len(learnt.added)} new in memory · {dollars(learnt.cost_usd)}", dim=True)
