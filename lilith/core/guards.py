@@ -66,11 +66,8 @@ class CallLog:
         for past in reversed(self.calls[self.visible_from :]):
             if past.ran and self.effects.get(past.call.name) == "write":
                 return
-            if (
-                past.call.name == name
-                and past.fate in ("ok", "pending")
-                and not past.call.malformed
-            ):
+            sound = past.fate in ("ok", "pending") and past.call.malformed is None
+            if past.call.name == name and sound:
                 yield past.call
 
 

@@ -56,7 +56,7 @@ class Native:
     """A reply as its provider sent it, signatures and all, to go back to that model untouched."""
 
     model: str
-    content: Any
+    content: Any = None
 
 
 @dataclass(frozen=True)

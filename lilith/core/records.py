@@ -1,4 +1,7 @@
-"""The lines of a journal. docs/formats.md describes them; a change here needs a new FORMAT."""
+"""The lines of a journal. docs/formats.md describes them; a change here needs a new FORMAT.
+
+A field that is None is not written, so each field that can be None has that as its default.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

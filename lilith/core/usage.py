@@ -31,7 +31,7 @@ class Charge:
 
     model: str
     usage: Usage
-    cost_usd: float | None
+    cost_usd: float | None = None
 
 
 class Ledger:

@@ -176,6 +176,7 @@ def test_the_cost_cap_stops_the_run_and_the_stop_replays():
 def test_an_unknown_price_is_unknown_and_the_cap_says_so():
     result, _ = run([priced("done", cost_usd=None)], max_cost=1)
     assert result.cost_usd is None and "cannot be enforced" in result.warnings[0]
+    assert lilith.replay(result).to_dict() == result.to_dict()
 
 
 def test_the_time_cap_cuts_a_slow_tool_short():
