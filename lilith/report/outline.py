@@ -8,6 +8,7 @@ from lilith.core.records import Event, Record, Step
 
 AGENTS = ("vote", "member")
 _KINDS = {"consult": "model", "call": "tool"}
+_STEPS_WITH_STEPS = ("tool", "check", "compaction")
 
 
 @dataclass(eq=False)
@@ -29,6 +30,11 @@ class Place:
     def kind(self) -> str:
         stem = self.name.partition(".")[0]
         return self.step.kind if self.step else _KINDS.get(stem, stem)
+
+    @property
+    def unfinished(self) -> bool:
+        """Some places, such as agents, only group others and never have a step."""
+        return not self.step and (self.kind in _STEPS_WITH_STEPS or not self.children)
 
     def below(self, depth: int = 0) -> Iterator[tuple[int, "Place"]]:
         """Every place under this one with its depth, each before its own children."""

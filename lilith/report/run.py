@@ -11,7 +11,7 @@ from lilith.core.journal import Journal
 from lilith.core.records import Event, Step
 from lilith.core.usage import Ledger
 from lilith.report.outline import AGENTS, Place, outline
-from lilith.report.steps import Shown, agent_name, result_text, show
+from lilith.report.steps import Shown, group_name, result_text, show
 
 EVENTS = {
     "retry": "Retry",
@@ -107,7 +107,7 @@ class RunView:
         first, last = show(self.journal, place.children[0]), place.children[-1]
         question = first.gist if first.title == "Question" else ""
         checked = last.step.value["answer"] if last.step and last.kind == "check" else ""
-        return Agent(place.key, agent_name(place), question, checked, ledger)
+        return Agent(place.key, group_name(place), question, checked, ledger)
 
     @property
     def notices(self) -> Iterator[Notice]:

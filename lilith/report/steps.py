@@ -11,7 +11,7 @@ from lilith.core.dispatch import ToolStep
 from lilith.core.journal import Journal
 from lilith.core.messages import Image, Message, Thinking, ToolCall
 from lilith.core.records import Step
-from lilith.report.outline import AGENTS, Place
+from lilith.report.outline import Place
 
 _FLAGS = {"denied": "denied", "reused": "reused", "error": "error", "failure": "failed"}
 
@@ -28,15 +28,15 @@ class Shown:
 def show(journal: Journal, place: Place) -> Shown:
     if place.step:
         return _KINDS.get(place.kind, _unknown)(journal, place.step)
-    if place.kind in AGENTS:
-        return Shown(agent_name(place))
+    if not place.unfinished:
+        return Shown(group_name(place))
     halts = [event.text for event in place.events if event.kind == "halt"]
     flag = "waiting" if place.kind == "approval" else "failed" if halts else "unfinished"
     return Shown(place.kind.capitalize(), halts[-1] if halts else "", flag=flag)
 
 
-def agent_name(place: Place) -> str:
-    return place.name.replace("vote.", "Attempt ").replace("member.", "Sub-agent ")
+def group_name(place: Place) -> str:
+    return place.name.replace("vote.", "Attempt ").replace("member.", "Sub-agent ").capitalize()
 
 
 def plain(value: object) -> str:
@@ -121,8 +121,11 @@ def _tally(journal: Journal, step: Step) -> Shown:
 
 
 def _unknown(journal: Journal, step: Step) -> Shown:
-    text = plain(step.value) if step.value else ""
-    return Shown(step.kind.capitalize(), text, [("Value", text)])
+    fields = step.value if isinstance(step.value, dict) else {"value": step.value}
+    texts = [(name.capitalize(), plain(value)) for name, value in fields.items() if value]
+    return Shown(
+        step.kind.capitalize(), max((text for _, text in texts), key=len, default=""), texts
+    )
 
 
 _KINDS: dict[str, Callable[[Journal, Step], Shown]] = {

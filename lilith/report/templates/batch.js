@@ -1,0 +1,47 @@
+const $ = (selector) => document.querySelector(selector);
+const body = $("#tasks tbody");
+const rows = [...body.rows];
+const headings = [...$("#tasks thead tr").cells];
+const dialog = $("dialog");
+
+function filter() {
+  const words = $("#search").value.toLowerCase().split(/\s+/);
+  for (const row of rows) {
+    const text = `${row.dataset.question} ${row.textContent}`.toLowerCase();
+    const chosen = (name) => ["", row.dataset[name]].includes($(`#${name}`).value);
+    row.hidden = !(chosen("result") && chosen("level") && words.every((w) => text.includes(w)));
+  }
+  $("#count").value = `${rows.filter((row) => !row.hidden).length} of ${rows.length}`;
+}
+
+function sort(heading) {
+  const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+  for (const other of headings) other.removeAttribute("aria-sort");
+  heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+  const collator = new Intl.Collator(undefined, { numeric: true });
+  rows.sort((...pair) => {
+    const [a, b] = pair.map((row) => row.cells[heading.cellIndex]);
+    const numeric = "value" in a.dataset;
+    return sign * (numeric ? a.dataset.value - b.dataset.value : collator.compare(a.textContent, b.textContent));
+  });
+  body.append(...rows);
+}
+
+async function openRun(task) {
+  const row = rows.find((row) => row.dataset.task === task);
+  const bytes = Uint8Array.from(atob(row.dataset.run), (character) => character.charCodeAt(0));
+  const unpacked = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  // The run's markup comes from the same escaping templates as this page.
+  $("dialog article").innerHTML = await new Response(unpacked).text();
+  $("#opened").textContent = `Task ${task} · ${row.dataset.result}`;
+  dialog.showModal();
+  dialog.scrollTop = 0;
+}
+
+$(".filters").addEventListener("input", filter);
+$("dialog button").addEventListener("click", () => dialog.close());
+for (const heading of headings) heading.addEventListener("click", () => sort(heading));
+for (const button of document.querySelectorAll("[data-opens]")) {
+  button.addEventListener("click", () => openRun(button.dataset.opens));
+}
+filter();

@@ -1,0 +1,104 @@
+"""Where a run's spans go, and sending them as the run ends. Importing this costs nothing."""
+
+import logging
+import threading
+from dataclasses import dataclass, field
+from functools import cache
+from urllib.parse import unquote
+
+import anyio
+
+from lilith.core import extras
+from lilith.core.journal import Journal
+from lilith.settings import Settings
+from lilith.settings.schema import MIN_SECRET_CHARS
+
+WAIT_SECONDS = 1.8
+ARIZE = "https://otlp.arize.com"
+LANGSMITH = "https://api.smith.langchain.com"
+
+Pairs = tuple[tuple[str, str], ...]
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Destination:
+    name: str
+    url: str
+    headers: Pairs = field(repr=False)
+    resource: Pairs
+
+
+def destinations(settings: Settings) -> list[Destination]:
+    """The collectors that the settings turn on."""
+    found = []
+    service = ("service.name", settings.otel_service_name)
+    base = settings.otlp_endpoint
+    if url := settings.otlp_traces_endpoint or (base and _traces_url(base)):
+        headers = _headers(settings.otlp_traces_headers or settings.otlp_headers or "")
+        found.append(Destination("OTLP", url, headers, (service,)))
+    if (space := settings.arize_space_id) and (key := settings.arize_api_key):
+        url = _traces_url(settings.arize_endpoint or ARIZE)
+        headers = (("authorization", key), ("arize-space-id", space))
+        project = ("openinference.project.name", settings.arize_project)
+        found.append(Destination("Arize", url, headers, (service, project)))
+    if settings.langsmith_tracing and (key := settings.langsmith_api_key):
+        url = _traces_url(settings.langsmith_endpoint or LANGSMITH, "/otel")
+        headers = (("x-api-key", key), ("langsmith-project", settings.langsmith_project))
+        found.append(Destination("LangSmith", url, headers, (service,)))
+    return found
+
+
+def _traces_url(base: str, prefix: str = "") -> str:
+    """People give a service's address with all, part or none of the path."""
+    for path in ("/v1/traces", "/v1"):
+        if base.endswith(prefix + path):
+            return f"{base.removesuffix(path)}/v1/traces"
+    return f"{base.removesuffix(prefix)}{prefix}/v1/traces"
+
+
+def _headers(listed: str) -> Pairs:
+    pairs = (item.partition("=") for item in listed.split(",") if "=" in item)
+    return tuple((unquote(n).strip().lower(), unquote(value).strip()) for n, _, value in pairs)
+
+
+async def export(journal: Journal, settings: Settings, since: int) -> None:
+    """Send what was added to the journal after its first `since` records. It never raises."""
+    if not (targets := destinations(settings)):
+        return
+    if not extras.installed("tracing"):
+        _warn_of_missing_extra()
+        return
+    # The settings know a list of headers as one secret, but a page may show just the token.
+    headers = _headers(f"{settings.otlp_headers},{settings.otlp_traces_headers}")
+    tokens = (word for _, value in headers for word in value.split())
+    secrets = [*settings.secrets, *(word for word in tokens if len(word) >= MIN_SECRET_CHARS)]
+    # Daemon threads, which a pool's are not, so that a hanging collector cannot delay the exit.
+    senders = [
+        threading.Thread(target=_send, args=(journal, since, secrets, target), daemon=True)
+        for target in targets
+    ]
+    with anyio.move_on_after(WAIT_SECONDS, shield=True):
+        for sender in senders:
+            sender.start()
+        while any(sender.is_alive() for sender in senders):
+            await anyio.sleep(0.01)
+
+
+def _send(journal: Journal, since: int, secrets: list[str], target: Destination) -> None:
+    try:
+        from lilith.report.otlp import send
+        from lilith.report.spans import spans
+
+        sent = send(spans(journal, since), secrets, target.url, target.headers, target.resource)
+    except Exception:
+        logger.warning("The spans for %s could not be made.", target.name, exc_info=True)
+    else:
+        if not sent:
+            logger.warning("%s did not take the spans of %s.", target.name, journal.header.run_id)
+
+
+@cache
+def _warn_of_missing_extra() -> None:
+    logger.warning("Tracing needs the tracing extra. %s", extras.install_hint("tracing"))
