@@ -7,9 +7,11 @@ from typing import Self
 import anyio
 from rich.console import Console, RenderableType
 from rich.live import Live
+from rich.segment import SegmentLines
 from rich.spinner import Spinner
 from rich.text import Text
 
+from lilith.cli.approval import QUESTION, decision_in
 from lilith.cli.progress import ALERTS, describe
 from lilith.cli.terminal import harmless, one_line
 from lilith.core.delimiters import undelimit
@@ -18,7 +20,7 @@ from lilith.core.usage import Ledger, dollars
 from lilith.strategies.job import Decision, Plan
 
 APPROVAL_SECONDS = 600
-STREAMED_LINES = 6
+MAX_STREAMED_CHARS = 10_000
 
 
 class LiveView:
@@ -40,27 +42,31 @@ class LiveView:
         self._live.stop()
 
     def __rich_console__(self, *_: object) -> Iterator[RenderableType]:
-        if self.text.strip():
-            yield self.streamed()
+        if (text := self.text).strip():
+            yield self._streamed(text)
         self._spinner.text = Text(f"{self._doing} · {dollars(self.ledger.cost_usd)}", "dim")
         yield self._spinner
 
-    def streamed(self) -> RenderableType:
-        lines = Text(harmless(self.text[-2000:]).strip(), "dim").wrap(
-            self.console, self.console.width
-        )
-        return Text("\n").join(lines[-STREAMED_LINES:])
+    def _streamed(self, text: str) -> RenderableType:
+        """The end of the reply: a live view that is taller than the screen cannot be erased."""
+        from lilith.cli.markdown import render
+
+        height = max(1, self.console.height - 3)
+        lines = render(self.console, text[-MAX_STREAMED_CHARS:])
+        return SegmentLines(lines[-height:], new_lines=True)
 
     def listen(self, news: Record | Progress) -> None:
         if isinstance(news, Step | Event) and news.charge:
             self.ledger.add(news.charge)
         match news:
+            case Progress(kind="model") if "consult." in news.key:  # a side call, not the reply
+                self._doing = "remembering" if news.key.startswith("remember") else "consulting"
             case Progress(kind="model"):
                 self._speaker, self._doing, self.text = news.key, "thinking", ""
             case Progress(kind="text") if news.key == self._speaker:
                 self.text += news.text
             case Progress(kind="tool", call=call) if call:
-                self._doing = call.name
+                self._doing, self.text = one_line(call.name, 40), ""
                 if "/call." not in news.key:  # calls from code would flood the screen
                     self._print(f"→ {describe(call, self.console.width - 3)}", "cyan")
             case Step():
@@ -78,6 +84,10 @@ class LiveView:
             self._print(f"  ↳ {one_line(said, width)}", "dim")
         elif step.kind == "check" and value["retry"]:
             self._print(f"↺ sent back by the {' and '.join(value['complaints'])} check", "yellow")
+        elif step.kind == "recall" and value["ids"]:
+            self._print(f"Recalled {len(value['ids'])} from memory.", "dim")
+        elif step.kind == "remember":
+            self._print(f"{len(value)} new in memory.", "dim")
         elif step.kind == "compaction":
             self._print("The context was full, and has been compacted.", "dim")
 
@@ -86,15 +96,13 @@ class LiveView:
 
     async def approve(self, key: str, plan: Plan) -> Decision | None:
         async with self._asking:
+            self.text = ""
             self._live.stop()
             try:
                 self._print(f"The plan:\n{plan}")
-                self.console.print("Approve? y, or say what to change: ", style="bold", end="")
+                self.console.print(QUESTION, style="bold", end="")
                 with anyio.fail_after(APPROVAL_SECONDS):
                     await anyio.wait_readable(sys.stdin.fileno())
-                reply = sys.stdin.readline().strip()
+                return decision_in(sys.stdin.readline())
             finally:
                 self._live.start()
-        if not reply:
-            return None
-        return Decision(True) if reply.lower() in ("y", "yes") else Decision(False, reply)

@@ -1,0 +1,43 @@
+"""Reading a chat from a pipe or a file, a line a turn."""
+
+import sys
+from typing import TextIO
+
+import anyio
+
+from lilith.cli.approval import QUESTION, decision_in
+from lilith.cli.stdin import MAX_PIPED_BYTES
+from lilith.cli.terminal import note
+from lilith.core.concurrency import in_thread
+from lilith.core.errors import UsageError
+from lilith.strategies.job import Decision, Plan
+
+
+class Pipe:
+    def __init__(self) -> None:
+        # Not sys.stdin itself, whose lock a thread still waiting for a line would hold at exit.
+        self._file: TextIO = open(  # noqa: SIM115
+            sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False
+        )
+        self._unread = ""
+        self._asking = anyio.Lock()
+
+    def read(self) -> str:
+        line, self._unread = self._unread or self._file.readline(MAX_PIPED_BYTES), ""
+        if not line:
+            raise EOFError
+        if len(line) == MAX_PIPED_BYTES or "\0" in line:
+            raise UsageError(
+                "A chat's input is UTF-8 text, a question a line. Attach files with -f."
+            )
+        return line
+
+    async def approve(self, key: str, plan: Plan) -> Decision | None:
+        """The next line decides. A command, or `exit`, leaves the plan waiting and is obeyed."""
+        async with self._asking:
+            note(f"The plan:\n{plan}\n{QUESTION}")
+            line = self._unread or await in_thread(lambda: self._file.readline(MAX_PIPED_BYTES))
+        if line.startswith("/") or line.strip().lower() in ("exit", "quit"):
+            self._unread = line
+            return None
+        return decision_in(line)
