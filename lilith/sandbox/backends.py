@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -73,14 +72,13 @@ def docker(setup: Setup) -> Launch:
         f"--user={user}",
         f"--memory={MAX_MEMORY_BYTES}",
         f"--pids-limit={MAX_THREADS}",
-        # An engine's defaults may be above what it is allowed to set.
-        "--ulimit=nofile=1024",
-        f"--ulimit=nproc={resource.getrlimit(resource.RLIMIT_NPROC)[0]}",
         _mount(setup.workspace, "target=/workspace"),
         _mount(libraries.GUEST, "target=/guest,readonly"),
     ]
     if Path(engine).resolve().name == "podman":
         options += ["--http-proxy=false", "--read-only-tmpfs=false"]
+        # Its own defaults may be above what it is allowed to set.
+        options += ["--ulimit=nofile=1024:1024", f"--ulimit=nproc={MAX_THREADS}:{MAX_THREADS}"]
         options += [] if root else ["--userns=keep-id"]
     command = [engine, "run", *options, "--", setup.image, *_warden("/guest", "/workspace")]
     if not root:

@@ -10,7 +10,6 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
-from functools import partial
 from typing import NotRequired, TypedDict
 
 from lilith.sandbox.guest import family, limits
@@ -63,13 +62,13 @@ def _catch(*numbers: int) -> int:
 
 def _start(orders: Orders) -> subprocess.Popen[bytes]:
     boot = os.path.join(os.path.dirname(__file__), "boot.py")
-    spawn = partial(
-        subprocess.Popen[bytes],
-        [*orders.get("wrapper", []), sys.executable, "-P", boot, "cells"],
-        cwd=orders["workspace"],
-        env=_environment(orders),
-        start_new_session=True,
-    )
+    command = [*orders.get("wrapper", []), sys.executable, "-P", boot, "cells"]
+
+    def spawn() -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            command, cwd=orders["workspace"], env=_environment(orders), start_new_session=True
+        )
+
     if "landlock" not in orders:
         return spawn()
     from lilith.sandbox.guest.confine import confined
