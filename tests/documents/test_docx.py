@@ -85,6 +85,13 @@ def test_tracked_changes_follow_the_sentence_as_it_stands():
     )
 
 
+def test_a_deletion_keeps_its_links():
+    link = f"<w:fldSimple w:instr='HYPERLINK \"https://a.test/\"'>{run('the map')}</w:fldSimple>"
+    assert word(paragraph(f"<w:del>{run('See ')}{link}</w:del>")) == (
+        '[deleted: "See the map" (in it, link to <https://a.test/>: "the map")]'
+    )
+
+
 def test_telling_formatting_is_told():
     runs = [
         run("10"),

@@ -52,6 +52,16 @@ def test_an_empty_cell_keeps_its_place_in_a_roomy_table():
     assert body("".join(text(x, 700 - 4 * (700 - y), cell) for x, y, cell in CELLS)) == TABLE
 
 
+def test_text_that_fills_its_cell_stays_apart_from_the_next():
+    rows = [("1", "Arlen", "40", "open"), ("2", "Upper Claybrook", "94", "shut")]
+    page = "".join(
+        text(x, 700 - 12 * n, cell)
+        for n, row in enumerate(rows)
+        for x, cell in zip((50, 100, 179, 250), row, strict=True)
+    )
+    assert body(page).split("\n") == ["\t".join(row) for row in rows]
+
+
 def test_columns_of_prose_are_read_one_after_the_other():
     left = [f"and the left column goes on in line {n}" for n in range(6)]
     right = [f"while the right column follows in line {n}" for n in range(6)]

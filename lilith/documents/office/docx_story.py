@@ -100,7 +100,7 @@ class Story:
             elif name in ADDED:
                 self._inline(node, paragraph, (*marks, ADDED[name] + _change(node)))
             elif name in REMOVED:
-                self._removal(node, paragraph)
+                self._removal(node, paragraph, marks)
             elif name == "hyperlink":
                 self._inline(node, paragraph, marks + _link(self.part.target(node)))
             elif name == "fldSimple":
@@ -114,13 +114,14 @@ class Story:
             elif not name.endswith("Pr"):
                 self._inline(node, paragraph, marks)
 
-    def _removal(self, node: Element, paragraph: Paragraph) -> None:
+    def _removal(self, node: Element, paragraph: Paragraph, marks: Marks) -> None:
         removed = Paragraph()
-        self._inline(node, removed, ())
+        self._inline(node, removed, marks)
         if text := " ".join([removed.text(), *removed.after]).strip():
             before = "".join(text for text, _ in paragraph.spans[-3:])[-CONTEXT_CHARS:].strip()
             place = f" after {quoted(before)}" if before else ""
-            paragraph.notes.append(f'{REMOVED[tag(node)]}{_change(node)}{place}: "{text}"')
+            within = f" (in it, {marked})" if (marked := "; ".join(removed.marked())) else ""
+            paragraph.notes.append(f'{REMOVED[tag(node)]}{_change(node)}{place}: "{text}"{within}')
 
     def _run(self, run: Element, paragraph: Paragraph, marks: Marks) -> None:
         properties = find(run, "rPr")

@@ -32,11 +32,12 @@ class Paragraph:
 
     def write(self, prefix: str = "") -> str:
         text = self.text()
-        notes = "; ".join([*self._marked(text), *self.notes])
+        notes = "; ".join([*self.marked(), *self.notes])
         line = " ".join(filter(None, [text and prefix + text, notes and f"[{notes}]"]))
         return "\n".join(filter(None, [line, *self.after]))
 
-    def _marked(self, whole: str) -> list[str]:
+    def marked(self) -> list[str]:
+        whole = self.text()
         stretches: dict[str, list[str]] = {}
         for marks, spans in groupby(self.spans, key=lambda span: span[1]):
             if marks and (text := "".join(text for text, _ in spans).strip()):

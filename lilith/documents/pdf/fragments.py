@@ -5,7 +5,7 @@ import math
 import re
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pypdfium2 import raw
@@ -13,6 +13,7 @@ from pypdfium2 import raw
 LINE_END_HYPHEN = "\ufffe"  # PDFium's mark; no line break follows it
 CELL_GAP = 0.75  # of a line's height: a wider space separates cells
 LETTER_WIDTH = 0.45  # likewise
+MAX_SEAMS = 30
 LINE = re.compile(rf"[^\r\n{LINE_END_HYPHEN}]+{LINE_END_HYPHEN}?")
 WORD = re.compile(r"[^ \t\xa0]+")
 PHRASE_OR_WORD = re.compile(
@@ -35,6 +36,7 @@ class Fragment:
     right: float
     y: float  # the middle of the line
     height: float
+    seams: list[tuple[int, float]] = field(default_factory=list)  # spaces so far, and the next left
 
 
 def read_fragments(characters: Any) -> dict[int, list[Fragment]]:
@@ -138,6 +140,8 @@ def _add(fragments: list[Fragment], word: Fragment, spaced: bool) -> None:
         if abs(word.y - previous.y) < height / 2 and gap < CELL_GAP * height:
             if spaced or gap > height / 8:
                 previous.text += " "
+                if len(previous.seams) < MAX_SEAMS:
+                    previous.seams.append((previous.text.count(" "), word.left))
             elif previous.text[-1].isdigit() and previous.y - word.y > height / 5:
                 previous.text += "^"
             previous.text += word.text

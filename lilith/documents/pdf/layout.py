@@ -8,6 +8,7 @@ within a block everything at one height is one row.
 from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby, pairwise
 
 from lilith.documents.pdf.fragments import Fragment
@@ -141,7 +142,25 @@ def _lines(rows: list[Row]) -> Iterator[str]:
     for _, group in groupby(rows, key=lambda row: len(row) > 1):
         table = list(group)
         fullest = max(table, key=len)
-        yield from ("\t".join(_cells(row, fullest)) for row in table)
+        yield from ("\t".join(_cells(_parted(row, fullest), fullest)) for row in table)
+
+
+def _parted(row: Row, fullest: Row) -> Row:
+    """Text that fills its cell runs into the next. Part it where that makes the row whole."""
+    if len(row) != len(fullest) - 1 or len(row) < 2:
+        return row
+    for place, (fragment, column) in enumerate(zip(row, fullest[1:], strict=True)):
+        near = fragment.height / 10
+        flush_right = abs(fragment.right - column.right) < near
+        if fragment.left > fullest[place].right or _overlap(fragment, column) <= 0:
+            continue
+        for spaces, left in reversed(fragment.seams):
+            if abs(left - column.left) < near or (flush_right and left > fullest[place].right):
+                words = fragment.text.split(" ")
+                first = replace(fragment, text=" ".join(words[:spaces]), right=left)
+                second = replace(fragment, text=" ".join(words[spaces:]), left=left)
+                return [*row[:place], first, second, *row[place + 1 :]]
+    return row
 
 
 def _cells(row: Row, fullest: Row) -> list[str]:
