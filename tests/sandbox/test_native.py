@@ -117,7 +117,6 @@ async def test_another_process_is_out_of_reach(kernel):
             "os.kill(pid, signal.SIGTERM)",
             "os.killpg(pid, signal.SIGTERM)",
             "os.kill(os.getppid(), 0)",
-            "signal.pidfd_send_signal(os.pidfd_open(pid), signal.SIGTERM)",
             "fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, pid)",
             "open(f'/proc/{pid}/environ')",
             "open(f'/proc/{pid}/cmdline')",
@@ -132,9 +131,17 @@ async def test_another_process_is_out_of_reach(kernel):
 
 
 @pytest.mark.parametrize(
-    "call", ["syscall(425, 1, bytes(120))", "shmget(0, 0, 0)", "unshare(0)", "syscall(452, -1, 0)"]
+    "call",
+    [
+        "syscall(425, 1, bytes(120))",
+        "shmget(0, 0, 0)",
+        "unshare(0)",
+        "syscall(452, -1, 0)",
+        "syscall(424, -1, 0)",
+    ],
 )
 async def test_calls_that_are_not_listed_do_not_exist(kernel, call):
+    """By number: io_uring_setup, fchmodat2 and pidfd_send_signal."""
     code = f"import ctypes, errno; ctypes.CDLL(None, use_errno=True).{call}"
     assert await value(kernel, f"{code}; ctypes.get_errno() == errno.ENOSYS") == "True"
 
