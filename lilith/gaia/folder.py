@@ -73,7 +73,7 @@ class Folder:
         if record.task_id != task_id:
             return None
         # A process that was killed got further in the journal than in the record.
-        cut_off = record.runs and record.runs[-1].resumable
+        cut_off = record.runs and record.runs[-1].status == "interrupted"
         return self.caught_up(record) if cut_off else record
 
     def caught_up(self, record: Record, outcome: Outcome | None = None) -> Record:

@@ -62,14 +62,14 @@ def select(
         raise UsageError(f"The limit is {limit}. Give a positive number, or -1 for all.")
     wanted = {_text(task_id) for task_id in task_ids}
     if unknown := wanted - {task.task_id for task in tasks}:
-        raise UsageError(f"Unknown task id: {_some(sorted(unknown))}. Check the id and the split.")
+        raise UsageError(f"Unknown task id: {some(sorted(unknown))}. Check the id and the split.")
     chosen = [
         task
         for task in tasks
         if level in (None, task.level) and (not wanted or task.task_id in wanted)
     ][: None if limit == -1 else limit]
     if not chosen:
-        levels = _some([str(n) for n in sorted({t.level for t in tasks if t.level is not None})])
+        levels = some([str(n) for n in sorted({t.level for t in tasks if t.level is not None})])
         raise UsageError(
             f"The selection is empty: none of the {len(tasks)} tasks (levels: {levels or 'none'}) "
             "fits it. Check the level, the limit and the task ids."
@@ -80,7 +80,7 @@ def select(
         if task.attachment and not os.path.isfile(task.attachment)
     ]
     if missing:
-        raise UsageError(f"Missing attachment: {_some(missing)}. Add it, or mend its file_name.")
+        raise UsageError(f"Missing attachment: {some(missing)}. Add it, or mend its file_name.")
     return chosen
 
 
@@ -98,7 +98,7 @@ def _task(place: str, row: Mapping[object, object], file: Path | None) -> Task:
     if fields.get("task_id") == _PLACEHOLDER_ID:
         question = question or "This row is a placeholder."
     if not question:
-        columns = _some([str(name) for name in row])
+        columns = some([str(name) for name in row])
         raise UsageError(f"{place} has no question (columns: {columns}). Fill in its Question.")
     gold = fields.get("gold", "")
     if not file or file.stem != "metadata":  # GAIA's own answers stay as the leaderboard has them
@@ -149,5 +149,5 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
 
 
-def _some(names: Sequence[str]) -> str:
+def some(names: Sequence[str]) -> str:
     return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")

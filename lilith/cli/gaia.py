@@ -1,0 +1,186 @@
+"""`lilith gaia`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from lilith.cli import options as o
+from lilith.cli.terminal import expected_failures, note, out, out_json, read_settings
+from lilith.core.errors import UsageError
+
+app = typer.Typer(
+    help="Run, score and submit batches of questions.", rich_markup_mode=None, no_args_is_help=True
+)
+
+Batch = Annotated[Path, Argument(metavar="DIR", help="A batch's folder.")]
+Data = Annotated[
+    Path | None,
+    Option(metavar="PATH", help="A copy of GAIA or a question file. Default: GAIA from the hub."),
+]
+Split = Annotated[str, Option(metavar="validation|test", help="GAIA's split.")]
+Level = Annotated[int | None, Option(metavar="N", help="Only this level.")]
+Limit = Annotated[int | None, Option(metavar="N", help="Only the first N tasks; -1 for all.")]
+TaskIds = Annotated[
+    list[str] | None, Option("--task-id", metavar="ID", help="Only this task; may be repeated.")
+]
+Out = Annotated[
+    Path | None,
+    Option("--out", "--checkpoint-dir", metavar="DIR", help="Default: a folder under batches/."),
+]
+Force = Annotated[bool, Option("--force", help="Redo the selection, also with other options.")]
+Concurrency = Annotated[int | None, Option(metavar="N", help="Questions at a time. Default: 4.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS|local", help="Run on Dask workers.")]
+BatchCost = Annotated[float | None, Option("--max-cost", metavar="USD", help="Cap the batch.")]
+TaskCost = Annotated[float | None, Option("--max-task-cost", metavar="USD", help="Cap a question.")]
+TaskTime = Annotated[float | None, Option(metavar="SECONDS", help="For a question. Default: 1800.")]
+Lent = Annotated[
+    Path | None, Option("--memory", metavar="FILE", help="Lend the lessons of `gaia learn`.")
+]
+Mode = Annotated[
+    str | None, Option(metavar="react|plan|team|auto", help="auto plans for levels 2 and 3.")
+]
+Refused = Annotated[bool, Option(hidden=True)]  # taken, so that the refusal can say why
+
+
+@app.command()
+def run(
+    data: Data = None,
+    split: Split = "validation",
+    level: Level = None,
+    limit: Limit = None,
+    task_ids: TaskIds = None,
+    folder: Out = None,
+    force: Force = False,
+    concurrency: Concurrency = None,
+    cluster: Cluster = None,
+    batch_cost: BatchCost = None,
+    max_cost: TaskCost = None,
+    max_time: TaskTime = None,
+    lent: Lent = None,
+    model: o.Model = None,
+    effort: o.Effort = None,
+    as_of: o.AsOf = None,
+    mode: Mode = None,
+    critic: o.Critic = False,
+    votes: o.Votes = None,
+    caveman: o.Caveman = None,
+    builtin_tools: o.BuiltinTools = None,
+    mcp_config: o.McpConfig = None,
+    no_memory: o.NoMemory = False,
+    review_plan: Refused = False,
+    remember: Refused = False,
+    as_json: o.Json = False,
+) -> None:
+    """Run a split of GAIA or a question file. The same command again goes on where it was."""
+    flags = o.run_flags(locals())
+    from lilith.api.setup import Setup
+    from lilith.cli.gaia_running import see_batch_through
+    from lilith.gaia.order import CONCURRENCY, Order
+
+    with expected_failures(as_json):
+        if lent and no_memory:
+            raise UsageError("--memory and --no-memory contradict each other. Give one of them.")
+        order = Order(
+            data=data,
+            split=split.lower(),
+            level=level,
+            limit=limit,
+            task_ids=task_ids or (),
+            out=folder,
+            force=force,
+            concurrency=CONCURRENCY if concurrency is None else concurrency,
+            cluster=cluster,
+            max_cost=batch_cost,
+            memory=lent and lent.expanduser().absolute(),
+            auto=str(mode).lower() == "auto",
+            env_file=".env" if Path(".env").is_file() else None,
+        )
+        settings = read_settings(**(flags | {"mode": None} if order.auto else flags))
+        see_batch_through(order, Setup(settings), as_json)
+
+
+@app.command()
+def score(batch: Batch, as_json: o.Json = False) -> None:
+    """Show a batch's score, tokens, cost and time."""
+    from lilith.cli.gaia_tables import show_tasks, show_totals
+    from lilith.gaia.score import score_batch
+
+    with expected_failures(as_json):
+        found = score_batch(batch)
+    if as_json:
+        out_json(found.to_dict())
+    else:
+        show_tasks(found)
+        show_totals(found)
+    for warning in found.warnings:
+        _warn(warning)
+
+
+@app.command()
+def compare(
+    a: Annotated[Path, Argument(metavar="DIR_A")],
+    b: Annotated[Path, Argument(metavar="DIR_B")],
+    as_json: o.Json = False,
+) -> None:
+    """Pair two batches task by task, and test the difference."""
+    from lilith.cli.gaia_tables import show_comparison
+    from lilith.gaia.compare import compare
+    from lilith.gaia.score import score_batch
+
+    with expected_failures(as_json):
+        found = compare(score_batch(a), score_batch(b))
+    if as_json:
+        out_json(found.to_dict())
+    else:
+        show_comparison(found)
+    for warning in found.warnings:
+        _warn(warning)
+
+
+@app.command()
+def submission(
+    batch: Batch,
+    file: Annotated[Path, Option("--out", "-o", metavar="FILE", dir_okay=False)] = Path(
+        "submission.jsonl"
+    ),
+    pad_missing: Annotated[
+        bool, Option("--pad-missing", help="Give tasks with no answer an empty one.")
+    ] = False,
+) -> None:
+    """Write the leaderboard's JSONL file."""
+    from lilith.gaia.submission import write_submission
+
+    with expected_failures():
+        rows, empty = write_submission(batch, file, pad_missing, _warn)
+    note(f"Wrote {rows} rows, {empty} of them with an empty answer.")
+    out(str(file))
+
+
+@app.command()
+def learn(
+    batch: Batch,
+    file: Annotated[
+        Path | None, Option("--out", "-o", metavar="FILE", help="Default: DIR/memory.sqlite.")
+    ] = None,
+    model: o.Model = None,
+) -> None:
+    """Distil lessons from a scored batch into a memory file, for `gaia run --memory`."""
+    import asyncio
+
+    from lilith.core.usage import dollars
+    from lilith.gaia.lessons import learn_from
+
+    file = (file or batch / "memory.sqlite").expanduser()
+    with expected_failures():
+        learnt = asyncio.run(learn_from(batch, file, read_settings(model=model)))
+    note(f"Kept {len(learnt.added)} new lessons ({dollars(learnt.cost_usd)}).")
+    out(str(file))
+    if learnt.errors:
+        note(f"Error: Not every task was studied. {' '.join(learnt.errors)}", fg="red")
+        raise typer.Exit(1)
+
+
+def _warn(text: str) -> None:
+    note(f"Warning: {text}", fg="yellow")

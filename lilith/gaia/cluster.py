@@ -1,0 +1,152 @@
+"""Running a batch's questions on Dask workers, with no disk and no key in common."""
+
+import asyncio
+import concurrent.futures
+import logging
+import math
+import os
+import secrets
+import tempfile
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from distributed import Client, LocalCluster
+
+from lilith.api.attachments import PathLike
+from lilith.api.setup import Setup
+from lilith.core.concurrency import in_thread
+from lilith.core.errors import UsageError
+from lilith.core.records import Outcome
+from lilith.core.workspace import MAX_READ_BYTES
+from lilith.gaia import worker
+from lilith.gaia.job import Job, Purse, StoppedError
+from lilith.gaia.mirror import Mirror
+from lilith.gaia.order import Order
+from lilith.settings import Settings
+
+CONNECT_SECONDS = 10
+PARTING_SECONDS = 5  # for a worker that is told to stop to send its last lines
+
+
+@asynccontextmanager
+async def connect(order: Order, say: Callable[[str], None]) -> AsyncIterator["Cluster"]:
+    is_local = str(order.cluster).lower() == "local"
+    async with AsyncExitStack() as stack:
+        address: Any = order.cluster
+        if is_local:
+            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="lilith-cluster-"))
+            address = await stack.enter_async_context(_local_cluster(order.concurrency, scratch))
+        try:
+            client: Any = await stack.enter_async_context(
+                Client(  # type: ignore[no-untyped-call]
+                    address, asynchronous=True, set_as_default=False, timeout=CONNECT_SECONDS
+                )
+            )
+        except (OSError, ValueError) as error:
+            raise UsageError(
+                f"Cannot reach a Dask scheduler at {order.cluster}: {error}. "
+                "Check the address (such as tcp://HOST:8786), or use --cluster local."
+            ) from error
+        if not await client.nthreads():
+            say(f"The cluster at {order.cluster} has no worker yet. Waiting for one.")
+        yield Cluster(client, order.env_file if is_local else None)
+
+
+def _local_cluster(concurrency: int, scratch: str) -> Any:
+    workers = min(concurrency, os.cpu_count() or 1)
+    return LocalCluster(  # type: ignore[no-untyped-call]
+        n_workers=workers,
+        threads_per_worker=math.ceil(concurrency / workers),  # each is a slot for one question
+        memory_limit=0,
+        local_directory=scratch,
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+        silence_logs=logging.CRITICAL,
+        asynchronous=True,
+    )
+
+
+@dataclass(frozen=True)
+class Cluster:
+    client: Any
+    env_file: PathLike | None
+
+    async def model_name(self, setup: Setup) -> str:
+        """Which model is the default depends on the keys, and only the workers have those."""
+        return str(await self._submit(worker.model_name, setup))
+
+    async def attempt(self, job: Job, purse: Purse) -> Outcome:
+        if job.attachment and job.attachment.stat().st_size > MAX_READ_BYTES:
+            size = f"over {MAX_READ_BYTES >> 20} MB"
+            return Outcome("failed", error=f"The attachment is {size}. Run it without --cluster.")
+        talk = _Conversation(self.client, job, purse)
+        future = self._submit(partial(worker.work, talk.channel), job.setup)
+        listening = asyncio.create_task(talk.listen())
+        ending = asyncio.ensure_future(future.result())
+        try:
+            await asyncio.wait([listening, ending], return_when=asyncio.FIRST_COMPLETED)
+            if listening.done():
+                listening.result()  # raises what went wrong on this side
+            outcome: Outcome = await ending
+            return outcome
+        except (OSError, concurrent.futures.CancelledError) as error:
+            raise StoppedError(f"The connection to the cluster was lost: {error}") from error
+        finally:
+            talk.stopping = True
+            if talk.worker and not (listening.done() or ending.done()):
+                await asyncio.wait([ending], timeout=PARTING_SECONDS)
+            listening.cancel()
+            ending.cancel()
+            await asyncio.gather(listening, ending, return_exceptions=True)
+            future.release()
+
+    def _submit(self, function: Callable[..., Any], setup: Setup) -> Any:
+        settings = Settings(options=setup.settings.options, max_retries=setup.settings.max_retries)
+        keyless = replace(setup, settings=settings, listeners=(), lent_memory=None)
+        key = f"lilith-{secrets.token_hex(8)}"
+        return self.client.submit(function, keyless, self.env_file, key=key)
+
+
+class _Conversation:
+    """This side of the exchange that `worker` describes."""
+
+    def __init__(self, client: Any, job: Job, purse: Purse) -> None:
+        self.channel = f"lilith-{secrets.token_hex(8)}"
+        self.worker: str | None = None  # the last to say hello: any other has been given up
+        self.stopping = False
+        self._client, self._job, self._purse = client, job, purse
+
+    async def listen(self) -> None:
+        async with worker.open_queue(self.channel, self._client) as reports:
+            while True:
+                sender, report = await reports.get()
+                async with worker.open_queue(sender, self._client) as replies:
+                    await replies.put(await self._reply(sender, report))
+                if report and report["last"] and sender == self.worker:
+                    return
+
+    async def _reply(self, sender: str, report: worker.Report | None) -> object:
+        if report is None:
+            self.worker = sender
+            return await in_thread(self._parcel)
+        self._purse.spent += report["usd"]
+        self._purse.unpriced = report["unpriced"] or self._purse.unpriced
+        if sender != self.worker:
+            return None
+        Mirror(self._job.journal).apply(report["run"])
+        return None if self.stopping else self._purse.cap - self._purse.spent
+
+    def _parcel(self) -> worker.Parcel:
+        job = self._job
+        attachment, memory = job.attachment, job.setup.lent_memory
+        return worker.Parcel(
+            question=job.question,
+            run_id=job.journal.parent.name,
+            attachment=(attachment.name, attachment.read_bytes()) if attachment else None,
+            memory=memory.read_bytes() if memory else None,
+            run=Mirror(job.journal).changes(),
+            usd_left=self._purse.cap - self._purse.spent,
+        )

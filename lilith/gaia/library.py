@@ -1,0 +1,98 @@
+"""The functions that `lilith.gaia` gives."""
+
+import warnings
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal, Unpack
+
+from lilith.api.arguments import ResumeArguments, make_setup
+from lilith.api.attachments import PathLike
+from lilith.api.blocking import block_on
+from lilith.core.errors import UsageError
+from lilith.gaia.batch import run_batch
+from lilith.gaia.dataset import Data
+from lilith.gaia.order import Order
+from lilith.gaia.runner import Watcher
+from lilith.gaia.score import score_batch
+from lilith.settings.schema import Effort, Mode, Style
+
+Row = dict[str, Any]
+_OF_THE_BATCH = ("split", "level", "limit", "out", "force", "concurrency", "cluster", "max_cost")
+
+
+class BatchArguments(ResumeArguments, total=False):
+    split: str
+    level: int | None
+    limit: int | None
+    task_ids: Sequence[str]
+    out: PathLike | None
+    force: bool
+    concurrency: int
+    cluster: str | None
+    max_cost: float | None
+    max_task_cost: float | None
+    memory: PathLike | None
+    instructions: str
+    builtin_tools: Sequence[str] | None
+    mcp_config: PathLike | None
+    effort: Effort | None
+    max_time: float | None
+    max_tool_calls: int
+    max_turns: int
+    as_of: date | str | None
+    mode: Mode | Literal["auto"]
+    critic: bool
+    votes: int
+    caveman: Style
+
+
+class _Warner(Watcher):
+    def say(self, text: str) -> None:
+        warnings.warn(text, stacklevel=1)
+
+
+async def run_async(data: Data = None, **arguments: Unpack[BatchArguments]) -> list[Row]:
+    """`run`, on the running event loop."""
+    if unknown := arguments.keys() - BatchArguments.__annotations__.keys():
+        known = ", ".join(BatchArguments.__annotations__)
+        raise UsageError(f"A batch has no argument {min(unknown)!r}. There are: {known}.")
+    flags: dict[str, Any] = dict(arguments)
+    memory, task_ids = flags.pop("memory", None), flags.pop("task_ids", None) or ()
+    if memory is True:
+        raise UsageError("In a batch, memory is the path of a file that `lilith gaia learn` made.")
+    order = Order(
+        data=data,
+        task_ids=[task_ids] if isinstance(task_ids, str) else task_ids,
+        memory=Path(memory).expanduser().absolute() if memory else None,
+        auto=flags.get("mode") == "auto",
+        env_file=flags.get("env_file"),
+        **{name: flags.pop(name) for name in _OF_THE_BATCH if name in flags},
+    )
+    flags["max_cost"] = flags.pop("max_task_cost", None)
+    setup = make_setup(flags | {"mode": None} if order.auto else flags)
+    ending = await run_batch(order, setup, watcher := _Warner())
+    if ending.stopped:
+        watcher.say(f"The batch in {ending.folder.path} stopped. {ending.stopped}")
+    selected = {record.task_id for record in ending.selected}
+    return [row for row in load(ending.folder.path) if row["task_id"] in selected]
+
+
+def run(data: Data = None, **arguments: Unpack[BatchArguments]) -> list[Row]:
+    """Run a batch, or go on with it, and give a row for each selected task, ready for pandas.
+
+    Args:
+        data: A copy of GAIA, a question file, rows or a DataFrame. By default, GAIA from the hub.
+        out: The batch's folder. By default one under `batches/`, named after the data.
+        max_cost: Caps the whole batch in dollars, as `max_task_cost` caps one question.
+        memory: A file from `lilith gaia learn`, lent to every question.
+
+    The other arguments are those of `lilith gaia run` and `lilith.ask`. A task that fails has a
+    row too, and a batch that stops early gives a warning: only wrong usage raises.
+    """
+    return block_on(run_async(data, **arguments))
+
+
+def load(folder: PathLike) -> list[Row]:
+    """A row for each task of a batch, ready for pandas."""
+    return [task.to_dict() for task in score_batch(folder).tasks]

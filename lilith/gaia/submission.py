@@ -1,0 +1,69 @@
+"""The leaderboard's JSONL file."""
+
+import json
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+from lilith.core.errors import UsageError
+from lilith.core.files import write_atomically
+from lilith.core.journal import Journal
+from lilith.gaia.folder import Folder
+from lilith.gaia.questions import some
+from lilith.gaia.score import TaskScore, score_batch
+from lilith.report.trace import trace
+
+TEST_ROWS = {1: 93, 2: 159, 3: 49}
+
+
+def write_submission(
+    batch: Path, out: Path, pad_missing: bool, say: Callable[[str], None]
+) -> tuple[int, int]:
+    """One row for each task of the split or file. Returns the rows, and how many are empty."""
+    manifest, score = Folder(batch).manifest(), score_batch(batch)
+    if manifest.split == "test":
+        _require_whole_test_split(manifest.levels)
+    answered = {task.task_id: task for task in score.tasks if task.answer}
+    missing = [task_id for task_id in manifest.levels if task_id not in answered]
+    if missing and not pad_missing:
+        raise UsageError(
+            f"{len(missing)} of {len(manifest.levels)} tasks have no answer: {some(missing)}. "
+            "Run them, or give them empty answers with --pad-missing."
+        )
+    for warning in score.warnings:
+        say(warning)
+    rows = (
+        {
+            "task_id": task_id,
+            "model_answer": task.answer if (task := answered.get(task_id)) else "",
+            "reasoning_trace": _trace(task, say) if task else "",
+        }
+        for task_id in manifest.levels
+    )
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(out, "".join(f"{json.dumps(row)}\n" for row in rows).encode())
+    except OSError as error:
+        raise UsageError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from error
+    return len(manifest.levels), len(missing)
+
+
+def _require_whole_test_split(levels: dict[str, int | None]) -> None:
+    counts = Counter(levels.values())
+    if counts != TEST_ROWS:
+        raise UsageError(
+            f"The leaderboard needs the test split's {sum(TEST_ROWS.values())} rows "
+            f"({some([str(rows) for rows in TEST_ROWS.values()])} by level), and the batch's copy "
+            f"had {len(levels)} ({some([str(counts[level]) for level in TEST_ROWS])}). "
+            "Run the batch again on a whole copy of GAIA: its answers are kept."
+        )
+
+
+def _trace(task: TaskScore, say: Callable[[str], None]) -> str:
+    try:
+        if task.journal:
+            return trace(Journal.read(task.journal))
+    except UsageError as error:
+        say(str(error))
+    say(f"Task {task.task_id} has no journal that can be read, so its trace is empty.")
+    return ""
