@@ -125,7 +125,9 @@ def keep(memory: Memory, reply: Lesson, run: Experience) -> list[Entry]:
         if any((e.summary, e.outcome) == (episode.summary, episode.outcome) for e in earlier):
             return []
         change.delete(earlier)
-        if gate.duplicate(episode, change.search(episode.summary, COMPARED, "episode")):
-            return []
+        if twin := gate.duplicate(episode, change.search(episode.summary, COMPARED, "episode")):
+            if twin.is_pitfall or not episode.is_pitfall:
+                return []
+            change.delete([twin])  # a lesson that a failure has borne out is shown to planners
         change.add(episode)
     return [episode]

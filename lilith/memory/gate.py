@@ -67,7 +67,6 @@ def duplicate(entry: Entry, others: Iterable[Entry]) -> Entry | None:
     own = set(terms(entry.summary))
     for other in others:
         theirs = set(terms(other.summary))
-        alike = len(own & theirs) >= SAME_LESSON * len(own | theirs)
-        if alike and other.is_pitfall == entry.is_pitfall:
+        if len(own & theirs) >= SAME_LESSON * len(own | theirs):
             return other
     return None

@@ -11,18 +11,9 @@ from lilith.api.remembering import Case
 from lilith.api.setup import Question, Setup
 from lilith.memory.store import Memory
 from lilith.settings import load_settings
-from tests.support.provider import Fail, Provider, Say
+from tests.support.provider import Fail, Say
 
 LESSON = "Ferry timetables change by season, so open the archived winter edition."
-
-
-@pytest.fixture
-def provider(monkeypatch):
-    with Provider() as provider:
-        for name, value in (provider.environment() | {"LILITH_MAX_RETRIES": "0"}).items():
-            monkeypatch.setenv(name, value)
-        provider.play(lesson(LESSON))
-        yield provider
 
 
 def lesson(text):
@@ -37,6 +28,7 @@ async def case(task_id, answer, gold, correct):
 
 
 async def test_a_lesson_is_learnt_with_its_real_outcome_and_paid_for_once(provider, tmp_path):
+    provider.play(lesson(LESSON))
     cases, file = [await case("t1", "Bergen", "Tromsø", False)], tmp_path / "lessons.sqlite"
     first = await remembering.learn(load_settings(), file, cases)
     again = await remembering.learn(load_settings(), file, cases)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import typer
 
+from lilith.api.logs import logger
 from lilith.cli.prompt.commands import obey, open_thread
 from lilith.cli.prompt.conversation import Conversation
 from lilith.cli.prompt.pipe import Pipe
@@ -80,6 +81,11 @@ def _take_turn(chat: Conversation, line: str) -> None:
             chat.ask(line)
     except LilithError as error:
         note(f"Error: {error}", fg="red")
+    except BrokenPipeError:  # nobody reads the answers any more
+        raise
+    except Exception as error:
+        logger.exception("A turn of the chat raised")
+        note(f"Error: {error!r}. {chat.settings.home / 'lilith.log'} has the details.", fg="red")
 
 
 def _leave(chat: Conversation) -> None:

@@ -26,7 +26,7 @@ class Pipe:
         line, self._unread = self._unread or self._file.readline(MAX_PIPED_BYTES), ""
         if not line:
             raise EOFError
-        if len(line) == MAX_PIPED_BYTES or "\0" in line:
+        if len(line) == MAX_PIPED_BYTES or "\0" in line or "\ufffd" in line:
             raise UsageError(
                 "A chat's input is UTF-8 text, a question a line. Attach files with -f."
             )

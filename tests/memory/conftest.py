@@ -1,0 +1,18 @@
+import pytest
+
+from lilith.memory.location import own_memory
+from lilith.memory.store import Memory
+from tests.support.provider import Provider
+
+
+@pytest.fixture
+def memory(home):
+    return Memory(own_memory(home))
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    with Provider() as provider:
+        for name, value in (provider.environment() | {"LILITH_MAX_RETRIES": "0"}).items():
+            monkeypatch.setenv(name, value)
+        yield provider
