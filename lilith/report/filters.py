@@ -50,7 +50,7 @@ def duration(seconds: float) -> str:
 def money(cost_usd: float | None) -> str:
     if cost_usd is None:
         return "unknown"
-    return f"${cost_usd:.4f}" if 0 < cost_usd < 1 else f"${cost_usd:,.2f}"
+    return f"${cost_usd:.4f}" if 0 < cost_usd < 0.1 else f"${cost_usd:,.2f}"
 
 
 def moment(time: float) -> str:

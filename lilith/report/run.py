@@ -71,7 +71,8 @@ class RunView:
         return max(0.0, time - self.header.time - paused)
 
     def steps(self, kind: str) -> list[Step]:
-        return [step for step in self.journal.steps.values() if step.kind == kind]
+        """In the order of the timeline."""
+        return [step for row in self.rows if (step := row.place.step) and step.kind == kind]
 
     @property
     def model_calls(self) -> int:
@@ -96,7 +97,8 @@ class RunView:
 
     @property
     def agents(self) -> list[Agent]:
-        return [self._agent(row.place) for row in self.rows if row.place.kind in AGENTS]
+        places = (row.place for row in self.rows)
+        return [self._agent(place) for place in places if place.kind in AGENTS and place.children]
 
     def _agent(self, place: Place) -> Agent:
         ledger = Ledger()

@@ -52,24 +52,32 @@ def _model(journal: Journal, step: Step) -> Shown:
     thinking = "\n\n".join(part.text for part in message.parts if isinstance(part, Thinking))
     calls = ", ".join(call.name for call in message.calls)
     texts = [told, ("Thinking", thinking), ("Reply", message.text), ("Calls", calls)]
+    texts += [  # any other call shows its arguments in its own step
+        (f"{call.name}, which has no result", plain(call.arguments))
+        for number, call in enumerate(message.calls, 1)
+        if f"{step.key.removesuffix('model')}tool.{number}" not in journal.steps
+    ]
     flag = "cut off" if done.reply.truncated else "last call" if done.limit else ""
     return Shown("Model", message.text.strip() or (calls and f"Calls {calls}"), texts, flag)
 
 
 def _tool(journal: Journal, step: Step) -> Shown:
     done = journal.value(step, ToolStep)
-    arguments = _arguments(done.call)
     texts = [
-        *arguments,
+        *_arguments(done.call),
         (f"Result, from the guard {done.guard}" if done.guard else "Result", result_text(done)),
         ("Withheld", "\n".join(done.withheld)),
     ]
-    gist = ", ".join(text for _, text in arguments[:3])
+    gist = ", ".join(map(_brief, done.call.arguments.values()))
     return Shown(done.call.name, gist, texts, _FLAGS.get(done.fate, ""), done.result.images)
 
 
 def result_text(done: ToolStep) -> str:
     return undelimit(done.result.text)
+
+
+def _brief(argument: object) -> str:
+    return "; ".join(map(plain, argument)) if isinstance(argument, list) else plain(argument)
 
 
 def _arguments(call: ToolCall) -> list[tuple[str, str]]:

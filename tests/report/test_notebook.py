@@ -1,0 +1,19 @@
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+NOTEBOOK = Path(__file__).parents[2] / "examples" / "notebook.ipynb"
+
+
+def test_the_example_runs_on_a_jupyter_kernel(tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    notebook = nbformat.read(NOTEBOOK, as_version=4)
+    NotebookClient(notebook, timeout=120, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    asked, computed, with_tool, table, by_level = outputs
+    assert "215 pots" in asked.data["text/html"] and "answered" in asked.data["text/html"]
+    assert "Anagama 215 Raku 18" in " ".join(computed.text.split())
+    assert with_tool.data["text/plain"] == "('answered', 'FINAL ANSWER: 18', 0.0)"
+    assert "Salt" in table.data["text/html"]
+    assert by_level.data["text/plain"] == "{1: 1.0, 2: 0.0}"
