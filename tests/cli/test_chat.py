@@ -104,7 +104,7 @@ def test_facts_are_extracted_at_the_end_and_can_be_forgotten(chat, provider, hom
     assert FACT["fact"] in chat("My boat is the Petrel.", "Thanks.", flags=[]).err
     assert len(provider.requests) == 3 and not pending.chores(own_memory(home))
     listed = CliRunner().invoke(app, ["memory", "list"]).stdout
-    shown = chat("/memory", f"/memory forget {listed[:4]}", "/memory list", flags=[])
+    shown = chat("/memory", f"/memory\xa0forget\t{listed[:4]}", "/memory list", flags=[])
     assert shown.out == listed and "empty" in shown.err and len(provider.requests) == 3
 
 

@@ -87,7 +87,7 @@ def _help(chat: Conversation, rest: str) -> None:
 
 
 def _memory(chat: Conversation, rest: str) -> None:
-    action, _, text = rest.partition(" ")
+    action, _, text = " ".join(rest.split()).partition(" ")
     match _choice(action or "list", COMMANDS["/memory"].choices):
         case "list":
             memory.list_entries(chat.settings)
