@@ -33,7 +33,7 @@ def show_totals(score: Score) -> None:
         out("There are no gold answers, so there is no score.")
     else:
         out(_table([["", *_TOTALS], *([name, *_totals(t)] for name, t in groups.items())]))
-    source = f"GAIA's {score.split} split" if score.split else "the questions"
+    source = f"GAIA's {score.split} split" if score.split else "the source"
     out(
         f"{score.total} of the {score.source_total} tasks in {source}, "
         f"{score.total - score.answered} with no answer; {duration(score.wall_seconds)} on the "

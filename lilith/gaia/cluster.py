@@ -6,7 +6,6 @@ import logging
 import math
 import os
 import secrets
-import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
@@ -37,14 +36,13 @@ async def connect(order: Order, say: Callable[[str], None]) -> AsyncIterator["Cl
     async with AsyncExitStack() as stack:
         address: Any = order.cluster
         if is_local:
-            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="lilith-cluster-"))
-            address = await stack.enter_async_context(_local_cluster(order.concurrency, scratch))
+            address = await stack.enter_async_context(_local_cluster(order.concurrency))
+        client: Any = Client(  # type: ignore[no-untyped-call]
+            address, asynchronous=True, set_as_default=False, timeout=CONNECT_SECONDS
+        )
+        stack.push_async_callback(client.close)  # also if it never connects
         try:
-            client: Any = await stack.enter_async_context(
-                Client(  # type: ignore[no-untyped-call]
-                    address, asynchronous=True, set_as_default=False, timeout=CONNECT_SECONDS
-                )
-            )
+            await client
         except (OSError, ValueError) as error:
             raise UsageError(
                 f"Cannot reach a Dask scheduler at {order.cluster}: {error}. "
@@ -55,13 +53,13 @@ async def connect(order: Order, say: Callable[[str], None]) -> AsyncIterator["Cl
         yield Cluster(client, order.env_file if is_local else None)
 
 
-def _local_cluster(concurrency: int, scratch: str) -> Any:
+def _local_cluster(concurrency: int) -> Any:
     workers = min(concurrency, os.cpu_count() or 1)
     return LocalCluster(  # type: ignore[no-untyped-call]
         n_workers=workers,
         threads_per_worker=math.ceil(concurrency / workers),  # each is a slot for one question
         memory_limit=0,
-        local_directory=scratch,
+        preload=["import os; os.setpgrp()"],  # Ctrl-C is for this process, which ends them
         dashboard_address="127.0.0.1:0",
         scheduler_kwargs={"dashboard": False},
         silence_logs=logging.CRITICAL,

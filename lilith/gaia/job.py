@@ -47,7 +47,9 @@ async def attempt(job: Job, purse: Purse) -> Outcome:
             purse.spent += charge.cost_usd or 0.0
             purse.unpriced = charge.model if charge.cost_usd is None else purse.unpriced
         elif isinstance(news, Progress) and news.kind == "model" and purse.is_empty:
-            run.cancel()
+            if asyncio.current_task() is not run:  # a vote or a team's member
+                run.cancel()
+            raise asyncio.CancelledError  # at once: by the next await the request may have left
 
     setup = replace(job.setup, listeners=[*job.setup.listeners, listen])
     question = Question(job.question, job.attachment, journal=job.journal)
