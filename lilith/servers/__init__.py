@@ -1,0 +1,1 @@
+"""Lilith as a service: the web app and the MCP server."""

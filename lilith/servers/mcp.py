@@ -1,0 +1,131 @@
+"""Lilith's research as the tools of an MCP server."""
+
+import asyncio
+import itertools
+import re
+from collections.abc import Awaitable, Callable
+from functools import partial
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import CallToolResult, TextContent
+from pydantic import BaseModel, Field
+
+from lilith.api import entry, runs
+from lilith.api.result import Result
+from lilith.api.setup import Question, Setup
+from lilith.core.errors import LilithError
+from lilith.core.records import Event, Header, Progress, Record, Status
+from lilith.core.usage import dollars
+from lilith.servers.steps import is_from_code, worded
+from lilith.settings import Settings
+
+QUIET_SECONDS = 15  # clients give up on a call that reports nothing for long
+
+
+class Source(BaseModel):
+    source: str
+    quote: str
+    verified: bool = Field(description="Whether the quote stands in the source as it was read.")
+
+
+class Findings(BaseModel):
+    answer: str
+    status: Status
+    error: str | None
+    run_id: str
+    cost_usd: float | None = Field(description="Null where a price is unknown.")
+    citations: list[Source]
+    files: list[str] = Field(description="The paths of the files that the run made.")
+    warnings: list[str]
+
+
+def make_server(settings: Settings) -> MCPServer[Any]:
+    server: MCPServer[Any] = MCPServer("lilith", version=version("lilith-agent"), log_level=None)
+
+    @server.tool()
+    async def research(
+        question: str,
+        context: Context[Any, Any],
+        files: Annotated[tuple[str, ...], Field(description="Paths of files to attach.")] = (),
+        thread: Annotated[str, Field(description="Calls with one name are a conversation.")] = "",
+    ) -> Annotated[CallToolResult, Findings]:
+        """Research a question on the web, in files and with code. It may take minutes.
+
+        Gives an answer whose quotes have been checked against their sources.
+        """
+        asked = Question(question, files, thread=thread or None)
+        return await _serve(partial(entry.start, asked), settings, context)
+
+    @server.tool()
+    async def resume(
+        run_id: Annotated[str, Field(description="A run's id, or `last`.")],
+        context: Context[Any, Any],
+    ) -> Annotated[CallToolResult, Findings]:
+        """Go on with research that was cancelled or failed. Its finished steps are kept."""
+        if not re.fullmatch(r"\w+", run_id):  # a journal from elsewhere could name a program
+            raise ToolError("Give a run's id, not a path.")
+        return await _serve(
+            lambda setup: entry.resume(runs.find(settings.home, run_id), setup), settings, context
+        )
+
+    return server
+
+
+async def _serve(
+    go: Callable[[Setup], Awaitable[Result]], settings: Settings, context: Context[Any, Any]
+) -> CallToolResult:
+    messages: asyncio.Queue[str] = asyncio.Queue()
+
+    def listen(news: Record | Progress) -> None:
+        if message := _message(news):
+            messages.put_nowait(message)
+
+    reporter = asyncio.create_task(_report(messages, context))
+    try:
+        result = await go(Setup(settings, listeners=[listen]))
+    except LilithError as error:
+        raise ToolError(str(error)) from error
+    finally:
+        reporter.cancel()
+    return CallToolResult(
+        content=[TextContent(text=_text(result))],
+        structured_content=Findings.model_validate(result.to_dict()).model_dump(),
+        is_error=result.status == "failed",
+    )
+
+
+async def _report(messages: asyncio.Queue[str], context: Context[Any, Any]) -> None:
+    for count in itertools.count(1):
+        try:
+            async with asyncio.timeout(QUIET_SECONDS):
+                message = await messages.get()
+        except TimeoutError:
+            message = "still working"
+        await context.report_progress(count, message=message)
+
+
+def _message(news: Record | Progress) -> str | None:
+    match news:
+        case Header():
+            return f"run {news.run_id}"
+        case Progress(kind="model"):
+            return "thinking"
+        case Progress(kind="tool", call=call) if call and not is_from_code(news.key):
+            return f"{call.name} {worded(call.arguments)}"
+        case Event(kind="retry"):
+            return news.text
+    return None
+
+
+def _text(result: Result) -> str:
+    sources = [
+        f'[{number}] {"verified" if c.verified else "NOT FOUND"}: {c.source} "{c.quote}"'
+        for number, c in enumerate(result.citations, 1)
+    ]
+    made = [f"Made {path}" for path in result.files]
+    facts = f"run {result.run_id} · {result.status} · {dollars(result.cost_usd)}"
+    notes = filter(None, [*sources, *made, *result.warnings, result.error, facts])
+    return f"{result.answer}\n\n".lstrip() + "\n".join(notes)

@@ -1,0 +1,161 @@
+"""One server's connection, held by a task of its own.
+
+The SDK's task groups cancel the task that entered them when a transport fails, and wrap whatever
+passes through them in an ExceptionGroup. In a task apart, they can do neither to the run.
+"""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from tempfile import TemporaryFile
+from typing import Any
+
+import anyio
+import httpx2
+from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError
+
+from lilith.core.errors import ServiceError, ToolError, UsageError
+from lilith.core.journal import redact
+from lilith.settings.schema import MIN_SECRET_CHARS
+from lilith.tools.mcp.config import Server
+
+START_SECONDS = 60.0  # npx and uvx download a server at its first start
+CALL_SECONDS = 300.0
+CLOSE_SECONDS = 2.0
+MAX_TOOLS = 500
+LAST_WORDS_BYTES = 2000
+
+
+class Connection:
+    def __init__(self, name: str, server: Server) -> None:
+        self.name = name
+        self.tools: list[types.Tool] = []
+        self._server = server
+        self._client: Client | None = None
+        self._failure = "it has stopped"
+        self._refusal = ""
+        self._stderr = TemporaryFile("a+", errors="replace")  # noqa: SIM115 (see `close`)
+        self._settled, self._closing = anyio.Event(), anyio.Event()
+        self._scope = anyio.CancelScope()
+        self._task = asyncio.create_task(self._hold())
+
+    async def ready(self) -> None:
+        with anyio.move_on_after(START_SECONDS):
+            await self._settled.wait()
+        if not self._client:
+            silent = f"it did not answer within {START_SECONDS:g} s"
+            why = self._explained(self._failure if self._settled.is_set() else silent)
+            raise UsageError(
+                f"The MCP server {self.name!r} could not be started: {why}\n"
+                'Mend its entry, or set "disabled": true there.'
+            )
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
+        why = self._failure
+        try:
+            if self._client:
+                return await self._client.call_tool(tool, arguments)
+        except Exception as error:
+            if isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError):
+                raise ToolError(self._without_secrets(str(error))) from error
+            why = _cause(error)
+        raise ServiceError(f"The MCP server {self.name!r} failed: {self._explained(why)}")
+
+    async def close(self) -> None:
+        """The SDK ends a program that does not leave by itself, whatever the deadline."""
+        self._closing.set()
+        self._scope.deadline = anyio.current_time() + (CLOSE_SECONDS if self._client else 0)
+        with self._stderr:
+            await asyncio.shield(self._task)
+
+    async def _hold(self) -> None:
+        try:
+            with self._scope:
+                async with self._open() as client:
+                    self.tools = await _list_tools(client)
+                    self._client = client
+                    self._settled.set()
+                    await self._closing.wait()
+        except Exception as error:
+            self._failure = self._refusal or _cause(error)
+        finally:
+            self._client = None
+            self._settled.set()
+
+    @asynccontextmanager
+    async def _open(self) -> AsyncIterator[Client]:
+        server = self._server
+        async with AsyncExitStack() as stack:
+            if server.command:
+                transport = stdio_client(_program(server), self._stderr)
+            elif server.type.lower() == "sse":
+                transport = sse_client(server.url, server.headers, sse_read_timeout=CALL_SECONDS)
+            else:
+                http = httpx2.AsyncClient(
+                    headers=server.headers, timeout=None, event_hooks={"response": [self._note]}
+                )
+                await stack.enter_async_context(http)
+                transport = streamable_http_client(
+                    server.url, http_client=http, keep_open_on_network_error=True
+                )
+            yield await stack.enter_async_context(Client(transport))
+
+    async def _note(self, response: httpx2.Response) -> None:
+        """The SDK's error leaves out the status, which tells a wrong key from a wrong address."""
+        if response.request.method == "POST":
+            self._refusal = _status(response) if response.is_error else ""
+
+    def _explained(self, why: str) -> str:
+        file = self._stderr.fileno()
+        start = max(os.fstat(file).st_size - LAST_WORDS_BYTES, 0)
+        lines = os.pread(file, LAST_WORDS_BYTES, start).decode(errors="replace").split("\n")
+        last_words = "\n".join(lines[bool(start) :][-6:]).strip()
+        wrote = f" It wrote:\n{last_words}" if last_words else ""
+        return self._without_secrets(f"{why.rstrip('.')}.{wrote}")
+
+    def _without_secrets(self, text: str) -> str:
+        server = self._server
+        values = [server.url, *server.env.values(), *server.headers.values()]
+        return redact(text, [value for value in values if len(value) >= MIN_SECRET_CHARS])
+
+
+def _program(server: Server) -> StdioServerParameters:
+    """Of Lilith's environment, the SDK passes on only PATH, HOME and the like."""
+    return StdioServerParameters(
+        command=os.path.expanduser(server.command),
+        args=server.args,
+        env=server.env,
+        cwd=os.path.expanduser(server.cwd) or None,
+    )
+
+
+async def _list_tools(client: Client) -> list[types.Tool]:
+    if not client.server_capabilities.tools:
+        return []
+    page = await client.list_tools()
+    tools = list(page.tools)
+    while page.next_cursor and len(tools) <= MAX_TOOLS:
+        page = await client.list_tools(cursor=page.next_cursor)
+        tools += page.tools
+    if len(tools) > MAX_TOOLS:
+        raise ValueError(f"it offers more than {MAX_TOOLS} tools")
+    return tools
+
+
+def _status(response: httpx2.Response) -> str:
+    return f"it answered HTTP {response.status_code} {response.reason_phrase}"
+
+
+def _cause(error: BaseException) -> str:
+    match error:
+        case BaseExceptionGroup():
+            return _cause(error.exceptions[0])
+        case httpx2.HTTPStatusError():
+            return _status(error.response)
+        case OSError(filename=str(path)):
+            return f"{path}: {error.strerror}"
+    return str(error) or type(error).__name__
