@@ -23,6 +23,7 @@ from lilith.core.scope import Recorder, Scope
 from lilith.core.scripted import ScriptedModel
 from lilith.memory import threads
 from lilith.providers.registry import Models
+from lilith.report import tracing
 from lilith.settings import journalled_options
 from lilith.strategies.approval import answer_waiting, waiting_requests
 from lilith.strategies.job import Decision
@@ -83,6 +84,7 @@ async def _run(
     journal: Journal, earlier: list[Journal], setup: Setup, equipment: Equipment
 ) -> Result:
     recorder = Recorder(journal, [partial(log_record, journal.header.run_id), *setup.listeners])
+    since = len(journal.records)
     recorder.begin()
     scope = Scope(recorder)
     try:
@@ -98,6 +100,9 @@ async def _run(
             with suppress(StorageError):
                 recorder.finish(Outcome("interrupted", error="The run was interrupted."))
         raise
+    finally:
+        if recorder.live:
+            await tracing.export(journal, setup.settings, since)
     return _result(journal, outcome, setup)
 
 

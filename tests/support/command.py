@@ -8,8 +8,8 @@ import time
 
 
 class Command:
-    def __init__(self, folder, **environment):
-        self.folder, self.environment = folder, environment
+    def __init__(self, folder, timeout=120, **environment):
+        self.folder, self.timeout, self.environment = folder, timeout, environment
 
     def start(self, *arguments, stdin=subprocess.DEVNULL, **environment):
         return subprocess.Popen(
@@ -25,7 +25,7 @@ class Command:
     def run(self, *arguments, code=0, piped="", **environment):
         """Standard output and standard error."""
         with self.start(*arguments, stdin=subprocess.PIPE, **environment) as process:
-            out, err = process.communicate(piped, timeout=120)
+            out, err = process.communicate(piped, timeout=self.timeout)
         assert process.returncode == code, out + err
         assert "Traceback" not in err, err
         return out, err
