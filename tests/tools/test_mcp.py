@@ -110,7 +110,7 @@ async def test_names_are_valid_and_shadow_nothing(config, depot):
     renamed = {"depot_run_python", "depot_delegate", "depot_hang", "depot_a_b", "depot_a_b_2"}
     assert renamed | {"mcp_3d", "x" * 64} <= effects.keys()
     assert [name for name, effect in effects.items() if effect != "write"] == ["stock"]
-    async with connect(config(**{"one": depot, "二": depot}), set()) as tools:
+    async with connect(config(one=depot, 二=depot), set()) as tools:
         names = {tool.spec.name for tool in tools}
     assert len(names) == 2 * len(effects) and "one_stock" in names
     assert all(re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", name) for name in names)

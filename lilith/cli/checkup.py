@@ -1,0 +1,190 @@
+"""What `lilith doctor` looks at."""
+
+import asyncio
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from lilith.api import entry
+from lilith.api.setup import Question, Setup
+from lilith.core import extras
+from lilith.core.errors import LilithError, UsageError
+from lilith.core.journal import redact
+from lilith.core.usage import dollars
+from lilith.providers.registry import TIERS, Models
+from lilith.report.tracing import destinations
+from lilith.sandbox.check import self_test
+from lilith.settings import Settings, load_settings
+from lilith.settings.load import OPTION_VARIABLES, SETTING_VARIABLES
+from lilith.tools.web import chromium
+from lilith.tools.web.engines import ENGINES
+from lilith.tools.web.search import _order
+
+MIN_FREE_BYTES = 100 << 20
+
+
+@dataclass(frozen=True)
+class Finding:
+    state: Literal["fine", "note", "problem"]
+    name: str
+    text: str
+
+
+def examine(model: str | None, call: bool) -> Iterator[tuple[str, list[Finding]]]:
+    """Each section as soon as it is known."""
+    checks: dict[str, Callable[[Settings], Iterator[Finding]]]
+    try:
+        settings = load_settings(".env" if Path(".env").is_file() else None, model=model)
+    except UsageError as error:
+        advice = "Correct or unset it, and run this again: the other checks depend on it."
+        yield "Settings", [Finding("problem", "invalid", f"{error} {advice}")]
+        settings, checks = Settings(), {"Sandbox (the default)": _sandbox, "Extras": _extras}
+    else:
+        checks = {
+            "Models": _models,
+            "Keys": _keys,
+            "Settings": _variables,
+            "Search, in order": _search,
+            "Sandbox": _sandbox,
+            "Extras": _extras,
+            "Tracing": _tracing,
+            "Data folder": _data_folder,
+        } | ({"Trial call": _trial} if call else {})
+    for title, check in checks.items():
+        if findings := [replace(f, text=redact(f.text, settings.secrets)) for f in check(settings)]:
+            yield title, findings
+
+
+def _source(settings: Settings, variable: str, otherwise: str = "default") -> str:
+    origin = settings.origins.get(variable)
+    return f"({variable}, from {origin})" if origin else f"({otherwise})"
+
+
+def _models(settings: Settings) -> Iterator[Finding]:
+    models = Models(settings)
+    try:
+        source = _source(settings, "LILITH_MODEL", "default of the first provider with a key")
+        yield Finding("fine", "main", f"{models.main().name} {source}")
+    except UsageError as error:
+        yield Finding("problem", "main", str(error))
+        return
+    for tier in TIERS:
+        variable = f"LILITH_{tier.upper().replace('-', '_')}_MODEL"
+        try:
+            yield Finding("fine", tier, f"{models.tier(tier).name} {_source(settings, variable)}")
+        except UsageError as error:
+            yield Finding("problem" if variable in settings.origins else "note", tier, str(error))
+
+
+def _is_secret(variable: str) -> bool:
+    field = SETTING_VARIABLES.get(variable)
+    return field is not None and not Settings.model_fields[field].repr
+
+
+def _keys(settings: Settings) -> Iterator[Finding]:
+    for variable, origin in sorted(settings.origins.items()):
+        if _is_secret(variable):
+            yield Finding("fine", variable, f"set (from {origin})")
+    if not any(map(_is_secret, settings.origins)):
+        yield Finding("note", "none", "Keys are read from the environment, and from ./.env.")
+
+
+def _variables(settings: Settings) -> Iterator[Finding]:
+    for warning in settings.warnings:
+        yield Finding("note", "warning", warning)
+    for variable, origin in sorted(settings.origins.items()):
+        if not _is_secret(variable):
+            if variable in OPTION_VARIABLES:
+                value = getattr(settings.options, OPTION_VARIABLES[variable])
+            else:
+                value = getattr(settings, SETTING_VARIABLES[variable])
+            shown = ",".join(value) if isinstance(value, tuple) else str(value)
+            yield Finding("fine", variable, f"{_without_credentials(shown)} (from {origin})")
+
+
+def _without_credentials(text: str) -> str:
+    scheme, separator, rest = text.partition("://")
+    if not separator:
+        return text
+    user, _, place = rest.rpartition("@")
+    if "?" in user or "#" in user:  # there is no telling where the password ends
+        return f"{scheme}://…"
+    return f"{scheme}://{re.split(r'[?#]', place)[0]}"
+
+
+def _search(settings: Settings) -> Iterator[Finding]:
+    for name in _order(settings):
+        if not (setting := ENGINES[name].setting):
+            yield Finding("fine", name, "needs no key")
+        elif getattr(settings, setting):
+            yield Finding("fine", name, _source(settings, setting.upper()))
+        else:
+            yield Finding("problem", name, f"Set {setting.upper()}, or drop it from LILITH_SEARCH.")
+
+
+def _sandbox(settings: Settings) -> Iterator[Finding]:
+    health = self_test(settings.sandbox, settings.sandbox_image)
+    yield Finding("fine" if health.ok else "problem", health.backend, health.detail)
+
+
+def _extras(settings: Settings) -> Iterator[Finding]:
+    for extra in extras.MODULES:
+        if not extras.installed(extra):
+            yield Finding("note", extra, f"Not installed. {extras.install_hint(extra)}")
+        elif extra == "browser" and not chromium.find(settings):
+            remedy = "Run `playwright install chromium`, or set LILITH_BROWSER to the program."
+            yield Finding(
+                "problem" if settings.browser else "note", extra, f"No Chromium. {remedy}"
+            )
+        else:
+            yield Finding("fine", extra, "installed")
+
+
+def _tracing(settings: Settings) -> Iterator[Finding]:
+    for target in destinations(settings):
+        if extras.installed("tracing"):
+            yield Finding("fine", target.name, _without_credentials(target.url))
+        else:
+            remedy = extras.install_hint("tracing")
+            yield Finding("problem", target.name, f"It needs the tracing extra. {remedy}")
+    if bool(settings.arize_space_id) != bool(settings.arize_api_key):
+        yield Finding("note", "Arize", "Off: it needs both ARIZE_SPACE_ID and ARIZE_API_KEY.")
+    if settings.langsmith_tracing and not settings.langsmith_api_key:
+        yield Finding("note", "LangSmith", "Off: it needs LANGSMITH_API_KEY.")
+
+
+def _data_folder(settings: Settings) -> Iterator[Finding]:
+    home = settings.home
+    nearest = next(path for path in (home / "runs", home, *home.parents) if os.path.lexists(path))
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        remedy = "Set LILITH_HOME to a writable folder."
+        yield Finding("problem", str(home), f"Cannot write there: {error.strerror}. {remedy}")
+        return
+    if (free := shutil.disk_usage(nearest).free) < MIN_FREE_BYTES:
+        remedy = "Free some space, as with `lilith runs prune`."
+        yield Finding("problem", str(home), f"Only {free >> 20} MB are free. {remedy}")
+    else:
+        source = _source(settings, "LILITH_HOME")
+        yield Finding("fine", str(home), f"writable, {free / (1 << 30):.1f} GB free {source}")
+
+
+def _trial(settings: Settings) -> Iterator[Finding]:
+    plain = settings.with_options(builtin_tools=(), memory=False, check_citations=False)
+    setup = Setup(plain.model_copy(update={"max_retries": 0}))
+    try:
+        result = asyncio.run(entry.start(Question("Reply with one word: ready"), setup))
+    except LilithError as error:
+        yield Finding("problem", "main", str(error))
+        return
+    if result.answer:
+        cost = dollars(result.cost_usd)
+        yield Finding("fine", "main", f"answered in {result.seconds:.1f} s, {cost}")
+    else:
+        yield Finding("problem", "main", str(result.error))

@@ -1,0 +1,66 @@
+import os
+
+import pytest
+from typer.testing import CliRunner
+
+from lilith.cli import app, checkup
+from lilith.sandbox.check import Health, self_test
+from tests.support.provider import KEY, Fail, Provider
+
+
+@pytest.fixture
+def doctor(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(checkup, "self_test", lambda *_: Health("native", True, "Confined."))
+
+    def run(*arguments, code, **environment):
+        done = CliRunner().invoke(app, ["doctor", *arguments], env=environment)
+        assert done.exit_code == code and not isinstance(done.exception, Exception), done.output
+        return done.output
+
+    return run
+
+
+def test_it_shows_origins_and_no_credentials(doctor, tmp_path):
+    (tmp_path / ".env").write_text("LILITH_CHEAP_MODEL=ollama:small\nTAVILY_API_KEY=tiny\n")
+    shown = doctor(
+        code=0,
+        ANTHROPIC_API_KEY=KEY,
+        SEARXNG_URL="http://me:hush/hush@localhost:1/find?token=hush",
+        OTEL_EXPORTER_OTLP_ENDPOINT="http://me:hush?@localhost:1",
+    )
+    assert "ollama:small (LILITH_CHEAP_MODEL, from .env)" in shown
+    assert "http://localhost:1/find (from environment)" in shown
+    assert shown.index("tavily") < shown.index("searxng") < shown.index("ddgs")
+    assert not [secret for secret in (KEY, "tiny", "hush") if secret in shown]
+
+
+@pytest.mark.parametrize(
+    ("environment", "remedy"),
+    [
+        ({"ANTHROPIC_API_KEY": ""}, "Set one of ANTHROPIC_API_KEY"),
+        ({"LILITH_MAX_TURNS": "many"}, "LILITH_MAX_TURNS (from environment) is not valid"),
+        ({"LILITH_HOME": f"{os.devnull}/lilith"}, "Set LILITH_HOME to a writable folder"),
+        ({"LILITH_SEARCH": "brave"}, "Set BRAVE_API_KEY"),
+        ({"LILITH_CHEAP_MODEL": "openai:small"}, "Set OPENAI_API_KEY"),
+    ],
+)
+def test_a_problem_has_a_remedy_and_the_other_checks_go_on(doctor, environment, remedy):
+    shown = doctor(code=1, **{"ANTHROPIC_API_KEY": KEY} | environment)
+    assert remedy in shown and "Confined." in shown and "1 problem found" in shown
+
+
+def test_the_sandbox_is_really_tried(doctor, monkeypatch):
+    monkeypatch.setattr(checkup, "self_test", self_test)
+    shown = doctor(code=1, ANTHROPIC_API_KEY=KEY, LILITH_SANDBOX="process")
+    assert "Code can read outside files" in shown
+
+
+def test_a_model_is_called_only_when_asked(doctor):
+    with Provider() as provider:
+        doctor(code=0, **provider.environment())
+        assert not provider.requests
+        assert "answered in" in doctor("--call", code=0, **provider.environment())
+        provider.play(Fail(401, f"bad key {KEY}"))
+        assert KEY not in doctor("--call", code=1, **provider.environment())
+        assert len(provider.requests) == 2
