@@ -6,18 +6,26 @@ import sys
 
 import typer
 
-from lilith.cli import ask, runs, tool
+from lilith.cli import ask, chat, doctor, gaia, mcp, memory, report, runs, tool, web
+from lilith.cli.terminal import out
+
+HELP = ["-h", "--help"]
 
 app = typer.Typer(
     help="Lilith, a research agent. With no command, it opens the interactive prompt.",
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": HELP},
 )
-for command in (ask.ask, ask.demo, ask.resume, ask.approve, ask.reject, ask.replay, tool.tool):
+for command in (
+    *(ask.ask, chat.chat, ask.demo, ask.resume, ask.approve, ask.reject, ask.replay),
+    *(report.report, tool.tool, doctor.doctor, web.web, mcp.mcp),
+):
     app.command()(command)
 app.add_typer(runs.app, name="runs")
+app.add_typer(memory.app, name="memory")
+app.add_typer(gaia.app, name="gaia")
 
 
 def main() -> None:
@@ -26,7 +34,15 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     # Ending the process politely is the same as Ctrl-C: the run can be resumed.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    app(_with_caveman_levels(sys.argv[1:]), prog_name="lilith")
+    arguments = _with_caveman_levels(sys.argv[1:])
+    if arguments == ["--version"]:
+        from importlib.metadata import version
+
+        out(f"lilith {version('lilith-agent')}")
+        return
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in HELP):
+        arguments.insert(0, "chat")
+    app(arguments, prog_name="lilith")
 
 
 def _with_caveman_levels(arguments: list[str]) -> list[str]:
