@@ -17,7 +17,7 @@ _MARKERS = (
         re.I | re.M | re.X,
     ),
     re.compile(rf"\b(?:the|my) {_NAME} is\b|^[\W_]{{0,9}}{_NAME} is\b", re.I | re.M),
-    re.compile(r"^[#*_ ]{0,9}answer[*_ ]{0,3}:|(?=\\boxed\{)", re.I | re.M),
+    re.compile(r"^[#*_ ]{0,9}answer[*_ ]{0,3}:|<answer>|(?=\\boxed\{)", re.I | re.M),
 )
 _BULLET = re.compile(r"(?:[-*•]|\d{1,3}[.)]) +(.+)")
 _FRAME = re.compile(r"```\w*|[*_`:]*|\$\$|\\[\[\]]")
@@ -27,7 +27,8 @@ _TEX_WRAPPER = re.compile(
     r"\\(?:boxed|text(?:bf|it|rm)?|math(?:rm|bf))\{((?:[^{}]|\{[^{}]*+\})*+)\}"
 )
 _TEX_FRACTION = re.compile(r"(?<!\d)\\[dt]?frac\{(\d+)\}\{(\d+)\}")
-_TEX_SPELLINGS = {"\\%": "%", "\\$": "$", "{,}": ",", "\\,": " ", "\\ ": " ", "^\\circ": "°"}
+_TEX_SPELLINGS = {"{,}": ",", "\\,": " ", "\\ ": " ", "^\\circ": "°"}
+_TEX_SPELLINGS |= {f"\\{mark}": mark for mark in "%$_&"}
 _DECORATIONS = [
     re.compile(pattern)
     for pattern in (
@@ -36,7 +37,10 @@ _DECORATIONS = [
         r"^\*\*\*([^*]++)\*\*\*",
         r"^(?!_+[a-z]+_+$)__?([^_]++)__?$",  # __init__ is a name
         r"`++([^`]++)`++",
-        r"<(?:b|i|em|strong|code)>([^<>]++)</\w++>",
+        r"<(?:[biup]|em|strong|code|mark|span)(?: [^<>]*+)?>([^<>]++)</\w++>",
+        r"^([^<>]++)(?:</\w++>|<br ?/?>|<\|\w++\|>)++$",  # an end tag or a model's stop token
+        r"^<answer>(.+)",
+        r"^==([^=]++)==$",
         r"\[([^\[\]]++)\]\(https?://\S+\)",
         r"^\$\$?([^$]++)\$\$?$",
         r"^\\[(\[](.+)\\[)\]]$",
@@ -45,11 +49,13 @@ _DECORATIONS = [
         r"^\[(?!\w-\w)([^\[\],;]++)\]$",
         r"^<([A-Z\d][^<>]*+)>$",
         r"^(?!\*\*kw)(?:\*\* ?)?([^*]++)(?:\*\*)?$",  # an emphasis left open
-        r"^(.*\w)\.? [✅✓✔]$",
+        r"^(.*\w)\.? [✅✓✔🎉🎯]$",
         r"^(?:[Tt]he (?:final )?answer is:?|>(?! ?[\d=])) (.+)",
     )
 ]
-_CITATION = re.compile(r"(?<=\S) ?(?:\[\^?\d{1,2}(?:, ?\d{1,2})*+\]){1,9}(?=\.?$|[,;] )")
+_CITATION = re.compile(
+    r"(?<=\S) ?(?:\[\^?\d{1,2}(?:, ?\d{1,2})*+\]|【\d[^【】]*+】){1,9}(?=\.?$|[,;] )"
+)
 _SUBSCRIPT = re.compile(r"(?:[a-z_][\w.]*+(?:\[\d+\])++(?:, )?)++")
 _COURTESY = re.compile(r"(?<=[.!]) (?:Let me know|Tell me if|(?:I h|H)ope (?:this|that) helps).*")
 
@@ -86,8 +92,10 @@ def _after(reply: str, marker: re.Match[str]) -> str:
     first = _close(opened, first)
     if first.endswith((",", ";")):
         answer = _block([first, *below])
+    elif _FRAME.fullmatch(first) and first not in ("*", "_", "`"):  # one mark may be the answer
+        answer = _block(below)
     else:
-        answer = _block(below) if _FRAME.fullmatch(first) and first != "*" else first
+        answer = first
     return "" if len(answer) > MAX_ANSWER_CHARS or _PLACEHOLDER.fullmatch(answer) else answer
 
 
@@ -99,7 +107,7 @@ def _close(opened: str, line: str) -> str:
         return line.strip("| ")
     if opened.count("[") > opened.count("]"):
         return line.removesuffix("]")
-    line = re.sub(r"^</\w+> ?", "", line)
+    line = re.sub(r"^</\w+> ?", "", line) if "<" in opened else line
     if opened.count("{") > opened.count("}") and line.count("}") > line.count("{"):
         return line[1:].rstrip("$ ") if line[0] == "}" else line[: line.rfind("}")]
     if line.startswith("\\boxed") and (boxed := _TEX_WRAPPER.match(line)):

@@ -21,7 +21,10 @@ _ABBREVIATED = re.compile(
 )
 _LETTERS = re.compile(r"(?:^|(?<!\w)[A-Z][,;] ?(?:\w+ )?)[A-Z]\.$")  # "A, B, C." are no initials
 _WORD_FOR_WORD = {"sentence", "verbatim", "punctuation", "quote", "exactly", "exact"}
-_REMARK = re.compile(r" \((?:[^()]|\([^()]*+\))*+\)$| (?:—|- (?=[a-z])).*|(?<=[\d%])\. [A-Z].*")
+_REMARK = re.compile(
+    r" \((?:[^()]|\([^()]*+\))*+\)$| (?:—|- (?!nil$|love$)(?=[a-z])).*|(?<=[\d%])\. [A-Z].*"
+    r"|,? (?:according to|based on) .*"
+)
 # After a number, these words change its value or meaning.
 _NOT_A_UNIT = re.compile(
     r"\b(?:and|or|to|point|plus|minus|half|halves|thirds?|quarters?|\w+ths|dozens?|score|squared"
@@ -85,9 +88,17 @@ def _in_form(answer: str, asked: Asked) -> str:
     if asked.shape == "year" and not asked.own_form:
         year = re.fullmatch(r"(?:[Ii]n )?(?:the year )?(\d{3,4})", _REMARK.sub("", answer))
         return year[1] if year else answer
-    if asked.shape == "number" or asked.bare or asked.decimals is not None:
+    if asked.shape == "number" or asked.decimals is not None:
+        return _as_number(answer, asked)
+    if asked.bare and _is_measurement(answer):  # "no symbols" may be said of a title too
         return _as_number(answer, asked)
     return answer
+
+
+def _is_measurement(text: str) -> bool:
+    """Digits with at most a known unit, unlike Seven or 7 mile road."""
+    quantity = read_quantity(text)
+    return bool(quantity and quantity.unit.lower() in ("", *UNITS) and re.search(r"\d", text))
 
 
 def _without_full_stop(answer: str, asked: Asked) -> str:
@@ -103,8 +114,10 @@ def _without_full_stop(answer: str, asked: Asked) -> str:
 
 def _as_number(answer: str, asked: Asked) -> str:
     """The number alone, where only a hedge, a remark or the question's own unit is lost."""
-    grouped = re.sub(r"(?<=\d) (?=\d{3}\b)", ",", answer) if asked.certain else answer
-    quantity = read_quantity(_REMARK.sub("", grouped))
+    name, _, value = answer.partition(" = ")
+    text = value if value and name.lower() in asked.words else answer  # x = 5, asked for x
+    text = re.sub(r"(?<=\d) (?=\d{3}\b)", ",", text) if asked.shape == "number" else text
+    quantity = read_quantity(_REMARK.sub("", text))
     if not quantity or asked.with_unit or not _unit_can_go(quantity, asked):
         return answer
     if asked.own_form and not asked.bare:
@@ -142,7 +155,8 @@ def _as_list(answer: str, asked: Asked) -> str:
     items = [re.sub(r"^(['\"])(.+)\1$", r"\2", item) for item in re.split(r"[,;] ", answer)]
     items[-1] = re.sub(r"^(?:and|&) (?=.)", "", items[-1])
     quantities = [read_quantity(item) for item in items]
-    if all(q and (not q.unit or q.unit in UNITS) for q in quantities):
+    units = {UNITS.get(q.unit) for q in quantities if q and q.unit}
+    if all(quantities) and None not in units and len(units) <= 1:  # 4 km, 300 m is not 4, 300
         # A thousands separator would split its item in two.
         items = [_as_number(i, asked).replace(",", "") if i[0].isdigit() else i for i in items]
     return ((asked.separator or separators.pop()) + ("" if asked.unspaced else " ")).join(items)
