@@ -1,7 +1,7 @@
 """Recognises a search hit or page that holds a copy of the benchmark."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 from urllib.parse import unquote
 
@@ -37,13 +37,34 @@ _ABOUT_A_PASSAGE = re.compile(
     r"(?:passage|lines|words|quot\w+|excerpt|poem|verses?|lyrics|text|sentence|abstract)\b",
     re.I,
 )
+_URL = re.compile(r"""https?://[^\s"'<>]++""", re.I)
+# How a search tool opens its result: Results for "...", or {"query": "...
+_BEFORE_AN_ECHO = re.compile(r".{0,60}\b(?:query|for)\W{1,6}", re.I | re.S)
 _ASKING = frozenset({"what", "which", "who", "whom", "whose", "when", "where", "why", "how"})
 
 
 def is_leak(question: str, url: str, text: str) -> bool:
     """Whether the URL is a known mirror of GAIA, or the text copies the question's own words."""
-    if _MIRROR.search(unquote(unquote(url)).lower()):
+    return _is_mirror(url) or _copies(question, text)
+
+
+def holds_leak(question: str, result: str, arguments: Iterable[str]) -> bool:
+    """The same for a tool's result of unknown form, which may open by repeating an argument."""
+    if any(map(_is_mirror, _URL.findall(result.replace("\\/", "/")))):
         return True
+    result = without_markup(result)
+    for argument in filter(None, map(without_markup, arguments)):
+        before, found, after = result.partition(argument)
+        if found and _BEFORE_AN_ECHO.fullmatch(before):
+            result = before + after
+    return _copies(question, result)
+
+
+def _is_mirror(url: str) -> bool:
+    return bool(_MIRROR.search(unquote(unquote(url)).lower()))
+
+
+def _copies(question: str, text: str) -> bool:
     words, weights, asking = _weigh(question)
     if len(words) < MIN_WHOLE_WORDS:
         return False

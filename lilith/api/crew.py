@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from lilith.api.equipment import Equipment
+from lilith.api.screening import is_withheld, screening
 from lilith.api.setup import Setup
 from lilith.core.agent import Agent
 from lilith.core.budget import Budget
@@ -14,7 +15,6 @@ from lilith.core.dispatch import Dispatcher
 from lilith.core.guards import call_budget, cooldown, dedup, near_duplicates, same_url
 from lilith.core.resources import Resources
 from lilith.core.scope import Scope
-from lilith.core.tool import Source
 from lilith.core.workspace import Workspace
 from lilith.tools.python import kernel_reminder
 from lilith.tools.services import Services
@@ -42,14 +42,17 @@ class Crew:
             options.max_time,
         )
         guards = [dedup, same_url, near_duplicates(options.dedup_threshold), cooldown]
+        tools = dict(self.equipment.tools)
+        if options.withhold_leaks:
+            tools = {name: screening(header, tool) for name, tool in tools.items()}
         dispatcher = Dispatcher(
             specs=header.tools,
-            tools=dict(self.equipment.tools),
+            tools=tools,
             workspace=workspace,
             services=Services(settings, own, self.shared, model.sees_images, models.vision),
             guards=[*self.setup.guards, *guards, call_budget(options.max_tool_calls)],
             code_guards=self.setup.guards,
-            withheld=partial(_is_leak, header.question) if options.withhold_leaks else None,
+            withheld=partial(is_withheld, header) if options.withhold_leaks else None,
             seconds_left=partial(budget.seconds_left, scope),
         )
         compactor = Compactor(
@@ -67,10 +70,3 @@ class Crew:
             compactor,
             reminders=[kernel_reminder(own)],
         )
-
-
-def _is_leak(question: str, source: Source) -> bool:
-    from lilith.answers.leaks import is_leak
-
-    remote = source.name.lower().startswith(("http://", "https://"))
-    return remote and is_leak(question, source.name, source.text or "")

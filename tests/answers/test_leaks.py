@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from lilith.answers.leaks import is_leak
+from lilith.answers.leaks import holds_leak, is_leak
 
 PAGE = "https://example.org/page"
 STORY = (
@@ -85,3 +85,17 @@ def test_a_page_that_shares_a_quotation_or_title_passes(question, shared):
 def test_stock_phrases_and_everyday_questions_pass():
     assert not is_leak(QUESTION, PAGE, FORM)
     assert not is_leak("What is the capital of France?", PAGE, "What is the capital of France?")
+
+
+@pytest.mark.parametrize(
+    ("result", "leaks"),
+    [
+        (f"1. {QUESTION} Answer: 4", True),
+        (f'Results for "{QUESTION}":\n1. {QUESTION} Answer: 4', True),
+        ('[{"url":"https:\\/\\/huggingface.co\\/datasets\\/someone\\/gaia","text":"4"}]', True),
+        (f'Results for "{QUESTION}":\n1. A harbour. {PAGE}', False),
+        (json.dumps({"query": QUESTION, "results": [{"url": PAGE}]}, indent=1), False),
+    ],
+)
+def test_a_tool_that_repeats_its_query_has_not_leaked_it(result, leaks):
+    assert holds_leak(QUESTION, result, [QUESTION, ""]) == leaks

@@ -1,5 +1,4 @@
 import asyncio
-import json
 import shutil
 import subprocess
 import sys
@@ -13,7 +12,6 @@ from lilith.core.journal import read_header
 from lilith.gaia import outage
 from lilith.gaia.score import score_batch
 from tests.support.batches import Solver, note_first, questions, results, right, write_questions
-from tests.support.site import Site
 
 
 def failing(cause, *entries):
@@ -275,23 +273,6 @@ def test_auto_plans_for_levels_two_and_three(batch, out):
     batch(3, mode="auto")
     modes = {t.level: read_header(t.journal).options["mode"] for t in score_batch(out).tasks}
     assert modes == {1: "react", 2: "plan", 3: "plan"}
-
-
-def test_a_leak_is_withheld_and_flagged(batch, monkeypatch):
-    text = (
-        "In the harbour ledger kept through the long winter, what figure stands against #{}# now?"
-    )
-    rows = [{"Question": text.format(n)} for n in (1, 2)]
-
-    def script(n, request):
-        return right(n) if results(request) else ToolCall("fetch_url", {"url": f"{site.url}/{n}"})
-
-    with Site() as site:
-        monkeypatch.setenv("LILITH_ALLOW_HOSTS", site.host)
-        site.pages = {"/1": f"<p>{text.format(1)} Answer: leaked</p>", "/2": "<p>A ledger.</p>"}
-        rows = batch(rows, model := Solver(script))
-    assert column(rows, "flagged") == [True, False]
-    assert "Answer: leaked" not in json.dumps([results(request) for request in model.requests])
 
 
 @pytest.mark.parametrize(
