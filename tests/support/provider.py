@@ -179,7 +179,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send(Raw("{}", content_type="application/json"))
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        body = json.loads(self.read_body())
         protocol = next((name for part, name in PATHS.items() if part in self.path), None)
         headers = {name.lower(): value for name, value in self.headers.items()}
         self.server.requests.append(seen := Seen(protocol, self.path, headers, body))
@@ -194,6 +194,12 @@ class Handler(BaseHTTPRequestHandler):
                 self.send(reply)
             case _:
                 self.hang_up(stall=isinstance(reply, Stall))
+
+    def read_body(self):
+        length = int(self.headers.get("content-length", -1))
+        if length < 0 or len(data := self.rfile.read(length)) < length:
+            raise ConnectionError("the client was killed in mid-request")
+        return data
 
     def say(self, reply, seen):
         self.server.closing.wait(reply.delay)
