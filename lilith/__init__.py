@@ -1,6 +1,5 @@
 """Lilith, a research agent. Only the names here and in `lilith.gaia` are public."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -69,11 +68,13 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        from lilith.core.imports import import_quickly
+
         if name == "gaia":
-            return import_module("lilith.gaia")
+            return import_quickly("lilith.gaia")
         for module, names in _HOMES.items():
             if name in names.split():
-                return getattr(import_module(f"lilith.{module}"), name)
+                return getattr(import_quickly(f"lilith.{module}"), name)
         raise AttributeError(f"module 'lilith' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

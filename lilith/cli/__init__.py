@@ -1,5 +1,7 @@
 """The `lilith` command. Commands import what they need when they run, so --help is quick."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -29,6 +31,7 @@ app.add_typer(gaia.app, name="gaia")
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # collecting an SDK's classes would delay the exit
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

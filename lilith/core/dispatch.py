@@ -10,8 +10,9 @@ from typing import Any
 
 import anyio
 
+from lilith.core.blobs import Blobs
 from lilith.core.concurrency import in_thread, together
-from lilith.core.delimiters import delimit
+from lilith.core.delimiters import delimit, undelimit
 from lilith.core.errors import (
     DivergenceError,
     HaltError,
@@ -47,8 +48,14 @@ class ToolStep:
     fate: Fate
     guard: str | None = None
     sources: tuple[str, ...] = ()
-    texts: str | None = None  # the blob with the sources' texts, a JSON list
+    texts: str | None = None  # the blob with the sources' texts, unless each is the result itself
     withheld: tuple[str, ...] = ()
+
+    def source_texts(self, blobs: Blobs) -> list[str | None]:
+        if not self.texts:
+            return [undelimit(self.result.text)] * len(self.sources)
+        texts: list[str | None] = json.loads(blobs.get(self.texts) or "[]")
+        return texts
 
 
 @dataclass
@@ -129,11 +136,12 @@ class Dispatcher:
         shown = capped(output, self.workspace, scope.key)
         text = delimit("tool_output", shown if shown.strip() else "(no output)")
         result = ToolResult(call.id, call.name, text, fate != "ok", output.images)
-        step = ToolStep(call, result, fate, withheld=withheld)
-        if output.sources:
-            texts = scope.recorder.writer.redact(json.dumps([s.text for s in output.sources]))
-            names = tuple(source.name for source in output.sources)
-            step = replace(step, sources=names, texts=scope.journal.blobs.put(texts.encode()))
+        names = tuple(source.name for source in output.sources)
+        step = ToolStep(call, result, fate, sources=names, withheld=withheld)
+        texts = [source.text for source in output.sources]
+        if texts != step.source_texts(scope.journal.blobs):
+            stored = scope.recorder.writer.redact(json.dumps(texts)).encode()
+            step = replace(step, texts=scope.journal.blobs.put(stored))
         return step, output.text if output.whole is None else output.whole
 
     async def _attempt(self, scope: Scope, call: ToolCall) -> tuple[Output, Fate]:

@@ -90,7 +90,8 @@ class Scope:
         charge: Callable[[T], Charge | None] = lambda value: None,
     ) -> T:
         """The outcome of `action` at this place: from the journal if it is there, else run now."""
-        if recorded := self._match(kind, digest(asked)):
+        fingerprint = digest(asked)
+        if recorded := self._match(kind, fingerprint):
             return self.journal.value(recorded, shape)
         started = time.time()
         try:
@@ -101,7 +102,7 @@ class Scope:
         step = Step(
             key=self.key,
             kind=kind,
-            digest=digest(asked),
+            digest=fingerprint,
             started=started,
             time=time.time(),
             charge=charge(value),

@@ -82,16 +82,23 @@ async def with_retries(
 ) -> Reply:
     if not retries:
         return await attempt()
-    from tenacity import AsyncRetrying
-
     gate = _gates[endpoint]
     policy = _Policy(gate, retries, on_retry)
+    failed: list[ModelError] = []
 
     async def in_turn() -> Reply:
+        if failed:
+            raise failed.pop()
         await gate.wait()
         reply = await attempt()
         gate.replies += 1
         return reply
+
+    try:
+        return await in_turn()
+    except ModelError as error:
+        failed.append(error)  # most calls succeed, so the policy is set up only after a failure
+    from tenacity import AsyncRetrying
 
     retrying = AsyncRetrying(
         sleep=anyio.sleep, retry=policy.retry, wait=policy.wait, before_sleep=policy.before_sleep

@@ -4,15 +4,18 @@ Bodies go in raw and events come out raw: the SDKs' typed layers double the CPU 
 and drop fields that they do not know.
 """
 
-import importlib
 import json
+import sys
 from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from pydantic_core import PydanticSerializationError, to_json
+
 from lilith.core.concurrency import in_thread, per_loop
 from lilith.core.errors import ModelError
+from lilith.core.imports import import_quickly
 from lilith.providers.catalog import Endpoint
 from lilith.providers.draft import Json
 from lilith.providers.failures import BrokenError, RejectedError
@@ -31,6 +34,8 @@ T = TypeVar("T")
 
 async def openai_events(endpoint: Endpoint, path: str, body: Json) -> AsyncGenerator[Json, None]:
     # The SDK looks for httpx in sys.modules, and trips over one that a tool is still importing.
+    # So httpx comes first, without its command line, which would bring click, rich and pygments.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     sdk = await _import("httpx", "openai")
     client = await shared(
         "openai",
@@ -90,12 +95,10 @@ async def gemini_events(
 
 
 async def _post(sdk: Any, client: Any, path: str, body: Json, **options: str) -> Any:
-    # Text cut out of a file can hold half a surrogate pair, which no provider takes.
-    content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
     stream = await client.post(
         path,
         cast_to=object,
-        content=content,
+        content=_encoded(body),
         stream=True,
         stream_cls=sdk.AsyncStream[object],
         options=options,
@@ -108,6 +111,13 @@ async def _post(sdk: Any, client: Any, path: str, body: Json, **options: str) ->
             raise RejectedError(200, sent)
         raise BrokenError(f"it sent {kind} in place of a stream")
     return stream
+
+
+def _encoded(body: Json) -> bytes:
+    try:
+        return to_json(body)
+    except PydanticSerializationError:  # half a surrogate pair, which no provider takes
+        return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
 @contextmanager
@@ -144,7 +154,7 @@ _imported: dict[tuple[str, ...], Any] = {}
 async def _import(*names: str) -> Any:
     """The last of these modules. An SDK takes a second or two to import, so not on the loop."""
     if names not in _imported:
-        _imported[names] = await in_thread(lambda: [*map(importlib.import_module, names)][-1])
+        _imported[names] = await in_thread(lambda: [*map(import_quickly, names)][-1])
     return _imported[names]
 
 

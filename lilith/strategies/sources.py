@@ -1,6 +1,5 @@
 """Finding quotes in what a run really read."""
 
-import json
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -43,9 +42,8 @@ def _readings(job: Job, source: str) -> Iterator[tuple[str, str | None]]:
             if step.kind != "tool" or not step.key.startswith(prefix):
                 continue
             done = journal.value(step, ToolStep)
-            if done.texts and wanted in map(source_key, done.sources):
-                texts = json.loads(journal.blobs.get(done.texts) or "[]")
-                pairs = zip(done.sources, texts, strict=False)
+            if wanted in map(source_key, done.sources):
+                pairs = zip(done.sources, done.source_texts(journal.blobs), strict=False)
                 yield from (pair for pair in pairs if source_key(pair[0]) == wanted)
 
 

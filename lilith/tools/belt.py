@@ -1,9 +1,8 @@
 """The list of built-in tools. A new one is added here, and nowhere else."""
 
-from importlib import import_module
-
 from lilith.core.errors import UsageError
 from lilith.core.extras import install_hint
+from lilith.core.imports import import_quickly
 from lilith.core.tool import Tool
 from lilith.settings import Settings
 
@@ -44,7 +43,7 @@ def builtin_tools(settings: Settings, *, has_vision: bool) -> list[Tool]:
     tools = []
     for name in MODULES if wanted is None else dict.fromkeys(wanted):
         if not (obstacle := _obstacle(name, settings, has_vision)):
-            tools.append(getattr(import_module(f"lilith.tools.{MODULES[name]}"), name))
+            tools.append(getattr(import_quickly(f"lilith.tools.{MODULES[name]}"), name))
         elif wanted:
             raise UsageError(f"{name} cannot work here. {obstacle}")
     return tools
