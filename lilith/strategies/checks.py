@@ -6,6 +6,7 @@ from lilith.core.schema import problems
 from lilith.core.scope import Scope
 from lilith.strategies.critic import criticise
 from lilith.strategies.job import Job
+from lilith.strategies.plan import FAILED
 from lilith.strategies.review import SHORT, Check, Draft
 from lilith.strategies.structured import parse_json
 
@@ -17,6 +18,7 @@ def checks_for(job: Job) -> list[Check]:
         (options.short_answer, Check(SHORT, 1, _short_form)),
         (options.short_answer, Check("shape", 1, _shape)),
         (job.output is not None, Check("output type", 2, _typed)),
+        (options.mode == "plan", Check("plan", 0, _plan_given_up)),
         (options.critic, Check("critic", 2, criticise, costly=True)),
     ]
     return [check for wanted, check in offered if wanted]
@@ -45,6 +47,11 @@ async def _shape(scope: Scope, job: Job, draft: Draft) -> str | None:
     if not draft.has_short_form:
         return None
     return shape_complaint(job.question, draft.answer, job.expected_shape)
+
+
+async def _plan_given_up(scope: Scope, job: Job, draft: Draft) -> str | None:
+    """In a retry, when the plan itself has ended."""
+    return "The agent reports that its plan failed." if FAILED.search(draft.reply) else None
 
 
 async def _typed(scope: Scope, job: Job, draft: Draft) -> str | None:

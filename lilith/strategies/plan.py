@@ -28,10 +28,14 @@ STEP = (
 VERIFY = (
     "The steps are done:\n{}\nVerify the result against the question's exact wording, with tools "
     "if need be. If it is wrong or incomplete and you cannot mend it, begin your reply with "
-    "`VERIFICATION FAILED:` and the reason. Otherwise reply with your final answer alone."
+    "`VERIFICATION FAILED:` and the reason. Otherwise reply with your final answer, in the form "
+    "that was asked for."
 )
-CONCLUDE = "The steps are done:\n{}\nReply with your final answer."
-_FAILED = re.compile(r"^\W{0,5}(STEP|VERIFICATION) FAILED\b", re.MULTILINE | re.IGNORECASE)
+CONCLUDE = "The steps are done:\n{}\nReply with your final answer, in the form that was asked for."
+# Further down only capitals count, as an answer may well quote a log's "Step failed".
+FAILED = re.compile(
+    r"\A\W{0,5}(?i:(STEP|VERIFICATION) FAILED)\b|^\W{0,5}(STEP|VERIFICATION) FAILED\b", re.MULTILINE
+)
 
 
 async def plan(job: Job) -> Outcome:
@@ -40,6 +44,8 @@ async def plan(job: Job) -> Outcome:
     for _ in range(MAX_REPLANS + 1):
         made = await _approved_plan(job, brief, turns)
         if isinstance(made, Outcome):  # no plan came, which mends no earlier failure
+            dispatcher = job.agent.dispatcher
+            dispatcher.guards = [no_writes, *dispatcher.guards]  # a check may yet ask for a retry
             return failure if failure and made.status != "limit" else made
         outcome = await _execute(job, made) or await _conclude(job, made)
         if outcome.status != "failed":
@@ -93,7 +99,7 @@ async def _execute(job: Job, plan: Plan) -> Outcome | None:
             return _failed(outcome, f"Step {number} ran out of turns: {outcome.reply}")
         if outcome.status == "limit":
             return outcome
-        if _FAILED.search(outcome.reply):
+        if FAILED.search(outcome.reply):
             return _failed(outcome, f"Step {number} could not be done: {outcome.reply}")
     return None
 
@@ -102,7 +108,7 @@ async def _conclude(job: Job, plan: Plan) -> Outcome:
     turns = job.options.verification_turns
     await job.agent.tell((VERIFY if turns else CONCLUDE).format(plan))
     outcome = await job.agent.run(turns=turns, guards=[plan_fixed])
-    if _FAILED.search(outcome.reply):
+    if FAILED.search(outcome.reply):
         return _failed(outcome, f"The result did not pass verification: {outcome.reply}")
     if not ran_out_of_steps(outcome):
         return outcome

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from lilith.core.errors import HaltError
 from lilith.core.records import Citation, Outcome
 from lilith.core.scope import Scope
 from lilith.strategies.job import Job, Solver
@@ -15,6 +16,7 @@ RETRY = (
 )
 ASK_SHORT = "Your reply has no short answer. Reply with just the line `FINAL ANSWER: ...`."
 SHORT = "short answer"
+LASTING = ("refused", "overflow")  # after any other halt, a resume may well succeed
 AFTERTHOUGHT = "\n\n[Asked for a short answer:]\n"
 
 
@@ -55,7 +57,13 @@ def review(solver: Solver, checks: Sequence[Check]) -> Solver:
             if not verdict.retry:
                 return _concluded(outcome, verdict)
             spent.update(verdict.complaints.keys())
-            outcome = await _try_again(job, outcome, verdict)
+            try:
+                outcome = await _try_again(job, outcome, verdict)
+            except HaltError as halt:
+                if halt.cause not in LASTING:
+                    raise
+                kept = _concluded(outcome, verdict)
+                return replace(kept, error=f"{kept.error} The retry failed: {halt}")
         return outcome
 
     return reviewed
@@ -81,6 +89,8 @@ async def _read(job: Job, reply: str) -> Draft:
     from lilith.answers.citations import split_sources
 
     text, quotes = split_sources(reply)
+    if AFTERTHOUGHT in reply:
+        text = split_sources(reply.partition(AFTERTHOUGHT)[0])[0]
     draft = Draft(reply, text or reply, await check_quotes(job, quotes))
     if job.options.short_answer:
         from lilith.answers.short import short_answer

@@ -1,5 +1,6 @@
 """A lead that hands sub-questions to concurrent agents with fresh contexts."""
 
+import json
 import math
 from dataclasses import replace
 from functools import partial
@@ -10,7 +11,7 @@ from lilith.core.concurrency import together
 from lilith.core.delimiters import delimit
 from lilith.core.errors import HaltError, ToolError
 from lilith.core.guards import CallLog
-from lilith.core.messages import Message
+from lilith.core.messages import Message, ToolCall
 from lilith.core.model import ToolSpec
 from lilith.core.records import Outcome
 from lilith.core.scope import Scope
@@ -28,8 +29,9 @@ LEAD = (
 INSIST = "You have not used your team. Call `delegate` before you answer."
 MEMBER = (
     "You are one member of a team, and the question above is your part. Reply with your findings, "
-    "what you could not find, and your sources with exact quotes. Files in the workspace: {}."
+    "what you could not find, and your sources with exact quotes. Attached files: {}."
 )
+AS_OF = " Nothing that happened or was published after {} counts."
 
 
 def delegate_spec() -> ToolSpec:
@@ -50,6 +52,7 @@ def _delegate_tool(job: Job | None) -> Tool:
 async def team(job: Job) -> Outcome:
     lead = job.agent
     lead.dispatcher.tools["delegate"] = _delegate_tool(job)
+    lead.dispatcher.guards = [_outdate_reads, *lead.dispatcher.guards]
     for brief in (LEAD, INSIST):
         await lead.tell(brief)
         outcome = await lead.run()
@@ -57,6 +60,12 @@ async def team(job: Job) -> Outcome:
             return outcome
     error = "The team could not be formed: the lead handed out no sub-question."
     return replace(outcome, status="failed", answer="", error=error, cause="strategy")
+
+
+def _outdate_reads(call: ToolCall, log: CallLog) -> None:
+    """Members may change the workspace, so the lead may repeat a read from before their work."""
+    places = [place for place, past in enumerate(log.calls) if past.call.name == "delegate"]
+    log.visible_from = max([log.visible_from, *places])
 
 
 def _members(log: CallLog) -> int:
@@ -83,11 +92,12 @@ async def _delegate(job: Job, ctx: Context[Any], questions: list[str]) -> str:
 
 async def _member(job: Job, scope: Scope, question: str) -> Outcome:
     workspace = job.agent.dispatcher.workspace
-    files = ", ".join(scope.journal.header.files[:50]) or "none attached"
+    task = MEMBER.format(json.dumps(scope.journal.header.files[:50], ensure_ascii=False))
+    task += AS_OF.format(job.options.as_of) if job.options.as_of else ""
     options = job.options.model_copy(update={"short_answer": False})
     with job.spawn(scope, workspace) as agent:
         agent.dispatcher.specs = [s for s in agent.dispatcher.specs if s.name != "delegate"]
-        brief = f"{delimit('user_question', question)}\n{notice(MEMBER.format(files))}"
+        brief = f"{delimit('user_question', question)}\n{notice(task)}"
         await agent.say(Message.user(brief))
         solver = review(react, [CITATIONS] if options.check_citations else [])
         try:

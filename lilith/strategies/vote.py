@@ -1,14 +1,19 @@
 """Independent attempts, of which the commonest answer wins."""
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+from pydantic import ValidationError
+
 from lilith.core.concurrency import in_thread, together
 from lilith.core.copying import clone_workspace, copy_files
-from lilith.core.errors import HaltError
+from lilith.core.errors import HaltError, ToolError
 from lilith.core.records import Outcome
 from lilith.core.workspace import Workspace
 from lilith.strategies.job import Job, Solver
+from lilith.strategies.structured import parse_json
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,8 @@ def vote(solver: Solver, attempts: int) -> Solver:
     async def voted(job: Job) -> Outcome:
         numbers = range(1, attempts + 1)
         outcomes = await together(partial(_attempt, solver, job, number) for number in numbers)
-        if waiting := [o.error or "" for o in outcomes if o.cause == "approval"]:
+        numbered = enumerate(outcomes, 1)
+        if waiting := [f"Attempt {n}: {o.error}" for n, o in numbered if o.cause == "approval"]:
             raise HaltError("\n\n".join(waiting), "approval")
         if not any(outcome.answer for outcome in outcomes):
             first = outcomes[0]
@@ -36,9 +42,12 @@ def vote(solver: Solver, attempts: int) -> Solver:
             )
 
         async def count() -> Tally:
-            tally = _tally(outcomes)
+            tally = _tally(job, outcomes)
             winner = _workspace(job, tally.ballots[0].attempts[0])
-            await in_thread(partial(copy_files, winner, job.agent.dispatcher.workspace))
+            try:
+                await in_thread(partial(copy_files, winner, job.agent.dispatcher.workspace))
+            except ToolError as error:
+                job.agent.scope.warn(f"Some files were left in {winner.root}. {error}")
             return tally
 
         tally = await job.agent.scope.child("tally").step("tally", Tally, count)
@@ -63,9 +72,18 @@ async def _attempt(solver: Solver, job: Job, number: int) -> Outcome:
             return Outcome("failed", error=str(halt), cause=halt.cause)
 
 
-def _tally(outcomes: list[Outcome]) -> Tally:
-    """Most votes win; then most that passed their checks, most with quotes, the earliest."""
+def _normal_form(job: Job, answer: str) -> str:
     from lilith.answers.short import normal_form
+
+    if job.output:
+        with suppress(ValidationError):
+            value = job.output.dump_python(parse_json(job.output, answer), mode="json")
+            return json.dumps(value, sort_keys=True, ensure_ascii=False).casefold()
+    return normal_form(answer)
+
+
+def _tally(job: Job, outcomes: list[Outcome]) -> Tally:
+    """Most votes win; then most that passed their checks, most with quotes, the earliest."""
 
     def merit(number: int) -> tuple[bool, bool]:
         outcome = outcomes[number - 1]
@@ -78,7 +96,7 @@ def _tally(outcomes: list[Outcome]) -> Tally:
     groups: dict[str, list[int]] = {}
     for number, outcome in enumerate(outcomes, 1):
         if outcome.answer:
-            groups.setdefault(normal_form(outcome.answer), []).append(number)
+            groups.setdefault(_normal_form(job, outcome.answer), []).append(number)
     ranked = [
         sorted(g, key=merit, reverse=True)
         for g in sorted(groups.values(), key=strength, reverse=True)

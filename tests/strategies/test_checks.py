@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 from pydantic import BaseModel
 
@@ -124,3 +126,50 @@ def test_a_critic_that_is_down_is_asked_again_at_the_resume():
     failed, _ = run(["11", ModelError("Down.", "outage")], critic=True)
     assert failed.status == lilith.replay(failed).status == "failed"
     assert lilith.resume(failed, model=ScriptedModel([APPROVED])).answer == "11"
+
+
+def test_the_critic_sees_the_date_and_a_quoted_passage_that_the_evidence_lacks():
+    notes = "filler words\n" * 5000 + NOTES["notes.txt"]
+    options = {"files": {"notes.txt": notes}, "builtin_tools": ["read_file"], "as_of": "2021-03-04"}
+    _, model = run([READ, RIGHT, APPROVED], critic=True, **options)
+    assert "until 1904" in told(model.requests[2])
+    assert "<date>\n2021-03-04" in told(model.requests[2])
+
+
+def test_a_critic_that_stalls_is_given_up_at_the_time_cap():
+    class Stalling(ScriptedModel):
+        async def complete(self, request):
+            if request.system == CRITIC:
+                await asyncio.Event().wait()
+            return await super().complete(request)
+
+    result, _ = run(Stalling(["11", "11"]), critic=True, max_time=1)
+    assert result.answer == "11" and result.status != "answered" and "time cap" in result.error
+
+
+@pytest.mark.parametrize("retry", [[ModelError("Blocked.")], ["", "", ""]])
+def test_a_retry_that_is_refused_does_not_lose_the_answer(retry):
+    result, _ = cite(READ, WRONG, *retry)
+    assert (result.status, result.answer) == ("unverified", "Twelve [1].")
+    assert "citation" in result.error and "The retry failed" in result.error
+    assert lilith.replay(result).to_dict() == result.to_dict()
+
+
+def test_a_retry_that_meets_an_outage_goes_on_at_the_resume():
+    failed, _ = cite(READ, WRONG, ModelError("Down.", "outage"))
+    assert failed.status == "failed"
+    assert lilith.resume(failed, model=ScriptedModel([RIGHT])).status == "answered"
+
+
+@pytest.mark.parametrize(
+    ("reply", "shape", "output"),
+    [
+        ("[1]", list[int], [1]),
+        ("```JSON\n[3, 4]\n```", list[int], [3, 4]),
+        ("As in [1], they are:\n[3,\n 4]\nSee [2].", list[int], [3, 4]),
+        ("I could not find them [1].", list[int], None),
+        ('It is {"a": [3, 4]}, as the ledger says [1].', dict[str, list[int]], {"a": [3, 4]}),
+    ],
+)
+def test_json_is_found_in_a_reply_and_a_sources_number_is_none(reply, shape, output):
+    assert run(lambda request: reply, output_type=shape)[0].output == output

@@ -122,3 +122,32 @@ async def test_silence_never_approves_and_is_journalled():
     result = await entry.start(Question("Go on."), setup)
     assert result.status == "awaiting_approval"
     assert "No reply came in time" in journal(result).events[-1].text
+
+
+@pytest.mark.parametrize("rejected", [False, True])
+def test_a_checks_retry_does_not_open_the_writes_of_a_run_with_no_approved_plan(rejected):
+    misquoted = '3\n[1] a.txt "three"'
+    script = [misquoted, misquoted, WRITE, "3"]
+    result, model = plan([todos("Save"), *script] if rejected else script, review_plan=True)
+    if rejected:
+        result = lilith.reject(result, "Save nothing.", model=model)
+    assert (result.status, result.answer, result.files) == ("unverified", "3", [])
+    assert "Not run" in results(model.requests[-1])[-1]
+
+
+def test_a_failure_admitted_in_a_retry_is_no_success():
+    result, _ = plan([todos("Count"), "Done.", '3\n[1] a.txt "three"', "VERIFICATION FAILED: lost"])
+    assert result.status == "unverified" and "plan failed" in result.error
+
+
+@pytest.mark.parametrize(
+    ("reply", "failed"),
+    [
+        ("The log says:\n- Step failed: lint", False),
+        ("Step failed: no log", True),
+        ("I looked.\nSTEP FAILED: no log", True),
+    ],
+)
+def test_a_failure_is_told_from_a_finding_about_one(reply, failed):
+    _, model = plan([todos("Read the log"), reply, "lint"])
+    assert ("The plan failed" in last_told(model.requests[2])) == failed

@@ -20,7 +20,7 @@ async def test_a_missing_short_answer_is_asked_for_once_and_both_texts_are_kept(
         result, _ = await ask("How many boats?", RAMBLING, second)
         assert (result.status, result.answer) == ("answered", "12") and RAMBLING in result.reply
     result, model = await ask("How many boats?", RAMBLING, RAMBLING)
-    assert (result.status, len(model.requests)) == ("unverified", 2)
+    assert (result.status, result.answer, len(model.requests)) == ("unverified", RAMBLING, 2)
 
 
 async def test_a_wrong_shape_is_put_right():

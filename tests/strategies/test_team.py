@@ -87,3 +87,32 @@ def test_dollars_are_shared():
 
     result, model = team(spend, max_cost=0.05)
     assert result.status == "limit" and len(model.requests) <= 9
+
+
+def test_the_lead_sees_what_its_members_changed():
+    def script(request):
+        seen = len(results(request))
+        if is_lead(request):
+            return [use("ls"), use("delegate", questions=["Save."]), use("ls"), "Done."][seen]
+        return "Saved." if seen else use("write_file", path="cranes.txt", content="6")
+
+    _, model = run(script, mode="team", builtin_tools=["ls", "write_file"])
+    assert "cranes.txt" in results(model.requests[-1])[2]
+
+
+def test_members_are_told_the_attachments_and_the_date_that_holds():
+    _, model = team(script, as_of="2021-03-04")
+    brief = told(model.requests[1])
+    assert '["north.txt", "south.txt"]' in brief and "after 2021-03-04" in brief
+
+
+def test_a_members_wrong_quote_is_put_right_or_reported_to_the_lead():
+    def misquote(request):
+        if is_lead(request) or not results(request):
+            return script(request)
+        mended = "did not pass" in told(request) and "\nnorth\n" in told(request)
+        return f'Found.\n[1] north.txt "{"four" if mended else "nine"} cranes"'
+
+    _, model = team(misquote)
+    north, south = results(model.requests[-1])[0].split("## south")
+    assert "four cranes" in north and "unverified" not in north and "unverified" in south

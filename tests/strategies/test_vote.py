@@ -58,3 +58,29 @@ def test_attempts_run_together_each_with_its_own_workspace_and_kernel():
     )
     assert result.votes == {"722": 2, "711": 1}
     assert [path.read_text() for path in result.files] == ["72"]
+
+
+def test_typed_answers_are_compared_by_their_values():
+    replies = ['{"a": 9, "b": 2}', '{"a":1,"b":2}', '```json\n{"b": 2.0, "a": 1}\n```']
+    result, _ = run(replies, votes=3, output_type=dict[str, int])
+    assert (result.output, list(result.votes.values())) == ({"a": 1, "b": 2}, [2, 1])
+
+
+def test_files_that_cannot_be_copied_back_do_not_cost_the_answer():
+    swap = use("run_python", code="import os; os.remove('a'); os.mkdir('a'); open('a/b', 'w')")
+    result, _ = run(
+        lambda request: final(1) if results(request) else swap,
+        votes=2,
+        files={"a": "x"},
+        builtin_tools=["run_python"],
+    )
+    assert result.answer == "1" and "vote.1" in result.warnings[0]
+
+
+def test_one_approval_answers_the_plans_of_all_attempts():
+    def script(request):
+        return final(1) if results(request) else use("write_todos", todos=["Count"])
+
+    waiting, model = run(script, votes=2, review_plan=True)
+    assert waiting.status == "awaiting_approval" and "Attempt 2:" in waiting.error
+    assert lilith.approve(waiting, model=model).votes == {"1": 2}
