@@ -4,10 +4,10 @@ import pytest
 
 import lilith
 from lilith import Message, ModelError, Reply, ScriptedModel
-from lilith.core.compaction import CUT_MARK, SUMMARISER
+from lilith.core.compaction import CUT_MARK, CUT_MARK_OF_EFFECT, SUMMARISER
 from lilith.core.history import size
 from lilith.core.messages import Native
-from tests.support.scripts import journal, run, told, use
+from tests.support.scripts import journal, results, run, told, use
 
 QUESTION = "How does the saga end, word for word?"
 FULL = ModelError("prompt is too long", "overflow")
@@ -82,3 +82,21 @@ def test_old_results_are_cut_where_there_is_no_summary(monkeypatch, summarise):
 def test_a_prompt_that_never_fits_fails_after_bounded_tries():
     result, model = run(lambda request: FULL)
     assert (result.status, len(model.requests)) == ("failed", 3) and "too long" in result.error
+
+
+def test_the_model_is_not_told_to_repeat_a_call_with_effects(monkeypatch):
+    monkeypatch.setenv("LILITH_COMPACT_SUMMARIZE", "false")
+    _, model = run(reader(40_000), QUESTION, tools=[chapter.function])
+    oldest = results(after_compactions(model)[0])[0]
+    assert CUT_MARK_OF_EFFECT in oldest and CUT_MARK not in oldest
+
+
+def test_a_history_with_nothing_to_cut_is_not_compacted_on_every_turn(monkeypatch):
+    monkeypatch.setenv("LILITH_COMPACT_SUMMARIZE", "false")
+    monkeypatch.setenv("LILITH_COMPACT_THRESHOLD", "1000")
+
+    def tick() -> None: ...
+
+    result, _ = run([*[["musing " * 300, use("tick")]] * 10, "the end"], tools=[tick])
+    assert result.answer == "the end"
+    assert "compaction" not in {step.kind for step in journal(result).steps.values()}
