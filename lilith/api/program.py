@@ -53,7 +53,7 @@ async def program(
             status: Status = "awaiting_approval" if halt.cause == "approval" else "failed"
             outcome = Outcome(status, error=str(halt), cause=halt.cause)
     await _remember(scope, outcome, equipment)
-    return replace(outcome, files=_made(journal))
+    return replace(outcome, files=_made(journal, earlier))
 
 
 async def _begin(job: Job, equipment: Equipment) -> Job:
@@ -112,14 +112,14 @@ async def _put_question(job: Job) -> None:
     agent.history.instruct(await agent.scope.next("note").step("note", Message, word, asked=asked))
 
 
-def _made(journal: Journal) -> tuple[str, ...]:
+def _made(journal: Journal, earlier: list[Journal]) -> tuple[str, ...]:
     """The files new or changed since the run began. A thread's workspace has older ones too."""
     workspace, made = journal.workspace, []
     since = journal.header.time - CLOCK_SLACK if journal.header.parent else 0
-    for path in workspace.files():
+    attached = {path for run in (*earlier, journal) for path in run.header.files}
+    for path, stat in workspace.stats().items():
         with suppress(OSError, ToolError):
-            if (workspace.root / path).lstat().st_mtime >= since and workspace.origin(
-                path
-            ) != "attached":
+            changed = stat.st_mtime >= since
+            if changed and not (path in attached and workspace.origin(path) == "attached"):
                 made.append(path)
     return tuple(made)
