@@ -106,3 +106,15 @@ def test_no_word_is_lost_in_any_tangle_of_tags(tags):
     text = html_to_markdown("".join(f"{tag}w{n}w" for n, tag in enumerate(tags)), URL)
     assert all(f"w{n}w" in text for n in range(len(tags)))
     assert "\0" not in text
+
+
+def test_a_spanning_cell_is_whole_once_and_brief_after():
+    photo = "<a href=/k><img src=/kiln.jpg alt='Old kiln'></a> <a href=/a>Anagama</a>"
+    story = "It was rebuilt. " * 20 + "Last fired in 1911."
+    html = f"""<table><tr><th>Kiln<th>Story<th>Plan<th>Year
+      <tr><td rowspan=2>{photo}<td rowspan=2>{story}<td rowspan=2><img src=/p.png><td>1900
+      <tr><td>1901</table>"""
+    first, second = html_to_markdown(html, URL).splitlines()[2:]
+    assert all(part in first for part in ("/kiln.jpg", "/p.png", story))
+    brief = "It was rebuilt. " * 7 + "It was … (same)"
+    assert second == f"| Old kiln Anagama | {brief} | (same) | 1901 |"

@@ -185,3 +185,49 @@ def test_text_before_a_paywall_is_kept_with_a_warning():
 
 def test_a_deep_page_is_read():
     assert "47 of their bowls" in read(page("<div>" * 5000 + PROSE))
+
+
+def test_a_date_is_found_under_any_of_its_names():
+    head = """<meta itemprop="datePublished" content="last Sunday">
+      <meta name="issued" property="pubdate" content="2020-03-01">"""
+    assert read(page("<p>Hot.</p>", head)) == "Published: 2020-03-01\n\nHot."
+
+
+def test_a_story_loses_unnamed_teasers_and_the_headings_left_empty():
+    card = "<div><h3><a href='/{0}'>The {0} trade</a></h3><p>How it began in 1850.</p></div>"
+    body = (
+        "<a href='#top'>Skip to content</a><div><h2><a href='/kilns'>The old kiln</a></h2>"
+        f"<div>{PROSE}<div>Source: The guild</div></div></div>"
+        f"<div><h2>Read on</h2>{card.format('tile')}{card.format('brick')}</div>"
+    )
+    text = read(page(body, "<meta property='og:type' content='article'>"))
+    assert text.startswith("## [The old kiln]")
+    assert text.endswith("ready for the market.\n\nSource: The guild")
+
+
+def test_an_index_that_calls_itself_an_article_keeps_its_links():
+    introduction = "</p>".join(PROSE.split("</p>")[:3])
+    body = f"<div>{introduction}</div><div><ul>{LINKS}</ul></div>"
+    assert "Report 39" in read(page(body, "<meta property='og:type' content='article'>"))
+
+
+def test_a_short_chinese_article_is_told_from_its_links():
+    prose = "".join(
+        f"<p>这座古窑第{n}次烧制用了一天一夜，守在窑边的陶工记下了出窑的碗有多少只完好无损，"
+        "可以挑到镇上的集市去卖，又有多少只开裂变形，只能打碎以后埋在窑后的山坡下面。</p>"
+        for n in range(8)
+    )
+    links = "".join(f"<li><a href='/{n}'>其他地方的釉料新闻第{n}期</a>" for n in range(20))
+    text = read(page(f"<div><ul>{links}</ul></div><div>{prose}</div>"))
+    assert "第7次" in text
+    assert "釉料新闻" not in text
+
+
+def test_a_dated_index_keeps_the_entries_after_its_introduction():
+    about = "Tests of ash, clay and feldspar from the valley, with the heat at which each melted "
+    cards = "".join(
+        f"<div><h3><a href='/{n}'>Report {n}</a></h3>{about * 2}</div>" for n in range(9)
+    )
+    head = "<meta name='date' content='2020-03-01'>"
+    text = read(page(f"<article>{PROSE}</article><div>{cards}</div>", head))
+    assert "[Report 8](https://example.org/8)" in text

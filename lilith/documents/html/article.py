@@ -14,6 +14,7 @@ MIN_ARTICLE_LETTERS = 250
 MAX_INTRODUCTION_LETTERS = 1500
 MIN_PROSE_LETTERS = 100
 MAX_SMALL_PRINT_LETTERS = 300
+MAX_TEASER_LETTERS = 400
 MAX_BYLINE_LETTERS = 200
 MAX_LABEL_LETTERS = 40
 
@@ -25,7 +26,8 @@ _EXTRAS = any_of(
 )
 _LINK_LISTS = any_of("aside|footer|latest|recent|prev|previous|next|tag|categorie|tool|action")
 _AUTHOR = any_of("author|byline")
-_TELLING = any_of("author|byline|title|subtitle|heading|headline")
+_TELLING = any_of("author|byline|title|subtitle|heading|headline|caption")
+_CREDIT = re.compile(r"^\W*(?i:by) [A-Z]|\w: \w")
 _DATE = any_of("time|date|dateline|published|timestamp")
 _POST = re.compile("post|message|comment|answer|result|review", re.I)
 _TOPIC_ADDRESS = re.compile("/(?:tags?|category|categories|topics?|label)/")
@@ -36,22 +38,26 @@ _SMALL_PRINT = re.compile(
     re.I,
 )
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+_ELSEWHERE = "a[href]:not([href^='#'])"
 _FILES = ", ".join(f"a[href$='.{end}' i]" for end in ("pdf", "csv", "xls", "xlsx", "docx", "zip"))
 
 
-def trim_article(body: Node, scales: Scales, published: str) -> None:
+def trim_article(body: Node, scales: Scales, published: str, *, claimed: bool) -> None:
     """Leaves alone an index, a forum or any other page that is not mostly one text."""
-    trimmer = _Trimmer(body, scales, published)
-    if published:
+    is_story = bool(published) or (claimed and scales.whole.main > scales.whole.linked)
+    trimmer = _Trimmer(body, scales, is_story)
+    if is_story:
         scales.drop(trimmer.other_stories())
     if article := trimmer.find_article():
-        scales.drop(trimmer.dateline())
+        scales.drop(trimmer.dateline(published))
+        scales.drop(trimmer.teasers(article) if is_story else ())
         scales.drop(trimmer.scraps(article))
+        scales.drop(trimmer.last_headings())
 
 
 class _Trimmer:
-    def __init__(self, body: Node, scales: Scales, published: str) -> None:
-        self.body, self.scales, self.published = body, scales, published
+    def __init__(self, body: Node, scales: Scales, is_story: bool) -> None:
+        self.body, self.scales, self.is_story = body, scales, is_story
         self.headline: set[int] = set()  # the article's h1 and the elements that hold it
 
     def other_stories(self) -> Iterator[Node]:
@@ -68,7 +74,7 @@ class _Trimmer:
     def find_article(self) -> Node | None:
         """The smallest element with nearly all the main content, if that is prose."""
         scales, whole = self.scales, self.scales.whole
-        if whole.main < max(MIN_ARTICLE_LETTERS, whole.text / (8 if self.published else 3)):
+        if whole.main < max(MIN_ARTICLE_LETTERS, whole.text / (8 if self.is_story else 3)):
             return None
         node = self.body
         while best := max(elements(node), key=lambda child: scales[child].main, default=None):
@@ -76,10 +82,10 @@ class _Trimmer:
                 break
             if best.tag in ("p", "ul", "ol", "dl", "blockquote"):
                 break
-            if not self.published and _is_one_of_several_posts(best, node):
+            if not self.is_story and _is_one_of_several_posts(best, node):
                 return None
             node = best
-        declared = self.published or any(outer.tag == "article" for outer in lineage(node))
+        declared = self.is_story or any(outer.tag == "article" for outer in lineage(node))
         may_be_index = whole.linked > whole.text / 5 and (
             whole.main < MAX_INTRODUCTION_LETTERS or whole.linked > 0.7 * whole.main
         )
@@ -87,9 +93,9 @@ class _Trimmer:
             return None
         return node if scales[node].linked < scales[node].text / 3 else None
 
-    def dateline(self) -> Iterator[Node]:
+    def dateline(self, published: str) -> Iterator[Node]:
         """The date of publication once more, on a line of its own."""
-        year = re.search(r"\d{4}", self.published)
+        year = re.search(r"\d{4}", published)
         if year is None:
             return
         for node in self.body.traverse():
@@ -101,6 +107,29 @@ class _Trimmer:
             if year[0] in stated and _DATE.search(name_of(node)):
                 if not any(n and n.is_text_node and text_of(n) for n in (node.prev, node.next)):
                     yield node
+                return
+
+    def teasers(self, article: Node) -> list[Node]:
+        """Other stories after this one. If they outweigh it, it introduces an index of them."""
+        found = []
+        pending = [node for inner in lineage(article) for node in _elements_after(inner)]
+        while pending:
+            node = pending.pop()
+            if self.is_teaser(node):
+                found.append(node)
+            elif not (is_data(node) or WANTED.search(name := name_of(node)) or _is_comment(name)):
+                pending += elements(node)
+        return found if sum(self.scales[n].text for n in found) < self.scales[article].text else []
+
+    def last_headings(self) -> Iterator[Node]:
+        """Those left with nothing under them. One with a figure, "22 comments", is a fact."""
+        for node in reversed(list(self.body.traverse(include_text=True))):
+            if node.is_text_node and text_of(node):
+                heading = next((n for n in lineage(node.parent) if n.tag in _HEADINGS), None)
+                if not heading or self.scales[heading].main or _has_digit(heading):
+                    return
+                yield node
+            elif node.tag in ("img", "iframe", "video", "audio"):
                 return
 
     def scraps(self, article: Node) -> Iterator[Node]:
@@ -162,12 +191,25 @@ class _Trimmer:
         is_small = weight.text < MAX_SMALL_PRINT_LETTERS and _is_block(node) and _is_leaf(node)
         return is_small and bool(_SMALL_PRINT.search(text_of(node)))
 
+    def is_teaser(self, node: Node) -> bool:
+        """A headline that is a link, and a few lines about it."""
+        if self.scales[node].text > MAX_TEASER_LETTERS:
+            return False
+        headings = node.css(", ".join(_HEADINGS))
+        if len(headings) != 1 or holds_data(node) or node.css_first(_FILES):
+            return False
+        (heading,) = headings
+        link = node.css_first(f"{heading.tag} {_ELSEWHERE}, {_ELSEWHERE}:has({heading.tag})")
+        return bool(link and self.scales[link].text >= self.scales[heading].text > 0)
+
     def is_label(self, node: Node) -> bool:
-        """A few words in a dated article that the judge left out, with no figure or picture."""
+        """A few words in a story that the judge left out, with no figure or picture."""
         weight = self.scales[node]
-        if not self.published or not 0 < weight.text < MAX_LABEL_LETTERS or not _is_block(node):
+        if not self.is_story or not 0 < weight.text < MAX_LABEL_LETTERS or not _is_block(node):
             return False
         if self.scales.is_main_line(node) or _has_digit(node) or not _is_leaf(node):
+            return False
+        if _CREDIT.search(text_of(node)):
             return False
         if any(_TELLING.search(name_of(near)) for near in [*node.css("*"), node.parent or node]):
             return False
@@ -184,7 +226,7 @@ class _Trimmer:
             return False
         if weight.text - weight.linked >= MIN_PROSE_LETTERS or not _is_block(node):
             return True
-        is_statement = not self.published and text_of(node).endswith(".")
+        is_statement = not self.is_story and text_of(node).endswith(".")
         return not weight.linked and bool(
             is_statement or _has_digit(node) or node.css_first("li, dd")
         )
@@ -221,10 +263,15 @@ def _labels_figure(node: Node) -> bool:
 
 
 def _next_element(node: Node) -> Node | None:
+    return next(_elements_after(node), None)
+
+
+def _elements_after(node: Node) -> Iterator[Node]:
     after = node.next
-    while after and not after.is_element_node:
+    while after:
+        if after.is_element_node:
+            yield after
         after = after.next
-    return after
 
 
 def _is_block(node: Node) -> bool:

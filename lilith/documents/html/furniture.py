@@ -30,6 +30,7 @@ _CLUTTER = any_of(
 )
 # These also name facts ("share-price"), so the element must look like a row of links too.
 _CONTROLS = any_of("share|sharing|social|related|skip|login|cta")
+_SKIP = re.compile("(?:skip|jump|back) to ", re.I)
 _NAVIGATION = any_of("nav|navbar|navigation|menu|menubar|breadcrumb|toolbar|topbar|tagcloud")
 _MARGIN = any_of("header|masthead|banner|footer|colophon|aside|sidebar|complementary")
 WANTED = any_of("footnote|endnote|reference|pagination|pager|infobox|byline|embed|tweet|result")
@@ -108,6 +109,8 @@ def _is_furniture(node: Node, scales: Scales, in_content: bool) -> bool:
         return False
     if node.tag in ("button", "input", "textarea", "svg"):
         return weight.text < MAX_LABEL_LETTERS
+    if node.tag == "a" and "#" in attribute(node, "href") and _SKIP.match(text_of(node)):
+        return True
     if _CLUTTER.search(name):
         return not holds_data(node)
     if _CONTROLS.search(name):

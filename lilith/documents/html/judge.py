@@ -14,11 +14,12 @@ from lilith.documents.html.tree import lineage
 MAX_JUDGED_ELEMENTS = 10_000  # trafilatura's time grows faster than the page
 MIN_JUDGED_CHARS = 500
 _RUN = 24  # letters in a row that identify a passage
+_SYLLABLE = re.compile("[\u3040-\u9fff\uac00-\ud7af]")  # Chinese, Japanese and Korean
 
 
 @dataclass
 class Weight:
-    """Counts of letters and digits."""
+    """Counts of letters and digits. A character that is a whole syllable counts as three."""
 
     text: int = 0
     linked: int = 0
@@ -44,7 +45,8 @@ class Scales:
                 text = _letters(node.text_content or "")
                 starts = range(0, len(text) - _RUN + 1, _RUN)
                 found = sum(text[start : start + _RUN] in runs for start in starts)
-                weight.text, weight.main = len(text), len(text) * found // max(1, len(starts))
+                weight.text = len(text) + 2 * len(_SYLLABLE.findall(text))
+                weight.main = weight.text * found // max(1, len(starts))
             elif node.tag == "a" and "href" in node.attrs:
                 weight.linked = weight.text
             if node.parent:

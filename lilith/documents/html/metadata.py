@@ -16,7 +16,8 @@ _FIELDS = (
     (
         "Published",
         "datePublished",
-        "citation_publication_date citation_date article:published_time datepublished dc.date date",
+        "citation_publication_date citation_date article:published_time datepublished pubdate "
+        "publishdate parsely-pub-date dcterms.issued dc.date.issued dc.date date",
     ),
     ("Updated", "dateModified", "article:modified_time datemodified"),
     ("DOI", "doi", "citation_doi"),
@@ -42,19 +43,28 @@ def byline(tree: LexborHTMLParser) -> dict[str, str]:
         sources = [meta.get(name, []) for name in names.split()]
         sources += [_names(record.get(key)) for record in records]
         usable = ([value for value in values if "://" not in value] for values in sources)
-        if values := next(filter(None, usable), None):
+        if values := max(filter(None, usable), key=_is_iso_date, default=None):
             text = " ".join("; ".join(dict.fromkeys(values)).split())
             cut = "…" if len(text) > MAX_VALUE_CHARS else ""
             stated[label] = text[:MAX_VALUE_CHARS] + cut
     return stated
 
 
+def _is_iso_date(values: list[str]) -> bool:
+    return values[0][:4].isdigit()
+
+
+def claims_article(tree: LexborHTMLParser) -> bool:
+    """Weak evidence: some sites say this of every page."""
+    return "article" in _meta(tree).get("og:type", [])
+
+
 def _meta(tree: LexborHTMLParser) -> dict[str, list[str]]:
     values: dict[str, list[str]] = {}
     for node in tree.css("meta[content]"):
-        name = attribute(node, "name") or attribute(node, "property") or attribute(node, "itemprop")
         if content := attribute(node, "content"):
-            values.setdefault(name.lower(), []).append(content)
+            for name in {attribute(node, key).lower() for key in ("name", "property", "itemprop")}:
+                values.setdefault(name, []).append(content)
     if time := tree.css_first(_PUBLICATION_TIME):
         values.setdefault("date", [attribute(time, "datetime") or text_of(time)])
     return values

@@ -1,5 +1,6 @@
 """Tables of data as Markdown grids, with their row and column spans resolved."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,9 +10,10 @@ from lilith.documents.html.tree import attribute, children, integer, text_of
 
 MAX_COLUMN_SPAN = 100
 MAX_GROWTH = 100  # repeating spanned cells may make a table this many times longer
-MAX_REPEATED_CHARS = 200  # a longer cell is not repeated across its columns
+MAX_REPEATED_CHARS = 120  # a spanning cell is whole only in its first place
 MAX_DATA_CELL_CHARS = 1500  # a longer cell in a table without headers is a page's column
 
+_ADDRESSED = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*\)")
 _GROUPS = ("thead", "tbody", "tfoot")
 
 
@@ -68,7 +70,8 @@ def as_markdown(grid: list[Row]) -> str:
         return ""
     width = max(map(len, grid))
     height = _header_height(grid)
-    body = [_texts(row, width) for row in grid[height:]]
+    repeats: dict[Cell, str] = {}
+    body = [_texts(row, width, repeats) for row in grid[height:]]
     lines = [_header(grid[:height], width), ["---"] * width, *body]
     table = ("| " + " | ".join(text.replace("|", r"\|") for text in line) + " |" for line in lines)
     return "\n\n".join([*titles, "\n".join(table)])
@@ -140,10 +143,18 @@ def _header(rows: list[Row], width: int) -> list[str]:
     return [" / ".join(filter(None, column)) for column in columns]
 
 
-def _texts(row: Row, width: int) -> list[str]:
-    if len(row) == width and len(set(row)) == 1:
-        return [row[0].text]
-    return [
-        "(same)" if cell is before and len(cell.text) > MAX_REPEATED_CHARS else cell.text
-        for before, cell in zip([_GAP, *row], row, strict=False)
-    ]
+def _texts(row: Row, width: int, repeats: dict[Cell, str]) -> list[str]:
+    texts = []
+    for cell in row[:1] if len(row) == width and len(set(row)) == 1 else row:
+        texts.append(repeats.get(cell, cell.text))
+        if cell.rows * cell.columns > 1 and cell not in repeats:
+            repeats[cell] = _brief(cell.text)
+    return texts
+
+
+def _brief(text: str) -> str:
+    """Enough to know a cell by: its first words, without addresses."""
+    words = _ADDRESSED.sub(r"\1", _ADDRESSED.sub(r"\1", text))  # a link can hold a picture
+    if len(words) > MAX_REPEATED_CHARS:
+        return f"{words[:MAX_REPEATED_CHARS].rsplit(' ', 1)[0]} … (same)"
+    return words.removeprefix("<br>") or ("(same)" if text else "")
