@@ -1,5 +1,6 @@
 """The models and tools of a live run."""
 
+import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -62,7 +63,7 @@ def _memory(setup: Setup) -> tuple["Reader | None", Path | None]:
     apart = setup.lent_memory or setup.task_id is not None  # a batch never meets the user's own
     own = None if apart else own_memory(setup.settings.home)
     path, remember_in = setup.lent_memory or own, own if options.remember else None
-    if not path or not path.exists():
+    if not path or not os.path.exists(path):
         return None, remember_in
     from lilith.memory.recall import Reader
 

@@ -17,7 +17,7 @@ from lilith.core.calls import consult
 from lilith.core.concurrency import in_thread, together
 from lilith.core.errors import HaltError, LilithError, UsageError
 from lilith.core.files import storing
-from lilith.core.journal import NAME, Journal, JournalWriter
+from lilith.core.journal import NAME, Journal, JournalWriter, is_running
 from lilith.core.messages import Message
 from lilith.core.model import Model
 from lilith.core.records import Header, Outcome
@@ -203,7 +203,7 @@ def _due(memory: Path) -> list[tuple[Chore, Experience]]:
     """The pending chores whose runs have stopped, the oldest first."""
     due = []
     for chore in pending.chores(memory):
-        if chore.journal.exists() and runs._is_running(chore.journal):
+        if is_running(chore.journal):
             continue
         try:
             due.append((chore, _experience(chore.journal)))

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from lilith.core.errors import UsageError
-from lilith.core.journal import NAME, JournalWriter, read_header
+from lilith.core.errors import StorageError, UsageError
+from lilith.core.journal import NAME, is_running, read_header
 from lilith.memory import threads
 
 DAY = 86_400
@@ -22,6 +22,8 @@ def new_journal(parent: Path) -> Path:
 
 def journals(home: Path) -> list[Path]:
     """The one last written to first."""
+    if os.path.exists(home) and not os.access(home, os.R_OK | os.X_OK):
+        raise UsageError(f"Cannot read {home}. Change its permissions, or set LILITH_HOME.")
     return sorted(home.glob(f"runs/*/{NAME}"), key=lambda p: p.stat().st_mtime_ns, reverse=True)
 
 
@@ -54,11 +56,14 @@ def last_conversation(home: Path) -> tuple[Path, str | None]:
 
 def prune(home: Path, days: float, *, with_threads: bool, dry_run: bool) -> Iterator[str]:
     """Delete the runs idle for `days`, unless a kept run continues them. Yields their ids."""
+
+    def idle(path: Path) -> bool:
+        return time.time() - path.stat().st_mtime >= days * DAY and not is_running(path)
+
     found = journals(home)
-    old = {path for path in found if time.time() - path.stat().st_mtime >= days * DAY}
+    old = set(filter(idle, found))
     heads = {name: threads.latest_run(home, name) for name in threads.names(home)}
     kept = [*(set(found) - old), *(() if with_threads else heads.values())]
-    kept += [path for path in old if _is_running(path)]
     for path in kept:  # grows as parents are found
         if path and path.exists():
             old.discard(path)
@@ -70,13 +75,15 @@ def prune(home: Path, days: float, *, with_threads: bool, dry_run: bool) -> Iter
         if not dry_run:
             for name in (name for name, head in heads.items() if head == path):
                 threads.forget(home, name)
-            shutil.rmtree(path.parent)
+            _delete(path)
         yield path.parent.name
+    if not dry_run:  # the calls that filled memory, which hold the user's words too
+        for path in filter(idle, home.glob(f"reflections/*/{NAME}")):
+            _delete(path)
 
 
-def _is_running(path: Path) -> bool:
+def _delete(journal: Path) -> None:
     try:
-        JournalWriter(path, ()).close()
-    except UsageError:
-        return True
-    return False
+        shutil.rmtree(journal.parent)
+    except OSError as error:
+        raise StorageError(f"Cannot delete {journal.parent}: {error.strerror}.") from error

@@ -5,15 +5,29 @@ import gc
 import io
 import signal
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from lilith.cli import ask, chat, doctor, gaia, mcp, memory, report, runs, tool, web
-from lilith.cli.terminal import out
+from lilith.cli.terminal import out, out_json_failure
 
 HELP = ["-h", "--help"]
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except typer.TyperException as error:  # a wrong flag, which the parser goes on to report
+            if "--json" in sys.argv:
+                out_json_failure(error.format_message())
+            raise
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Lilith, a research agent. With no command, it opens the interactive prompt.",
     add_completion=False,
     rich_markup_mode=None,

@@ -1,6 +1,7 @@
 """Seeing one run through: its progress, its result and its exit code."""
 
 import asyncio
+import sys
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from pathlib import Path
@@ -44,10 +45,24 @@ def see_through(
     if as_json:
         out_json(result.to_dict())
     elif result.answer:
-        out(result.answer)
+        _show_answer(result.answer)
     show_summary(result)
     _offer_files(result, save)
     raise typer.Exit(DIVERGED if result._cause == "diverged" else EXIT_CODES[result.status])
+
+
+def _show_answer(answer: str) -> None:
+    """Rendered for a person, and exactly as it was written for a program."""
+    if not sys.stdout.isatty():
+        out(answer)
+        return
+    from rich.console import Console
+    from rich.segment import SegmentLines
+
+    from lilith.cli.markdown import render
+
+    console = Console()
+    console.print(SegmentLines(render(console, answer), new_lines=True))
 
 
 def _offer_files(result: Result, save: Path | None) -> None:

@@ -21,7 +21,7 @@ def list_runs(
     """List the latest runs."""
     from lilith.api import runs
     from lilith.api.result import result_of
-    from lilith.core.journal import Journal
+    from lilith.core.journal import Journal, is_running
 
     with expected_failures():
         paths = runs.journals(read_settings().home)
@@ -33,12 +33,14 @@ def list_runs(
             note(str(error), fg="yellow")
             continue
         result, header = result_of(journal), journal.header
-        rows.append({"question": header.question, **result.to_dict()})
+        running = is_running(path)
+        rows.append({"question": header.question, "running": running, **result.to_dict()})
         if not as_json:
             when = datetime.fromtimestamp(header.time).strftime("%Y-%m-%d %H:%M")
             cost = "?" if result.cost_usd is None else dollars(result.cost_usd)
             question = one_line(header.question, 60)
-            out(f"{result.run_id}  {when}  {result.status:<11} {cost:>8}  {question}")
+            status = "running" if running else result.status
+            out(f"{result.run_id}  {when}  {status:<11} {cost:>8}  {question}")
     if as_json:
         out_json(rows)
     elif len(paths) > len(rows) or not paths:

@@ -38,6 +38,14 @@ def out_json(value: object) -> None:
     out(json.dumps(value, indent=2))
 
 
+def out_json_failure(error: str) -> None:
+    """The object of `--json`, where no run began."""
+    usage = {"input_tokens": 0, "cached_tokens": 0, "output_tokens": 0}
+    no_run = {"run_id": None, "journal": None, "usage": usage, "cost_usd": 0.0}
+    empty: dict[str, object] = {"citations": [], "files": [], "votes": {}, "warnings": []}
+    out_json({"answer": "", "status": "failed", "error": error, **no_run, **empty})
+
+
 def note(text: str, **style: Any) -> None:
     """Anything else, on standard error."""
     typer.secho(harmless(text), err=True, **style)
@@ -51,15 +59,7 @@ def expected_failures(as_json: bool = False) -> Iterator[None]:
     except LilithError as error:
         note(f"Error: {error}", fg="red")
         if as_json:
-            usage = {"input_tokens": 0, "cached_tokens": 0, "output_tokens": 0}
-            nothing: dict[str, object] = {
-                "run_id": None,
-                "journal": None,
-                "usage": usage,
-                "cost_usd": 0.0,
-                "citations": [],
-            }
-            out_json({"answer": "", "status": "failed", "error": str(error), **nothing})
+            out_json_failure(str(error))
         raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
 
 

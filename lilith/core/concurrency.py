@@ -2,10 +2,14 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable, Iterable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from concurrent.futures import Future
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from contextvars import copy_context
+from threading import Thread
 from typing import Any, TypeVar, cast
 
 import anyio
+import anyio.lowlevel
 
 T = TypeVar("T")
 
@@ -30,10 +34,24 @@ async def together(actions: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
 
 
 async def in_thread(function: Callable[[], T]) -> T:
-    """Run blocking code. A cancelled caller goes on at once; a hung call holds up no other."""
-    return await anyio.to_thread.run_sync(
-        function, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
-    )
+    """Run blocking code. A cancelled caller goes on at once; a hung call holds up no other.
+
+    The thread is a daemon, which anyio's are not: a hung tool must not keep the process alive.
+    """
+    await anyio.lowlevel.checkpoint_if_cancelled()
+    loop, done, outcome = asyncio.get_running_loop(), asyncio.Event(), Future[T]()
+
+    def run() -> None:
+        try:
+            outcome.set_result(function())
+        except BaseException as error:
+            outcome.set_exception(error)
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(done.set)
+
+    Thread(target=copy_context().run, args=[run], daemon=True).start()
+    await done.wait()
+    return outcome.result()
 
 
 class _Shelf:

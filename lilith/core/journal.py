@@ -126,6 +126,16 @@ def read_header(path: Path) -> Header:
     return journal.header
 
 
+def is_running(path: Path) -> bool:
+    """Whether a writer holds the journal's lock."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
 def _is_whole(line: bytes) -> bool:
     try:
         return isinstance(json.loads(line), dict)

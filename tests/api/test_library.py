@@ -3,6 +3,8 @@ import io
 import json
 import os
 import signal
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -151,3 +153,14 @@ def test_the_prompt_and_all_schemas_fit_in_4000_tokens():
     ]
     assert len(request.tools) >= len(MODULES) - 1
     assert len(request.system + json.dumps(tools)) < 4000 * 3.6  # JSON takes more tokens than prose
+
+
+def test_a_tool_that_hangs_does_not_keep_the_process_alive():
+    program = """
+import threading, lilith
+@lilith.tool(timeout=0.05)
+def hang(): threading.Event().wait()
+model = lilith.ScriptedModel([lilith.ToolCall("hang"), "gave up"])
+print(lilith.ask("Go on.", model=model, tools=[hang], builtin_tools=[]))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], timeout=120) == b"gave up\n"

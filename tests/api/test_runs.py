@@ -45,3 +45,14 @@ def test_pruning_spares_recent_and_running_runs_and_conversations(home):
             r.run_id for r in idle
         }
     assert (len(runs.journals(home)), threads.names(home)) == (3, ["alive"])
+
+
+def test_pruning_takes_the_journals_of_old_reflections_too(home):
+    (home / "reflections").mkdir()
+    old, recent = (Path(result.journal).parent for result in (aged(), run(["done"])[0]))
+    for folder in (old, recent):
+        folder.rename(home / "reflections" / folder.name)
+    assert not list(runs.prune(home, 30, with_threads=False, dry_run=True))
+    assert len(os.listdir(home / "reflections")) == 2
+    list(runs.prune(home, 30, with_threads=False, dry_run=False))
+    assert os.listdir(home / "reflections") == [recent.name]

@@ -1,4 +1,6 @@
 import json
+import os
+import pty
 import signal
 import subprocess
 import sys
@@ -49,6 +51,33 @@ def test_the_answer_alone_is_on_standard_output(cli, provider, home):
     )
 
 
+def test_a_terminal_gets_the_answer_rendered_and_a_pipe_gets_it_as_written(cli, provider):
+    provider.play(Say("It was **twelve** kilns."))
+    assert cli.run("ask", "How many?")[0] == "It was **twelve** kilns.\n"
+    screen, terminal = pty.openpty()
+    command = [sys.executable, "-m", "lilith", "ask", "How many?", "--no-stdin"]
+    environment = os.environ | cli.environment | {"TERM": "xterm"}
+    subprocess.run(command, cwd=cli.folder, env=environment, stdout=terminal, check=True)
+    shown = os.read(screen, 1000).decode()
+    os.close(screen)
+    os.close(terminal)
+    assert "It was \x1b[1mtwelve\x1b[0m kilns." in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        (["ask"], "question"),
+        (["ask", "Why?", "--votes", "few"], "--votes"),
+        (["runs", "show"], "run"),
+    ],
+)
+def test_a_wrong_flag_gives_the_same_json_object(cli, arguments, named):
+    failed = cli.json(*arguments, code=2)
+    assert failed["status"] == "failed" and named in failed["error"].lower()
+    assert failed.keys() == cli.json("ask", "Why?").keys()
+
+
 def test_a_conversation_goes_on_and_its_files_are_saved(cli, provider):
     provider.play(call("write_file", path="out/a.txt", content="new"), Say("Saved."), Say("Yes."))
     (cli.folder / "kept/out").mkdir(parents=True)
@@ -93,6 +122,15 @@ def test_a_stopped_run_resumes_and_is_told_that_its_variables_are_gone(cli, prov
         len(provider.requests) == 3
         and "variables" in provider.requests[-1].body["messages"][-1]["content"]
     )
+
+
+def test_a_run_that_is_going_is_listed_as_running_and_a_killed_one_as_interrupted(cli, provider):
+    provider.play(Stall())
+    with cli.start("ask", "Go on.") as process:
+        wait_for(lambda: provider.requests)
+        listed = cli.run("runs", "list")[0]
+        process.kill()
+    assert " running " in listed and " interrupted " in cli.run("runs", "list")[0]
 
 
 def test_a_plan_is_approved_from_another_process(cli, provider):
