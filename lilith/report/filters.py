@@ -3,29 +3,6 @@
 import re
 from datetime import UTC, datetime
 
-from markdown_it import MarkdownIt
-from markupsafe import Markup
-
-_WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*", re.IGNORECASE)
-
-
-def is_web_address(text: str) -> bool:
-    return bool(_WEB_ADDRESS.fullmatch(text))
-
-
-class _Markdown(MarkdownIt):
-    def validateLink(self, url: str) -> bool:
-        return is_web_address(url)
-
-
-_MARKDOWN = _Markdown("js-default", {"html": False, "breaks": True}).disable("image")
-
-
-def markdown(text: str) -> Markup:
-    # A lone `1998.` or `# 4` is an answer, not an empty list or a heading.
-    render = _MARKDOWN.render if "\n" in text.strip() else _MARKDOWN.renderInline
-    return Markup(render(text))
-
 
 def cut(text: str, most: int) -> str:
     if len(text) <= most:

@@ -14,6 +14,7 @@ from markupsafe import Markup
 from lilith.core.errors import UsageError
 from lilith.core.journal import Journal
 from lilith.report import batch, filters
+from lilith.report.markdown import is_web_address, markdown
 from lilith.report.pictures import Pictures
 from lilith.report.run import RunView
 
@@ -64,7 +65,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.tests["web_address"] = filters.is_web_address
+    templates.tests["web_address"] = is_web_address
     templates.filters.update(
         around=filters.around,
         cut=filters.cut,
@@ -73,7 +74,7 @@ def _templates() -> Environment:
         histogram=batch.histogram,
         result=batch.result,
         line=filters.line,
-        markdown=filters.markdown,
+        markdown=markdown,
         moment=filters.moment,
         money=filters.money,
         grouped="{:,}".format,

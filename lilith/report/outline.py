@@ -65,6 +65,11 @@ def outline(records: Iterable[Record]) -> Place:
     return places[""]
 
 
+def is_from_code(key: str) -> bool:
+    """Whether sandboxed code made the call. It may make hundreds."""
+    return "/call." in key
+
+
 def _lineage(key: str) -> list[str]:
     """The run, then each place down to `key`. A turn only numbers its steps, and is no place."""
     names = key.split("/") if key else []

@@ -11,6 +11,7 @@ from lilith.core.dispatch import ToolStep
 from lilith.core.journal import Journal
 from lilith.core.messages import Image, Message, Thinking, ToolCall
 from lilith.core.records import Step
+from lilith.report.filters import line
 from lilith.report.outline import Place
 
 _FLAGS = {"denied": "denied", "reused": "reused", "error": "error", "failure": "failed"}
@@ -68,16 +69,18 @@ def _tool(journal: Journal, step: Step) -> Shown:
         (f"Result, from the guard {done.guard}" if done.guard else "Result", result_text(done)),
         ("Withheld", "\n".join(done.withheld)),
     ]
-    gist = ", ".join(map(_brief, done.call.arguments.values()))
-    return Shown(done.call.name, gist, texts, _FLAGS.get(done.fate, ""), done.result.images)
+    flag = _FLAGS.get(done.fate, "")
+    return Shown(done.call.name, brief(done.call.arguments), texts, flag, done.result.images)
 
 
 def result_text(done: ToolStep) -> str:
     return undelimit(done.result.text)
 
 
-def _brief(argument: object) -> str:
-    return "; ".join(map(plain, argument)) if isinstance(argument, list) else plain(argument)
+def brief(arguments: dict[str, object]) -> str:
+    """A call's arguments on one line."""
+    lists = (value if isinstance(value, list) else [value] for value in arguments.values())
+    return line(", ".join("; ".join(map(plain, items)) for items in lists))
 
 
 def _arguments(call: ToolCall) -> list[tuple[str, str]]:

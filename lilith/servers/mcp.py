@@ -19,7 +19,8 @@ from lilith.api.setup import Question, Setup
 from lilith.core.errors import LilithError
 from lilith.core.records import Event, Header, Progress, Record, Status
 from lilith.core.usage import dollars
-from lilith.servers.steps import is_from_code, worded
+from lilith.report.outline import is_from_code
+from lilith.report.steps import brief
 from lilith.settings import Settings
 
 QUIET_SECONDS = 15  # clients give up on a call that reports nothing for long
@@ -114,7 +115,7 @@ def _message(news: Record | Progress) -> str | None:
         case Progress(kind="model"):
             return "thinking"
         case Progress(kind="tool", call=call) if call and not is_from_code(news.key):
-            return f"{call.name} {worded(call.arguments)}"
+            return f"{call.name} {brief(call.arguments)}"
         case Event(kind="retry"):
             return news.text
     return None

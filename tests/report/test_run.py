@@ -11,6 +11,7 @@ from lilith import Deny, ModelError, ScriptedModel, Thinking
 from lilith.core.journal import Journal, JournalWriter
 from lilith.core.records import Step
 from lilith.report import filters, html, pictures
+from lilith.report.markdown import markdown
 from lilith.report.run import RunView
 from tests.support import runs, scripts
 from tests.support.command import Command
@@ -223,7 +224,7 @@ def test_outside_text_stays_text_everywhere():
     ],
 )
 def test_an_answer_links_only_to_the_web_and_loads_no_image(answer, links):
-    page = LexborHTMLParser(filters.markdown(answer))
+    page = LexborHTMLParser(markdown(answer))
     assert [link.attributes["href"] for link in page.css("a")] == links and not page.css("img")
 
 
@@ -233,6 +234,19 @@ def test_a_short_answer_is_not_taken_for_markdown(answer):
     end = journal.records.pop()
     journal.records.append(replace(end, outcome=replace(end.outcome, answer=answer)))
     assert page_of(journal).css_first(".prose").text() == answer
+
+
+@pytest.mark.parametrize(
+    "answer", ["2*3*4 = 24", "Call __init__ first", "It is so [1].\n\n[1]: https://example.org/a"]
+)
+def test_markdown_hides_no_mark_that_means_something(answer):
+    assert LexborHTMLParser(markdown(answer)).text().split() == answer.split()
+
+
+def test_a_list_keeps_its_numbers_and_real_emphasis_stays():
+    page = LexborHTMLParser(markdown("1998. **Opened**\n2004. Shut[here](https://example.org)"))
+    assert [item.attributes["value"] for item in page.css("li")] == ["1998", "2004"]
+    assert [node.text() for node in page.css("strong, a")] == ["Opened", "here"]
 
 
 def test_long_and_broken_text_is_cut_and_can_be_written():

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp
 
 from lilith.core.errors import UsageError
 from lilith.servers.web.files import ROUTES
-from lilith.servers.web.gate import Gate, is_loopback
+from lilith.servers.web.gate import MAX_UPLOAD_BYTES, Gate, is_loopback
 from lilith.servers.web.page import make_page
 from lilith.servers.web.views import FOLDER
 from lilith.servers.web.visitors import Visitors
@@ -33,6 +33,7 @@ def make_app(settings: Settings) -> ASGIApp:
         "/",
         theme=_theme(),
         css_paths=FOLDER / "app.css",
+        max_file_size=MAX_UPLOAD_BYTES,
         footer_links=[],
         run_history=False,
         show_error=False,
@@ -53,6 +54,7 @@ def _theme() -> gr.themes.Base:
     ).set(
         button_primary_background_fill="*primary_600",
         input_placeholder_color="*neutral_500",
+        input_placeholder_color_dark="*neutral_400",
         button_medium_text_weight="500",
     )
 

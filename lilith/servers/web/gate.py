@@ -86,8 +86,10 @@ class Gate:
             return PlainTextResponse("Requests from other sites are refused.", 403)
         most = MAX_UPLOAD_BYTES if path == UPLOAD else MAX_REQUEST_BYTES
         most = most if visitor else MAX_LOGIN_BYTES
-        if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > most:
-            return PlainTextResponse(f"Send a stated length of at most {most:,} bytes.", 413)
+        if "transfer-encoding" in headers:
+            return PlainTextResponse("A request must state its length.", 411)
+        if int(headers.get("content-length", 0)) > most:
+            return PlainTextResponse(f"Too large: send at most {most:,} bytes at a time.", 413)
         return None
 
     async def _door(self, request: Request) -> Response:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
+from copy import deepcopy
 from functools import partial
 from html import escape
 from typing import Any
@@ -19,20 +20,26 @@ MAX_LIVE_PAGES = 1000
 # Attachments travel as names, one a line: Gradio would look for files in its own cache.
 UPLOADS_BY_NAME = r"""({text, files}, _, plan) =>
     [{text, files: []}, files.map(file => file.path).join("\n"), plan]"""
+# Gradio shows an attachment as a bare icon. The style sheet prints the title beside it.
+NAME_ATTACHMENTS = """({files}) => document.querySelectorAll("#question .thumbnail-item")
+    .forEach((item, place) => item.title = files[place]?.orig_name ?? "")"""
+SCROLL_TO_END = "() => document.getElementById('transcript').scrollTo(0, 0)"  # it is reversed
 QUIET: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
 
 
 def make_page(review_plan: bool) -> gr.Blocks:
-    with gr.Blocks(title="Lilith", analytics_enabled=False) as page:
+    page = gr.Blocks(title="Lilith", analytics_enabled=False)
+    with page:
         with gr.Row(elem_id="top"):
-            gr.HTML("<h1>Lilith</h1>", js_on_load=None, min_width=0)
+            _html("<h1>Lilith</h1>")
             fresh = _button("New chat")
-        transcript = gr.HTML(elem_id="transcript", js_on_load=None, apply_default_css=False)
+        with gr.Column(elem_id="transcript"), gr.Column():
+            earlier, latest = _html(), _html()
         with gr.Row(visible=False, elem_id="review") as review:
             token = gr.Textbox(visible=False)
             approve = _button("Approve", variant="primary")
             reason = gr.Textbox(
-                placeholder="Or say what to change", container=False, label="Change"
+                placeholder="What to change", container=False, label="Change", max_lines=1
             )
             reject = _button("Send back")
         box = gr.MultimodalTextbox(
@@ -52,9 +59,11 @@ def make_page(review_plan: bool) -> gr.Blocks:
         uploads = gr.Textbox(visible=False)
         asked = on([box.submit], _ask, [box, uploads, plan_first], box, js=UPLOADS_BY_NAME)
         resumed, emptied = on([resume.click], _resume), on([fresh.click], _new_chat)
-        shown = [transcript, review, token, stop, resume]
+        shown = [earlier, latest, review, token, stop, resume]
         for after in (page.load, asked.then, resumed.then, emptied.then):
             after(_follow, outputs=shown, trigger_mode="multiple", **QUIET)
+        on([box.submit, resume.click, approve.click], None, js=SCROLL_TO_END)
+        on([box.change], None, box, js=NAME_ATTACHMENTS)
         on([stop.click], _stop)
         on([approve.click], _approve, token)
         on([reject.click, reason.submit], _reject, [token, reason], reason)
@@ -65,6 +74,9 @@ def make_page(review_plan: bool) -> gr.Blocks:
 
 
 _button: Callable[..., gr.Button] = partial(gr.Button, size="md", scale=0, min_width=0)
+_html: Callable[..., gr.HTML] = partial(
+    gr.HTML, js_on_load=None, apply_default_css=False, min_width=0
+)
 
 
 def _visitor(request: gr.Request) -> Visitor:
@@ -77,13 +89,17 @@ def _keep_heartbeat() -> None:
 
 
 async def _follow(request: gr.Request) -> AsyncIterator[tuple[Any, ...]]:
-    visitor, shown = _visitor(request), None
+    """Only the last turn changes, so the earlier ones are drawn once for each question."""
+    visitor, shown, drawn, earlier = _visitor(request), None, None, ""
     while True:
         chat = visitor.chat
         busy = chat.busy
-        if (view := _view(chat)) != shown:
-            yield _view(chat)  # Gradio takes apart what it is given
+        if drawn != (chat, len(chat.turns)):
+            drawn = (chat, len(chat.turns))
+            earlier = component("chat.html", chat=chat, turns=chat.turns[:-1], welcome=False)
+        if (view := (earlier, *_view(chat))) != shown:
             shown = view
+            yield deepcopy(view)  # Gradio takes apart what it is given
         if not busy:
             return
         await asyncio.sleep(REFRESH_SECONDS)
@@ -91,7 +107,7 @@ async def _follow(request: gr.Request) -> AsyncIterator[tuple[Any, ...]]:
 
 def _view(chat: Chat) -> tuple[Any, ...]:
     return (
-        component("chat.html", chat=chat),
+        component("chat.html", chat=chat, turns=chat.turns[-1:], welcome=not chat.turns),
         gr.update(visible=chat.review is not None),
         chat.review.token if chat.review else "",
         gr.update(visible=chat.busy),

@@ -8,7 +8,8 @@ from lilith.core.delimiters import undelimit
 from lilith.core.journal import Journal
 from lilith.core.records import Event, Header, Progress, Record, Step
 from lilith.core.usage import Ledger
-from lilith.servers.steps import is_from_code, worded
+from lilith.report.outline import is_from_code
+from lilith.report.steps import brief
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,10 @@ class Turn:
             case Progress(kind="text") if news.key == self._speaker:
                 self.streamed, self.retry = self.streamed + news.text, ""
             case Progress(kind="tool", call=call) if call and not is_from_code(news.key):
-                self.calls[news.key] = Call(call.name, worded(call.arguments))
+                self.calls[news.key] = Call(call.name, brief(call.arguments))
             case Step(kind="tool", value=step) if not is_from_code(news.key):
                 name, arguments = step["call"]["name"], step["call"].get("arguments", {})
                 problem = "" if step["fate"] == "ok" else undelimit(step["result"]["text"])
-                self.calls[news.key] = Call(name, worded(arguments), step["fate"], problem)
+                self.calls[news.key] = Call(name, brief(arguments), step["fate"], problem)
             case Event(kind="retry"):
                 self.streamed, self.retry = "", news.text

@@ -6,6 +6,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from lilith.core.usage import dollars
 from lilith.report import filters
+from lilith.report.markdown import is_web_address, markdown
 
 FOLDER = Path(__file__).with_name("templates")
 PICTURES = (".png", ".jpg", ".jpeg", ".gif")
@@ -20,10 +21,10 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.tests["web_address"] = filters.is_web_address
+_templates.tests["web_address"] = is_web_address
 _templates.tests["picture"] = lambda path: path.lower().endswith(PICTURES)
 _templates.filters.update(
-    dollars=dollars, duration=filters.duration, line=filters.line, markdown=filters.markdown
+    dollars=dollars, duration=filters.duration, line=filters.line, markdown=markdown
 )
 
 
