@@ -33,18 +33,19 @@ async def run_batch(order: Order, setup: Setup, watcher: Watcher) -> Ending:
     source = await in_thread(partial(load_tasks, order.data, order.split, setup.settings.hf_token))
     chosen = select(source, order.level, order.limit, order.task_ids)
     folder = Folder(order.out or setup.settings.batch_dir or order.default_folder(source))
+    if order.cluster:
+        require("cluster", "--cluster")
+        from lilith.gaia import cluster
     async with AsyncExitStack() as stack:
-        if order.cluster:
-            require("cluster", "--cluster")
-            from lilith.gaia.cluster import connect
-
-            cluster = await stack.enter_async_context(connect(order, watcher.say))
-            model, attempt = await cluster.model_name(setup), cluster.attempt
-        else:
-            model, attempt = job.model_name(setup), job.attempt
+        if order.is_remote:
+            workers = await stack.enter_async_context(cluster.connect(order, watcher.say))
+        model = await workers.model_name(setup) if order.is_remote else job.model_name(setup)
         setup = replace(setup, settings=setup.settings.with_options(model=model))
         stack.enter_context(folder.locked())
         records = Admission(folder, order, setup, watcher.say).admit(source, chosen)
+        if order.cluster and not order.is_remote:  # only now, as it writes in the folder
+            workers = await stack.enter_async_context(cluster.start(order, folder.scratch))
+        attempt = workers.attempt if order.cluster else job.attempt
         stopped = await Runner(folder, order, setup, records, attempt, watcher).run(chosen)
         if order.force and not stopped:
             folder.save(replace(folder.manifest(), forcing=None))

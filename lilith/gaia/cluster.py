@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from distributed import Client, LocalCluster
@@ -32,39 +33,46 @@ PARTING_SECONDS = 5  # for a worker that is told to stop to send its last lines
 
 @asynccontextmanager
 async def connect(order: Order, say: Callable[[str], None]) -> AsyncIterator["Cluster"]:
-    is_local = str(order.cluster).lower() == "local"
+    async with _client(order.cluster) as client:
+        if not await client.nthreads():
+            say(f"The cluster at {order.cluster} has no worker yet. Waiting for one.")
+        yield Cluster(client, None)
+
+
+@asynccontextmanager
+async def start(order: Order, scratch: Path) -> AsyncIterator["Cluster"]:
+    """Workers on this machine."""
+    workers = min(order.concurrency, os.cpu_count() or 1)
+    local: Any = LocalCluster(  # type: ignore[no-untyped-call]
+        n_workers=workers,
+        threads_per_worker=math.ceil(order.concurrency / workers),  # a slot for one question each
+        memory_limit=0,
+        local_directory=str(scratch),
+        preload=["import os; os.setpgrp()"],  # Ctrl-C is for this process, which ends them
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False, "local_directory": str(scratch)},
+        silence_logs=logging.CRITICAL,
+        asynchronous=True,
+    )
+    async with local, _client(local) as client:
+        yield Cluster(client, order.env_file)
+
+
+@asynccontextmanager
+async def _client(address: Any) -> AsyncIterator[Any]:
+    client: Any = Client(  # type: ignore[no-untyped-call]
+        address, asynchronous=True, set_as_default=False, timeout=CONNECT_SECONDS
+    )
     async with AsyncExitStack() as stack:
-        address: Any = order.cluster
-        if is_local:
-            address = await stack.enter_async_context(_local_cluster(order.concurrency))
-        client: Any = Client(  # type: ignore[no-untyped-call]
-            address, asynchronous=True, set_as_default=False, timeout=CONNECT_SECONDS
-        )
         stack.push_async_callback(client.close)  # also if it never connects
         try:
             await client
         except (OSError, ValueError) as error:
             raise UsageError(
-                f"Cannot reach a Dask scheduler at {order.cluster}: {error}. "
+                f"Cannot reach a Dask scheduler at {address}: {error}. "
                 "Check the address (such as tcp://HOST:8786), or use --cluster local."
             ) from error
-        if not await client.nthreads():
-            say(f"The cluster at {order.cluster} has no worker yet. Waiting for one.")
-        yield Cluster(client, order.env_file if is_local else None)
-
-
-def _local_cluster(concurrency: int) -> Any:
-    workers = min(concurrency, os.cpu_count() or 1)
-    return LocalCluster(  # type: ignore[no-untyped-call]
-        n_workers=workers,
-        threads_per_worker=math.ceil(concurrency / workers),  # each is a slot for one question
-        memory_limit=0,
-        preload=["import os; os.setpgrp()"],  # Ctrl-C is for this process, which ends them
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-        silence_logs=logging.CRITICAL,
-        asynchronous=True,
-    )
+        yield client
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
@@ -32,6 +33,7 @@ class Folder:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().absolute()
+        self.scratch = self.path / ".lilith-scratch"  # for the workers of a local cluster
 
     def record_file(self, task_id: str) -> Path:
         return self.path / "tasks" / f"{folder_name(task_id)}.json"
@@ -111,7 +113,11 @@ class Folder:
                 for pattern in (f".{MANIFEST}.*.part", "tasks/.*.part"):
                     for part in self.path.glob(pattern):
                         part.unlink()
-            yield
+            shutil.rmtree(self.scratch, ignore_errors=True)  # a killed process left it
+            try:
+                yield
+            finally:
+                shutil.rmtree(self.scratch, ignore_errors=True)
 
 
 @contextmanager

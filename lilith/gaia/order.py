@@ -44,6 +44,10 @@ class Order:
             raise UsageError("--max-cost must be more than 0. Leave it out for no cap.")
 
     @property
+    def is_remote(self) -> bool:
+        return bool(self.cluster) and str(self.cluster).lower() != "local"
+
+    @property
     def gaia_split(self) -> str | None:
         """None for questions of the user's own."""
         if not isinstance(self.data, str | os.PathLike):

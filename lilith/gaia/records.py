@@ -1,10 +1,11 @@
-"""What a batch folder records. docs/gaia.md describes it; a change here needs a new FORMAT."""
+"""What a batch folder records. docs/formats.md describes it; a change here needs a new FORMAT."""
 
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from pydantic import Field
 
+from lilith.answers.marker import marked_answer
 from lilith.api.entry import FINISHED
 from lilith.core.errors import Cause
 from lilith.core.journal import Journal
@@ -75,6 +76,9 @@ class Record:
 def summarise(journal: Journal, run_id: str, outcome: Outcome | None = None) -> Run:
     """`outcome` is for an end that the journal could not record."""
     outcome = outcome or journal.outcome or Outcome("interrupted", error="The run was cut off.")
+    is_over = outcome.status in FINISHED
+    if outcome.status == "limit" and not marked_answer(outcome.reply):
+        outcome = _unheard(journal, outcome) or outcome
     causes = [end.outcome.cause for end in journal.records if isinstance(end, End)]
     stuck = outcome.cause in ("strategy", "diverged") or (
         outcome.cause in ("refused", "overflow") and causes.count(outcome.cause) >= MAX_REFUSALS
@@ -85,7 +89,7 @@ def summarise(journal: Journal, run_id: str, outcome: Outcome | None = None) -> 
         status=outcome.status,
         cause=outcome.cause,
         error=outcome.error,
-        resumable=not stuck and outcome.status not in FINISHED,
+        resumable=not (stuck or is_over),
         raw_answer=outcome.reply,
         answer=outcome.answer,
         flagged=any(step.value.get("withheld") for step in tool_steps),
@@ -94,6 +98,17 @@ def summarise(journal: Journal, run_id: str, outcome: Outcome | None = None) -> 
         seconds=journal.seconds,
         ended=journal.records[-1].time,
     )
+
+
+def _unheard(journal: Journal, outcome: Outcome) -> Outcome | None:
+    """If the time ran out and even the last call got no reply, earlier words are no answer."""
+    calls = [step for step in journal.steps.values() if step.kind == "model"]
+    if not calls or "reply" in calls[-1].value:
+        return None
+    silent = {step.key for step in calls if "reply" not in step.value}
+    was_down = any(event.kind == "retry" and event.key in silent for event in journal.events)
+    error = f"{outcome.error} The model did not reply in time."
+    return Outcome("failed", reply=outcome.reply, error=error, cause="outage" if was_down else None)
 
 
 def differences(a: dict[str, Any], b: dict[str, Any]) -> list[str]:

@@ -79,7 +79,8 @@ async def test_a_lost_workers_tasks_go_on_elsewhere(provider, out, tmp_path, mon
     assert sum('"resume"' in j.read_text() for j in out.glob("runs/*/*/*.jsonl")) == 2
 
 
-def test_an_interrupted_batch_leaves_no_worker_behind(gaia, provider, out, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_batch_leaves_no_worker_and_no_scratch(gaia, provider, out, tmp_path, stop):
     solve, released = provider.script, threading.Event()
     provider.script = lambda seen: released.wait(60) and solve(seen)
     run = ("run", "--data", "questions.jsonl", "--out", "out", "--concurrency", 1)
@@ -87,18 +88,20 @@ def test_an_interrupted_batch_leaves_no_worker_behind(gaia, provider, out, tmp_p
     with Command(tmp_path).start("gaia", *run, "--cluster", "local", TMPDIR=str(scratch)) as batch:
         wait_for(lambda: provider.requests)
         workers = psutil.Process(batch.pid).children(recursive=True)
-        batch.send_signal(signal.SIGINT)
+        batch.send_signal(stop)
         said = batch.communicate(timeout=60)[1]
     from tests.support.faults import is_alive
 
     wait_for(lambda: not any(map(is_alive, workers)), seconds=10)
-    assert workers and batch.returncode == 130 and "Traceback" not in said, said
-    assert not list(scratch.rglob("worker-*"))
-    [journal] = out.glob("runs/*/*/journal.jsonl")
-    assert json.loads(journal.read_text().splitlines()[-1])["outcome"]["status"] == "interrupted"
+    assert workers and "Traceback" not in said and not list(scratch.iterdir()), said
+    if stop == signal.SIGINT:
+        [journal] = out.glob("runs/*/*/journal.jsonl")
+        ending = json.loads(journal.read_text().splitlines()[-1])["outcome"]
+        assert (batch.returncode, ending["status"]) == (130, "interrupted")
+        assert not list(out.glob(".*"))
     released.set()
     gaia(*run)
-    assert journal.exists() and len(list(out.glob("runs/*/*"))) == 4
+    assert len(list(out.glob("runs/*/*"))) == 4 and not list(out.glob(".*"))
 
 
 def test_a_local_cluster_keeps_to_the_cost_cap(gaia, provider):

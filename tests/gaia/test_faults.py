@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import resource
@@ -7,7 +8,9 @@ import threading
 import pytest
 
 import lilith
-from lilith import ModelError, UsageError
+from lilith import ModelError, Text, ToolCall, UsageError
+from lilith.core import agent
+from lilith.core.budget import Budget
 from lilith.gaia.score import score_batch
 from tests.support.batches import Solver, note_first
 from tests.support.command import Command, wait_for
@@ -118,6 +121,34 @@ def test_a_damaged_journal_is_kept_and_its_task_starts_anew(batch, out):
     with pytest.warns(match="damaged at line 2"):
         [row] = batch(1)
     assert row["correct"] and row["cost_usd"] == 0.02 and journal.read_text() == damaged
+
+
+def test_a_newer_journal_is_not_paid_for_again(batch, out):
+    batch(1, Solver(note_first(lambda n, _: ModelError("Down.", "outage"))))
+    [journal] = out.glob("runs/t1/*/journal.jsonl")
+    journal.write_text((older := journal.read_text()).replace('"format":1', '"format":2', 1))
+    with pytest.raises(UsageError, match="Upgrade Lilith"):
+        batch(1)
+    journal.write_text(older)
+    assert batch(1, model := Solver(note_first()))[0]["correct"] and model.asked == [1]
+
+
+@pytest.mark.parametrize("cause", ["outage", None])
+def test_words_from_before_a_silent_last_call_are_no_answer(batch, monkeypatch, cause):
+    async def script(n, request):
+        if request.may_call:
+            patch.setattr(Budget, "seconds_left", lambda *_: 0)
+            return (Text("Reading the ledger"), ToolCall("read_file", {"path": "a"}))
+        if cause:
+            request.on_retry(ModelError("Busy.", cause), 60)
+        await asyncio.sleep(60)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(agent, "LAST_CALL_SECONDS", 0.1)
+        [row] = batch(1, Solver(script))
+    assert (row["status"], row["cause"], row["answer"]) == ("failed", cause, "")
+    assert "did not reply in time" in row["error"]
+    assert batch(1)[0]["correct"]
 
 
 def test_what_a_kill_left_half_written_is_cleared(batch, out, tmp_path):

@@ -49,7 +49,8 @@ class Solver(lilith.Model):
             line = await line
         if isinstance(line, Exception):
             raise line
-        message = Message("assistant", (Text(line) if isinstance(line, str) else line,))
+        line = Text(line) if isinstance(line, str) else line
+        message = Message("assistant", line if isinstance(line, tuple) else (line,))
         return Reply(message, Usage(100, 40, 20), self.price)
 
 
