@@ -17,12 +17,6 @@ def render_pages(data: bytes, pages: str, most: int) -> dict[int, bytes]:
     return {number: render_page(data, number) for number in numbers}
 
 
-def prepare_image(data: bytes) -> tuple[bytes, str]:
-    from lilith.documents.images import prepare
-
-    return prepare(data)
-
-
 def extract(data: bytes, path: str) -> bytes:
     from lilith.documents import archive
 

@@ -8,7 +8,7 @@ from itertools import islice
 from lilith.core.errors import ToolError
 from lilith.core.tool import Output, Source
 from lilith.core.workspace import Workspace
-from lilith.documents.text import decode
+from lilith.documents.text import decode, encoding_of
 from lilith.tools.matching import LINE_END, is_binary, split_lines
 
 MAX_EDIT_BYTES = 20 << 20
@@ -122,7 +122,7 @@ def _read(workspace: Workspace, path: str) -> bytes:
 def _load(workspace: Workspace, path: str) -> _File:
     data = _read(workspace, path)
     mark = next((mark for mark in MARKS if data.startswith(mark)), b"")
-    encoding = MARKS.get(mark) or ("utf-8" if data.isascii() else _encoding(data))
+    encoding = MARKS.get(mark) or ("utf-8" if data.isascii() else encoding_of(data))
     body = data.removeprefix(mark)
     text = body.decode(encoding, errors="replace")
     if text.encode(encoding, errors="replace") != body:
@@ -130,16 +130,3 @@ def _load(workspace: Workspace, path: str) -> _File:
             f"{path} is not clean {encoding}, so an edit would damage it. Use run_python."
         )
     return _File(text, encoding, mark)
-
-
-def _encoding(data: bytes) -> str:
-    import chardet
-
-    found = chardet.detect(
-        data,
-        max_bytes=len(data),
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
-        prefer_superset=True,
-        compat_names=False,
-    )
-    return found["encoding"] or "utf-8"

@@ -2,18 +2,16 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import PurePosixPath
 
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError
-from lilith.core.messages import Image
 from lilith.core.tool import Output, Source, tool
 from lilith.core.workspace import SCRATCH, Workspace
-from lilith.documents import formats, jobs, kinds, worker
-from lilith.documents.document import Document, UnreadableError
+from lilith.documents import formats, images, jobs, kinds, worker
+from lilith.documents.document import Document
+from lilith.tools.loading import as_image, in_worker, is_received, load, naming, save_made
 from lilith.tools.paging import PAGE_CHARS, page
 from lilith.tools.services import Ctx
 
@@ -50,11 +48,10 @@ async def inspect_pdf(ctx: Ctx, path: str, pages: str | int = "1", render: bool 
     data = await load(ctx.workspace, path)
     if kinds.binary_kind(data) != "pdf":
         raise ToolError(f"{path} is not a PDF. Use read_file.")
-    with _naming(path):
-        if render:
-            pictures = await worker.run(jobs.render_pages, data, str(pages), MAX_RENDERED_PAGES)
-            return await _show_pages(ctx, path, pictures)
-        text = (await worker.run(jobs.read_pages, data, str(pages))).text
+    if render:
+        pictures = await in_worker(path, jobs.render_pages, data, str(pages), MAX_RENDERED_PAGES)
+        return await _show_pages(ctx, path, pictures)
+    text = (await in_worker(path, jobs.read_pages, data, str(pages))).text
     return Output(_first_pages(text), text, await _sources(ctx.workspace, path, "", text))
 
 
@@ -70,13 +67,12 @@ async def present(
     query: str = "",
 ) -> Output:
     """What the model sees of a file. Without `url`, `name` is its path in the workspace."""
-    with _naming(url or name):
-        if ctx.services.sees_images and await _is_image(data):
-            image = Image(*await worker.run(jobs.prepare_image, data))
-            return Output(f"{url or name} is an image, shown here.", images=(image,))
-        digest = await in_thread(lambda: hashlib.sha256(data).hexdigest())
-        remembered, key = ctx.services.question.get(Remembered), (digest, name, content_type, url)
-        document = remembered.pop(key, None) or await _parse(data, name, content_type, url)
+    if ctx.services.sees_images and await in_thread(partial(images.is_image, data)):
+        image = await as_image(url or name, data)
+        return Output(f"{url or name} is an image, shown here.", images=(image,))
+    digest = await in_thread(lambda: hashlib.sha256(data).hexdigest())
+    remembered, key = ctx.services.question.get(Remembered), (digest, name, content_type, url)
+    document = remembered.pop(key, None) or await _parse(data, name, content_type, url)
     remembered[key] = document
     if len(remembered) > REMEMBERED_DOCUMENTS:
         del remembered[next(iter(remembered))]
@@ -89,45 +85,15 @@ async def present(
 
 async def file_text(workspace: Workspace, path: str) -> str:
     """The whole text of a workspace file, or a ToolError."""
-    data = await load(workspace, path)
-    with _naming(path):
-        return (await _parse(data, path, "", "")).text
-
-
-async def load(workspace: Workspace, path: str) -> bytes:
-    """The bytes of a workspace file, or of a member of an archive there."""
-    file, member = _split(workspace, path)
-    data = await in_thread(partial(workspace.read, file))
-    with _naming(path):
-        return await worker.run(jobs.extract, data, member) if member else data
-
-
-def _split(workspace: Workspace, path: str) -> tuple[str, str]:
-    """The file that a path leads to, and the rest of the path inside that file."""
-    if not workspace.resolve(path).exists():
-        for parent in PurePosixPath(path).parents:
-            if workspace.resolve(str(parent)).is_file():
-                return str(parent), str(PurePosixPath(path).relative_to(parent))
-    return path, ""
-
-
-@contextmanager
-def _naming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except UnreadableError as error:
-        raise ToolError(f"Cannot read {name}: {str(error).rstrip('.')}.") from error
-
-
-async def _is_image(data: bytes) -> bool:
-    return (await in_thread(partial(kinds.media_type, data))).startswith("image/")
+    return (await _parse(await load(workspace, path), path, "", "")).text
 
 
 async def _parse(data: bytes, name: str, content_type: str, url: str) -> Document:
-    formats.require_size(len(data))
-    read = partial(formats.read, data, name, content_type=content_type, url=url)
-    quick = await in_thread(partial(formats.is_quick, data, name, content_type))
-    return await (in_thread(read) if quick else worker.run(read))
+    with naming(url or name):
+        formats.require_size(len(data))
+        read = partial(formats.read, data, name, content_type=content_type, url=url)
+        quick = await in_thread(partial(formats.is_quick, data, name, content_type))
+        return await (in_thread(read) if quick else worker.run(read))
 
 
 def _view(document: Document, offset: int, max_chars: int | None, query: str) -> str:
@@ -160,7 +126,7 @@ def _stem(name: str) -> str:
 
 async def _sources(workspace: Workspace, name: str, url: str, text: str) -> tuple[Source, ...]:
     """Text that the model or its code wrote is no source."""
-    if bool(url) or await in_thread(lambda: workspace.is_received(_split(workspace, name)[0])):
+    if bool(url) or await is_received(workspace, name):
         return (Source(url or name, text),)
     return ()
 
@@ -180,11 +146,9 @@ def _first_pages(text: str) -> str:
 async def _show_pages(ctx: Ctx, path: str, pictures: dict[int, bytes]) -> Output:
     what = f"Page {', '.join(map(str, pictures))} of {path}"
     if ctx.services.sees_images:
-        images = [Image(*await worker.run(jobs.prepare_image, png)) for png in pictures.values()]
-        return Output(f"{what}, shown here.", images=tuple(images))
-    names = []
-    for number, png in pictures.items():
-        digest = hashlib.sha256(png).hexdigest()[:6]
-        names.append(f"{SCRATCH}/{_stem(path)}-{digest}-page-{number}.png")
-        await in_thread(partial(ctx.workspace.write, names[-1], png))
+        shown = [await as_image(path, png) for png in pictures.values()]
+        return Output(f"{what}, shown here.", images=tuple(shown))
+    received = await is_received(ctx.workspace, path)
+    save = partial(save_made, ctx.workspace, SCRATCH, received=received)
+    names = [await save(f"{_stem(path)}-page-{n}.png", png) for n, png in pictures.items()]
     return Output(f"{what}, saved as {', '.join(names)}. Ask inspect_visual_content.")

@@ -1,7 +1,9 @@
 import io
 import json
 import struct
+import time
 import wave
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow
 import pyarrow.parquet
@@ -13,6 +15,7 @@ from PIL import Image
 from lilith.documents.document import UnreadableError
 from lilith.documents.formats import is_quick, read
 from lilith.documents.kinds import text_kind
+from lilith.documents.text import decode
 from tests.support.packages import zipped
 from tests.support.pdfs import pdf, text
 
@@ -201,3 +204,20 @@ def test_parquet_reads_as_its_table():
     table = pyarrow.table({"kiln": ["a;b", None], "pots": [1, 2]})
     pyarrow.parquet.write_table(table, data := io.BytesIO())
     assert read(data.getvalue(), "data") == read(b"kiln,pots\na;b,1\n,2\n", "a.csv")
+
+
+def test_threads_detect_encodings_one_at_a_time(monkeypatch):
+    """Otherwise each loads its own copy of the detector's tables."""
+    inside, seen = [], []
+
+    def detect(data, **_):
+        inside.append(data)
+        time.sleep(0.005)
+        seen.append(len(inside))
+        inside.pop()
+        return {"encoding": "utf-8"}
+
+    monkeypatch.setattr("chardet.detect", detect)
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(decode, ["é".encode()] * 4)) == ["é"] * 4
+    assert seen == [1] * 4

@@ -8,8 +8,9 @@ from mcp import types
 from lilith.core.errors import ToolError
 from lilith.core.messages import Image
 from lilith.core.tool import Output
-from lilith.documents import jobs, worker
+from lilith.documents import worker
 from lilith.documents.document import UnreadableError
+from lilith.documents.images import prepare
 
 MAX_IMAGES = 8
 
@@ -51,6 +52,6 @@ async def _shown(block: types.ContentBlock, has_room: bool) -> str | Image:
 
 async def _image(encoded: str) -> Image | str:
     try:
-        return Image(*await worker.run(jobs.prepare_image, base64.b64decode(encoded)))
+        return Image(*await worker.run(prepare, base64.b64decode(encoded)))
     except (UnreadableError, ValueError) as error:
         return f"[An image is left out: {error}]"

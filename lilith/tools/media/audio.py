@@ -2,10 +2,9 @@
 
 from lilith.core.errors import ToolError
 from lilith.core.tool import Output, tool
+from lilith.tools.loading import is_received, load
 from lilith.tools.media.speech import transcribe
 from lilith.tools.media.times import read_time
-from lilith.tools.media.work import is_received
-from lilith.tools.reading import load
 from lilith.tools.services import Ctx
 
 

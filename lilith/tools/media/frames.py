@@ -1,21 +1,16 @@
 """The tool that takes stills from a video."""
 
-from functools import partial
 from pathlib import PurePosixPath
 from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError
-from lilith.core.messages import Image
 from lilith.core.tool import Output, tool
-from lilith.documents.images import prepare
+from lilith.tools.loading import as_image, in_worker, is_received, load, save_made
 from lilith.tools.media import youtube_client as client
 from lilith.tools.media.decoder import read_frames
 from lilith.tools.media.times import clock, read_times
-from lilith.tools.media.work import decode, is_received, save
-from lilith.tools.reading import load
 from lilith.tools.services import Ctx
 
 MAX_FRAMES = 8
@@ -45,14 +40,16 @@ async def youtube_frame_at(ctx: Ctx, video: str, times: Times) -> Output:
     else:
         data, stem = await load(ctx.workspace, video), PurePosixPath(video).stem
         received = await is_received(ctx.workspace, video)
-    pictures = await decode(video, read_frames, data, seconds)
+    pictures = await in_worker(video, read_frames, data, seconds)
     lines = [client.UNDATED] if youtube and ctx.services.as_of else []
     for time, png in zip(map(clock, seconds), pictures, strict=True):
-        write = partial(save, ctx.workspace, "frames", f"{stem}-{time}.png", png, received=received)
-        lines.append(f"The frame at {time} is saved as {await in_thread(write)}")
+        path = await save_made(
+            ctx.workspace, "frames", f"{stem}-{time}.png", png, received=received
+        )
+        lines.append(f"The frame at {time} is saved as {path}")
     if not ctx.services.sees_images:
         return Output("\n".join([*lines, "To look at one, use inspect_visual_content."]))
-    images = [Image(*await decode(video, prepare, png)) for png in pictures]
+    images = [await as_image(video, png) for png in pictures]
     return Output("\n".join([*lines, "Shown here in that order."]), images=tuple(images))
 
 

@@ -9,10 +9,11 @@ from typing import Any
 
 from lilith.core.errors import ServiceError, ToolError
 from lilith.settings import Settings
+from lilith.tools.loading import in_worker
 from lilith.tools.media.decoder import Sound, read_sound
+from lilith.tools.media.stopping import stoppable
 from lilith.tools.media.times import clock
 from lilith.tools.media.transcript import Transcript
-from lilith.tools.media.work import decode, stoppable
 
 MAX_SOUND_SECONDS = 1800
 MAX_WORK_SECONDS = 420  # then what was heard is returned, rather than lost to a time-out
@@ -38,7 +39,7 @@ async def transcribe(
     end: float = float("inf"),
 ) -> Transcript:
     last = min(end, start + MAX_SOUND_SECONDS)
-    sound = await decode(path, read_sound, data, start, last)
+    sound = await in_worker(path, read_sound, data, start, last)
     heard = await stoppable(partial(_listen, settings, sound, language))
     heading = (
         f"Speech in {path} from {clock(start)} to {clock(round(heard.end, 1))} "

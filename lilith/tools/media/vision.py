@@ -13,8 +13,7 @@ from lilith.core.tool import Output, Source, tool
 from lilith.documents import images, kinds
 from lilith.documents.document import UnreadableError
 from lilith.tools.http.fetch import fetch
-from lilith.tools.media.work import decode, is_received
-from lilith.tools.reading import load
+from lilith.tools.loading import in_worker, is_received, load
 from lilith.tools.services import Ctx
 
 MODEL_SECONDS = 90.0  # so that one model's retries leave time for the next
@@ -51,7 +50,7 @@ async def inspect_visual_content(
         raise ToolError("Say in `question` what to look for.")
     is_url = "://" in source
     data = (await fetch(ctx, source)).data if is_url else await load(ctx.workspace, source)
-    image = Image(*await decode(source, picture, data, page, crop))
+    image = Image(*await in_worker(source, picture, data, page, crop))
     model, answer = await _ask(ctx, Message.user(question, image))
     what = f"{source}, page {page}" if kinds.binary_kind(data) == "pdf" else source
     undated = " (not dated: as it is today)" if is_url and ctx.services.as_of else ""

@@ -6,10 +6,10 @@ from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError
 from lilith.core.tool import Output, tool
 from lilith.core.workspace import SCRATCH
+from lilith.tools.loading import save_made
 from lilith.tools.media import youtube_client as client
 from lilith.tools.media.speech import transcribe
 from lilith.tools.media.transcript import Transcript
-from lilith.tools.media.work import save
 from lilith.tools.paging import page
 from lilith.tools.services import Ctx
 
@@ -49,7 +49,7 @@ async def _transcript(ctx: Ctx, video: str, language: str) -> Transcript:
         no_captions = str(error)
     try:
         data, name = await client.download(video, "audio")
-        path = await in_thread(partial(save, ctx.workspace, SCRATCH, name, data, received=True))
+        path = await save_made(ctx.workspace, SCRATCH, name, data, received=True)
         # The language asked for is that of the captions, and need not be the one spoken.
         heard = await transcribe(ctx.services.settings, path, data, language="")
     except ToolError as error:

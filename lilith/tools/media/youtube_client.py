@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from lilith.core.errors import ServiceError, ToolError
+from lilith.tools.media.stopping import stoppable
 from lilith.tools.media.transcript import Transcript
-from lilith.tools.media.work import stoppable
 
 MAX_DOWNLOAD_MB = 200
 SOCKET_SECONDS = 20

@@ -7,10 +7,10 @@ from typing import Any, Literal
 from lilith.core.errors import ServiceError, ToolError
 from lilith.core.tool import Output, Source, tool
 from lilith.documents.document import UnreadableError
+from lilith.tools.dates import Period, period
 from lilith.tools.http.service import Service, request
 from lilith.tools.papers import listing
 from lilith.tools.services import Ctx
-from lilith.tools.web.dates import Period, period
 
 API = "https://export.arxiv.org/api/query"
 ARXIV = Service("arXiv", interval=3, concurrency=1, pause=3)

@@ -11,7 +11,7 @@ from typing import Any
 
 from lilith.answers.numbers import SCALES, read_quantity
 from lilith.core.errors import ToolError
-from lilith.tools.web.dates import period
+from lilith.tools.dates import period
 
 MAX_CONDITION_CHARS = 2000
 ORDERS = {"<": {-1}, "<=": {-1, 0}, ">": {1}, ">=": {0, 1}}

@@ -11,10 +11,10 @@ from typing import Any
 from lilith.core.concurrency import together
 from lilith.core.errors import ServiceError, ToolError
 from lilith.core.tool import Output, Source, tool
+from lilith.tools.dates import Period, period
 from lilith.tools.papers import crossref_client as client
 from lilith.tools.papers import nature
 from lilith.tools.services import Ctx
-from lilith.tools.web.dates import Period, period
 
 CANDIDATES = 50
 CROSSREF_COUNTS = (

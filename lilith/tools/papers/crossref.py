@@ -7,10 +7,10 @@ from urllib.parse import quote, unquote
 
 from lilith.core.errors import ToolError
 from lilith.core.tool import Output, Source, tool
+from lilith.tools.dates import period
 from lilith.tools.papers import crossref_client as client
 from lilith.tools.papers import listing
 from lilith.tools.services import Ctx
-from lilith.tools.web.dates import period
 
 ORDERS = {
     "relevance": {},

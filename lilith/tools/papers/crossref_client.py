@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from lilith.core.errors import ServiceError, ToolError
+from lilith.tools.dates import Period
 from lilith.tools.http.service import Service, request
 from lilith.tools.services import Ctx
-from lilith.tools.web.dates import Period
 
 API = "https://api.crossref.org"
 PUBLIC = Service("Crossref", interval=0.2, concurrency=1)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from lilith.core.errors import ServiceError, ToolError
+from lilith.tools.dates import Period
 from lilith.tools.http.fetch import Fetched
 from lilith.tools.http.service import Service, request
 from lilith.tools.services import Ctx
-from lilith.tools.web.dates import Period
 
 INDEX = Service("The Wayback Machine's index", interval=2.6, concurrency=2, pause=60, timeout=60)
 REPLAY = Service("The Wayback Machine", interval=0.5, concurrency=3, pause=60, timeout=45)

@@ -11,13 +11,12 @@ import anyio
 
 from lilith.core.errors import ServiceError, ToolError
 from lilith.core.extras import installed
-from lilith.core.messages import Image
 from lilith.core.tool import Output, Source, tool
-from lilith.documents import jobs, worker
 from lilith.settings import Settings
 from lilith.tools.http.fetch import ELSEWHERE, MAX_BYTES, Fetched, StatusError
 from lilith.tools.http.guard import RefusedError, check_address, parse_url
 from lilith.tools.http.pace import gate_of
+from lilith.tools.loading import as_image
 from lilith.tools.services import Ctx
 from lilith.tools.web import chromium
 from lilith.tools.web.proxy import Proxy, guarding_proxy
@@ -73,8 +72,7 @@ async def _screenshot(ctx: Ctx, url: str, top: int) -> Output:
     sources = tuple(Source(name, text) for name in dict.fromkeys(copy.names))
     if not ctx.services.sees_images:
         return Output("\n".join([*lines, "Ask inspect_visual_content about it."]), sources=sources)
-    image = Image(*await worker.run(jobs.prepare_image, png))
-    return Output("\n".join(lines), sources=sources, images=(image,))
+    return Output("\n".join(lines), sources=sources, images=(await as_image(path, png),))
 
 
 @asynccontextmanager

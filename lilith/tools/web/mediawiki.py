@@ -8,10 +8,10 @@ from typing import Any
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 from lilith.core.errors import ServiceError, ToolError
+from lilith.tools.dates import Period
 from lilith.tools.http.fetch import Fetched
 from lilith.tools.http.service import Service, request
 from lilith.tools.services import Ctx
-from lilith.tools.web.dates import Period
 from lilith.tools.web.hits import Hit, unmarked
 from lilith.tools.web.recent import Copy
 

@@ -8,11 +8,11 @@ from lilith.core.errors import ServiceError, ToolError
 from lilith.core.extras import install_hint, installed
 from lilith.core.tool import Output, tool
 from lilith.documents.limits import MAX_FILE_BYTES
+from lilith.tools.dates import period
 from lilith.tools.http.fetch import ELSEWHERE, StatusError, fetch
 from lilith.tools.http.guard import parse_url
 from lilith.tools.services import Ctx
 from lilith.tools.web import chromium, mediawiki
-from lilith.tools.web.dates import period
 from lilith.tools.web.recent import Copy, remembered
 from lilith.tools.web.saving import safe_name, save, withheld
 from lilith.tools.web.view import explained, live_copy, show

@@ -5,10 +5,10 @@ from functools import partial
 
 from lilith.core.errors import ToolError
 from lilith.core.tool import Output, tool
+from lilith.tools.dates import Period, period
 from lilith.tools.http.guard import parse_url
 from lilith.tools.services import Ctx
 from lilith.tools.web import mediawiki
-from lilith.tools.web.dates import Period, period
 from lilith.tools.web.hits import listing
 from lilith.tools.web.mediawiki import Article, Json
 from lilith.tools.web.recent import Copy, remembered, text_copy

@@ -1,4 +1,5 @@
 import io
+import re
 
 import anyio
 import pytest
@@ -10,7 +11,9 @@ from lilith.core.model import Reply
 from lilith.core.scripted import ScriptedModel
 from lilith.core.usage import Usage
 from lilith.tools.media import vision
+from lilith.tools.reading import inspect_pdf
 from tests.support import pdfs
+from tests.support.packages import zipped
 from tests.support.recordings import recording
 from tests.support.site import Page, Site
 from tests.support.tools import Bench
@@ -122,3 +125,20 @@ async def test_a_url_goes_through_the_address_guard(tmp_path, monkeypatch):
         monkeypatch.setenv("LILITH_ALLOW_HOSTS", site.host)
         with seeing(tmp_path, ScriptedModel(["A flag."])) as bench:
             assert (await ask(bench, url)).sources == (url,)
+
+
+async def test_a_member_of_an_archive_is_seen_and_is_a_source(tmp_path):
+    model = ScriptedModel(["A flag."])
+    with seeing(tmp_path, model) as bench:
+        bench.attach("a.zip", zipped({"in/flag.png": flag()}))
+        assert (await ask(bench, "a.zip/in/flag.png")).sources == ("a.zip/in/flag.png",)
+    assert colours_sent(model) == {(255, 0, 0), (0, 0, 255)}
+
+
+async def test_a_rendered_page_of_an_attachment_is_a_source(tmp_path):
+    tools = (vision.inspect_visual_content, inspect_pdf)
+    with Bench(tmp_path, *tools, vision_models=[ScriptedModel(["Blank."])]) as bench:
+        bench.attach("scan.pdf", pdfs.pdf(""))
+        saved = await bench.text("inspect_pdf", path="scan.pdf", render=True)
+        (path,) = re.findall(r"\S+\.png", saved)
+        assert (await ask(bench, path)).sources == (path,)

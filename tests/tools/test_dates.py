@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from lilith.core.errors import ToolError
-from lilith.tools.web.dates import period
+from lilith.tools.dates import period
 
 
 @pytest.mark.parametrize(
