@@ -12,6 +12,7 @@ from lilith.core.scope import Scope
 from lilith.core.tool import Context, Tool, make_tool
 from lilith.memory.entries import Entry
 from lilith.memory.store import Memory
+from lilith.memory.terms import terms
 
 CANDIDATES = 60
 MAX_FACTS = 6
@@ -69,11 +70,17 @@ class Reader:
 
     def tool(self) -> Tool:
         def search(query: str) -> str:
-            found = self.search(query, MAX_FOUND)
+            if terms(query):
+                found = self.search(query, MAX_FOUND)
+            else:  # "user" and "about me" have no word to look for
+                found = Memory(self.path).recent("fact", MAX_FOUND)
             return _listed(found) or "Nothing in memory matches. Try other words."
 
         async def search_memory(ctx: Context[Any], query: str) -> str:
-            """Search by keywords what the user told you before, and lessons from earlier runs."""
+            """Search by keywords what the user told you before, and lessons from earlier runs.
+
+            An empty query lists the newest facts.
+            """
             try:
                 return await in_thread(lambda: search(query))
             except LilithError as error:

@@ -1,4 +1,4 @@
-"""The SQLite file of facts and episodes. docs/memory.md describes it."""
+"""The SQLite file of facts and episodes. docs/formats.md describes it."""
 
 import os
 import sqlite3
@@ -19,6 +19,15 @@ MAX_QUERY_CHARS = 4000
 MAX_QUERY_TERMS = 64
 MAX_RANKED = 1500  # matches scored for one query
 
+_IF_DAMAGED = "If it is damaged, move it away to start afresh"
+_PERMISSIONS = "Check its permissions, and its folder's"
+_REMEDIES = {
+    sqlite3.SQLITE_BUSY: "Try again",
+    sqlite3.SQLITE_FULL: "Free some space there",
+    sqlite3.SQLITE_IOERR: "Check that its disk has room",
+    sqlite3.SQLITE_READONLY: _PERMISSIONS,
+    sqlite3.SQLITE_CANTOPEN: _PERMISSIONS,
+}
 _SCHEMA = (
     """CREATE TABLE entries (
         number INTEGER PRIMARY KEY, kind TEXT NOT NULL, summary TEXT NOT NULL, task TEXT NOT NULL,
@@ -79,7 +88,7 @@ class Memory:
     def forget(self, prefix: str) -> Entry:
         """Delete the one entry whose id starts so."""
         prefix, found = prefix.strip().lower(), []
-        if prefix.isalnum() and self.path.exists():
+        if prefix.isalnum() and self._exists():
             with self.changing() as change:
                 found = change.select("id GLOB ? LIMIT 5", f"{prefix}*")
                 if len(found) == 1:
@@ -104,7 +113,7 @@ class Memory:
 
     @contextmanager
     def _open(self, *, write: bool) -> Iterator["Tables | None"]:
-        if not write and not self.path.exists():
+        if not write and not self._exists():
             yield None
             return
         try:
@@ -119,9 +128,17 @@ class Memory:
                 yield Tables(db) if write or not blank else None
                 db.execute("COMMIT")
         except sqlite3.Error as error:
-            busy = getattr(error, "sqlite_errorname", "") == "SQLITE_BUSY"
-            remedy = "Try again" if busy else "If it is damaged, move it away to start afresh"
-            raise StorageError(f"Cannot use the memory {self.path}: {error}. {remedy}.") from error
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # without its extension
+            raise self._failure(error, _REMEDIES.get(code, _IF_DAMAGED)) from error
+
+    def _exists(self) -> bool:
+        try:
+            return self.path.exists()
+        except OSError as error:
+            raise self._failure(error.strerror, _PERMISSIONS) from error
+
+    def _failure(self, cause: object, remedy: str) -> StorageError:
+        return StorageError(f"Cannot use the memory {self.path}: {cause}. {remedy}.")
 
     def _is_blank(self, db: sqlite3.Connection) -> bool:
         if not db.execute("SELECT 1 FROM sqlite_master").fetchone():

@@ -14,7 +14,7 @@ from lilith.core.records import Header
 from lilith.core.transcript import extend_history
 
 FORMAT = 1
-MAX_NAME_BYTES = 80
+MAX_NAME_BYTES = 64  # tripled by percent-encoding, it still fits a file's name
 
 
 def _file(home: Path, name: str) -> Path:
@@ -25,15 +25,18 @@ def _file(home: Path, name: str) -> Path:
 
 def latest_run(home: Path, name: str) -> Path | None:
     """The journal of the thread's last run; None for a new thread."""
-    if not (path := _file(home, name)).exists():
-        return None
+    path = _file(home, name)
     try:
         thread = json.loads(path.read_bytes())
         if thread["format"] > FORMAT:
             raise UsageError(f"{path} was written by a newer Lilith. Upgrade to open it.")
         if not re.fullmatch(r"\w+", run := thread["run"]):
             raise ValueError(run)
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check LILITH_HOME.") from error
+    except (ValueError, KeyError, TypeError) as error:
         raise UsageError(f"The thread file {path} is damaged. Its runs are intact.") from error
     return home / "runs" / str(run) / NAME
 

@@ -142,3 +142,11 @@ def test_runs_inside_an_ephemeral_memory_use_it_alone(memory):
         _, model = ask()
     assert "harbour office" in told(model) and "Petrel" not in told(model)
     assert not scratch.path.exists() and "Petrel" in told(ask()[1])
+
+
+@pytest.mark.parametrize("query", ["", "about the user"])
+def test_a_search_with_no_telling_word_lists_the_newest_facts(memory, query):
+    facts.add(memory, "The user rows on Sundays.")
+    model = ScriptedModel([ToolCall("search_memory", {"query": query}), "A rower."])
+    lilith.ask("Who am I?", model=model)
+    assert "rows on Sundays" in model.requests[-1].messages[-1].results[0].text

@@ -140,3 +140,18 @@ def test_a_secret_is_refused(memory, text):
 )
 def test_talk_near_secrets_is_no_secret(text):
     assert not gate.holds_secret(text)
+
+
+def test_a_full_disk_is_not_taken_for_damage(memory):
+    with pytest.raises(StorageError, match="Free some space"), memory.changing() as change:
+        change._db.execute("PRAGMA max_page_count = 1")
+        change.add(Entry("fact", "word " * 10_000))
+
+
+def test_a_folder_that_cannot_be_entered_is_not_an_empty_memory(memory, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError(13, "Permission denied")
+
+    with monkeypatch.context() as patch, pytest.raises(StorageError, match="permissions"):
+        patch.setattr("pathlib.Path.stat", refuse)
+        memory.recent("fact")

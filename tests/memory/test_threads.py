@@ -78,3 +78,11 @@ def test_the_samples_of_format_1_still_open(home, memory):
     assert (episode.task, episode.outcome) == ("harbour fees", "failed")
     said = text(turn("Which tea do I like?")[1])
     assert "Petrel" in said and "Where does she moor?" in said and "green tea" in said
+
+
+def test_the_longest_name_works_in_any_script(home):
+    name = "ж" * (threads.MAX_NAME_BYTES // 2)
+    turn("Hello.", thread=name)
+    assert threads.names(home) == [name]
+    with pytest.raises(UsageError, match="at most"):
+        turn("Hello.", thread=f"{name}a")
