@@ -7,6 +7,7 @@ import typer
 
 from lilith.cli.terminal import expected_failures, out, read_settings
 from lilith.core.errors import UsageError
+from lilith.core.files import write_atomically
 
 
 def report(
@@ -32,7 +33,10 @@ def report(
         output = (output or Path(f"lilith-{name}.html")).expanduser()
         try:
             output.parent.mkdir(parents=True, exist_ok=True)
-            output.write_text(page, encoding="utf-8")
+            if output.is_file():  # a full disk must not cost the older report
+                write_atomically(output.resolve(), page.encode())
+            else:  # which may be a device or a pipe
+                output.write_bytes(page.encode())
         except OSError as error:
             raise UsageError(
                 f"Cannot write {output}: {error.strerror}. Name another file with -o."

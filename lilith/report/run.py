@@ -109,7 +109,11 @@ class RunView:
         first, last = show(self.journal, place.children[0]), place.children[-1]
         question = first.gist if first.title == "Question" else ""
         checked = last.step.value["answer"] if last.step and last.kind == "check" else ""
-        return Agent(place.key, group_name(place), question, checked, ledger)
+        outermost = place.key.partition("/")[0]
+        name = group_name(place)
+        if outermost != place.key and outermost.startswith("vote."):
+            name = f"{group_name(Place(outermost))}, {name.lower()}"
+        return Agent(place.key, name, question, checked, ledger)
 
     @property
     def notices(self) -> Iterator[Notice]:

@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
+from typer.testing import CliRunner
 
 import lilith
+from lilith.cli import app
 from lilith.gaia.score import score_batch
 from lilith.report import batch
 from lilith.report.html import batch_report
@@ -82,3 +84,16 @@ def test_the_command_explains_wrong_usage(tmp_path, arguments, message):
     runs.run(["Hot."])
     assert message in Command(tmp_path).run("report", *arguments, code=2)[1]
     assert not list(tmp_path.iterdir())
+
+
+def test_a_full_disk_leaves_the_older_report(tmp_path, monkeypatch):
+    def fill(path, data):
+        path.open("wb").close()
+        raise OSError(28, "No space left on device")
+
+    runs.run(["Hot."])
+    (older := tmp_path / "report.html").write_text("older")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Path, "write_bytes", fill)
+    assert "No space left" in CliRunner().invoke(app, ["report", "-o", str(older)]).output
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["older"]

@@ -2,6 +2,7 @@ import asyncio
 import shutil
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from selectolax.lexbor import LexborHTMLParser
@@ -260,3 +261,9 @@ def test_long_and_broken_text_is_cut_and_can_be_written():
 )
 def test_durations(seconds, worded):
     assert filters.duration(seconds) == worded
+
+
+def test_sub_agents_of_different_attempts_are_told_apart():
+    sample = Path(__file__).parents[2] / "fixtures/journals/format-1-voting-teams.jsonl"
+    names = [agent.name for agent in RunView(Journal.read(sample)).agents]
+    assert names == ["Attempt 1", "Attempt 1, sub-agent 1", "Attempt 2", "Attempt 2, sub-agent 1"]
