@@ -16,6 +16,8 @@ from lilith.core import extras
 from lilith.core.errors import LilithError, UsageError
 from lilith.core.journal import redact
 from lilith.core.usage import dollars
+from lilith.memory.location import own_memory
+from lilith.memory.store import Memory
 from lilith.providers.registry import TIERS, Models
 from lilith.report.tracing import destinations
 from lilith.sandbox.check import self_test
@@ -146,7 +148,9 @@ def _extras(settings: Settings) -> Iterator[Finding]:
 
 
 def _tracing(settings: Settings) -> Iterator[Finding]:
-    for target in destinations(settings):
+    if not (targets := destinations(settings)):
+        yield Finding("note", "off", "No collector is set, as by OTEL_EXPORTER_OTLP_ENDPOINT.")
+    for target in targets:
         if extras.installed("tracing"):
             yield Finding("fine", target.name, _without_credentials(target.url))
         else:
@@ -165,14 +169,18 @@ def _data_folder(settings: Settings) -> Iterator[Finding]:
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
         remedy = "Set LILITH_HOME to a writable folder."
-        yield Finding("problem", str(home), f"Cannot write there: {error.strerror}. {remedy}")
+        yield Finding("problem", "runs", f"Cannot write {home}: {error.strerror}. {remedy}")
         return
     if (free := shutil.disk_usage(nearest).free) < MIN_FREE_BYTES:
         remedy = "Free some space, as with `lilith runs prune`."
-        yield Finding("problem", str(home), f"Only {free >> 20} MB are free. {remedy}")
+        yield Finding("problem", "runs", f"{home} has only {free >> 20} MB free. {remedy}")
     else:
         source = _source(settings, "LILITH_HOME")
-        yield Finding("fine", str(home), f"writable, {free / (1 << 30):.1f} GB free {source}")
+        yield Finding("fine", "runs", f"{home} {source}, {free / (1 << 30):.1f} GB free")
+    try:
+        Memory(own_memory(home)).recent("fact", 1)
+    except LilithError as error:
+        yield Finding("problem", "memory", str(error))
 
 
 def _trial(settings: Settings) -> Iterator[Finding]:

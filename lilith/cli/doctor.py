@@ -1,5 +1,8 @@
 """`lilith doctor`."""
 
+import shutil
+import sys
+import textwrap
 from typing import Annotated
 
 import typer
@@ -7,6 +10,7 @@ import typer
 from lilith.cli import options as o
 from lilith.cli.terminal import harmless, out
 
+MARGIN = 4  # the mark, with the spaces around it
 MARKS = {"fine": ("✓", "green"), "note": ("·", None), "problem": ("✗", "red")}
 
 
@@ -25,9 +29,18 @@ def doctor(
         width = max(len(finding.name) for finding in findings)
         for finding in findings:
             mark, colour = MARKS[finding.state]
-            text = harmless(f"{finding.name:{width}}  {finding.text}")
+            text = _wrapped(harmless(f"{finding.name:{width}}  "), harmless(finding.text))
             typer.echo(f"  {typer.style(mark, fg=colour)} {text}")
             problems += finding.state == "problem"
         out("")
     out(f"{problems} problem{'s' * (problems > 1)} found." if problems else "No problem found.")
     raise typer.Exit(1 if problems else 0)
+
+
+def _wrapped(label: str, text: str) -> str:
+    """At a terminal, with its later lines under its first. Paths stay whole."""
+    if not sys.stdout.isatty():
+        return label + text
+    room = max(20, shutil.get_terminal_size().columns - MARGIN - len(label))
+    lines = textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False)
+    return label + f"\n{' ' * (MARGIN + len(label))}".join(lines)

@@ -4,6 +4,8 @@ import pytest
 from typer.testing import CliRunner
 
 from lilith.cli import app, checkup
+from lilith.cli.doctor import _wrapped
+from lilith.core import extras
 from lilith.sandbox.check import Health, self_test
 from tests.support.provider import KEY, Fail, Provider
 
@@ -64,3 +66,26 @@ def test_a_model_is_called_only_when_asked(doctor):
         provider.play(Fail(401, f"bad key {KEY}"))
         assert KEY not in doctor("--call", code=1, **provider.environment())
         assert len(provider.requests) == 2
+
+
+def test_collectors_are_listed_and_a_missing_extra_is_a_problem(doctor, monkeypatch):
+    assert "No collector is set" in doctor(code=0, ANTHROPIC_API_KEY=KEY)
+    old_names = {"LANGCHAIN_TRACING_V2": "true", "LANGCHAIN_API_KEY": KEY, "ANTHROPIC_API_KEY": KEY}
+    monkeypatch.setitem(extras.MODULES, "tracing", "os")
+    assert "LangSmith  https://api.smith.langchain.com/otel/v1/traces" in doctor(
+        code=0, **old_names
+    )
+    monkeypatch.setitem(extras.MODULES, "tracing", "not_installed")
+    assert "LangSmith  It needs the tracing extra" in doctor(code=1, **old_names)
+
+
+def test_a_damaged_memory_is_a_problem(doctor, home):
+    (home / "memory.sqlite").write_text("This is no database at all.")
+    assert "move it away" in doctor(code=1, ANTHROPIC_API_KEY=KEY)
+
+
+def test_a_long_remedy_is_wrapped_under_its_first_line(monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "30")
+    wrapped = _wrapped("main  ", "Set a key, or name a local model.")
+    assert wrapped == "main  Set a key, or name a\n          local model."
