@@ -10,6 +10,7 @@ from lilith.core.resources import Resources
 from lilith.servers.web import chat as chats
 from lilith.servers.web import gate
 from lilith.servers.web.app import listen, make_app
+from lilith.servers.web.page import make_page
 from lilith.servers.web.visitors import Visitors
 from lilith.settings import load_settings
 from lilith.strategies.job import Decision
@@ -52,6 +53,12 @@ def test_only_a_visitors_own_files_are_served_or_attached(provider, tmp_path):
         assert first.get("/gradio_api/app_id").status_code == 404
         assert first.post(gate.UPLOAD, headers={"sec-fetch-site": "same-site"}).status_code == 403
         assert not provider.requests
+
+
+def test_on_a_space_the_page_is_not_sent_to_the_hub(monkeypatch):
+    monkeypatch.setenv("SYSTEM", "spaces")
+    monkeypatch.setenv("SPACE_ID", "someone/lilith")
+    assert make_page(review_plan=False).get_config_file()["space_id"] is None
 
 
 async def test_the_password_is_needed_and_guesses_are_limited():

@@ -29,6 +29,7 @@ QUIET: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
 
 def make_page(review_plan: bool) -> gr.Blocks:
     page = gr.Blocks(title="Lilith", analytics_enabled=False)
+    page.space_id = None  # on a Space, the page would ask other sites for fonts and a status
     with page:
         with gr.Row(elem_id="top"):
             _html("<h1>Lilith</h1>")
