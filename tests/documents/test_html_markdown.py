@@ -42,6 +42,7 @@ URL = "https://example.org/a/page.html"
         ("<a href='javascript:go()'>a</a> <a href='#b'>b</a> <a href='http://['>c</a>", "a b c"),
         ("<a href='/c'><h3>Card</h3><p>Text</p></a>", "### [Card](https://example.org/c)\n\nText"),
         ("<frameset><frame src='/main'></frameset>", "[frame](https://example.org/main)"),
+        ("In 1987<a href='#n' epub:type='noteref'>2</a>.", "In 1987^2."),
     ],
 )
 def test_markup_is_written_as_a_reader_sees_it(html, markdown):

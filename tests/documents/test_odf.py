@@ -6,7 +6,7 @@ from tests.support.packages import zipped
 
 STYLES = """<automatic-styles><style name="B"><text-properties font-weight="bold"/></style>
 <list-style name="L"><list-level-style-number level="1" num-format="a" num-suffix=")"/></list-style>
-</automatic-styles>"""
+<style name="Up"><text-properties text-position="30% 58%"/></style></automatic-styles>"""
 
 
 def odf(body, **parts):
@@ -36,3 +36,13 @@ def test_a_locked_file_says_so():
     manifest = "<manifest><file-entry><encryption-data/></file-entry></manifest>"
     with pytest.raises(UnreadableError, match="password"):
         odf("", **{"META-INF/manifest.xml": manifest})
+
+
+def test_a_power_and_an_indent_survive():
+    assert odf('<p>x</p><p><s c="2"/>10<span style-name="Up">6</span></p>') == "x\n  10^6"
+
+
+def test_grouped_rows_stay_in_order():
+    row = "<table-row><table-cell><p>{}</p></table-cell></table-row>".format
+    found = odf(f"<table>{row('a')}<table-row-group>{row('b')}</table-row-group>{row('c')}</table>")
+    assert found == "| a |\n| --- |\n| b |\n| c |"

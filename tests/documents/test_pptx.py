@@ -89,3 +89,8 @@ def test_smart_art_keeps_its_hierarchy_and_a_chart_its_title():
     shapes = frame('<d:relIds r:dm="diagramData"/>') + frame('<c:chart r:id="chart"/>')
     found = deck(slide(shapes), diagramData=model, chart=part("c:chartSpace", title))
     assert found[1:] == ["[SmartArt]", "- A", "  - B", "  - C", "Chart (empty): Pots"]
+
+
+def test_an_equation_is_written_out():
+    half = "<f><num><r><t>a</t></r></num><den><r><t>2</t></r></den></f>"
+    assert deck(slide(shape(f"<a:p><m><oMath>{half}</oMath></m></a:p>")))[1:] == ["$a/2$"]

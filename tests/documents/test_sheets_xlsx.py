@@ -243,3 +243,18 @@ def test_an_oversized_file_is_refused(monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 20)
     with pytest.raises(UnreadableError, match="over 20"):
         read_xlsx(written(stock))
+
+
+def test_rules_ignore_the_attributes_of_other_kinds():
+    """LibreOffice writes them all."""
+    rules = """<sheetData/><conditionalFormatting sqref="A1">
+      <cfRule type="cellIs" operator="greaterThan" aboveAverage="0" rank="0"><formula>5</formula>
+      </cfRule><cfRule type="aboveAverage" aboveAverage="0" rank="0"/></conditionalFormatting>
+      <dataValidations><dataValidation type="list" operator="equal" sqref="B1">
+      <formula1>"x,y"</formula1><formula2>0</formula2></dataValidation>
+      <dataValidation type="whole" sqref="C1"><formula1>1</formula1><formula2>9</formula2>
+      </dataValidation></dataValidations>"""
+    data = edited(written(lambda *_: None), SHEET, lambda xml: xml.replace("<sheetData/>", rules))
+    expected = {"A1: cellIs greaterThan 5", "A1: belowAverage"}
+    expected |= {'B1: list "x,y"', "C1: whole between 1 and 9"}
+    assert expected <= set(read_xlsx(data).text.splitlines())

@@ -139,6 +139,9 @@ class _Writer:
         text, href = self.content(node), attribute(node, "href")
         if href.startswith("mailto:") and (mailbox := href[7:].partition("?")[0]) not in text:
             return f"{text} ({mailbox})"
+        is_note = "noteref" in attribute(node, "epub:type") + attribute(node, "role")
+        if is_note and text.isalnum() and not (node.parent and node.parent.tag == "sup"):
+            text = inline.superscript(node, text)  # which only a style sheet raises
         if not text.strip():
             text += attribute(node, "aria-label") or attribute(node, "title")
         address = self.links.link(href) if text.strip() else ""

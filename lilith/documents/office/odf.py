@@ -1,5 +1,8 @@
 """OpenDocument text and presentations."""
 
+import re
+from collections.abc import Iterator
+
 from lilith.documents.document import LOCKED, Document, UnreadableError
 from lilith.documents.office import writing
 from lilith.documents.office.writing import Marks, Paragraph, blocks, by, numeral
@@ -8,6 +11,8 @@ from lilith.documents.xmltree import Element, attribute, find, find_all, tag, te
 
 MAX_REPEATS = 100  # of a space or a cell; a file can ask for millions
 CHARACTERS = {"tab": "\t", "line-break": "\n"}
+RAISED = re.compile("super|[1-9]")  # or a percentage above the line
+ROW_GROUPS = ("table-header-rows", "table-rows", "table-row-group")
 ASIDES = ("annotation", "frame", "custom-shape", "g")
 
 
@@ -47,9 +52,7 @@ class Reader:
             case "list":
                 return self._list(node, "", 1)
             case "table":
-                rows = find_all(node, "table-header-rows/table-row") + find_all(node, "table-row")
-                rows += find_all(node, "table-rows/table-row")
-                return writing.table([self._row(row) for row in rows])
+                return writing.table([self._row(row) for row in _rows(node)])
             case "page":
                 self.slides += 1
                 style = self.styles.get(attribute(node, "style-name"))
@@ -92,7 +95,7 @@ class Reader:
                 self._inline(node, paragraph, (*marks, f"link to <{attribute(node, 'href')}>"))
             elif name not in ("", "page-number"):  # which holds only a placeholder
                 style = find(self.styles.get(attribute(node, "style-name")), "text-properties")
-                if attribute(style, "text-position").startswith("super"):
+                if RAISED.match(attribute(style, "text-position")):
                     paragraph.add(writing.raised(text_of(node)), marks)
                 else:
                     self._inline(node, paragraph, marks + _marks(style))
@@ -130,6 +133,14 @@ class Reader:
                 text = writing.MERGED_LEFT if len(cells) < spanned else writing.MERGED_ABOVE
             cells += [text] * min(int(attribute(cell, "number-columns-repeated", "1")), MAX_REPEATS)
         return cells
+
+
+def _rows(parent: Element) -> Iterator[Element]:
+    for node in parent:
+        if tag(node) == "table-row":
+            yield node
+        elif tag(node) in ROW_GROUPS:
+            yield from _rows(node)
 
 
 def _label(shape: Element, number: int) -> str:

@@ -124,7 +124,7 @@ def _words(node: Element) -> str:
         case "br":
             return "\n"
         case "m":
-            return f"${linear(node)}$"
+            return f"${''.join(map(linear, node))}$"  # inside an equation, `m` is a matrix
         case "AlternateContent":
             return "".join(map(_words, chosen(node)))
     text = "".join(t.text or "" for t in find_all(node, "t"))

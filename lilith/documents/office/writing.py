@@ -1,7 +1,7 @@
 """How paragraphs, tables and list numbers are written, whichever format they come from."""
 
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, takewhile
 
 MERGED_LEFT = "(merged with left)"
 MERGED_ABOVE = "(merged with above)"
@@ -32,6 +32,8 @@ class Paragraph:
 
     def write(self, prefix: str = "") -> str:
         text = self.text()
+        if text and not prefix:  # in code, the indent has a meaning
+            prefix = "".join(takewhile(" \t".__contains__, "".join(t for t, _ in self.spans)))
         notes = "; ".join([*self.marked(), *self.notes])
         line = " ".join(filter(None, [text and prefix + text, notes and f"[{notes}]"]))
         return "\n".join(filter(None, [line, *self.after]))

@@ -18,6 +18,7 @@ HIDDEN = "hidden"
 WITHIN_CELLS = "Formatting within cells"
 CONDITIONAL = "Conditional formats (rules only, not applied above)"
 UNSHOWN_STYLING = "Not shown: borders, typefaces, sizes and alignment."
+UNREAD_SETTINGS = "Not read in this format: rules for allowed input, printed headers and footers."
 
 
 @dataclass

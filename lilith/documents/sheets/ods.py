@@ -8,6 +8,7 @@ from lilith.documents.sheets.looks import Look, styled_runs
 from lilith.documents.sheets.model import (
     CONDITIONAL,
     HIDDEN,
+    UNREAD_SETTINGS,
     UNSHOWN_STYLING,
     WITHIN_CELLS,
     Sheet,
@@ -45,7 +46,7 @@ def read_ods(data: bytes) -> Document:
             reader.take(element)
         if not reader.sheets:
             raise ValueError("it has no sheets")
-    return render(reader.sheets, [UNSHOWN_STYLING, *reader.names])
+    return render(reader.sheets, [UNREAD_SETTINGS, UNSHOWN_STYLING, *reader.names])
 
 
 class Reader:

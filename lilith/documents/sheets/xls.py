@@ -12,6 +12,7 @@ from lilith.documents.document import LOCKED, Document, UnreadableError
 from lilith.documents.sheets.looks import Look, fill_look, font_look, styled_runs
 from lilith.documents.sheets.model import (
     HIDDEN,
+    UNREAD_SETTINGS,
     UNSHOWN_STYLING,
     WITHIN_CELLS,
     Sheet,
@@ -39,7 +40,7 @@ def read_xls(data: bytes) -> Document:
             book.unload_sheet(index)
             add_records(sheet, book, index)
             check_size(cells := cells + sum(map(len, sheet.columns.values())))
-        remarks = [*other_sheets(book), UNSHOWN_STYLING]
+        remarks = [*other_sheets(book), UNREAD_SETTINGS, UNSHOWN_STYLING]
     return render(sheets, remarks)
 
 

@@ -76,8 +76,11 @@ def add_rules(sheet: Sheet, root: Element, styles: Styles) -> None:
             for rule in find_all(group, "cfRule")
         ]
     for rule in find_all(root, ".//dataValidation"):
-        bounds = " and ".join(text_of(part) for part in rule if tag(part).startswith("formula"))
-        words = [rule.get("type"), rule.get("operator"), bounds, rule.get("prompt")]
+        kind = rule.get("type")
+        test = "" if kind in (None, "none", "list", "custom") else rule.get("operator", "between")
+        bounds = [text_of(part) for part in rule if tag(part).startswith("formula")]
+        used = bounds if test in ("between", "notBetween") else bounds[:1]
+        words = [kind, test, " and ".join(used), rule.get("prompt")]
         sheet.notes["Allowed input"].append(f"{_cells(rule)}: {' '.join(filter(None, words))}")
     for margin in find_all(root, "headerFooter/*"):
         if text := " ".join(MARGIN_CODE.sub(_margin_text, text_of(margin)).split()):
@@ -110,9 +113,11 @@ def _cells(owner: Element) -> str:
 def _conditional_rule(rule: Element, styles: Styles) -> str:
     terms = [text_of(term) for term in rule if tag(term) in ("formula", "f")]
     lowest = "bottom" if rule.get("bottom") == "1" else ""
-    below = "inverted" if rule.get("aboveAverage") == "0" else ""
-    rank = rule.get("rank", "") + "%" * (rule.get("percent") == "1")
-    words = [rule.get("type"), below, rule.get("operator"), lowest, rank, " and ".join(terms)]
+    kind = rule.get("type")  # LibreOffice writes every kind's attributes on every rule
+    if kind == "aboveAverage" and rule.get("aboveAverage") == "0":
+        kind = "belowAverage"
+    rank = rule.get("rank", "") + "%" * (rule.get("percent") == "1") if kind == "top10" else ""
+    words = [kind, rule.get("operator"), lowest, rank, " and ".join(terms)]
     scale = [colour(code) for stop in find_all(rule, "*/color") if (code := styles.colour(stop))]
     look = ", ".join([*styles.conditional_look(rule.get("dxfId", "")), *scale])
     return " ".join(filter(None, words)) + (f" → {look}" if look else "")
