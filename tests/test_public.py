@@ -1,0 +1,48 @@
+"""What users' programs may rely on. A line of fixtures/public.txt may be added to, never taken."""
+
+import dataclasses
+import inspect
+import typing
+from pathlib import Path
+
+from typer.main import get_command
+
+import lilith
+from lilith.cli import app
+
+PINNED = Path(__file__).parents[1] / "fixtures/public.txt"
+
+
+def arguments(function):
+    for parameter in inspect.signature(function).parameters.values():
+        if typing.get_origin(parameter.annotation) is typing.Unpack:
+            yield from typing.get_args(parameter.annotation)[0].__annotations__
+        else:
+            yield parameter.name
+
+
+def members(value):
+    if inspect.isfunction(value):
+        return list(arguments(value))
+    if not inspect.isclass(value):
+        return []
+    fields = [f.name for f in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else []
+    return [name for name in dict.fromkeys([*fields, *vars(value)]) if not name.startswith("_")]
+
+
+def commands(command, name):
+    yield name, [option for parameter in command.params for option in parameter.opts]
+    for word, inner in getattr(command, "commands", {}).items():
+        yield from commands(inner, f"{name} {word}")
+
+
+def surface():
+    found = dict(commands(get_command(app), "lilith"))
+    for module in (lilith, lilith.gaia):
+        for name in module.__all__:
+            found[f"{module.__name__}.{name}"] = members(getattr(module, name))
+    return [" ".join([f"{name}:", *parts]) for name, parts in sorted(found.items())]
+
+
+def test_the_public_names_arguments_and_flags_are_the_pinned_ones():
+    assert surface() == PINNED.read_text().splitlines()
