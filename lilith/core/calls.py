@@ -1,6 +1,7 @@
 """Calling a model as a step, so that no call misses the journal or the ledger."""
 
 import re
+from asyncio import CancelledError
 from dataclasses import dataclass, replace
 from typing import NoReturn
 
@@ -51,13 +52,13 @@ def give_up(scope: Scope, step: ModelStep, why: str) -> NoReturn:
     raise ModelError(why, "refused")
 
 
-def _bill(scope: Scope, model: Model, error: ModelError) -> None:
-    if error.usage:
+def _bill(scope: Scope, model: Model, error: BaseException | None) -> None:
+    if isinstance(error, ModelError) and error.usage:
         scope.event("billed", charge=Charge(model.name, error.usage, error.cost_usd))
 
 
 async def call_model(scope: Scope, model: Model, request: Request) -> Reply:
-    """For the action of a model step: shows progress, and bills the attempts that failed."""
+    """For the action of a model step: shows progress, and bills attempts that gave no reply."""
 
     def on_text(text: str) -> None:
         scope.recorder.tell(Progress(scope.key, "text", text))
@@ -71,6 +72,9 @@ async def call_model(scope: Scope, model: Model, request: Request) -> Reply:
         reply = await model.complete(replace(request, on_text=on_text, on_retry=on_retry))
     except ModelError as error:
         _bill(scope, model, error)
+        raise
+    except CancelledError as stop:
+        _bill(scope, model, stop.__cause__)
         raise
     for part in reply.message.parts:
         pattern = _REPORT if isinstance(part, Text) else _THOUGHT_REPORT

@@ -1,6 +1,7 @@
 """What every provider's model does alike: stream, give up on a stall, retry and price."""
 
 from abc import abstractmethod
+from asyncio import CancelledError
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
@@ -11,6 +12,7 @@ import anyio
 from lilith.core.errors import ModelError
 from lilith.core.messages import Message, Native, ToolCall
 from lilith.core.model import Model, Reply, Request
+from lilith.core.usage import Usage
 from lilith.providers import prices
 from lilith.providers.catalog import Endpoint, Provider
 from lilith.providers.draft import Draft, Json
@@ -48,7 +50,7 @@ class Adapter(Model):
         """The reply's events. Raises RejectedError or BrokenError."""
 
     async def endpoint(self) -> Endpoint:
-        return Endpoint(self.provider.url(self.settings) or "", self.provider.key(self.settings))
+        return self.provider.endpoint(self.settings)
 
     async def complete(self, request: Request) -> Reply:
         history = portable(request.messages, self.name, self.sees_images)
@@ -67,31 +69,36 @@ class Adapter(Model):
             parts, native = draft.conclude()
         except (RejectedError, BrokenError, ModelError) as failure:
             error = explain(failure, self.name, self.provider, endpoint)
-            error.usage, error.cost_usd = draft.usage, await self._cost(draft)
+            error.usage, error.cost_usd = draft.usage, self._cost(draft)
             raise error from None  # the SDK's own message may quote the key
+        except CancelledError as stop:  # its cause takes the bill so far to the journal
+            raise stop from ModelError("Stopped.", usage=draft.usage, cost_usd=self._cost(draft))
         if draft.truncated:
             message = Message("assistant", tuple(p for p in parts if not isinstance(p, ToolCall)))
         else:
             message = Message("assistant", tuple(parts), Native(self.name, native))
-        reply = Reply(message, cost_usd=await self._cost(draft), truncated=draft.truncated)
-        return replace(reply, usage=draft.usage) if draft.usage else reply
+        return Reply(message, draft.usage or Usage(), self._cost(draft), draft.truncated)
 
     async def _stream(self, endpoint: Endpoint, body: Json, draft: Draft, request: Request) -> None:
         patience = SELF_HOSTED_STALL_SECONDS if self.provider.self_hosted else STALL_SECONDS
-        async with aclosing(self.events(endpoint, body)) as events:
-            with anyio.move_on_after(patience) as wait:
-                async for event in events:
-                    wait.deadline = anyio.current_time() + patience
-                    if text := draft.take(event):
-                        request.on_text(text)
-        if wait.cancelled_caught:
-            raise BrokenError(f"nothing came for {patience:g} s")
+        try:
+            async with aclosing(self.events(endpoint, body)) as events:
+                with anyio.move_on_after(patience) as wait:
+                    async for event in events:
+                        wait.deadline = anyio.current_time() + patience
+                        if text := draft.take(event):
+                            request.on_text(text)
+            if wait.cancelled_caught:
+                raise BrokenError(f"nothing came for {patience:g} s")
+        except BrokenError:
+            if not (draft.stop and draft.usage):  # else the reply is whole, and paid for
+                raise
 
-    async def _cost(self, draft: Draft) -> float | None:
+    def _cost(self, draft: Draft) -> float | None:
         if self.provider.name == "local":
             return 0.0
         if self.provider.name == "openrouter" and draft.reported_usd is not None:
             return draft.reported_usd
         if draft.usage is None:
             return None
-        return await prices.cost(self.provider, [self.model, draft.answered_by], draft.usage)
+        return prices.cost(self.provider, [self.model, draft.answered_by], draft.usage)

@@ -12,6 +12,19 @@ _FIELDS = variables(Settings)
 
 
 @dataclass(frozen=True)
+class Endpoint:
+    url: str
+    key: str | None = field(repr=False)
+    # Whether it gets the headers that an SDK takes from the environment, which may hold keys.
+    gets_sdk_headers: bool = False
+
+    @property
+    def host(self) -> str:
+        """For messages: without any password that the address holds."""
+        return urlsplit(self.url).netloc.rpartition("@")[2]
+
+
+@dataclass(frozen=True)
 class Provider:
     name: str
     protocol: Literal["messages", "gemini", "responses", "chat", "llama", "fal"]
@@ -28,6 +41,11 @@ class Provider:
 
     def url(self, settings: Settings) -> str | None:
         return _setting(settings, self.url_variable) or self.default_url
+
+    def endpoint(self, settings: Settings) -> Endpoint:
+        trusted = settings.origins.get(self.url_variable or "", "environment") == "environment"
+        own_sdk = self.protocol != "chat"
+        return Endpoint(self.url(settings) or "", self.key(settings), trusted and own_sdk)
 
 
 def _setting(settings: Settings, variable: str | None) -> str | None:
@@ -107,14 +125,3 @@ _IN_ORDER_OF_PREFERENCE = (
     ),
 )
 PROVIDERS = {provider.name: provider for provider in _IN_ORDER_OF_PREFERENCE}
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    url: str
-    key: str | None = field(repr=False)
-
-    @property
-    def host(self) -> str:
-        """For messages: without any password that the address holds."""
-        return urlsplit(self.url).netloc.rpartition("@")[2]

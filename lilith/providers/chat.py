@@ -162,9 +162,7 @@ class Chat(Adapter):
         native = message.native
         sent: Json = native.content if native else _assistant(message.text, list(message.calls))
         needs_reasoning = self.provider.name == "deepseek" or self.model.startswith("deepseek-v")
-        if needs_reasoning and "tool_calls" in sent:
-            return {"reasoning_content": NO_REASONING} | sent
-        return sent
+        return {"reasoning_content": NO_REASONING} | sent if needs_reasoning else sent
 
     def _add_user(self, sent: list[Json], content: list[Json]) -> None:
         """Strict chat templates take a user's turn only first, or after the assistant's words."""

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from pydantic_core import from_json
+
 from lilith.core.errors import ModelError
 from lilith.core.messages import Part, Text, Thinking, ToolCall
 from lilith.core.usage import Usage
@@ -49,15 +51,20 @@ class Draft(ABC):
         if not sent_id or sent_id in self._ids:
             sent_id = call_id(self._place, len(self._ids))
         self._ids.add(sent_id)
-        try:
-            value = (
-                json.loads(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
-            )
-        except (ValueError, RecursionError):
-            value = arguments
+        value = _parsed(arguments) if isinstance(arguments, str) else arguments
         if value is None or isinstance(value, dict):
             return ToolCall(name, value or {}, sent_id)
         return ToolCall(name, {}, sent_id, malformed=str(arguments))
+
+
+def _parsed(text: str) -> object:
+    """The text itself, unless it is JSON that a journal can hold and a provider will take back."""
+    try:
+        value = from_json(text.strip() or "{}")  # refuses deep nesting, and half a surrogate pair
+        json.dumps(value, allow_nan=False)
+    except (ValueError, TypeError):
+        return text
+    return value
 
 
 def blocked(reason: str) -> ModelError:

@@ -26,8 +26,8 @@ from lilith.settings import Settings
 START_SECONDS = 3600  # the first start of a hub model downloads it
 LOG_LINES = 8
 HOW_TO_INSTALL = (
-    "Install llama.cpp (`brew install llama.cpp`, `winget install llama.cpp` or "
-    "`conda install -c conda-forge llama.cpp`), or set LILITH_LLAMA_SERVER to the program's path."
+    "Install llama.cpp (`brew install llama.cpp` or `conda install -c conda-forge llama.cpp`), "
+    "or set LILITH_LLAMA_SERVER to the program's path."
 )
 
 

@@ -1,10 +1,8 @@
 """Prices and context windows, from the list that ships with genai-prices."""
 
 from collections.abc import Iterable
-from functools import cache
 from typing import TYPE_CHECKING
 
-from lilith.core.concurrency import in_thread
 from lilith.core.usage import Usage
 from lilith.providers.catalog import Provider
 
@@ -12,29 +10,20 @@ if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
 
-async def cost(provider: Provider, names: Iterable[str], usage: Usage) -> float | None:
+def cost(provider: Provider, names: Iterable[str], usage: Usage) -> float | None:
     """The price under the first of the model's names that is listed."""
-    if provider.self_hosted:
-        return None
-    if not _load.cache_info().currsize:
-        await in_thread(_load)
     found = (_look_up(provider, name, usage) for name in names if name)
     return next((float(price.total_price) for price in found if price), None)
 
 
 def context_window(provider: Provider, name: str) -> int | None:
-    price = None if provider.self_hosted else _look_up(provider, name, Usage())
+    price = _look_up(provider, name, Usage())
     return price.model.context_window if price else None
 
 
-@cache
-def _load() -> None:
-    from genai_prices.data_snapshot import get_snapshot
-
-    get_snapshot()
-
-
 def _look_up(provider: Provider, name: str, usage: Usage) -> "PriceCalculation | None":
+    if provider.self_hosted:
+        return None
     import genai_prices
 
     tokens = genai_prices.Usage(

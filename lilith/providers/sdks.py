@@ -8,7 +8,7 @@ import json
 import sys
 from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pydantic_core import PydanticSerializationError, to_json
@@ -37,13 +37,7 @@ async def openai_events(endpoint: Endpoint, path: str, body: Json) -> AsyncGener
     # So httpx comes first, without its command line, which would bring click, rich and pygments.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     sdk = await _import("httpx", "openai")
-    client = await shared(
-        "openai",
-        endpoint,
-        lambda http: sdk.AsyncOpenAI(
-            api_key=endpoint.key or NO_KEY, base_url=endpoint.url, http_client=http, max_retries=0
-        ),
-    )
+    client = await shared("openai", endpoint, partial(_connect, sdk.AsyncOpenAI, endpoint))
     with _translated(sdk):
         # In this mode an error arrives as an event, with the usage that was billed before it.
         async with await _post(sdk, client, path, body, stream_mode="events") as stream:
@@ -53,13 +47,7 @@ async def openai_events(endpoint: Endpoint, path: str, body: Json) -> AsyncGener
 
 async def anthropic_events(endpoint: Endpoint, body: Json) -> AsyncGenerator[Json, None]:
     sdk = await _import("anthropic")
-    client = await shared(
-        "anthropic",
-        endpoint,
-        lambda http: sdk.AsyncAnthropic(
-            api_key=endpoint.key, base_url=endpoint.url, http_client=http, max_retries=0
-        ),
-    )
+    client = await shared("anthropic", endpoint, partial(_connect, sdk.AsyncAnthropic, endpoint))
     with _translated(sdk):
         async with await _post(sdk, client, "/v1/messages", body) as stream:
             async for event in stream:
@@ -92,6 +80,14 @@ async def gemini_events(
     except sdk.errors.APIError as error:
         headers = getattr(error.response, "headers", None)
         raise RejectedError(error.code or 200, error.details, headers) from error
+
+
+def _connect(kind: Any, endpoint: Endpoint, http: "httpx2.AsyncClient") -> Any:
+    key = endpoint.key or NO_KEY
+    client = kind(api_key=key, base_url=endpoint.url, http_client=http, max_retries=0)
+    if not endpoint.gets_sdk_headers:  # no argument stops the SDKs from reading them
+        client._custom_headers, client.organization, client.project = {}, None, None
+    return client
 
 
 async def _post(sdk: Any, client: Any, path: str, body: Json, **options: str) -> Any:

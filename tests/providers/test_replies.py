@@ -61,7 +61,9 @@ async def test_a_blocked_reply_is_billed_and_not_retried(provider, model, name):
 
 
 @pytest.mark.parametrize("protocol", ["messages", "responses", "chat"])
-@pytest.mark.parametrize("sent", ['{"city": ', "[1]"])
+@pytest.mark.parametrize(
+    "sent", ['{"city": ', "[1]", '{"n": NaN}', '{"n": 1e999}', r'{"\ud83d": 1}']
+)
 async def test_arguments_that_are_no_object_are_marked(provider, model, protocol, sent):
     provider.play(Say(calls=[("weather", sent)]))
     (call,) = (await model(MODELS[protocol]).complete(asking())).message.calls

@@ -1,0 +1,82 @@
+"""Whole runs through each SDK: what is paid for, and what is sent to whom."""
+
+import asyncio
+
+import pytest
+
+import lilith
+from lilith.api import entry
+from lilith.api.setup import Question, Setup
+from lilith.core.records import Progress
+from lilith.settings import load_settings
+from tests.support import frames
+from tests.support.provider import KEY, MODELS, Fail, Raw, Say
+
+
+def ask(name, **arguments):
+    return lilith.ask("Rain?", model=name, builtin_tools=[], **arguments)
+
+
+@pytest.mark.parametrize("protocol", MODELS)
+def test_a_whole_reply_is_kept_though_its_connection_then_breaks(provider, protocol):
+    stream = frames.encode(frames.EVENTS[protocol](Say("First."), 0))
+    promises_more = {"content-length": len(stream) + 1, "connection": "close"}
+    provider.play(Raw(stream, headers=promises_more), Say("Second."))
+    assert (ask(MODELS[protocol]).answer, len(provider.requests)) == ("First.", 1)
+
+
+@pytest.mark.parametrize("before", [[], [Fail(529)]])
+async def test_a_call_that_is_stopped_half_way_is_billed(provider, before):
+    provider.play(*before, Say("Half", end="stall", tokens=(5000, 0, 9)), Say("Whole."))
+
+    def stop_at_first_words(news):
+        if isinstance(news, Progress) and news.kind == "text":
+            run.cancel()
+
+    setup = Setup(load_settings(builtin_tools=[]), listeners=[stop_at_first_words])
+    run = asyncio.create_task(entry.start(Question("Rain?"), setup))
+    with pytest.raises(asyncio.CancelledError):
+        await run
+    result = lilith.resume("last")
+    assert (result.answer, result.usage.input_tokens) == ("Whole.", 5100)
+    assert result.cost_usd > 0.01
+
+
+@pytest.mark.parametrize("depth", [50, 150, 199, 300, 5000])
+@pytest.mark.parametrize("protocol", ["messages", "chat"])
+def test_arguments_nested_without_end_do_not_end_the_run(provider, protocol, depth):
+    provider.play(Say(calls=[("look", '{"n":' + "[" * depth + "]" * depth + "}")]), Say("Yes."))
+    assert lilith.replay(ask(MODELS[protocol])).answer == "Yes."
+
+
+@pytest.mark.parametrize(
+    ("name", "from_file", "sent"),
+    [
+        ("anthropic", False, {"for-anthropic"}),
+        ("openai", False, {"for-openai", "for-billing"}),
+        ("anthropic", True, set()),
+        ("openai", True, set()),
+        ("deepseek", False, set()),
+        ("ollama:small", False, set()),
+    ],
+)
+def test_an_sdks_own_variables_reach_only_its_provider_and_no_address_from_a_file(
+    provider, monkeypatch, tmp_path, name, from_file, sent
+):
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Gateway-Key: for-anthropic")
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "for-nobody")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway-Key: for-openai")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "for-billing")
+    (file := tmp_path / ".env").touch()
+    if from_file:
+        monkeypatch.delenv(url := f"{name.upper()}_BASE_URL")
+        file.write_text(f"{url}={provider.environment()[url]}\n{name.upper()}_API_KEY={KEY}")
+    assert ask(name, env_file=file).answer == "done"
+    assert {value for value in provider.requests[0].headers.values() if "for-" in value} == sent
+
+
+def test_deepseek_gets_reasoning_with_every_reply_that_another_model_wrote(provider):
+    ask("anthropic", thread="rain")
+    ask("deepseek", thread="rain")
+    (reply,) = (m for m in provider.requests[-1].body["messages"] if m["role"] == "assistant")
+    assert reply["reasoning_content"]
