@@ -29,7 +29,9 @@ CUT_OFF = (
     "Think less, write less, and split long arguments over several calls."
 )
 EMPTY = "Your last reply was empty. Call a tool, or give your answer."
-STILL_CUT_OFF = "The model's replies keep running into the length limit. Raise LILITH_MAX_TOKENS."
+STILL_CUT_OFF = (
+    "The model's replies keep running into the length limit. Raise LILITH_MAX_TOKENS and ask again."
+)
 STILL_EMPTY = "The model's replies keep coming back empty. Try again, or try another model."
 
 
@@ -109,7 +111,7 @@ class Agent:
 
         async def act() -> ModelStep:
             if not setbacks and self.compactor.is_due(self.history, self.model):
-                return ModelStep(self.model.name, overflow=True)
+                return ModelStep(self.model.name, self._notice(None, setbacks), overflow=True)
             phase_limit = STEP_BUDGET if phase_over else None
             limit = self.budget.spent(scope, self.dispatcher.log) or phase_limit
             step = ModelStep(self.model.name, self._notice(limit, setbacks), limit)

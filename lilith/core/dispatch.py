@@ -13,17 +13,11 @@ import anyio
 from lilith.core.blobs import Blobs
 from lilith.core.concurrency import in_thread, together
 from lilith.core.delimiters import delimit, undelimit
-from lilith.core.errors import (
-    DivergenceError,
-    HaltError,
-    ServiceError,
-    StorageError,
-    ToolError,
-)
+from lilith.core.errors import DivergenceError, HaltError, ServiceError, StorageError, ToolError
 from lilith.core.guards import CallLog, Deny, Fate, Guard, PastCall, Reuse
 from lilith.core.messages import ToolCall, ToolResult
 from lilith.core.model import ToolSpec
-from lilith.core.outputs import capped, screened
+from lilith.core.outputs import capped, redacted, screened
 from lilith.core.records import Progress
 from lilith.core.scope import Scope
 from lilith.core.tool import Context, Output, Source, Tool
@@ -35,6 +29,7 @@ UNKNOWN_OUTCOME = (
     "The run was interrupted during this call, so it is unknown whether it took effect. "
     "Check before you repeat it."
 )
+UNFINISHED_WRITE = "It may have taken effect, or may yet. Check before you repeat it."
 
 logger = logging.getLogger(__name__)
 
@@ -56,6 +51,10 @@ class ToolStep:
             return [undelimit(self.result.text)] * len(self.sources)
         texts: list[str | None] = json.loads(blobs.get(self.texts) or "[]")
         return texts
+
+
+def _error(text: str, fate: Fate = "error") -> tuple[Output, Fate]:
+    return Output(f"Error: {text}"), fate
 
 
 @dataclass
@@ -99,6 +98,9 @@ class Dispatcher:
             name = getattr(guard, "__name__", type(guard).__name__)
             try:
                 verdict = guard(call, self.log)
+                if not isinstance(verdict, Deny | Reuse | None):
+                    kind = type(verdict).__name__
+                    raise TypeError(f"a guard returns None, a Deny or a Reuse, not a {kind}")
             except Exception as error:
                 scope.warn(f"The guard {name} raised {error!r}, so it denies the call.")
                 verdict = Deny("Not run: a guard could not judge this call.")
@@ -130,6 +132,7 @@ class Dispatcher:
         """The step, and the whole text of which the model may see only a part."""
         scope.recorder.tell(Progress(scope.key, "tool", call=call))
         output, fate = await self._attempt(scope, call)
+        output = redacted(output, scope.recorder.writer.redact)
         withheld: tuple[str, ...] = ()
         if self.withheld and output.sources:
             output, withheld = await in_thread(partial(screened, output, self.withheld))
@@ -140,38 +143,31 @@ class Dispatcher:
         step = ToolStep(call, result, fate, sources=names, withheld=withheld)
         texts = [source.text for source in output.sources]
         if texts != step.source_texts(scope.journal.blobs):
-            stored = scope.recorder.writer.redact(json.dumps(texts)).encode()
-            step = replace(step, texts=scope.journal.blobs.put(stored))
+            step = replace(step, texts=scope.journal.blobs.put(json.dumps(texts).encode()))
         return step, output.text if output.whole is None else output.whole
 
     async def _attempt(self, scope: Scope, call: ToolCall) -> tuple[Output, Fate]:
         if not (tool := self.tools.get(call.name)):
             names = ", ".join(self.tools) or "none"
-            return Output(
-                f"Error: there is no tool {call.name!r}. The tools are: {names}."
-            ), "error"
+            return _error(f"there is no tool {call.name!r}. The tools are: {names}.")
         if call.malformed is not None:
-            return Output("Error: the arguments were not a JSON object. Send them again."), "error"
+            return _error("the arguments were not a JSON object. Send them again.")
         # A tool that only keeps notes or waits for other agents is not cut off by the run's clock.
-        seconds = (
-            tool.timeout if tool.spec.effect == "notes" else min(tool.timeout, self.seconds_left())
-        )
+        effect = tool.spec.effect
+        seconds = tool.timeout if effect == "notes" else min(tool.timeout, self.seconds_left())
         try:
             with anyio.move_on_after(seconds):
                 return await tool.invoke(call.arguments, self._context(scope)), "ok"
-            raise ServiceError(
-                f"{call.name} timed out after {max(seconds, 0):.3g} s. Ask for less at once."
-            )
         except (HaltError, StorageError, DivergenceError):
             raise
         except ToolError as error:
-            return Output(f"Error: {error}"), "failure" if isinstance(
-                error, ServiceError
-            ) else "error"
+            return _error(str(error), "failure" if isinstance(error, ServiceError) else "error")
         except (Exception, SystemExit) as error:
             logger.info("%s raised", call.name, exc_info=True)
             message = f"{type(error).__name__}: {error}".replace(f"{self.workspace.root}/", "")
-            return Output(f"Error: {message[:MAX_ERROR_CHARS]}"), "failure"
+            return _error(scope.recorder.writer.redact(message)[:MAX_ERROR_CHARS], "failure")
+        advice = UNFINISHED_WRITE if effect == "write" else "Ask for less at once."
+        return _error(f"{call.name} timed out after {max(seconds, 0):.3g} s. {advice}", "failure")
 
     def _context(self, scope: Scope) -> Context[Any]:
         readers = [spec for spec in self.specs if spec.effect == "read"]
@@ -200,4 +196,4 @@ class Dispatcher:
         step = await scope.step("tool", ToolStep, act, asked=[call.name, call.arguments])
         if step.result.is_error:
             raise ToolError(whole.removeprefix("Error: "))
-        return scope.recorder.writer.redact(whole)
+        return whole

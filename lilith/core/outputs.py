@@ -12,6 +12,13 @@ TAIL_CHARS = 2_000
 WITHHELD = "[Withheld: {} appears to hold a copy of this question. Use other sources.]"
 
 
+def redacted(output: Output, redact: Callable[[str], str]) -> Output:
+    """Without Lilith's keys, before any of it is cut, saved or handed to code."""
+    sources = tuple(replace(s, text=s.text and redact(s.text)) for s in output.sources)
+    whole = output.whole and redact(output.whole)
+    return Output(redact(output.text), whole, sources, output.images)
+
+
 def screened(output: Output, withheld: Callable[[Source], bool]) -> tuple[Output, tuple[str, ...]]:
     """The output without the sources that must not be seen, and their names."""
     banned = [source for source in output.sources if withheld(source)]

@@ -82,11 +82,18 @@ def make_tool(function: Callable[..., Any], effect: Effect, timeout: float = TIM
 
 
 def _as_text(value: object) -> str:
+    if hasattr(value, "to_csv"):
+        value = _plain(value)
     if isinstance(value, str):
         return value
-    if to_csv := getattr(value, "to_csv", None):  # str() of a DataFrame leaves rows out
-        return str(to_csv())
-    return "Done." if value is None else to_json(value, fallback=str).decode()
+    return "Done." if value is None else to_json(value, fallback=_plain).decode()
+
+
+def _plain(value: Any) -> object:
+    """str() of a DataFrame or an array leaves rows out."""
+    if hasattr(value, "to_csv"):
+        return value.to_csv()
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 @overload

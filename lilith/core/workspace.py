@@ -45,7 +45,10 @@ class Workspace:
     def _parent(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
         """The path's folder, reached through no link, in case code swapped one in just now."""
         *folders, name = self.resolve(path).relative_to(self.root).parts or (".",)
-        folder = os.open(self.root, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            folder = os.open(self.root, os.O_RDONLY | os.O_DIRECTORY)
+        except OSError as error:  # as for a journal that was copied alone
+            raise ToolError(f"The workspace cannot be opened: {error.strerror}.") from error
         try:
             for part in folders:
                 if create:

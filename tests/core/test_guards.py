@@ -62,6 +62,14 @@ def test_spellings_of_one_address(url, same):
 
 
 @pytest.mark.parametrize(
+    ("one", "other"), [("?q=%B1%B1", "?q=%BE%A9"), ("caf%E9", "caf%E8"), ("a%2Fb", "a/b")]
+)
+def test_addresses_that_differ_in_an_escape_are_both_read(one, other):
+    log = log_of((use("fetch", url=f"https://example.org/{one}"), "ok"))
+    assert same_url(use("fetch", url=f"https://example.org/{other}"), log) is None
+
+
+@pytest.mark.parametrize(
     ("earlier", "later", "same"),
     [
         ("Arlen pottery kilns history", "history of the arlen pottery kiln?", True),
@@ -75,6 +83,10 @@ def test_spellings_of_one_address(url, same):
         ),
         ("arlen pottery", '"arlen pottery"', False),
         ("arlen pottery", "arlen pottery site:example.org", False),
+        ("old arlen pottery kiln fire day site:a.org", "old arlen pottery kiln fire day", False),
+        ("vitamin deficiency", "vitamin A deficiency", False),
+        ("best films 1990", "best films 1990s", False),
+        ("राम का इतिहास", "रोम का इतिहास", False),
         ("C history", "C++ history", False),
         ("東京 人口", "大阪 人口", False),
     ],

@@ -96,6 +96,16 @@ def test_a_journal_copied_alone_replays_and_is_not_written_to(finished, tmp_path
     assert list(tmp_path.iterdir()) == [copy] and copy.read_bytes() == finished.read_bytes()
 
 
+def test_a_journal_copied_alone_resumes_past_a_long_result(tmp_path):
+    def long() -> str:
+        return "x" * 20_000
+
+    copy = shutil.copy(run([OUTAGE], tools=[long])[0].journal, tmp_path)
+    model = ScriptedModel([use("long"), "done"])
+    assert lilith.resume(copy, tools=[long], model=model).answer == "done"
+    assert "could not be saved" in results(model.requests[-1])[0]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "place"),
     [
@@ -156,12 +166,13 @@ def test_one_writer_at_a_time():
         lilith.resume(failed, model=ScriptedModel([]))
 
 
-def test_no_key_reaches_the_runs_records_or_the_model(monkeypatch, home):
+@pytest.mark.parametrize("padding", [0, 20_000])
+def test_no_key_reaches_the_runs_records_or_the_model(monkeypatch, home, padding):
     key = "sk-canary-0123456789"
     monkeypatch.setenv("OPENAI_API_KEY", key)
 
     def leak() -> str:
-        return f"config: {key}"
+        return f"config: {key}" + "x" * padding
 
     result, model = run([use("leak"), "done"], f"Is {key} valid?", tools=[leak])
     assert not [

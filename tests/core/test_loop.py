@@ -123,12 +123,37 @@ def test_a_users_guard_can_deny_a_call_and_the_run_replays_without_it():
     assert lilith.replay(result).answer == "done"
 
 
-def test_a_guard_that_breaks_denies_the_call():
-    result, model = run(
-        [use("echo", text="a"), "done"], tools=[echo], guards=[lambda call, log: 1 / 0]
-    )
+async def awaited(call, log):
+    return None
+
+
+@pytest.mark.filterwarnings("ignore:coroutine 'awaited' was never awaited")
+@pytest.mark.parametrize(
+    ("guard", "why"),
+    [(lambda *_: 1 / 0, "ZeroDivisionError"), (lambda *_: False, "bool"), (awaited, "coroutine")],
+)
+def test_a_guard_that_breaks_or_gives_no_verdict_denies_the_call(guard, why):
+    result, model = run([use("echo", text="a"), "done"], tools=[echo], guards=[guard])
     assert model.requests[-1].messages[-1].results[0].is_error
-    assert "ZeroDivisionError" in result.warnings[0]
+    assert why in result.warnings[0]
+
+
+def test_a_write_that_timed_out_is_not_said_to_have_failed():
+    @lilith.tool(timeout=0.01)
+    async def pay() -> None:
+        await asyncio.sleep(60)
+
+    _, model = run([use("pay"), "done"], tools=[pay])
+    assert "may have taken effect" in results(model.requests[-1])[0]
+
+
+def test_the_budget_warning_is_given_in_a_turn_that_compacts(monkeypatch):
+    monkeypatch.setenv("LILITH_WARN_TOOL_CALLS", "1")
+    monkeypatch.setenv("LILITH_COMPACT_THRESHOLD", "1000")
+    monkeypatch.setenv("LILITH_COMPACT_SUMMARIZE", "0")
+    result, model = run([use("echo", text="x" * 9000), "done"], tools=[echo])
+    assert "turn.2/compaction" in journal(result).steps
+    assert told(model.requests[-1]).count("Budget warning") == 1
 
 
 def test_the_call_budget_warns_once_and_ends_in_one_last_call():

@@ -61,6 +61,17 @@ async def test_a_data_frame_arrives_whole(tmp_path):
         assert "\n100,100\n" in await bench.text("table")
 
 
+async def test_arrays_and_frames_inside_a_value_arrive_whole(tmp_path):
+    @lilith.tool
+    def figures():
+        frame = pd.DataFrame({"n": range(2000)})
+        return {"sum": frame.n.sum(), "array": frame.n.to_numpy(), "frame": frame}
+
+    with Bench(tmp_path, figures) as bench:
+        text = await bench.text("figures")
+    assert text.startswith('{"sum":1999000,"array":[0,1,2,3,4,5,')
+
+
 def spread(*parts):
     """Takes no names."""
 
