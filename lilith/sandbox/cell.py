@@ -44,23 +44,25 @@ class Cell:
                 group.start_soon(self._watch, group.cancel_scope)
                 self._link.post(code=code, marker=marker, expected=expected)
                 await self._link.flush()
-                done = await self._listen(group)
+                done = await self._listen(group, marker)
                 await collected.wait()
                 self.done = done
                 group.cancel_scope.cancel()
         except BaseExceptionGroup as errors:
             raise errors.exceptions[0] from errors.exceptions[0].__cause__
 
-    async def _listen(self, group: TaskGroup) -> Done | None:
+    async def _listen(self, group: TaskGroup, marker: str) -> Done | None:
         try:
             while isinstance(message := await self._link.receive(), Call):
                 await self._slots.acquire()
                 group.start_soon(self._answer, message)
+            if message is None or (isinstance(message, Done) and message.marker == marker):
+                return message
+            raise ProtocolError("a message out of turn")  # or each later cell would be one behind
         except ProtocolError as error:
             self.stopped = f"The cell sent {error} on the kernel's channel."
             self._link.process.terminate()  # which ends the output
             return None
-        return message if isinstance(message, Done) else None
 
     async def _answer(self, call: Call) -> None:
         reply = {"error": "The cell ended before the tool answered."}

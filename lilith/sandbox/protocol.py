@@ -48,6 +48,7 @@ class Call(_Message):
 
 class Done(_Message):
     type: Literal["done"]
+    marker: Name  # of the cell that is done
     failure: Annotated[str, Field(max_length=10_000)]
     opened: Annotated[list[str], Field(max_length=2 * MAX_OPENED)]
     missing: Annotated[list[Name], Field(max_length=100)]

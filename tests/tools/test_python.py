@@ -129,3 +129,13 @@ async def test_the_reminder_comes_once_and_only_without_the_kernel(bench):
     assert [fresh([]), fresh(history)] == [None, None]
     await bench.text("run_python", code="7")
     assert kernel_reminder(bench.services.agent)(history) is None
+
+
+async def test_a_wide_table_keeps_its_columns(bench):
+    code = "import pandas; pandas.DataFrame({f'column{n}': [n] for n in range(15)})"
+    assert "column7" in await bench.text("run_python", code=code)
+
+
+async def test_a_magic_command_is_explained(bench):
+    step = await bench.step("run_python", code="%matplotlib inline\n1")
+    assert "no % or ! commands" in step.result.text

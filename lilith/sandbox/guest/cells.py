@@ -41,7 +41,8 @@ def main() -> None:
             os._exit(0)
         os.write(output, cell["marker"].encode())
         missing = [name for name in cell["expected"] if not find_spec(name)]
-        host.send(type="done", failure=failure, opened=sorted(opened.copy()), missing=missing)
+        read = sorted(opened.copy())
+        host.send(type="done", marker=cell["marker"], failure=failure, opened=read, missing=missing)
         if not failure:  # a failure cites nothing, but what it read may be in variables
             opened.clear()
 
@@ -124,6 +125,8 @@ def _explain(error: BaseException) -> str:
         lines.append(f"The memory limit is {MAX_MEMORY_BYTES >> 30} GB.")
     elif isinstance(error, ModuleNotFoundError):
         lines.append("Nothing can be installed from here: use the packages that are listed.")
+    elif isinstance(error, SyntaxError) and (error.text or "").lstrip().startswith(("%", "!")):
+        lines.append("This is plain Python: it has no % or ! commands.")
     elif type(error).__name__ in ("URLError", "ConnectionError", "ConnectError", "gaierror"):
         lines.append("Code has no network: use tools.fetch_url(url) or tools.download(url).")
     return "\n".join(lines)

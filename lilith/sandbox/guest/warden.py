@@ -85,6 +85,7 @@ def _environment(orders: Orders) -> dict[str, str]:
         "PWD": orders["workspace"],
         "USER": "sandbox",
         "LANG": "C.UTF-8",
+        "COLUMNS": "250",  # pandas leaves out the columns that do not fit
         "PYTHONPATH": ":".join(orders.get("python_path", [])),
         "PYTHONUTF8": "1",
         "PYTHONDONTWRITEBYTECODE": "1",
