@@ -21,7 +21,11 @@ MODES = {
     "votes": {"votes": 3, "max_cost": 5},
     "voting planners": {"votes": 2, "mode": "plan", "critic": True},
     "voting teams": {"votes": 2, "mode": "team"},
+    "reviewed plans": {"votes": 2, "review_plan": True},
+    "typed votes": {"votes": 2, "output_type": list[int]},
     "compacting": {"votes": 2},
+    "compacting planners": {"mode": "plan", "critic": True},
+    "compacting teams": {"mode": "team", "critic": True},
 }
 
 
@@ -69,6 +73,8 @@ class World(lilith.ScriptedModel):
             ]
         if self.cramped and "context was full" not in told(request):
             return lilith.ModelError("Too long.", "overflow")
+        if "fits this schema" in told(request):
+            return "[6]" if "did not pass" in said else "six"
         return f'{"rechecked" * ("critic" in said)}\n[1] look "the gauge reads 2"\nFINAL ANSWER: 6'
 
 
@@ -81,10 +87,17 @@ def acts_in(steps):
     )
 
 
+def approved(result, **arguments):
+    waits = result.status == "awaiting_approval"
+    return lilith.approve(result, **arguments) if waits else result
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_a_run_cut_anywhere_resumes_to_the_same_answer(mode, tmp_path):
-    world = World(0, cramped=mode == "compacting")
+    world = World(0, cramped="compacting" in mode)
     whole, _ = run(world, "How many?", tools=world.tools, **MODES[mode])
+    typed = {"output_type": MODES[mode].get("output_type")}
+    whole = approved(whole, model=world, tools=world.tools)
     lines = Path(whole.journal).read_bytes().splitlines(keepends=True)
     assert whole.status == "answered"
     for cut in random.Random(mode).sample(range(1, len(lines)), 8):
@@ -92,10 +105,12 @@ def test_a_run_cut_anywhere_resumes_to_the_same_answer(mode, tmp_path):
         path.write_bytes(b"".join(lines[:cut]) + lines[cut][:20])
         kept = Journal.read(path).steps
         world = World(cut, world.cramped)
-        result = lilith.resume(path, model=world, tools=world.tools)
+        again = {"model": world, "tools": world.tools, **typed}
+        result = approved(lilith.resume(path, **again), **again)
         after = journal(result)
         keys = [record.key for record in after.records if record.type == "step"]
         assert (result.status, result.answer) == (whole.status, whole.answer)
+        assert (result.output, result.votes) == (whole.output, whole.votes)
         assert len(keys) == len(set(keys))
         assert world.acts == acts_in(step for key, step in after.steps.items() if key not in kept)
         assert lilith.replay(path).answer == whole.answer
