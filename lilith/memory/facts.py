@@ -64,7 +64,8 @@ def keep(
     """Store the proposals that quote the user and pass the gate. Returns those that are new."""
     added = []
     for proposal in reply.facts[:MAX_NEW_FACTS]:
-        if not (source := _source(proposal.quote, said)):
+        # A fact may give a secret's value without the word that marks it as one.
+        if gate.holds_secret(proposal.quote) or not (source := _source(proposal.quote, said)):
             continue
         topics = proposal.topics if isinstance(proposal.topics, str) else " ".join(proposal.topics)
         fact = Entry("fact", _tidy(proposal.fact), _tidy(topics))

@@ -20,13 +20,18 @@ _PLATITUDES = """
 """
 PLATITUDES = frozenset(_PLATITUDES.split())
 
+# A password can be any word in any place, so to speak of one is enough. The other names have
+# harmless senses too, and count only where a value follows.
 _NAMED_SECRET = re.compile(
-    r"\b(?:pass(?:word|phrase|code|wd)|pwd|pin(?: code| number)?|cvv|ssn|social security number"
+    r"\b(?:pass(?:word|phrase|code|wd)|passwort|contraseña|mot de passe|пароль)\b"
+    r"(?![ -](?:manager|protect|polic|reset|hash|strength|field))|密码|パスワード"
+    r"|\b(?:pwd|pin(?: code| number)?|cvv|ssn|social security number|login|credentials"
     r"|(?:api|access|secret|private|licen[cs]e)[ _-]?key|token|secret|(?:seed|recovery) phrase"
-    r"|(?:door|alarm|security|recovery|access) code|passwort|contraseña|mot de passe|пароль)"
-    r"(?: (?:for|to|of|on|at)(?: \S{1,40}){1,4}?)?(?: ?[:=]| (?:is|was|ist|es|est)\b| \S{0,40}\d)"
-    r"|\b(?:as|is) (?:the|their|his|her|my|a) (?:\S{1,40} ){0,3}(?:pass(?:word|phrase|code)|pin)\b"
-    r"(?! manager)|_(?:key|token|secret|password) ?[:=]|密码|パスワード",
+    r"|(?:door|alarm|security|recovery|access) code)"
+    r"(?: (?:for|to|of|on|at)(?: \S{1,40}){1,4}?)?"
+    r"(?: ?[:=]|['’]s\b| (?:is|are|was|ist|es|est)\b| \S{0,40}\d)"
+    r"|\b(?:as|is) (?:the|their|his|her|my|a) (?:\S{1,40} ){0,3}pin\b"
+    r"|_(?:key|token|secret|password) ?[:=]",
     re.IGNORECASE,
 )
 _KEY_SHAPE = re.compile(

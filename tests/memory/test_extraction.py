@@ -73,6 +73,12 @@ def test_what_the_user_did_not_say_or_must_not_be_kept_is_dropped(memory, propos
     assert remember(proposals=[proposal]).status == "answered" and not memory.path.exists()
 
 
+def test_a_secret_is_dropped_although_the_fact_does_not_name_it(memory):
+    said = "My wifi password is swordfish"
+    remember(said, proposals=[{"fact": "The user's wifi opens with swordfish.", "quote": said}])
+    assert not memory.path.exists()
+
+
 async def test_the_cheap_model_sees_no_file_and_no_piped_input(memory):
     model = librarian(ToolCall("read_file", {"path": "a.txt"}), "The reply.")
     question = Question(SAID, {"a.txt": "filed words"}, piped="piped words")
