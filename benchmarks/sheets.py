@@ -1,8 +1,10 @@
-"""Time and peak memory of reading a sheet of 8 columns, at 10,000 and at 100,000 rows.
+"""Time and peak memory of read_file on a sheet of 8 columns, at 10,000 and at 100,000 rows.
 
-Run `python benchmarks/sheets.py`. Each reading has a process of its own, and imports are timed too.
+Run from the repository's root: python -m benchmarks.sheets
+The time includes starting a worker and saving the table as CSV.
 """
 
+import asyncio
 import csv
 import random
 import resource
@@ -13,6 +15,10 @@ import time
 import zipfile
 from datetime import date, timedelta
 from pathlib import Path
+
+from lilith.documents import worker
+from lilith.tools.reading import read_file
+from tests.support.tools import Bench
 
 SIZES = (10_000, 100_000)
 HEADER = ["id", "date", "customer", "region", "units", "price", "discount", "status"]
@@ -72,38 +78,34 @@ def write_ods(path, count):
     )
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         table = f'<table:table table:name="Orders">{rows}</table:table>'
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         archive.writestr("content.xml", f"<office:document {spaces}>{table}</office:document>")
 
 
-def read(path):
-    from lilith.documents.sheets import delimited, ods, xlsx
-
-    if path.suffix == ".csv":
-        return delimited.read_delimited(path.read_text())
-    return (xlsx.read_xlsx if path.suffix == ".xlsx" else ods.read_ods)(path.read_bytes())
-
-
-def measure(path):
-    wall, cpu = time.perf_counter(), time.process_time()
-    document = read(path)
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    if path.suffix == ".xlsx":
-        assert "#FF0000" in document.overview and "Check this one" in document.overview
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
+async def measure(path):
+    with Bench(path.with_name(f"{path.name}-run"), read_file) as bench:
+        bench.attach(path.name, path.read_bytes())
+        wall, cpu = time.perf_counter(), time.process_time()
+        view = await bench.text("read_file", path=path.name)
+        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    assert "saved whole" in view
+    assert path.suffix != ".xlsx" or ("#FF0000" in view and "Check this one" in view)
+    usage = await worker.run(resource.getrusage, resource.RUSAGE_SELF)
+    cpu += usage.ru_utime + usage.ru_stime
+    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     size = path.stat().st_size / 1e6
-    print(f"{path.name:>12} {size:8.1f} {wall:7.2f} {cpu:6.2f} {megabytes:8.0f}")
+    print(f"{path.name:>12} {size:8.1f} {wall:7.2f} {cpu:6.2f} {megabytes:17.0f}")
 
 
 def main():
-    print("        file  file MB  wall s  CPU s  peak MB", flush=True)
+    print("        file  file MB  wall s  CPU s  worker's peak MB", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         for suffix in WRITERS:
             for count in SIZES:
                 path = Path(folder, f"{count}{suffix}")
                 # Writing has its own process too: a child starts from its parent's peak memory.
                 for step in ("write", "measure"):
-                    subprocess.run([sys.executable, __file__, step, path], check=True)
+                    subprocess.run([sys.executable, "-m", __spec__.name, step, path], check=True)
 
 
 WRITERS = {".xlsx": write_xlsx, ".csv": write_csv, ".ods": write_ods}
@@ -113,6 +115,6 @@ if __name__ == "__main__":
         case ["write", name]:
             WRITERS[Path(name).suffix](Path(name), int(Path(name).stem))
         case ["measure", name]:
-            measure(Path(name))
+            asyncio.run(measure(Path(name)))
         case _:
             main()

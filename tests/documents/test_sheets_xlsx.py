@@ -10,7 +10,7 @@ from openpyxl import Workbook
 from openpyxl.styles import Color, PatternFill
 
 from lilith.documents.document import UnreadableError
-from lilith.documents.sheets import model, render
+from lilith.documents.sheets import model, render, xlsx_scan
 from lilith.documents.sheets.xlsx import read_xlsx
 
 SHEET = "xl/worksheets/sheet1.xml"
@@ -258,3 +258,22 @@ def test_rules_ignore_the_attributes_of_other_kinds():
     expected = {"A1: cellIs greaterThan 5", "A1: belowAverage"}
     expected |= {'B1: list "x,y"', "C1: whole between 1 and 9"}
     assert expected <= set(read_xlsx(data).text.splitlines())
+
+
+@pytest.mark.parametrize("inline_strings", [False, True])
+def test_rows_read_by_a_template_are_the_same(monkeypatch, inline_strings):
+    def fill(book, sheet):
+        red = book.add_format({"bg_color": "#FF0000"})
+        for row in range(120):
+            sheet.set_row(row, None, None, {"hidden": 60 < row < 100})
+            sheet.write_row(row, 0, [f"a<{row}> (x)", None if row % 17 == 0 else row / 4])
+            sheet.write(row, 2, "" if row % 29 else row, red)
+            if row % 40 == 3:
+                sheet.write_formula(row, 3, f"=B{row + 1}", None, row / 4)
+
+    data = written(fill, constant_memory=inline_strings)
+    row_by_row = read_xlsx(data).text
+    monkeypatch.setattr(xlsx_scan, "ROWS_BEFORE_TEMPLATE", 2)
+    monkeypatch.setattr(xlsx_scan, "_rewrite", None)  # the slow way would hide a fault
+    assert read_xlsx(data).text == row_by_row
+    assert "117 | a<116> (x) | 29 | 116\n" in row_by_row

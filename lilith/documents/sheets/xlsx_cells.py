@@ -51,10 +51,9 @@ class CellReader:
         sheet.mark(self._styles.look(style), column, raw)
         show = self._converter(form, style)
         values = {text: show(text) if text else BLANK for text in dict.fromkeys(raw.values())}
-        cells = dict(zip(raw, map(values.__getitem__, raw.values()), strict=True))
-        if BLANK in values.values():
-            cells = {row: value for row, value in cells.items() if value != BLANK}
-        sheet.columns[column].update(cells)
+        cells = zip(raw, map(values.__getitem__, raw.values()), strict=True)
+        has_blanks = BLANK in values.values()
+        sheet.columns[column].update((c for c in cells if c[1] != BLANK) if has_blanks else cells)
         if form == "s" and self._partly_styled:
             sheet.notes[WITHIN_CELLS] += [
                 f"{address(row, column)}: {self._partly_styled[index]}"

@@ -2,18 +2,21 @@
 
 Visiting a million elements from Python takes many seconds. Nearly every program spells its cells
 alike, so a pattern picks those out; any other spelling is parsed and rewritten in that one first.
+In a long table most rows are alike too, and one pattern then takes a whole row.
 """
 
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from html import escape
+from operator import itemgetter
 
 from lilith.documents.sheets.model import check_size
 from lilith.documents.sheets.parsing import stream
 from lilith.documents.sheets.ranges import address, position
 from lilith.documents.xmltree import Element, find_all, parse, tag
 
+ROWS_BEFORE_TEMPLATE = 256
 CELL = re.compile(  # optional parts are written `(…|)`, which matches faster than `(…)?`
     r'<c r="([A-Z]{1,3}+)[0-9]++"([^>]{0,200}+)(?:(?<=/)>|>'
     r"(<f[^>]{0,200}+(?:(?<=/)>|>[^<]*+</f>)|)"
@@ -35,6 +38,33 @@ class Scan:
     rows: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
     # row, column, the formula's XML, its saved result
     formulas: list[tuple[int, str, str, str | None]] = field(default_factory=list)
+
+
+class _Template:
+    """One row's XML with its number and values left open, and the rows that fit it."""
+
+    def __init__(self, piece: str, start: re.Match[str]) -> None:
+        cells = list(CELL.finditer(piece))
+        self.kind, self.columns = start[2], [cell.group(1, 2) for cell in cells]
+        pattern, end = [r' r="(\d{1,7})'], start.end(1)
+        for cell in cells:
+            pattern += [re.escape(piece[end : cell.end(1)]), "[0-9]++"]
+            end = cell.start(2) - 1
+            if cell[4]:
+                pattern += [re.escape(piece[end : cell.start(4)]), "([^<]*+)"]
+                end = cell.end(4)
+            else:
+                pattern.append("()")
+        self.pattern = re.compile("".join(pattern) + re.escape(piece[end:]))
+        self.rows: list[tuple[str, ...]] = []
+
+    def add_to(self, found: Scan) -> int:
+        """Returns the number of cells."""
+        numbers = [int(row[0]) for row in self.rows]
+        found.rows[self.kind] += numbers
+        for place, column in enumerate(self.columns, 1):
+            found.cells[column].update(zip(numbers, map(itemgetter(place), self.rows), strict=True))
+        return len(numbers) * len(self.columns)
 
 
 def scan(xml: bytes) -> tuple[Element, Scan]:
@@ -65,16 +95,25 @@ def _match(text: str) -> Scan | None:
     """None unless the patterns account for every row and cell."""
     found, matched = Scan(), 0
     groups = found.cells
+    templates: list[_Template] = []
+    unlike, patience = 0, ROWS_BEFORE_TEMPLATE
     for piece in text.split("<row")[1:]:
+        if templates and (alike := templates[-1].pattern.fullmatch(piece)):
+            templates[-1].rows.append(alike.groups())
+            continue
         if not (start := ROW.match(piece)):
             return None
         found.rows[start[2]].append(row := int(start[1]))
         matched += len(cells := CELL.findall(piece))
+        if (unlike := unlike + 1) >= patience and "<f" not in piece:
+            templates.append(_Template(piece, start))
+            patience = unlike * 2  # making one costs as much as reading hundreds of rows
         for column, kind, formula, value in cells:
             groups[column, kind][row] = value
             if formula:
                 result = value if value or 't="str"' in kind else None
                 found.formulas.append((row, column, formula, result))
+    matched += sum(template.add_to(found) for template in templates)
     return found if matched == text.count("<c") and (matched or ":c" not in text) else None
 
 
