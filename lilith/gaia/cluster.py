@@ -113,7 +113,13 @@ class Cluster:
         settings = Settings(options=setup.settings.options, max_retries=setup.settings.max_retries)
         keyless = replace(setup, settings=settings, listeners=(), lent_memory=None)
         key = f"lilith-{secrets.token_hex(8)}"
-        return self.client.submit(function, keyless, self.env_file, key=key)
+        try:
+            return self.client.submit(function, keyless, self.env_file, key=key)
+        except TypeError as error:
+            raise UsageError(
+                f"A tool, guard or model cannot be sent to the workers: {error.__cause__}. "
+                "Open its connections and locks inside the function, or run without a cluster."
+            ) from error
 
 
 class _Conversation:

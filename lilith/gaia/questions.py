@@ -53,13 +53,14 @@ def make_tasks(rows: Iterable[Row], file: Path | None) -> list[Task]:
 
 def select(
     tasks: Sequence[Task],
-    level: int | None = None,
+    level: int | str | None = None,
     limit: int | None = None,
     task_ids: Sequence[str] = (),
 ) -> list[Task]:
     """The tasks to run, in the file's order. A limit of -1 or None means all."""
     if limit is not None and limit < -1:
         raise UsageError(f"The limit is {limit}. Give a positive number, or -1 for all.")
+    level = _level("The selection", _text(level))  # GAIA's own column is text
     wanted = {_text(task_id) for task_id in task_ids}
     if unknown := wanted - {task.task_id for task in tasks}:
         raise UsageError(f"Unknown task id: {some(sorted(unknown))}. Check the id and the split.")

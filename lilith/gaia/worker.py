@@ -20,6 +20,7 @@ from distributed import Client, Queue, get_client, get_worker
 from lilith.api.attachments import PathLike
 from lilith.api.setup import Setup
 from lilith.core.concurrency import in_thread
+from lilith.core.errors import UsageError
 from lilith.core.journal import NAME
 from lilith.core.records import Outcome, Progress, Record
 from lilith.gaia import job
@@ -60,7 +61,11 @@ async def open_queue(name: str, client: Client) -> AsyncIterator[Any]:
 
 
 def model_name(setup: Setup, env_file: PathLike | None) -> str:
-    return job.model_name(_with_own_keys(setup, env_file))
+    try:
+        return job.model_name(_with_own_keys(setup, env_file))
+    except UsageError as error:
+        where = f"The worker {get_worker().address} uses the settings of its own environment."
+        raise UsageError(f"{where} There: {error}") from None
 
 
 async def work(channel: str, setup: Setup, env_file: PathLike | None) -> Outcome:

@@ -117,3 +117,23 @@ def test_a_local_cluster_keeps_to_the_cost_cap(gaia, provider):
 def test_an_address_with_no_scheduler_is_reported(batch):
     with pytest.raises(lilith.UsageError, match="Cannot reach a Dask scheduler"):
         batch(1, cluster="nonsense://127.0.0.1")
+
+
+async def test_a_workers_missing_key_and_a_tool_that_cannot_travel_are_named(out):
+    lock = threading.Lock()
+
+    @lilith.tool
+    def is_locked() -> bool:
+        """Look at the lock."""
+        return lock.locked()
+
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "asynchronous": True}
+    async with distributed.LocalCluster(
+        n_workers=1, dashboard_address="127.0.0.1:0", **options
+    ) as cluster:
+        arguments = {"out": out, "model": "deepseek", "cluster": cluster.scheduler_address}
+        with pytest.raises(lilith.UsageError, match=r"The worker .* DEEPSEEK_API_KEY"):
+            await lilith.gaia.run_async(questions(1), **arguments)
+        with pytest.raises(lilith.UsageError, match="sent to the workers: cannot pickle"):
+            await lilith.gaia.run_async(questions(1), tools=[is_locked], **arguments)
+    assert not out.exists()

@@ -141,7 +141,7 @@ def test_words_from_before_a_silent_last_call_are_no_answer(batch, monkeypatch, 
             return (Text("Reading the ledger"), ToolCall("read_file", {"path": "a"}))
         if cause:
             request.on_retry(ModelError("Busy.", cause), 60)
-        await asyncio.sleep(60)
+        return await asyncio.sleep(60)
 
     with monkeypatch.context() as patch:
         patch.setattr(agent, "LAST_CALL_SECONDS", 0.1)

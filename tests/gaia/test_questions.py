@@ -24,6 +24,7 @@ def attach(folder, name):
         ({}, "abc"),
         ({"limit": -1}, "abc"),
         ({"level": 2, "limit": 1}, "b"),
+        ({"level": "2"}, "bc"),
         ({"task_ids": ["c", "a", "a"]}, "ac"),
     ],
 )
