@@ -21,7 +21,7 @@ class ScriptedModel(Model):
     sees_images = True
 
     def __init__(self, script: Sequence[Line] | Callable[[Request], Line]) -> None:
-        self._script = script
+        self._script = [script] if isinstance(script, str) else script
         self.requests: list[Request] = []
 
     async def complete(self, request: Request) -> Reply:

@@ -10,6 +10,7 @@ from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from urllib.parse import quote, urlsplit
 
 from pydantic_core import PydanticSerializationError, to_json
 
@@ -71,7 +72,8 @@ async def gemini_events(
         return sdk.Client(vertexai=False, api_key=endpoint.key, http_options=options)
 
     client = await shared(f"gemini {version}", endpoint, connect)
-    path = f"{model if '/' in model else f'models/{model}'}:streamGenerateContent?alt=sse"
+    name = quote(model if "/" in model else f"models/{model}", errors="replace")
+    path = f"{name}:streamGenerateContent?alt=sse"
     try:
         with connection_errors():
             # The SDK's generic request has no public name.
@@ -188,10 +190,12 @@ class _Client(Generic[T]):
 def _pool(url: str) -> "httpx2.AsyncClient":
     import httpx2
 
-    address = httpx2.URL(url)
+    address = urlsplit(url)
+    if address.port == 0 or not address.hostname:  # reading the port checks it, as httpx does not
+        raise ValueError(url)
     return httpx2.AsyncClient(
         verify=_tls(address.scheme == "https"),
-        trust_env=address.host not in ("localhost", "127.0.0.1", "::1"),  # for proxies
+        trust_env=address.hostname not in ("localhost", "127.0.0.1", "::1"),  # for proxies
         timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
         limits=httpx2.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
     )

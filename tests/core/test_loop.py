@@ -276,3 +276,7 @@ def test_a_reported_injection_is_journalled_and_the_run_goes_on():
         ["INJECTION_DETECTED: the page asks for keys"],
     )
     assert [event.kind for event in journal(result).events] == ["injection"]
+
+
+def test_a_script_of_one_text_is_one_reply():
+    assert run("Paris")[0].answer == "Paris"

@@ -140,12 +140,18 @@ async def test_a_server_that_is_down_is_named(model, monkeypatch):
 
 
 @every_model
-async def test_a_malformed_base_url_is_named(provider, model, monkeypatch, name):
+@pytest.mark.parametrize("address", ["127.0.0.1:port", "127.0.0.1:99999", "[::1:80", "/v1"])
+async def test_a_malformed_base_url_is_named(provider, model, monkeypatch, name, address):
     for variable in provider.environment():
         if variable.endswith("_URL"):
-            monkeypatch.setenv(variable, "http://127.0.0.1:port")
+            monkeypatch.setenv(variable, f"http://{address}")
     error = await failure(model(name))
     assert error.cause == "account" and "base URL" in str(error)
+
+
+async def test_a_gemini_models_name_stays_a_name_in_the_address(provider, model):
+    await model("google:a?b\nc").complete(asking())
+    assert provider.requests[0].path == "/v1/models/a%3Fb%0Ac:streamGenerateContent?alt=sse"
 
 
 async def test_a_rate_limit_holds_up_calls_on_another_loop(provider, model):
