@@ -10,10 +10,12 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 PASSAGE_CHARS = 700
+TABLE_CHARS = 4000
 MIN_PASSAGES, MAX_PASSAGES = 10, 100
 MAX_TERMS = 40
 PLACE_CHARS = 100
 HEADING = re.compile(r"^#{1,6} (.+)", re.MULTILINE)
+TABLE_ROWS = re.compile(r"(?:\|.*(?:\n|\Z))*")
 ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Chinese characters: no spaces part their words.
 UNSPACED = re.compile("([\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]+)")
@@ -52,9 +54,16 @@ def search(text: str, query: str, offset: int, room: int) -> str:
     best = heapq.nlargest(count, scores, scores.__getitem__)
     places = Places(text, spans[max(best)][0])
     parts: list[str] = []
+    shown: list[Span] = []
     for start, end in (spans[index] for index in best):
+        if any(first <= start and end <= last for first, last in shown):
+            continue
+        end = _with_rows(text, start, end, min(room, TABLE_CHARS))
+        shown.append((start, end))
         part = f"[offset {start}, {places.describe(start)}]\n{_table_head(text, start)}"
         part += text[start : min(end, start + room)].strip("\n")
+        if text.startswith("\n| ", end - 1) and part.endswith("|"):
+            part += f"\n[The table goes on at offset {end}.]"
         if parts and len(part) > room:
             break
         parts.append(part)
@@ -130,6 +139,16 @@ def _scores(
         for index, counts in matches.items()
     }
     return scores, found
+
+
+def _with_rows(text: str, start: int, end: int, room: int) -> int:
+    """A passage that opens a table takes its rows too: the words sought are in its title."""
+    opening = text.rfind("\n| --- |", start, end + len("| --- |"))
+    rows = TABLE_ROWS.match(text, opening + 1, start + room + 1) if opening >= 0 else None
+    if not rows:
+        return end
+    is_cut = rows.end() > start + room
+    return max(end, text.rfind("\n", start, rows.end() - 1) + 1 if is_cut else rows.end())
 
 
 def _table_head(text: str, start: int) -> str:

@@ -78,3 +78,19 @@ def test_missing_words_are_named():
 def test_a_row_comes_with_its_header():
     text = "kiln | pots\n" + "north | 1\n" * 500 + "south | 7\n"
     assert "kiln | pots" in best(text, "south")
+
+
+def titled_table(count):
+    rows = "".join(f"| town {n} | {n} |\n" for n in range(count))
+    return f"{'Filler. ' * 75}\nLargest places\n\n| Name | People |\n| --- | --- |\n{rows}\nAfter."
+
+
+def test_a_table_found_by_its_title_comes_with_its_rows():
+    assert page(titled_table(60), query="largest places").endswith("| town 59 | 59 |")
+
+
+def test_a_table_that_is_cut_says_where_it_goes_on():
+    shown = page(text := titled_table(600), query="largest places")
+    last, offset = re.search(r"(\d+) \|\n\[The table goes on at offset (\d+)\.\]$", shown).groups()
+    assert int(last) > 100
+    assert text[int(offset) :].startswith(f"| town {int(last) + 1} |")

@@ -54,7 +54,7 @@ class Workbook:
             if not is_on(name, "hidden") and not name.get("name", "").startswith("_xlnm.")
         ]
         unread = [remark for kind, remark in UNREAD_LINKS.items() if self._part(kind)]
-        return [*unread, UNSHOWN_STYLING, *names]
+        return [*unread, UNSHOWN_STYLING, *dict.fromkeys(names)]
 
     def _part(self, kind: str) -> str:
         names = (link.target for link in self._links.values() if link.kind == kind)
