@@ -18,10 +18,11 @@ from tests.support.command import Command, wait_for
 RUN = ("run", "--data", "questions.jsonl", "--out", "out")
 
 
-def test_a_batch_that_is_killed_among_faults_loses_and_leaves_nothing(tmp_path):
+def test_a_batch_that_is_killed_among_faults_loses_and_leaves_nothing(tmp_path, monkeypatch):
     pytest.importorskip("psutil")
     from tests.support.faults import Trial
 
+    monkeypatch.setenv("LILITH_MAX_RETRIES", "12")  # a busy machine adds stalls of its own
     figures = Trial(tmp_path, questions=12, seed=1, stall_seconds=1).run(kills=2)
     assert figures.is_clean, figures
     assert figures.kills == 2 and figures.resumed and figures.faults

@@ -49,6 +49,7 @@ def report(before=descriptors()):
         json.dump([target for target in left if not target.endswith("lilith.log")], file)
 
 atexit.register(report)
+import httpx, openai  # now, or on a busy machine their import would count as a stall
 from lilith.cli import main
 from lilith.providers import adapter, retry
 adapter.STALL_SECONDS, retry.FIRST_WAIT_SECONDS = float(sys.argv.pop(1)), 0.05
@@ -140,18 +141,8 @@ class Trial:
         return call("run_python", code=f"print(open('{n}.txt').read())")
 
     def run_once(self, last_call, delay):
-        arguments = [
-            "gaia",
-            "run",
-            "--data",
-            "questions.jsonl",
-            "--out",
-            "batch",
-            "--concurrency",
-            "8",
-            "-m",
-            "deepseek",
-        ]
+        run = ["gaia", "run", "--data", "questions.jsonl", "--out", "batch"]
+        arguments = [*run, "--concurrency", "8", "-m", "deepseek"]
         own = {
             "LILITH_HOME": str(self.folder / "home"),
             "LILITH_ALLOW_HOSTS": self.site.host,
