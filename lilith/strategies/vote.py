@@ -31,6 +31,8 @@ class Tally:
 def vote(solver: Solver, attempts: int) -> Solver:
     async def voted(job: Job) -> Outcome:
         numbers = range(1, attempts + 1)
+        if job.agent.scope.recorder.live:
+            await in_thread(partial(_clone_workspaces, job, numbers))
         outcomes = await together(partial(_attempt, solver, job, number) for number in numbers)
         numbered = enumerate(outcomes, 1)
         if waiting := [f"Attempt {n}: {o.error}" for n, o in numbered if o.cause == "approval"]:
@@ -60,10 +62,14 @@ def _workspace(job: Job, number: int) -> Workspace:
     return Workspace(job.agent.scope.journal.path.with_name(f"vote.{number}"))
 
 
+def _clone_workspaces(job: Job, numbers: range) -> None:
+    """All before any attempt starts, so that they start in order, with one copy in memory."""
+    for number in numbers:
+        clone_workspace(job.agent.dispatcher.workspace, _workspace(job, number))
+
+
 async def _attempt(solver: Solver, job: Job, number: int) -> Outcome:
     scope, workspace = job.agent.scope.child(f"vote.{number}"), _workspace(job, number)
-    if scope.recorder.live:
-        await in_thread(partial(clone_workspace, job.agent.dispatcher.workspace, workspace))
     with job.spawn(scope, workspace) as agent:
         agent.history = job.agent.history.fork()
         try:
