@@ -45,7 +45,7 @@ class _Template:
 
     def __init__(self, piece: str, start: re.Match[str]) -> None:
         cells = list(CELL.finditer(piece))
-        self.kind, self.columns = start[2], [cell.group(1, 2) for cell in cells]
+        self.kind, self.columns = start[2], [(cell[1], cell[2]) for cell in cells]
         pattern, end = [r' r="(\d{1,7})'], start.end(1)
         for cell in cells:
             pattern += [re.escape(piece[end : cell.end(1)]), "[0-9]++"]
