@@ -1,6 +1,6 @@
 """The library's keyword arguments, and the Setup that they make."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from typing import Any, TypedDict
 
@@ -51,9 +51,18 @@ def make_setup(arguments: Mapping[str, Any], allowed: type = AskArguments) -> Se
         raise UsageError(f"There is no argument {min(unknown)!r} here. There are: {known}.")
     flags = dict(arguments)
     model = flags.pop("model") if isinstance(flags.get("model"), Model) else None
-    tools = [t if isinstance(t, Tool) else tool(t) for t in flags.pop("tools", None) or ()]
-    guards, output = flags.pop("guards", None) or (), _adapter(flags.pop("output_type", None))
+    tools = [t if isinstance(t, Tool) else tool(t) for t in _functions(flags, "tools")]
+    guards, output = _functions(flags, "guards"), _adapter(flags.pop("output_type", None))
     return Setup(load_settings(**flags), model, tools, guards, output)
+
+
+def _functions(flags: dict[str, Any], name: str) -> list[Any]:
+    given = flags.pop(name, None) or ()
+    functions = list(given) if isinstance(given, Iterable) else [given]
+    if not all(map(callable, functions)):
+        hint = " Built-in tools are named in builtin_tools." * (name == "tools")
+        raise UsageError(f"{name} takes functions, not {given!r}.{hint}")
+    return functions
 
 
 def _adapter(output_type: Any) -> TypeAdapter[Any] | None:

@@ -13,6 +13,7 @@ from lilith.core.workspace import Workspace
 
 MAX_FILES = 10_000
 MAX_BYTES = 4 << 30
+MAX_NAME_BYTES = 240  # file systems take 255, and a number or a suffix may be added
 
 PathLike = str | os.PathLike[str]
 Files = PathLike | Iterable[PathLike] | Mapping[str, Any] | None
@@ -35,12 +36,17 @@ def gather(files: Files) -> list[Attachment]:
         if len(found) > MAX_FILES or total > MAX_BYTES:
             limits = f"{MAX_FILES:,} files or {MAX_BYTES >> 30} GB"
             raise UsageError(f"The attachments come to more than {limits}. Attach fewer.")
+    folders = {str(folder) for name, _ in found for folder in PurePosixPath(name).parents}
+    if both := folders.intersection(name for name, _ in found):
+        raise UsageError(f"{min(both)!r} names both a file and a folder. Rename one of them.")
     return found
 
 
 def _on_disk(given: object, name: str | None = None) -> Iterator[Attachment]:
     if not isinstance(given, str | os.PathLike):
         raise UsageError(f"Give a {type(given).__name__} a name: files={{'name': value}}.")
+    if not os.fspath(given):
+        raise UsageError("An attachment's path is empty.")
     path = Path(os.path.abspath(os.path.expanduser(given)))
     if not os.access(path, os.R_OK):
         why = "it is not readable" if os.path.exists(path) else "there is no such file"
@@ -62,6 +68,8 @@ def _named(name: str, value: Any) -> Iterator[Attachment]:
     path = PurePosixPath(name)
     if path.is_absolute() or ".." in path.parts or not path.name or "\0" in name:
         raise UsageError(f"{name!r} cannot name an attachment: give a relative name with no '..'.")
+    if any(len(os.fsencode(part)) > MAX_NAME_BYTES for part in path.parts):
+        raise UsageError(f"The name {name[:40]!r}... is over {MAX_NAME_BYTES} bytes. Shorten it.")
     if isinstance(value, os.PathLike):
         yield from _on_disk(value, name)
     elif isinstance(value, str | bytes | bytearray):

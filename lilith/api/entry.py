@@ -55,8 +55,10 @@ async def start(question: Question, setup: Setup) -> Result:
             return await _run(journal, earlier, setup, equipment)
 
 
-async def resume(path: Path, setup: Setup, decision: Decision | None = None) -> Result:
-    """Go on with a run under its own options. `decision` answers the plan that it waits with."""
+async def resume(
+    path: Path, setup: Setup, decision: Decision | None = None, model: str | None = None
+) -> Result:
+    """Go on with a run under its own options, but for `model`. `decision` answers its plan."""
     before = Journal.read(path)
     if decision:
         if not waiting_requests(before):
@@ -65,6 +67,9 @@ async def resume(path: Path, setup: Setup, decision: Decision | None = None) -> 
     if before.outcome and before.outcome.status in FINISHED:
         return _result(before, before.outcome, setup)
     setup = _with_options_of(before, setup)
+    if model:
+        setup = replace(setup, settings=setup.settings.with_options(model=model))
+    _require_code(before.header, {*setup.given, *(["model"] if model else [])})
     earlier = threads.lineage(threads.parent_of(path, before.header))
     with closing(JournalWriter.reopen(path, setup.settings.secrets)) as journal:
         async with equip(setup) as equipment:
@@ -117,6 +122,15 @@ def _result(journal: Journal, outcome: Outcome, setup: Setup) -> Result:
 def _with_options_of(journal: Journal, setup: Setup) -> Setup:
     options = journalled_options(journal.header.options)
     return replace(setup, settings=setup.settings.model_copy(update={"options": options}))
+
+
+def _require_code(header: Header, given: set[str]) -> None:
+    if missing := [name for name in header.given if name not in given]:
+        arguments = ", ".join(f"{name}=..." for name in missing)
+        raise UsageError(
+            f"The run had its own {' and '.join(missing)}, which no journal can hold. "
+            f"Go on from Python, as in lilith.resume(run, {arguments})."
+        )
 
 
 def _require_tools(header: Header, equipment: Equipment) -> None:

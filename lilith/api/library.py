@@ -54,7 +54,8 @@ def resume(run: Run, **arguments: Unpack[ResumeArguments]) -> Result:
     """Go on with an interrupted or failed run, paying for no finished step again.
 
     `run` is an id, a unique prefix of one, "last", a journal's path or a Result. The run keeps its
-    options. Give it again the tools, guards, output type and model object that it had.
+    options, unless `model` names another model. Give it again the tools, guards, output type and
+    model object that it had.
     """
     return _resume(run, arguments, None)
 
@@ -77,7 +78,9 @@ def replay(run: Run, **arguments: Unpack[ResumeArguments]) -> Result:
 
 def _resume(run: Run, arguments: Mapping[str, Any], decision: Decision | None) -> Result:
     setup = make_setup(arguments, ResumeArguments)
-    return block_on(entry.resume(runs.find(setup.settings.home, _name(run)), setup, decision))
+    model = named if isinstance(named := arguments.get("model"), str) else None
+    path = runs.find(setup.settings.home, _name(run))
+    return block_on(entry.resume(path, setup, decision, model))
 
 
 def _name(run: Run) -> PathLike:

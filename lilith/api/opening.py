@@ -71,4 +71,5 @@ async def make_header(
         workspace=os.path.relpath(workspace.root, folder.resolve()),
         parent=os.path.relpath(parent.path, folder) if parent else None,
         thread=question.thread,
+        given=setup.given,
     )

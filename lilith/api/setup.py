@@ -41,3 +41,9 @@ class Setup:
     resources: Resources | None = None  # a chat's, so that its kernel lasts from run to run
     lent_memory: Path | None = None  # read in place of the user's own memory, and never written
     task_id: str | None = None  # in a batch, so that a task gets no lesson learnt from itself
+
+    @property
+    def given(self) -> tuple[str, ...]:
+        """The library's arguments that hold code here. Tools are told by their names instead."""
+        code = {"model": self.model, "guards": self.guards, "output_type": self.output}
+        return tuple(name for name, value in code.items() if value)

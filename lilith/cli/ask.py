@@ -86,9 +86,9 @@ def demo(as_json: o.Json = False) -> None:
         )
 
 
-def resume(run: o.Run, as_json: o.Json = False, save: o.Save = None) -> None:
+def resume(run: o.Run, as_json: o.Json = False, save: o.Save = None, model: o.Model = None) -> None:
     """Go on with an interrupted or failed run."""
-    _go_on(run, as_json, save)
+    _go_on(run, as_json, save, model=model)
 
 
 def approve(run: o.Run, as_json: o.Json = False, save: o.Save = None) -> None:
@@ -106,7 +106,12 @@ def reject(
 
 
 def _go_on(
-    run: str, as_json: bool, save: Path | None, approved: bool | None = None, reason: str = ""
+    run: str,
+    as_json: bool,
+    save: Path | None,
+    approved: bool | None = None,
+    reason: str = "",
+    model: str | None = None,
 ) -> None:
     from lilith.api import entry, runs
     from lilith.api.setup import Setup
@@ -118,7 +123,7 @@ def _go_on(
         journal = runs.find(settings.home, run)
         decision = None if approved is None else Decision(approved, reason)
         see_through(
-            partial(entry.resume, journal, decision=decision),
+            partial(entry.resume, journal, decision=decision, model=model),
             Setup(settings),
             journal,
             as_json,

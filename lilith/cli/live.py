@@ -17,6 +17,7 @@ from lilith.cli.terminal import harmless, one_line
 from lilith.core.delimiters import undelimit
 from lilith.core.records import Event, Progress, Record, Step
 from lilith.core.usage import Ledger, dollars
+from lilith.report.outline import is_from_code
 from lilith.strategies.job import Decision, Plan
 
 APPROVAL_SECONDS = 600
@@ -67,7 +68,7 @@ class LiveView:
                 self.text += news.text
             case Progress(kind="tool", call=call) if call:
                 self._doing, self.text = one_line(call.name, 40), ""
-                if "/call." not in news.key:  # calls from code would flood the screen
+                if not is_from_code(news.key):  # calls from code would flood the screen
                     self._print(f"→ {describe(call, self.console.width - 3)}", "cyan")
             case Step():
                 self._show_step(news)
@@ -79,7 +80,7 @@ class LiveView:
 
     def _show_step(self, step: Step) -> None:
         value, width = step.value, self.console.width - 5
-        if step.kind == "tool" and value["fate"] != "ok" and "/call." not in step.key:
+        if step.kind == "tool" and value["fate"] != "ok" and not is_from_code(step.key):
             said = f"{value['call']['name']}: {undelimit(value['result']['text'])}"
             self._print(f"  ↳ {one_line(said, width)}", "dim")
         elif step.kind == "check" and value["retry"]:
@@ -92,7 +93,8 @@ class LiveView:
             self._print("The context was full, and has been compacted.", "dim")
 
     def _print(self, text: str, style: str = "") -> None:
-        self.console.print(Text(harmless(text), style))
+        with self._live._lock:  # or rich's refresh thread erases by a height that is changing
+            self.console.print(Text(harmless(text), style))
 
     async def approve(self, key: str, plan: Plan) -> Decision | None:
         async with self._asking:

@@ -1,17 +1,16 @@
 """A model's Markdown for the terminal, with nothing lost and nothing that steers it."""
 
-import re
 from collections import Counter
 from functools import cache
 
 from markdown_it import MarkdownIt
-from markdown_it.token import Token
 from rich.console import Console
 from rich.markdown import Markdown
 from rich.segment import Segment
 from rich.text import Text
 
 from lilith.cli.terminal import harmless
+from lilith.report.markdown import keep_literal
 
 MAX_RENDERED_CHARS = 50_000
 
@@ -30,7 +29,7 @@ def render(console: Console, text: str) -> list[list[Segment]]:
         markdown = Markdown("", code_theme="ansi_dark")
         markdown.parsed = tokens = _parser().parse(text)
         for token in tokens:
-            _keep_literal(token.children or [])
+            keep_literal(token.children or [])
         lines = console.render_lines(markdown, pad=False)
         shown = "".join(segment.text for line in lines for segment in line)
         languages = "".join(token.info for token in tokens if token.type == "fence")
@@ -41,19 +40,3 @@ def render(console: Console, text: str) -> list[list[Segment]]:
 
 def _letters(text: str) -> Counter[str]:
     return Counter(filter(str.isalnum, text))
-
-
-def _keep_literal(inline: list[Token]) -> None:
-    """Line breaks stay, and so do the marks in 2*3*4 and __init__, which are not emphasis."""
-    opened = []
-    for place, token in enumerate(inline):
-        if token.type == "softbreak":
-            token.type = "hardbreak"
-        elif token.nesting > 0:
-            opened.append(place)
-        elif token.nesting < 0:
-            start = opened.pop()
-            before = inline[start - 1].content[-1:] if start else ""
-            if token.markup == "__" or re.fullmatch(r"[A-Za-z0-9)]", before):
-                for mark in (inline[start], token):
-                    mark.type, mark.tag, mark.content, mark.nesting = "text", "", mark.markup, 0

@@ -4,14 +4,28 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
+
+
+def _named_path(text: str) -> Path:
+    if not text:  # as from an unset shell variable; it would mean the whole current folder
+        raise BadParameter("the name is empty")
+    return Path(text)
+
 
 Run = Annotated[
     str, Argument(help="A run's id, a unique prefix of it, `last`, or a journal's path.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, also on failure.")]
 Files = Annotated[
-    list[Path] | None, Option("-f", "--file", help="Attach a file or folder; may be repeated.")
+    list[Path] | None,
+    Option(
+        "-f",
+        "--file",
+        parser=_named_path,
+        metavar="PATH",
+        help="Attach a file or folder; may be repeated.",
+    ),
 ]
 Save = Annotated[
     Path | None,

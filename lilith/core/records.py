@@ -36,6 +36,7 @@ class Header:
     workspace: str = "workspace"  # relative to the journal's folder
     parent: str | None = None  # the journal that this run continues, relative likewise
     thread: str | None = None
+    given: tuple[str, ...] = ()  # the arguments that held code, which a resume needs again
 
 
 @dataclass(frozen=True, kw_only=True)

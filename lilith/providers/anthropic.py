@@ -55,7 +55,12 @@ class MessagesDraft(Draft):
         read = count(self._counts, "cache_read_input_tokens")
         written = count(self._counts, "cache_creation_input_tokens")
         sent = count(self._counts, "input_tokens") + read + written
-        self.usage = Usage(sent, read, count(self._counts, "output_tokens"), written)
+        self.usage = Usage(
+            input_tokens=sent,
+            cached_tokens=read,
+            output_tokens=count(self._counts, "output_tokens"),
+            cache_write_tokens=written,
+        )
 
     def finish(self) -> tuple[list[Part], Any]:
         if self.stop == "refusal":

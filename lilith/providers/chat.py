@@ -51,10 +51,11 @@ class ChatDraft(Draft):
     def _count(self, counts: Json) -> None:
         details = counts.get("prompt_tokens_details")
         self.usage = Usage(
-            count(counts, "prompt_tokens"),
-            count(details, "cached_tokens") or count(counts, "prompt_cache_hit_tokens"),
-            count(counts, "completion_tokens"),
-            count(details, "cache_write_tokens"),
+            input_tokens=count(counts, "prompt_tokens"),
+            cached_tokens=count(details, "cached_tokens")
+            or count(counts, "prompt_cache_hit_tokens"),
+            output_tokens=count(counts, "completion_tokens"),
+            cache_write_tokens=count(details, "cache_write_tokens"),
         )
         if isinstance(cost := counts.get("cost"), int | float) and not counts.get("is_byok"):
             self.reported_usd = float(cost)  # with the user's own upstream key, it is only a fee

@@ -36,9 +36,11 @@ class GeminiDraft(Draft):
         counts = event.get("usageMetadata")
         if count(counts, "promptTokenCount"):
             self.usage = Usage(
-                count(counts, "promptTokenCount") + count(counts, "toolUsePromptTokenCount"),
-                count(counts, "cachedContentTokenCount"),
-                count(counts, "candidatesTokenCount") + count(counts, "thoughtsTokenCount"),
+                input_tokens=count(counts, "promptTokenCount")
+                + count(counts, "toolUsePromptTokenCount"),
+                cached_tokens=count(counts, "cachedContentTokenCount"),
+                output_tokens=count(counts, "candidatesTokenCount")
+                + count(counts, "thoughtsTokenCount"),
             )
         if reason := (event.get("promptFeedback") or {}).get("blockReason"):
             raise blocked(f"the prompt was blocked: {reason}")

@@ -43,10 +43,10 @@ class ResponsesDraft(Draft):
         if counts := response.get("usage"):
             details = counts.get("input_tokens_details")
             self.usage = Usage(
-                count(counts, "input_tokens"),
-                count(details, "cached_tokens"),
-                count(counts, "output_tokens"),
-                count(details, "cache_write_tokens"),
+                input_tokens=count(counts, "input_tokens"),
+                cached_tokens=count(details, "cached_tokens"),
+                output_tokens=count(counts, "output_tokens"),
+                cache_write_tokens=count(details, "cache_write_tokens"),
             )
         if status == "failed":
             raise RejectedError(200, response.get("error"))

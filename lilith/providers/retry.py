@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 FIRST_WAIT_SECONDS = 1.0
 MAX_WAIT_SECONDS = 60.0
+MAX_QUEUED_SECONDS = 900  # a request can be too large ever to pass a limit that others do
 
 
 class _Gate:
@@ -53,7 +54,8 @@ class _Policy:
             return False
         self.error = error
         # While other calls get through, a rate limit is a queue, and waiting in it is no failure.
-        if not (isinstance(error, RateLimitError) and self.gate.replies > self.replies_seen):
+        queued = isinstance(error, RateLimitError) and self.gate.replies > self.replies_seen
+        if not queued or (state.seconds_since_start or 0) >= MAX_QUEUED_SECONDS:
             self.failures += 1
         self.replies_seen = self.gate.replies
         return self.failures <= self.retries

@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -40,11 +41,11 @@ KEYS_SENT_TO = {
 
 def load_settings(env_file: str | os.PathLike[str] | None = None, **flags: Any) -> Settings:
     """The settings as they stand now. `flags` are fields of Options; None means not given."""
-    environment = _known(os.environ)
-    values, origins = environment, dict.fromkeys(environment, "environment")
     warnings: list[str] = []
+    environment = _known(os.environ, warnings)
+    values, origins = environment, dict.fromkeys(environment, "environment")
     if env_file is not None:
-        file = _known(_read(Path(env_file), warnings))
+        file = _known(_read(Path(env_file), warnings), warnings)
         _distrust(file, environment, str(env_file), warnings)
         values = file | environment
         origins = {name: "environment" if name in environment else str(env_file) for name in values}
@@ -62,8 +63,11 @@ def journalled_options(stored: Mapping[str, Any]) -> Options:
     return _validate(Options, {k: v for k, v in stored.items() if k in Options.model_fields}, {})
 
 
-def _known(given: Mapping[str, str]) -> dict[str, str]:
+def _known(given: Mapping[str, str], warnings: list[str]) -> dict[str, str]:
     values = translate({name: value.strip() for name, value in given.items() if value.strip()})
+    for name in sorted(values.keys() - VARIABLES.keys()):
+        if name.startswith("LILITH_") and (meant := get_close_matches(name, VARIABLES, 1, 0.8)):
+            warnings.append(f"{name} is no setting, and is ignored. Did you mean {meant[0]}?")
     return {name: value for name, value in values.items() if name in VARIABLES}
 
 

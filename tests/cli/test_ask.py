@@ -68,6 +68,7 @@ def test_a_terminal_gets_the_answer_rendered_and_a_pipe_gets_it_as_written(cli, 
     ("arguments", "named"),
     [
         (["ask"], "question"),
+        (["ask", "Why?", "-f", ""], "empty"),
         (["ask", "Why?", "--votes", "few"], "--votes"),
         (["runs", "show"], "run"),
     ],
@@ -131,6 +132,14 @@ def test_a_run_that_is_going_is_listed_as_running_and_a_killed_one_as_interrupte
         listed = cli.run("runs", "list")[0]
         process.kill()
     assert " running " in listed and " interrupted " in cli.run("runs", "list")[0]
+
+
+def test_a_run_can_be_resumed_on_another_model_and_then_replays(cli, provider):
+    provider.play(call("ls"), Fail(404, "No such model."), Say("Found."))
+    cli.run("ask", "Go on.", code=1)
+    result = cli.json("resume", "last", "-m", MODELS["messages"])
+    assert (result["answer"], provider.requests[-1].protocol) == ("Found.", "messages")
+    assert len(provider.requests[-1].results) == 1 and cli.json("replay", "last") == result
 
 
 def test_a_plan_is_approved_from_another_process(cli, provider):

@@ -51,6 +51,16 @@ def test_a_resume_pays_for_no_finished_step(look, ran):
     assert lilith.resume("last").to_dict() == result.to_dict() == lilith.replay("last").to_dict()
 
 
+@pytest.mark.parametrize("name", ["guards", "output_type", "model"])
+def test_a_resume_needs_the_runs_other_code_too(name):
+    code = {"guards": lambda call, log: None, "output_type": int}
+    failed, _ = run([OUTAGE], **code)
+    code["model"] = ScriptedModel(["7"])
+    with pytest.raises(UsageError, match=f"its own {name},"):
+        lilith.resume(failed, **{**code, name: None})
+    assert lilith.resume(failed, **code).output == 7
+
+
 def test_a_resume_needs_the_runs_own_tools(look):
     failed, _ = run([OUTAGE], tools=[look])
     with pytest.raises(UsageError, match="look"):

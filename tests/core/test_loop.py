@@ -236,7 +236,15 @@ def test_replies_that_stay_truncated_fail_and_are_all_billed():
     assert lilith.resume(result, model=lilith.ScriptedModel(["whole"])).answer == "whole"
 
 
-@pytest.mark.parametrize("line", [" ", ModelError("Blocked.", usage=Usage(5, 0, 0), cost_usd=0.5)])
+@pytest.mark.parametrize(
+    "line",
+    [
+        " ",
+        ModelError(
+            "Blocked.", usage=Usage(input_tokens=5, cached_tokens=0, output_tokens=0), cost_usd=0.5
+        ),
+    ],
+)
 def test_an_empty_or_blocked_reply_fails_and_so_does_its_replay(line):
     result, _ = run([line] * 3)
     assert result.status == "failed" and result.error

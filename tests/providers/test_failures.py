@@ -10,6 +10,7 @@ import pytest
 from lilith.core.errors import ModelError
 from lilith.core.usage import Usage
 from lilith.providers import adapter, retry
+from lilith.providers.failures import RateLimitError
 from tests.support.provider import HTML, KEY, MODELS, Fail, Provider, Raw, Reset, Say, Stall, events
 from tests.support.requests import asking
 
@@ -118,12 +119,15 @@ async def test_a_failed_attempt_carries_what_was_billed(provider, model):
     provider.play(Say("Half", end="cut"), Say("Whole."))
     errors = []
     await model("anthropic").complete(asking(on_retry=lambda error, _: errors.append(error)))
-    assert errors[0].usage == Usage(100, 40, 1) and errors[0].cost_usd > 0
+    assert (
+        errors[0].usage == Usage(input_tokens=100, cached_tokens=40, output_tokens=1)
+        and errors[0].cost_usd > 0
+    )
 
     usage = {"prompt_tokens": 9, "cost": 0.5}
     provider.play(events({"error": {"code": 400, "message": "Token limit"}, "usage": usage}))
     error = await failure(model("openrouter"))
-    assert (error.cause, error.usage, error.cost_usd) == ("refused", Usage(9), 0.5)
+    assert (error.cause, error.usage, error.cost_usd) == ("refused", Usage(input_tokens=9), 0.5)
 
 
 async def test_a_failed_response_is_read_for_its_cause(provider, model):
@@ -182,3 +186,15 @@ async def test_a_rate_limit_slows_a_batch_and_fails_none_of_it(provider, model, 
     provider.script = one_at_a_time
     replies = await asyncio.gather(*(model("deepseek").complete(asking()) for _ in range(12)))
     assert [reply.message.text for reply in replies] == ["Yes."] * 12
+
+
+async def test_a_call_that_alone_is_always_limited_gives_up_in_the_end(monkeypatch):
+    monkeypatch.setattr(retry, "FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr(retry, "MAX_QUEUED_SECONDS", 0.05)
+
+    async def limited():
+        retry._gates["busy"].replies += 1  # another call gets through meanwhile
+        raise RateLimitError("Too large for the limit.", "outage")
+
+    with pytest.raises(RateLimitError):
+        await asyncio.wait_for(retry.with_retries(limited, "busy", 2, lambda *_: None), 60)

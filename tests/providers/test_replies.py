@@ -41,7 +41,10 @@ async def test_text_streams_and_thinking_does_not(provider, model, name):
     assert reply.message.parts[:2] == (Thinking("Two cities."), Text("Looking outside."))
     assert [(call.name, call.arguments) for call in reply.message.calls] == calls
     assert len({call.id for call in reply.message.calls} - {""}) == 2
-    assert reply.usage == Usage(100, 40, 20) and reply.cost_usd > 0
+    assert (
+        reply.usage == Usage(input_tokens=100, cached_tokens=40, output_tokens=20)
+        and reply.cost_usd > 0
+    )
 
 
 @every_model
@@ -57,7 +60,10 @@ async def test_a_blocked_reply_is_billed_and_not_retried(provider, model, name):
     with pytest.raises(ModelError, match="declined") as caught:
         await model(name).complete(asking())
     assert (caught.value.cause, len(provider.requests)) == ("refused", 1)
-    assert caught.value.usage == Usage(100, 40, 20) and caught.value.cost_usd > 0
+    assert (
+        caught.value.usage == Usage(input_tokens=100, cached_tokens=40, output_tokens=20)
+        and caught.value.cost_usd > 0
+    )
 
 
 @pytest.mark.parametrize("protocol", ["messages", "responses", "chat"])
@@ -183,7 +189,9 @@ async def test_cache_reads_and_writes_have_their_own_prices(provider, model):
     stream[0]["message"]["usage"]["cache_creation_input_tokens"] = 4000
     provider.play(events(*stream))
     reply = await model("anthropic:a-gateway-alias").complete(asking())
-    assert reply.usage == Usage(7000, 2000, 100, 4000)
+    assert reply.usage == Usage(
+        input_tokens=7000, cached_tokens=2000, output_tokens=100, cache_write_tokens=4000
+    )
     assert reply.cost_usd == pytest.approx((1000 * 3 + 2000 * 0.3 + 4000 * 3.75 + 100 * 15) / 1e6)
 
 

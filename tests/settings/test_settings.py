@@ -118,3 +118,8 @@ def test_an_earlier_file_is_understood(load):
 def test_settings_never_show_a_key(load):
     settings = load("OPENAI_API_KEY=sk-canary-0123456789\nCOMPATIBLE_API_KEY=ollama")
     assert "canary" not in repr(settings) and settings.secrets == ["sk-canary-0123456789"]
+
+
+def test_a_misspelt_variable_is_named(load):
+    (warning,) = load("LILITH_MAX_CSOT=1\nLILITH_OF_ANOTHER_PROGRAM=1").warnings
+    assert "LILITH_MAX_CSOT" in warning and warning.endswith("LILITH_MAX_COST?")

@@ -51,7 +51,9 @@ class Solver(lilith.Model):
             raise line
         line = Text(line) if isinstance(line, str) else line
         message = Message("assistant", line if isinstance(line, tuple) else (line,))
-        return Reply(message, Usage(100, 40, 20), self.price)
+        return Reply(
+            message, Usage(input_tokens=100, cached_tokens=40, output_tokens=20), self.price
+        )
 
 
 def note_first(then=right):

@@ -20,7 +20,11 @@ NOTES = "Opened in May. The kiln reached 1,260 degrees on the third day. It cool
 
 def billed(*parts, cost=0.01):
     parts = tuple(Text(part) if isinstance(part, str) else part for part in parts)
-    return Reply(Message("assistant", parts), Usage(1000, 750, 50), cost)
+    return Reply(
+        Message("assistant", parts),
+        Usage(input_tokens=1000, cached_tokens=750, output_tokens=50),
+        cost,
+    )
 
 
 def png(size=(60, 40)):

@@ -20,7 +20,12 @@ def run(script, question="Go on.", **options):
 
 def priced(*parts, cost_usd=0.01, tokens=100, truncated=False):
     parts = tuple(Text(part) if isinstance(part, str) else part for part in parts)
-    return Reply(Message("assistant", parts), Usage(tokens, 0, 10), cost_usd, truncated)
+    return Reply(
+        Message("assistant", parts),
+        Usage(input_tokens=tokens, cached_tokens=0, output_tokens=10),
+        cost_usd,
+        truncated,
+    )
 
 
 def results(request):

@@ -43,8 +43,12 @@ def colours_sent(model):
 
 
 async def test_the_next_model_answers_and_both_are_billed(tmp_path):
-    failing = ScriptedModel([ModelError("Blocked.", usage=Usage(100), cost_usd=0.25)])
-    reply = Reply(Message("assistant", (Text("A flag."),)), Usage(200, 0, 5), 0.5)
+    failing = ScriptedModel([ModelError("Blocked.", usage=Usage(input_tokens=100), cost_usd=0.25)])
+    reply = Reply(
+        Message("assistant", (Text("A flag."),)),
+        Usage(input_tokens=200, cached_tokens=0, output_tokens=5),
+        0.5,
+    )
     working, spare = ScriptedModel([reply]), ScriptedModel([])
     with seeing(tmp_path, failing, working, spare) as bench:
         step = await ask(bench)
@@ -53,7 +57,7 @@ async def test_the_next_model_answers_and_both_are_billed(tmp_path):
         assert bench.journal.steps["turn.1/tool.1/consult.2"].kind == "model"
         assert (bench.journal.ledger.cost_usd, bench.journal.ledger.usage) == (
             0.75,
-            Usage(300, 0, 5),
+            Usage(input_tokens=300, cached_tokens=0, output_tokens=5),
         )
     assert spare.requests == []
 
