@@ -3,7 +3,7 @@
 import posixpath
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from lilith.answers.quotes import find_quote
@@ -17,7 +17,8 @@ _HEADING = re.compile(
 )
 _LABEL = re.compile(
     r"(?P<indent>\s*+)(?:[-*+•>]\s++)?[*_]*+"
-    r"(?:(?:\d{1,3}\. )?\\?[\[【]\^?(?P<mark>\d{1,3})\\?[\]】]|\(?\d{1,3}[.)]\s)?[*_:.]*+\s*+"
+    r"(?:(?:\d{1,3}\. )?\\?[\[【]\^?(?P<mark>\d{1,3})\\?[\]】]|\(?(?P<item>\d{1,3})[.)]\s)?"
+    r"[*_:.]*+\s*+"
 )
 _MARK = re.compile(r"\[\^?(\d{1,3})\]")
 _NEXT_SOURCE = re.compile(r"(?<=[\"”])[ ,;.]*+(?=\[\d{1,3}\] [^\"“\[]++[\"“])")
@@ -42,6 +43,7 @@ class Quote:
 
     source: str
     quote: str
+    number: int | None = field(default=None, compare=False)  # by which the answer refers to it
 
 
 def split_sources(reply: str) -> tuple[str, tuple[Quote, ...]]:
@@ -160,8 +162,9 @@ def _read_entry(entry: str, listed: bool, marks: set[str]) -> list[Quote]:
         return []
     before, quoted, after = _cut_at_quotes(entry[label.end() :].rstrip())
     source = _address(before) or (_address(after) if not before.strip("*_ ") else None)
+    number = int(digits) if (digits := label["mark"] or label["item"]) else None
     if quoted is None:
-        return [Quote(source, "")] if source and announced and label["mark"] else []
+        return [Quote(source, "", number)] if source and announced and label["mark"] else []
     trusted = bool(announced and label["mark"] and source)
     if before and not trusted and not _AFTER_QUOTE.fullmatch(after):
         return []
@@ -169,7 +172,7 @@ def _read_entry(entry: str, listed: bool, marks: set[str]) -> list[Quote]:
         source = before.strip(" *`:,–—-")
         if not (source and label["mark"] and (announced or " " not in source)):
             return []
-    return [Quote(source, quote) for quote in _separate(quoted)]
+    return [Quote(source, quote, number) for quote in _separate(quoted)]
 
 
 def _cut_at_quotes(entry: str) -> tuple[str, str | None, str]:

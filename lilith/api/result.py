@@ -65,9 +65,10 @@ class Result:
 
     def _repr_html_(self) -> str:
         sources = "".join(
-            f"<li>{'✓ verified' if c.verified else '✗ not found'}: {escape(c.source)} "
+            f'<li value="{c.number or place}">'
+            f"{'✓ verified' if c.verified else '✗ not found'}: {escape(c.source)} "
             f"<q>{escape(c.quote)}</q></li>"
-            for c in self.citations
+            for place, c in enumerate(self.citations, 1)
         )
         tally = [f"{count} × {answer}" for answer, count in self.votes.items()]
         facts = [self.status, *tally, dollars(self.cost_usd), f"run {self.run_id}"]

@@ -45,7 +45,8 @@ def describe(call: ToolCall, width: int) -> str:
 
 
 def show_sources(result: Result) -> None:
-    for number, citation in enumerate(result.citations, 1):
+    for place, citation in enumerate(result.citations, 1):
+        number = citation.number or place
         mark, colour = ("✓", "green") if citation.verified else ("✗ not found:", "red")
         note(f'[{number}] {mark} {citation.source} "{one_line(citation.quote, 200)}"', fg=colour)
     if result.votes:

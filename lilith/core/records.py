@@ -74,6 +74,7 @@ class Citation:
     quote: str
     verified: bool
     passage: str = ""  # the text around a verified quote
+    number: int | None = None  # by which the answer refers to it
 
 
 @dataclass(frozen=True)

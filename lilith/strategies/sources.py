@@ -15,17 +15,18 @@ if TYPE_CHECKING:
 
 
 async def check_quotes(job: Job, quotes: Sequence["Quote"]) -> tuple[Citation, ...]:
-    return tuple([await _check(job, quote.source, quote.quote) for quote in quotes])
+    return tuple([await _check(job, quote) for quote in quotes])
 
 
-async def _check(job: Job, source: str, quote: str) -> Citation:
+async def _check(job: Job, cited: "Quote") -> Citation:
     from lilith.answers.quotes import find_quote
 
+    source, quote = cited.source, cited.quote
     for name, text in await in_thread(lambda: list(dict.fromkeys(_readings(job, source)))):
         whole = await _received_text(job, name) if text is None else text
         if passage := await in_thread(partial(find_quote, quote, whole)):
-            return Citation(source, quote, True, passage)
-    return Citation(source, quote, False)
+            return Citation(source, quote, True, passage, cited.number)
+    return Citation(source, quote, False, number=cited.number)
 
 
 def _readings(job: Job, source: str) -> Iterator[tuple[str, str | None]]:

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -77,6 +78,15 @@ def test_a_wrong_flag_gives_the_same_json_object(cli, arguments, named):
     failed = cli.json(*arguments, code=2)
     assert failed["status"] == "failed" and named in failed["error"].lower()
     assert failed.keys() == cli.json("ask", "Why?").keys()
+
+
+def test_sources_keep_the_numbers_that_the_answer_refers_to(cli, provider):
+    provider.play(Say('So [2][5].\n[2] stdin.txt "red" and "green"\n[5] stdin.txt "blue"'))
+    err = cli.run("ask", "Which?", piped="red, green, blue")[1]
+    assert re.findall(r"\[(\d)\] ✓", err) == ["2", "2", "5"]
+    cli.run("report", "last", "-o", "run.html")
+    page = (cli.folder / "run.html").read_text()
+    assert re.findall(r'<li value="(\d)"', page) == ["2", "2", "5"]
 
 
 def test_a_conversation_goes_on_and_its_files_are_saved(cli, provider):
