@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from functools import cached_property
 from itertools import repeat
 from operator import itemgetter
 
-from lilith.documents.sheets.model import BLANK, Sheet
+from lilith.documents.sheets.model import BLANK, Sheet, Value
 from lilith.documents.sheets.ranges import Area, letters
 
 SPARSE = 8  # with more places than this for each value, cells are listed by address
@@ -23,6 +23,12 @@ class Grid:
         self.rows: list[int] = sorted(set().union(*self.columns.values()))
         self.places = len(self.rows) * len(self.columns)
 
+    @cached_property
+    def _dense(self) -> dict[int, list[Value]]:
+        """Each column with a value for every row."""
+        blanks = repeat(BLANK)
+        return {n: list(map(cells.get, self.rows, blanks)) for n, cells in self.columns.items()}
+
     def shape(self) -> str:
         if not self.rows:
             return "no values"
@@ -33,7 +39,7 @@ class Grid:
         """The line of column letters, if the layout has one, and a line for each row."""
         if not self.rows or self.places > SPARSE * sum(map(len, self.columns.values())):
             return [], self._listed()
-        shown = [_one_line(self._column(number, self.rows, 0)) for number in self.columns]
+        shown = [_one_line(list(map(itemgetter(0), values))) for values in self._dense.values()]
         cells = zip(map(str, self.rows), *shown, strict=True)
         lines = [_trim(line) if line[-1] == " " else line for line in map(" | ".join, cells)]
         return [" | ".join(["row", *map(letters, self.columns)])], lines
@@ -46,14 +52,10 @@ class Grid:
         return next(r for r in rows if filled[r] * 2 > fullest or (fullest == 2 and r in last))
 
     def csv(self, first_row: int) -> str:
-        rows = self.rows[self.rows.index(first_row) :]
+        top = self.rows.index(first_row)
         used = [number for number, cells in self.columns.items() if max(cells) >= first_row]
-        columns = [_quoted(self._column(number, rows, 1)) for number in used]
+        columns = [_quoted(list(map(itemgetter(1), self._dense[number][top:]))) for number in used]
         return "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
-
-    def _column(self, number: int, rows: list[int], form: int) -> list[str]:
-        values: Iterator[tuple[str, str]] = map(self.columns[number].get, rows, repeat(BLANK))
-        return list(map(itemgetter(form), values))
 
     def _listed(self) -> list[str]:
         by_row = defaultdict(list)
