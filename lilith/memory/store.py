@@ -17,7 +17,7 @@ APPLICATION_ID = int.from_bytes(b"Lili")
 LOCK_SECONDS = 5.0
 MAX_QUERY_CHARS = 4000
 MAX_QUERY_TERMS = 64
-MAX_RANKED = 1500  # matches scored for one query
+MAX_RANKED = 400  # matches scored for one query
 
 _IF_DAMAGED = "If it is damaged, move it away to start afresh"
 _PERMISSIONS = "Check its permissions, and its folder's"
