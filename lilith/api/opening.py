@@ -13,7 +13,7 @@ from lilith.api.prompts import system_prompt
 from lilith.api.setup import Question, Setup
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import UsageError
-from lilith.core.files import storing
+from lilith.core.files import expanded, storing
 from lilith.core.journal import Journal
 from lilith.core.records import Header
 from lilith.core.workspace import Workspace
@@ -34,7 +34,7 @@ def settled(setup: Setup) -> Setup:
     if options.votes > 1 and not setup.output:
         implied["short_answer"] = True
     if options.mcp_config:
-        implied["mcp_config"] = options.mcp_config.expanduser().absolute()
+        implied["mcp_config"] = expanded(options.mcp_config).absolute()
     return replace(setup, settings=setup.settings.with_options(**implied))
 
 

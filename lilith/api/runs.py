@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lilith.core.errors import StorageError, UsageError
+from lilith.core.files import expanded
 from lilith.core.journal import NAME, is_running, read_header
 from lilith.memory import threads
 
@@ -31,7 +32,7 @@ def find(home: Path, run: str | os.PathLike[str]) -> Path:
     """The journal for an id, a unique prefix of one, `last`, or a path."""
     name = os.fspath(run)
     if name != "last":
-        for path in (Path(name).expanduser(), Path(name).expanduser() / NAME):
+        for path in (expanded(name), expanded(name) / NAME):
             if name and os.path.isfile(path):
                 return path.absolute()
     found = journals(home)

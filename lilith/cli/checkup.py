@@ -25,7 +25,7 @@ from lilith.settings import Settings, load_settings
 from lilith.settings.load import OPTION_VARIABLES, SETTING_VARIABLES
 from lilith.tools.web import chromium
 from lilith.tools.web.engines import ENGINES
-from lilith.tools.web.search import _order
+from lilith.tools.web.search import search_order
 
 MIN_FREE_BYTES = 100 << 20
 
@@ -120,7 +120,7 @@ def _without_credentials(text: str) -> str:
 
 
 def _search(settings: Settings) -> Iterator[Finding]:
-    for name in _order(settings):
+    for name in search_order(settings):
         if not (setting := ENGINES[name].setting):
             yield Finding("fine", name, "needs no key")
         elif getattr(settings, setting):

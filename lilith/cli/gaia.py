@@ -9,6 +9,7 @@ from typer import Argument, Option
 from lilith.cli import options as o
 from lilith.cli.terminal import expected_failures, note, out, out_json, read_settings
 from lilith.core.errors import UsageError
+from lilith.core.files import expanded
 
 app = typer.Typer(
     help="Run, score and submit batches of questions.", rich_markup_mode=None, no_args_is_help=True
@@ -93,7 +94,7 @@ def run(
             concurrency=CONCURRENCY if concurrency is None else concurrency,
             cluster=cluster,
             max_cost=batch_cost,
-            memory=lent and lent.expanduser().absolute(),
+            memory=lent and expanded(lent).absolute(),
             auto=str(mode).lower() == "auto",
             env_file=".env" if Path(".env").is_file() else None,
         )
@@ -172,7 +173,7 @@ def learn(
     from lilith.core.usage import dollars
     from lilith.gaia.lessons import learn_from
 
-    file = (file or batch / "memory.sqlite").expanduser()
+    file = expanded(file or batch / "memory.sqlite")
     with expected_failures():
         learnt = asyncio.run(learn_from(batch, file, read_settings(model=model)))
     note(f"Kept {len(learnt.added)} new lessons ({dollars(learnt.cost_usd)}).")

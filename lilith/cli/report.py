@@ -7,7 +7,7 @@ import typer
 
 from lilith.cli.terminal import expected_failures, out, read_settings
 from lilith.core.errors import UsageError
-from lilith.core.files import write_atomically
+from lilith.core.files import expanded, write_atomically
 
 
 def report(
@@ -30,7 +30,7 @@ def report(
         if output and output.suffix.lower() in (".jsonl", ".json"):
             raise UsageError(f"A report is HTML, and would replace {output}. Name a .html file.")
         name, page = _page(subject)
-        output = (output or Path(f"lilith-{name}.html")).expanduser()
+        output = expanded(output or f"lilith-{name}.html")
         try:
             output.parent.mkdir(parents=True, exist_ok=True)
             if output.is_file():  # a full disk must not cost the older report

@@ -1,4 +1,4 @@
-"""Writing Lilith's own files so that a crash or a full disk damages nothing."""
+"""Paths that a user names, and writing so that a crash or a full disk damages nothing."""
 
 import os
 import threading
@@ -27,3 +27,8 @@ def write_atomically(path: Path, data: bytes) -> None:
         part.replace(path)
     finally:
         part.unlink(missing_ok=True)
+
+
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """With `~` resolved. As in a shell, `~name` of no user is a plain name, where Path raises."""
+    return Path(os.path.expanduser(path))

@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from lilith.core.errors import StorageError, UsageError
-from lilith.core.files import write_atomically
+from lilith.core.files import expanded, write_atomically
 from lilith.core.journal import NAME, Journal
 from lilith.core.records import Outcome
 from lilith.gaia.questions import folder_name
@@ -25,14 +25,14 @@ _UNREADABLE = (OSError, ValueError, KeyError, TypeError, RecursionError)
 
 
 def is_batch(path: str | os.PathLike[str]) -> bool:
-    return os.path.isfile(Path(path).expanduser() / MANIFEST)
+    return os.path.isfile(expanded(path) / MANIFEST)
 
 
 class Folder:
     """Every path is derived from a task's id, so the folder can be moved. Readers take no lock."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser().absolute()
+        self.path = expanded(path).absolute()
         self.scratch = self.path / ".lilith-scratch"  # for the workers of a local cluster
 
     def record_file(self, task_id: str) -> Path:

@@ -3,13 +3,13 @@
 import warnings
 from collections.abc import Sequence
 from datetime import date
-from pathlib import Path
 from typing import Any, Literal, Unpack
 
 from lilith.api.arguments import ResumeArguments, make_setup
 from lilith.api.attachments import PathLike
 from lilith.api.blocking import block_on
 from lilith.core.errors import UsageError
+from lilith.core.files import expanded
 from lilith.gaia.batch import run_batch
 from lilith.gaia.dataset import Data
 from lilith.gaia.order import Order
@@ -64,7 +64,7 @@ async def run_async(data: Data = None, **arguments: Unpack[BatchArguments]) -> l
     order = Order(
         data=data,
         task_ids=[task_ids] if isinstance(task_ids, str) else task_ids,
-        memory=Path(memory).expanduser().absolute() if memory else None,
+        memory=expanded(memory).absolute() if memory else None,
         auto=flags.get("mode") == "auto",
         env_file=flags.get("env_file"),
         **{name: flags.pop(name) for name in _OF_THE_BATCH if name in flags},

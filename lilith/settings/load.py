@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from lilith.core.errors import UsageError
+from lilith.core.files import expanded
 from lilith.settings.aliases import translate
 from lilith.settings.schema import Options, Settings, variables
 
@@ -78,7 +79,7 @@ def _read(path: Path, warnings: list[str]) -> dict[str, str]:
     from lilith.documents.text import decode
 
     try:
-        text = decode(path.expanduser().read_bytes())
+        text = decode(expanded(path).read_bytes())
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
     values = {}

@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal
 import platformdirs
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from lilith.core.files import expanded
+
 MIN_SECRET_CHARS = 12  # a shorter "key" is a placeholder such as `ollama`, and an ordinary word
 SEARCH_TOOLS = ("web_search", "arxiv_search", "crossref_search")
 
@@ -155,7 +157,7 @@ class Settings(_Frozen):
         "LILITH_CONTACT_EMAIL"
     )
 
-    home: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(
+    home: Annotated[Path, AfterValidator(lambda path: expanded(path).absolute())] = Field(
         default_factory=lambda: platformdirs.user_data_path("lilith"),
         validation_alias="LILITH_HOME",
     )

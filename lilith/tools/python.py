@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError
+from lilith.core.files import expanded
 from lilith.core.messages import Message
 from lilith.core.resources import Resources
 from lilith.core.tool import Output, Source, Tool, tool
@@ -75,7 +75,7 @@ tools.NAME(...) calls any read-only tool and returns its whole text.
 def _kernel(ctx: Ctx) -> Kernel:
     settings = ctx.services.settings
     env_files = set(settings.origins.values()) - {"environment", "flag"}
-    private = [settings.home, *(Path(file).expanduser() for file in {".env", *env_files})]
+    private = [settings.home, *(expanded(file) for file in {".env", *env_files})]
     return Kernel(settings.sandbox, Setup(ctx.workspace.root, settings.sandbox_image, private))
 
 

@@ -56,3 +56,8 @@ def test_pruning_takes_the_journals_of_old_reflections_too(home):
     assert len(os.listdir(home / "reflections")) == 2
     list(runs.prune(home, 30, with_threads=False, dry_run=False))
     assert os.listdir(home / "reflections") == [recent.name]
+
+
+def test_a_path_that_starts_like_an_unknown_users_home_is_a_plain_path(home):
+    with pytest.raises(UsageError, match="There is no run"):
+        runs.find(home, "~runs/journal.jsonl")

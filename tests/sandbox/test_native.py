@@ -195,3 +195,7 @@ def test_the_self_test_tells_confinement_from_none():
     assert (confined.backend, confined.ok) == ("native", True)
     assert not bare.ok
     assert "read outside files" in bare.detail and "use the network" in bare.detail
+
+
+async def test_importing_the_page_reader_says_nothing_of_proxies(kernel):
+    assert await value(kernel, "import trafilatura; 7") == "7"

@@ -53,6 +53,7 @@ def _prepare(host: Host) -> dict[str, Any]:
     sys.argv[:] = [""]
     sys.path.append(os.getcwd())  # last, so that an attachment cannot shadow a library
     warnings.formatwarning = lambda message, category, *_, **__: f"{category.__name__}: {message}\n"
+    warnings.filterwarnings("ignore", "SOCKS support")  # from importing trafilatura
     hooks.watch_imports()
     tools = Tools(host)
     sys.modules["tools"] = cast(types.ModuleType, tools)

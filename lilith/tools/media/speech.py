@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from lilith.core.errors import ServiceError, ToolError
+from lilith.core.files import expanded
 from lilith.settings import Settings
 from lilith.tools.loading import in_worker
 from lilith.tools.media.decoder import Sound, read_sound
@@ -93,7 +94,7 @@ def _model(settings: Settings) -> Any:
                 from faster_whisper import WhisperModel
 
                 _models[name] = WhisperModel(
-                    str(Path(name).expanduser()),
+                    str(expanded(name)),
                     device="cpu",  # "auto" picks a GPU even where CUDA's libraries are missing
                     compute_type="int8",
                     use_auth_token=settings.hf_token,

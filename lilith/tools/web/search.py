@@ -19,7 +19,7 @@ async def web_search(ctx: Ctx, query: str) -> Output:
     if not 0 < len(query) <= MAX_QUERY_CHARS:
         raise ToolError(f"Give a query of a few keywords, at most {MAX_QUERY_CHARS} characters.")
     as_of, empty, failures = ctx.services.as_of, [], []
-    for name in _order(ctx.services.settings):
+    for name in search_order(ctx.services.settings):
         try:
             hits = await _search(ctx, ENGINES[name], query)
         except ServiceError as error:
@@ -37,7 +37,7 @@ async def web_search(ctx: Ctx, query: str) -> Output:
     return Output(f"No results: {found} Try fewer or other words.")
 
 
-def _order(settings: Settings) -> list[str]:
+def search_order(settings: Settings) -> list[str]:
     ready = [name for name, e in ENGINES.items() if not e.setting or getattr(settings, e.setting)]
     return list(dict.fromkeys(settings.search or ready))
 
