@@ -5,11 +5,13 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable, Itera
 from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from contextvars import copy_context
-from threading import Thread
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import anyio
 import anyio.lowlevel
+
+from lilith.core import daemons
 
 T = TypeVar("T")
 
@@ -34,10 +36,7 @@ async def together(actions: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
 
 
 async def in_thread(function: Callable[[], T]) -> T:
-    """Run blocking code. A cancelled caller goes on at once; a hung call holds up no other.
-
-    The thread is a daemon, which anyio's are not: a hung tool must not keep the process alive.
-    """
+    """Run blocking code. A cancelled caller goes on at once; a hung call holds up no other."""
     await anyio.lowlevel.checkpoint_if_cancelled()
     loop, done, outcome = asyncio.get_running_loop(), asyncio.Event(), Future[T]()
 
@@ -49,7 +48,7 @@ async def in_thread(function: Callable[[], T]) -> T:
         with suppress(RuntimeError):  # the loop has closed
             loop.call_soon_threadsafe(done.set)
 
-    Thread(target=copy_context().run, args=[run], daemon=True).start()
+    daemons.submit(partial(copy_context().run, run))
     await done.wait()
     return outcome.result()
 

@@ -6,11 +6,12 @@ import json
 import os
 import time
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import PydanticSerializationError
 
 from lilith.core.blobs import Blobs
 from lilith.core.errors import UsageError
@@ -62,7 +63,7 @@ class Journal:
     def events(self) -> list[Event]:
         return [record for record in self.records if isinstance(record, Event)]
 
-    @property
+    @cached_property
     def workspace(self) -> Workspace:
         return Workspace(self.path.parent / self.header.workspace)
 
@@ -197,13 +198,20 @@ class JournalWriter(Journal):
 
     def append(self, record: Record) -> Record:
         """Write a line. Returns the record as stored, which is another object if it held a key."""
-        line = json.dumps(self.encode(record, type(record)), separators=(",", ":"))
+        line = self._line(record)
         if (safe := self.redact(line)) != line:
             record = _adapter(Record).validate_python(json.loads(safe))
         with storing(self.path):
             self._write(f"{safe}\n".encode())
         self._add(record)
         return record
+
+    def _line(self, record: Record) -> str:
+        try:
+            adapter = _adapter(cast(Any, type(record)))
+            return adapter.dump_json(record, exclude_none=True, ensure_ascii=True).decode()
+        except PydanticSerializationError:  # half a surrogate pair, which the slower way escapes
+            return json.dumps(self.encode(record, type(record)), separators=(",", ":"))
 
     def _write(self, data: bytes) -> None:
         try:

@@ -15,8 +15,11 @@ from lilith.core.usage import Charge
 T = TypeVar("T")
 
 
+_canonical = json.JSONEncoder(sort_keys=True).encode
+
+
 def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+    return hashlib.sha256(_canonical(value).encode()).hexdigest()[:16]
 
 
 class Recorder:

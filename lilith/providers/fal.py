@@ -8,10 +8,11 @@ from lilith.core.messages import Image, Part, Text
 from lilith.core.model import Request
 from lilith.providers.adapter import Adapter
 from lilith.providers.catalog import Endpoint
+from lilith.providers.clients import borrowed
 from lilith.providers.draft import Draft, Json
 from lilith.providers.failures import RejectedError
 from lilith.providers.portable import beside_results, data_url
-from lilith.providers.sdks import connection_errors, shared
+from lilith.providers.sdks import connection_errors
 
 LLAVA_MAX_TOKENS = 1024  # its own default is 64
 
@@ -41,10 +42,10 @@ class Fal(Adapter):
         return body | ({"max_tokens": LLAVA_MAX_TOKENS} if "llava" in self.model else {})
 
     async def events(self, endpoint: Endpoint, body: Json) -> AsyncGenerator[Json, None]:
-        http = await shared("fal", endpoint, lambda http: http)
-        headers = {"Authorization": f"Key {endpoint.key}"}
+        url, headers = f"{endpoint.url}/{self.model}", {"Authorization": f"Key {endpoint.key}"}
         with connection_errors():
-            response = await http.post(f"{endpoint.url}/{self.model}", json=body, headers=headers)
+            async with borrowed("fal", endpoint, lambda http: http) as http:
+                response = await http.post(url, json=body, headers=headers)
             if not response.is_success:
                 raise RejectedError(response.status_code, response.text, response.headers)
             yield response.json()

@@ -22,7 +22,7 @@ def portable(messages: Sequence[Message], model: str, sees_images: bool) -> list
         if message.role == "user":
             parts = [_for_user(part, waiting, sees_images) for part in message.parts]
             if kept := tuple(p for p in parts if not isinstance(p, Text) or p.text.strip()):
-                history.append(Message("user", kept))
+                history.append(message if kept == message.parts else Message("user", kept))
         elif (calls := message.calls) or message.text.strip():
             if not (message.native and message.native.model == model):
                 message = _foreign(message, place)
@@ -49,7 +49,7 @@ def _for_user(part: Part, waiting: deque[str], sees_images: bool) -> Part:
     if not isinstance(part, ToolResult):
         return part
     answered = waiting.popleft() if waiting else part.call_id
-    images = tuple(image for image in part.images if sees_images and image.data)
+    images = part.images and tuple(image for image in part.images if sees_images and image.data)
     text = part.text if part.text.strip() else NO_OUTPUT
     if len(images) < len(part.images):
         text += f"\n{UNSEEN}"

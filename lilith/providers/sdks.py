@@ -6,31 +6,25 @@ and drop fields that they do not know.
 
 import json
 import sys
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
-from urllib.parse import quote, urlsplit
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from lilith.core.concurrency import in_thread, per_loop
-from lilith.core.errors import ModelError
+from lilith.core.concurrency import in_thread
 from lilith.core.imports import import_quickly
 from lilith.providers.catalog import Endpoint
+from lilith.providers.clients import borrowed, tls
 from lilith.providers.draft import Json
 from lilith.providers.failures import BrokenError, RejectedError
 
 if TYPE_CHECKING:
-    import ssl
-
     import httpx2
 
-CONNECT_SECONDS = 15
-KEEP_ALIVE_SECONDS = 60
 NO_KEY = "not-needed"  # given none, the SDK would send OPENAI_API_KEY to any server
-
-T = TypeVar("T")
 
 
 async def openai_events(endpoint: Endpoint, path: str, body: Json) -> AsyncGenerator[Json, None]:
@@ -38,19 +32,24 @@ async def openai_events(endpoint: Endpoint, path: str, body: Json) -> AsyncGener
     # So httpx comes first, without its command line, which would bring click, rich and pygments.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     sdk = await _import("httpx", "openai")
-    client = await shared("openai", endpoint, partial(_connect, sdk.AsyncOpenAI, endpoint))
     with _translated(sdk):
-        # In this mode an error arrives as an event, with the usage that was billed before it.
-        async with await _post(sdk, client, path, body, stream_mode="events") as stream:
+        async with (
+            borrowed("openai", endpoint, partial(_connect, sdk.AsyncOpenAI, endpoint)) as client,
+            # In this mode an error arrives as an event, with the usage that was billed before it.
+            await _post(sdk, client, path, body, stream_mode="events") as stream,
+        ):
             async for event in stream:
                 yield event
 
 
 async def anthropic_events(endpoint: Endpoint, body: Json) -> AsyncGenerator[Json, None]:
     sdk = await _import("anthropic")
-    client = await shared("anthropic", endpoint, partial(_connect, sdk.AsyncAnthropic, endpoint))
+    connect = partial(_connect, sdk.AsyncAnthropic, endpoint)
     with _translated(sdk):
-        async with await _post(sdk, client, "/v1/messages", body) as stream:
+        async with (
+            borrowed("anthropic", endpoint, connect) as client,
+            await _post(sdk, client, "/v1/messages", body) as stream,
+        ):
             async for event in stream:
                 yield event
 
@@ -61,24 +60,24 @@ async def gemini_events(
     sdk = await _import("google.genai")
 
     def connect(http: "httpx2.AsyncClient") -> Any:
-        tls = _tls(endpoint.url.lower().startswith("https:"))
+        trusted = tls(endpoint.url.lower().startswith("https:"))
         options = sdk.types.HttpOptions(
             base_url=endpoint.url,
             api_version=version,
             httpx_async_client=http,
-            client_args={"verify": tls},  # or it builds two more contexts, for clients not used
-            async_client_args={"ssl": tls},
+            client_args={"verify": trusted},  # or it builds two more contexts, for clients not used
+            async_client_args={"ssl": trusted},
         )
         return sdk.Client(vertexai=False, api_key=endpoint.key, http_options=options)
 
-    client = await shared(f"gemini {version}", endpoint, connect)
     name = quote(model if "/" in model else f"models/{model}", errors="replace")
     path = f"{name}:streamGenerateContent?alt=sse"
     try:
         with connection_errors():
-            # The SDK's generic request has no public name.
-            async for chunk in await client._api_client.async_request_streamed("post", path, body):
-                yield json.loads(chunk.body)
+            async with borrowed(f"gemini {version}", endpoint, connect) as client:
+                request = client._api_client.async_request_streamed  # it has no public name
+                async for chunk in await request("post", path, body):
+                    yield json.loads(chunk.body)
     except sdk.errors.APIError as error:
         headers = getattr(error.response, "headers", None)
         raise RejectedError(error.code or 200, error.details, headers) from error
@@ -154,58 +153,3 @@ async def _import(*names: str) -> Any:
     if names not in _imported:
         _imported[names] = await in_thread(lambda: [*map(import_quickly, names)][-1])
     return _imported[names]
-
-
-async def shared(kind: str, endpoint: Endpoint, wrap: "Callable[[httpx2.AsyncClient], T]") -> T:
-    """This event loop's one client for the endpoint, over a pool with no cap on connections."""
-    return await per_loop((kind, endpoint), lambda: _Client(endpoint.url, wrap))
-
-
-class _Client(Generic[T]):
-    """Not a generator: a loop that ends would close it while `per_loop` does."""
-
-    def __init__(self, url: str, wrap: "Callable[[httpx2.AsyncClient], T]") -> None:
-        self._url, self._wrap = url, wrap
-
-    async def __aenter__(self) -> T:
-        return await in_thread(self._build)
-
-    async def __aexit__(self, *_: object) -> None:
-        await self._http.aclose()
-
-    def _build(self) -> T:
-        import httpx2
-
-        try:
-            self._http = _pool(self._url)
-            return self._wrap(self._http)
-        except (httpx2.InvalidURL, ValueError, OSError, ImportError) as error:
-            raise ModelError(
-                f"cannot be called ({type(error).__name__}). Check its base URL, "
-                "and any proxy or certificate variables.",
-                "account",
-            ) from error
-
-
-def _pool(url: str) -> "httpx2.AsyncClient":
-    import httpx2
-
-    address = urlsplit(url)
-    if address.port == 0 or not address.hostname:  # reading the port checks it, as httpx does not
-        raise ValueError(url)
-    return httpx2.AsyncClient(
-        verify=_tls(address.scheme == "https"),
-        trust_env=address.hostname not in ("localhost", "127.0.0.1", "::1"),  # for proxies
-        timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
-        limits=httpx2.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
-    )
-
-
-@cache
-def _tls(needed: bool) -> "ssl.SSLContext":
-    """Loading the trusted certificates is slow, so plain HTTP gets a context that trusts none."""
-    import ssl
-
-    import httpx2
-
-    return httpx2.create_ssl_context() if needed else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
