@@ -169,3 +169,8 @@ model = lilith.ScriptedModel([lilith.ToolCall("hang"), "gave up"])
 print(lilith.ask("Go on.", model=model, tools=[hang], builtin_tools=[]))
 """
     assert subprocess.check_output([sys.executable, "-c", program], timeout=120) == b"gave up\n"
+
+
+def test_the_system_prompt_spells_out_no_tag_for_a_small_model_to_copy():
+    _, model = run(["done"])
+    assert "tool_output" in model.requests[0].system and "<" not in model.requests[0].system
