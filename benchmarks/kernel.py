@@ -1,13 +1,10 @@
-"""What run_python costs beyond its code: `python benchmarks/kernel.py`, from the project's root."""
+"""What run_python costs beyond its code: `python -m benchmarks.kernel`, from the project's root."""
 
 import asyncio
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from lilith.tools.files import ls
 from lilith.tools.python import run_python
