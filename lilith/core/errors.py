@@ -25,6 +25,10 @@ class UsageError(LilithError):
     """A wrong argument or setting, or a missing key, file or extra."""
 
 
+class NewerFormatError(UsageError):
+    """A journal is sound, but a later release wrote it."""
+
+
 class HaltError(LilithError):
     """A step could not finish. It has no outcome, so a resumed run tries it again."""
 

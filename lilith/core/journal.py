@@ -14,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError
 
 from lilith.core.blobs import Blobs
-from lilith.core.errors import UsageError
+from lilith.core.errors import NewerFormatError, UsageError
 from lilith.core.files import storing
 from lilith.core.records import FORMAT, End, Event, Header, Outcome, Record, Step
 from lilith.core.usage import Ledger
@@ -92,7 +92,7 @@ class Journal:
         try:
             data = json.loads(line)
             if not self.records and data["format"] > FORMAT:
-                raise UsageError(
+                raise NewerFormatError(
                     f"{self.path} has journal format {data['format']}, and this Lilith reads up "
                     f"to {FORMAT}. Upgrade Lilith to open it."
                 )

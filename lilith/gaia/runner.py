@@ -1,20 +1,17 @@
 """Working through a batch's tasks, several at a time."""
 
 import asyncio
-import json
 import logging
 import shutil
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from lilith.api import runs
 from lilith.api.setup import Setup
-from lilith.core.errors import LilithError, StorageError, UsageError
+from lilith.core.errors import LilithError, NewerFormatError, StorageError, UsageError
 from lilith.core.journal import Journal
-from lilith.core.records import FORMAT, Outcome
+from lilith.core.records import Outcome
 from lilith.gaia.folder import Folder, writing
 from lilith.gaia.job import Job, Purse, StoppedError
 from lilith.gaia.order import Order, for_task
@@ -132,15 +129,9 @@ class Runner:
                 part.unlink()
         try:
             Journal.read(journal)
+        except NewerFormatError:
+            raise  # an upgrade can resume it, so it is not paid for again
         except UsageError as error:
-            if _is_newer(journal):  # an upgrade can resume it, so it is not paid for again
-                raise
             self.watcher.say(f"{error} Task {record.task_id} starts anew.")
             return False
         return True
-
-
-def _is_newer(journal: Path) -> bool:
-    with suppress(OSError, ValueError, LookupError, TypeError), journal.open("rb") as file:
-        return bool(json.loads(file.readline())["format"] > FORMAT)
-    return False
