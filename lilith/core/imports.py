@@ -7,10 +7,10 @@ from types import ModuleType
 
 def import_quickly(name: str) -> ModuleType:
     """An import makes many objects and no garbage, so collecting meanwhile only costs time."""
-    collecting = gc.isenabled()
+    if not gc.isenabled():  # whoever paused it, perhaps another thread, starts it again
+        return import_module(name)
     gc.disable()
     try:
         return import_module(name)
     finally:
-        if collecting:
-            gc.enable()
+        gc.enable()
