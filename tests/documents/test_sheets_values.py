@@ -1,5 +1,7 @@
 """Number formats, colours and ranges: the parts that all spreadsheet formats share."""
 
+import math
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -46,17 +48,27 @@ from lilith.documents.sheets.ranges import Region, address, position
     ],
 )
 def test_a_number_is_shown_as_its_format_says(code, number, shown):
-    assert formatter(code)(float(number))[0] == shown
+    assert formatter(code)([float(number)])[0] == [shown]
 
 
 def test_the_1904_system_starts_four_years_later():
-    assert formatter("m/d/yy", True)(0.0)[0] == "1904-01-01"
+    assert formatter("m/d/yy", True)([0.0])[0] == ["1904-01-01"]
 
 
 @given(st.text('0#?.,;%/E+-"\\[]$<=1 hd@_*', max_size=12), st.floats(-1e18, 1e18))
 def test_any_format_code_shows_something(code, number):
-    shown, plain = formatter(code)(number)
+    [shown], [plain] = formatter(code)([number])
     assert shown and plain
+
+
+@given(
+    st.sampled_from(['#,##0;(#,##0);"-"', '[>=1000]0.0,"k";0', "0.0%", "# ?/?", "d/m/yy", ""]),
+    st.lists(st.floats(-1e5, 1e5) | st.sampled_from([0.0, math.inf, -math.inf, math.nan])),
+)
+def test_numbers_are_shown_together_as_they_are_alone(code, numbers):
+    show = formatter(code)
+    alone = [show([number]) for number in numbers]
+    assert show(numbers) == ([shown for [shown], _ in alone], [plain for _, [plain] in alone])
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import io
+import random
 import re
 import zipfile
 from datetime import date
@@ -10,7 +11,7 @@ from openpyxl import Workbook
 from openpyxl.styles import Color, PatternFill
 
 from lilith.documents.document import UnreadableError
-from lilith.documents.sheets import model, render, xlsx_scan
+from lilith.documents.sheets import model, render, xlsx, xlsx_cells, xlsx_pieces, xlsx_scan
 from lilith.documents.sheets.xlsx import read_xlsx
 
 SHEET = "xl/worksheets/sheet1.xml"
@@ -260,20 +261,60 @@ def test_rules_ignore_the_attributes_of_other_kinds():
     assert expected <= set(read_xlsx(data).text.splitlines())
 
 
-@pytest.mark.parametrize("inline_strings", [False, True])
-def test_rows_read_by_a_template_are_the_same(monkeypatch, inline_strings):
-    def fill(book, sheet):
-        red = book.add_format({"bg_color": "#FF0000"})
-        for row in range(120):
-            sheet.set_row(row, None, None, {"hidden": 60 < row < 100})
-            sheet.write_row(row, 0, [f"a<{row}> (x)", None if row % 17 == 0 else row / 4])
-            sheet.write(row, 2, "" if row % 29 else row, red)
-            if row % 40 == 3:
-                sheet.write_formula(row, 3, f"=B{row + 1}", None, row / 4)
+def ledger(book, sheet):
+    """Long runs of like rows, with every kind of exception among them."""
+    pick = random.Random(1)
+    red, money = book.add_format({"bg_color": "#FF0000"}), book.add_format({"num_format": "$0.00"})
+    for row in range(700):
+        sheet.set_row(row, None, None, {"hidden": 60 < row < 100})
+        sheet.write_row(row, 0, [f"a<{row}> (x)", None if row % 17 == 0 else row / 4])
+        sheet.write(row, 2, "" if row % 29 else row, red)
+        if row % 40 == 3:
+            sheet.write_formula(row, 3, f"=B{row + 1}", None, row / 4)
+        sheet.write(row, 4, pick.randrange(-50, 50) / 8, money if row < 400 else None)
+        sheet.write(row, 5, pick.choice([" lead", True, 7, "x_x000D_y"]) if row % 50 == 49 else "y")
+        if row > 650:
+            sheet.write(row, 30, row)
 
-    data = written(fill, constant_memory=inline_strings)
-    row_by_row = read_xlsx(data).text
-    monkeypatch.setattr(xlsx_scan, "ROWS_BEFORE_TEMPLATE", 2)
-    monkeypatch.setattr(xlsx_scan, "_rewrite", None)  # the slow way would hide a fault
-    assert read_xlsx(data).text == row_by_row
-    assert "117 | a<116> (x) | 29 | 116\n" in row_by_row
+
+@pytest.mark.parametrize("inline_strings", [False, True])
+@pytest.mark.parametrize("piece_bytes", [1, 900, 7000])
+def test_rows_read_by_a_template_are_the_same(monkeypatch, inline_strings, piece_bytes):
+    data = written(ledger, constant_memory=inline_strings)
+    monkeypatch.setattr(xlsx, "respell", None)  # the slow way would hide a fault
+    monkeypatch.setattr(xlsx_pieces, "PIECE_BYTES", len(data) * 100)
+    cell_by_cell = read_xlsx(data)
+    monkeypatch.setattr(xlsx_pieces, "PIECE_BYTES", piece_bytes)
+    monkeypatch.setattr(xlsx_scan, "MAX_PATTERN_COLUMNS", 5)
+    monkeypatch.setattr(xlsx_cells, "REMEMBERED_NUMBERS", 30)
+    assert read_xlsx(data) == cell_by_cell
+    assert "117 | a<116> (x) | 29 | 116 |  | " in cell_by_cell.text
+
+
+def test_another_spelling_far_down_loses_and_repeats_nothing(monkeypatch):
+    monkeypatch.setattr(xlsx_pieces, "PIECE_BYTES", 900)
+    data = written(ledger)
+    respelled = edited(data, SHEET, lambda xml: xml.replace('<c r="B690"', "<c r='B690'"))
+    assert read_xlsx(respelled) == read_xlsx(data)
+
+
+@pytest.mark.parametrize(
+    "respell",
+    [
+        lambda xml: xml.replace("<si><t>item</t>", "<si><r><t>it</t></r><r><t>em</t></r>"),
+        lambda xml: xml.replace("item", "<![CDATA[item]]>"),
+        lambda xml: xml.replace("<si>", "<!-- <si><t>no</t></si> --><si>", 1),
+        lambda xml: xml.replace("><", ">\n <"),
+        lambda xml: xml.replace("UTF-8", "UTF-16").encode("utf-16"),
+    ],
+)
+def test_any_spelling_of_the_shared_strings_reads_alike(respell):
+    data = written(stock)
+    assert read_xlsx(edited(data, "xl/sharedStrings.xml", respell)) == read_xlsx(data)
+
+
+def test_text_with_no_type_among_numbers():
+    values = ["1.50", "n/a &amp; b", "12345678901234567890"]
+    rows = (f'<row r="{n}"><c r="A{n}"><v>{v}</v></c></row>' for n, v in enumerate(values, 1))
+    text = read_xlsx(with_cells("".join(rows))).text
+    assert "1 | 1.5\n2 | n/a & b\n3 | 12345678901234567890\n" in text

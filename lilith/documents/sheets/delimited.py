@@ -77,7 +77,7 @@ def _sheet(rows: Iterator[list[str]]) -> Sheet:
     for row, fields in enumerate(rows, 1):
         for column, field in enumerate(fields, 1):
             if value := field.strip():
-                sheet.columns[column][row] = value, value
+                sheet.columns[column].add(row, value, value)
     return sheet
 
 
@@ -106,5 +106,5 @@ def _one_column(rows: list[list[str]], split: list[list[str]], separator: str) -
 
 
 def _first_values(sheet: Sheet) -> Iterator[str]:
-    for cells in sheet.columns.values():
-        yield from (shown for shown, _ in islice(cells.values(), SAMPLE_ROWS))
+    for column in sheet.columns.values():
+        yield from column.shown[:SAMPLE_ROWS]

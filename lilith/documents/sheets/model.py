@@ -1,8 +1,9 @@
 """A sheet as every format's reader fills it in, and the limits that they share."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 from lilith.documents.document import UnreadableError
 from lilith.documents.sheets.formulas import Formulas
@@ -13,7 +14,6 @@ MAX_CELLS = 10_000_000
 
 Value = tuple[str, str]  # as displayed, and as code should read it
 
-BLANK: Value = ("", "")
 HIDDEN = "hidden"
 WITHIN_CELLS = "Formatting within cells"
 CONDITIONAL = "Conditional formats (rules only, not applied above)"
@@ -21,16 +21,39 @@ UNSHOWN_STYLING = "Not shown: borders, typefaces, sizes and alignment."
 UNREAD_SETTINGS = "Not read in this format: rules for allowed input, printed headers and footers."
 
 
+class Column:
+    """The cells that hold a value, in any order. It is sparse, so one far cell costs nothing."""
+
+    def __init__(self) -> None:
+        self.rows: list[int] = []
+        self.shown: list[str] = []
+        self.exact: list[str] = []
+
+    def add(self, row: int, shown: str, exact: str) -> None:
+        self.rows.append(row)
+        self.shown.append(shown)
+        self.exact.append(exact)
+
+    def extend(self, rows: Sequence[int], shown: Sequence[str], exact: Sequence[str]) -> None:
+        """Cells that show nothing are left out."""
+        full = all(shown)
+        self.rows += rows if full else compress(rows, shown)
+        self.shown += shown if full else compress(shown, shown)
+        self.exact += exact if full else compress(exact, shown)
+
+
 @dataclass
 class Sheet:
     name: str
     hidden: bool = False
-    # Sparse, so that one far cell costs nothing: column -> row -> value.
-    columns: defaultdict[int, dict[int, Value]] = field(default_factory=lambda: defaultdict(dict))
+    columns: defaultdict[int, Column] = field(default_factory=lambda: defaultdict(Column))
     traits: defaultdict[str, Region] = field(default_factory=lambda: defaultdict(Region))
     formulas: Formulas = field(default_factory=Formulas)
     merged: list[Area] = field(default_factory=list)
     notes: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def count_cells(self) -> int:
+        return sum(len(column.rows) for column in self.columns.values())
 
     def mark(self, look: Look, column: int, rows: Collection[int]) -> None:
         for trait in look:

@@ -3,9 +3,10 @@
 import math
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import lru_cache
+from itertools import repeat
 
 from xlrd.formatting import FDT, std_format_code_types, std_format_strings
 
@@ -36,7 +37,9 @@ BUILT_IN: dict[int, str] = {
     **std_format_strings,
 }
 
-Section = Callable[[float], tuple[str, bool]]  # a magnitude's text, and whether that is exact
+# Both take many numbers at once: calls for each one would be a third of a long sheet's cost.
+Formatter = Callable[[list[float]], tuple[list[str], list[str]]]  # as displayed, and for code
+Section = Callable[[list[float]], Iterable[tuple[str, bool]]]  # magnitudes' texts, and if exact
 
 
 def general(number: float) -> str:
@@ -48,7 +51,7 @@ def with_exact(shown: str, exact: str) -> Value:
 
 
 @lru_cache(maxsize=1024)
-def formatter(code: str, from_1904: bool = False) -> Callable[[float], Value]:
+def formatter(code: str, from_1904: bool = False) -> Formatter:
     """The function that displays numbers in a format."""
     if code.lower() in ("", "general", "@") or len(code) > MAX_CODE_CHARS:
         return _unformatted
@@ -61,12 +64,16 @@ def formatter(code: str, from_1904: bool = False) -> Callable[[float], Value]:
     return _date_formatter(sections[0], from_1904) or _number_formatter(sections[:3])
 
 
-def _unformatted(number: float) -> Value:
-    text = general(number)
-    return text, text
+def _unformatted(numbers: list[float]) -> tuple[list[str], list[str]]:
+    texts = [f"{number:.15g}" for number in numbers]
+    return texts, texts
 
 
-def _date_formatter(tokens: list[str], from_1904: bool) -> Callable[[float], Value] | None:
+def _as_general(numbers: list[float]) -> Iterable[tuple[str, bool]]:
+    return zip(map(general, numbers), repeat(True))
+
+
+def _date_formatter(tokens: list[str], from_1904: bool) -> Formatter | None:
     fields = {token.lower() for token in tokens} & set("ymdhs")
     elapsed = any(map(ELAPSED.fullmatch, tokens))
     if not elapsed and (not fields or "#" in tokens or ("0" in tokens and "s" not in fields)):
@@ -81,28 +88,39 @@ def _date_formatter(tokens: list[str], from_1904: bool) -> Callable[[float], Val
                 return (text := dates.duration(days)), text
             text = dates.moment(days, from_1904, with_time)
         except (ValueError, OverflowError):  # past the calendar's end
-            return _unformatted(days)
+            return general(days), general(days)
         shown = text.removesuffix(" 00:00:00")  # kept for code, which wants one spelling a column
         return f"{shown} ({dates.weekday(text)})" if with_weekday else shown, text
 
-    return show
+    def show_all(numbers: list[float]) -> tuple[list[str], list[str]]:
+        values = list(map(show, numbers))
+        return [shown for shown, _ in values], [exact for _, exact in values]
+
+    return show_all
 
 
-def _number_formatter(sections: list[list[str]]) -> Callable[[float], Value]:
-    writers = [_section(tokens) for tokens in sections]
+def _number_formatter(sections: list[list[str]]) -> Formatter:
+    writers = [*map(_section, sections), _as_general]  # the last is for what is not finite
     choose = _chooser(sections)
     # A section for negative numbers writes its own sign, or has only a colour to tell them by.
-    signed = [any(set(_literal(token)) & set("-(−") for token in tokens) for tokens in sections]
+    signed = {
+        index
+        for index, tokens in enumerate(sections[1:], 1)
+        if any(set(_literal(token)) & set("-(−") for token in tokens)
+    }
 
-    def show(number: float) -> Value:
-        plain = f"{number:.15g}"
-        if not math.isfinite(number):
-            return plain, plain
-        index = choose(number)
-        text, exact = writers[index](abs(number))
-        if number < 0 and text and not (index and signed[index]):
-            text = "-" + text
-        return (text, plain) if exact else with_exact(text, plain)
+    def show(numbers: list[float]) -> tuple[list[str], list[str]]:
+        chosen, plain, shown = list(map(choose, numbers)), _unformatted(numbers)[0], []
+        written = {}
+        for index in set(chosen):
+            own = [abs(n) for n, i in zip(numbers, chosen, strict=True) if i == index]
+            written[index] = iter(writers[index](own))
+        for number, index, in_full in zip(numbers, chosen, plain, strict=True):
+            text, exact = next(written[index])
+            if number < 0 and text and index not in signed:
+                text = "-" + text
+            shown.append(text if exact else with_exact(text, in_full)[0])
+        return shown, plain
 
     return show
 
@@ -115,10 +133,16 @@ def _chooser(sections: list[list[str]]) -> Callable[[float], int]:
         for index, tokens in enumerate(sections)
         for match in filter(None, map(CONDITION.fullmatch, tokens))
     ]
-    if tests:
-        return lambda number: next((i for i, holds, bound in tests if holds(number, bound)), last)
     negative, zero = min(last, 1), 2 if last == 2 else 0
-    return lambda number: 0 if number > 0 else negative if number else zero
+
+    def choose(number: float) -> int:
+        if not math.isfinite(number):
+            return last + 1
+        if tests:
+            return next((index for index, holds, bound in tests if holds(number, bound)), last)
+        return 0 if number > 0 else negative if number else zero
+
+    return choose
 
 
 def _literal(token: str) -> str:
@@ -133,7 +157,7 @@ def _section(tokens: list[str]) -> Section:
     slots = [i for i, token in enumerate(tokens) if token.lower() in (*PLACES, "general", "@")]
     if not slots or ("?" in tokens and not {"0", "#", "/"} & set(tokens)):  # `"-"??` is padding
         text = "".join(_literal(token) for token in tokens if token != "?").strip()
-        return lambda number: (text, False)
+        return lambda numbers: repeat((text, False))
     start, end = slots[0], slots[-1] + 1
     start -= tokens[start - 1 : start] == ["."]
     while end < len(tokens) and tokens[end] in ",/0123456789":
@@ -145,9 +169,9 @@ def _section(tokens: list[str]) -> Section:
         end, scale = end - 1, scale / 1000
     digits = _digits(tokens[start:end])
 
-    def write(number: float) -> tuple[str, bool]:
-        text, exact = digits(number * scale)
-        return before + text + after, exact and scale >= 1
+    def write(numbers: list[float]) -> Iterable[tuple[str, bool]]:
+        written = digits(numbers if scale == 1 else [number * scale for number in numbers])
+        return ((f"{before}{text}{after}", exact and scale >= 1) for text, exact in written)
 
     return write
 
@@ -155,12 +179,12 @@ def _section(tokens: list[str]) -> Section:
 def _digits(tokens: list[str]) -> Section:
     code = "".join(map(_literal, tokens)).lower()
     if "general" in code or "@" in code:
-        return lambda number: (general(number), True)
+        return _as_general
     if match := FRACTION.fullmatch(code):
-        return lambda number: _fraction(number, bool(match[1]), match[2])
+        return lambda numbers: (_fraction(n, bool(match[1]), match[2]) for n in numbers)
     if "e+" in code or "e-" in code:
         places = len(code.partition("e")[0].partition(".")[2])
-        return lambda number: (text := f"{number:.{places}E}", float(text) == number)
+        return lambda numbers: ((text := f"{n:.{places}E}", float(text) == n) for n in numbers)
     point = tokens.index(".") if "." in tokens else len(tokens)
     return _decimal(tokens[:point], [token for token in tokens[point:] if token in PLACES])
 
@@ -172,20 +196,20 @@ def _decimal(whole: list[str], decimals: list[str]) -> Section:
     masked = "," not in whole and (whole.count("0") > 1 or not set(whole) <= set(PLACES))
     shift = 10.0**places
 
-    def write(number: float) -> tuple[str, bool]:
-        text = format(number * HALF_UP if number % 1 else number, spec)
+    def write(numbers: list[float]) -> Iterable[tuple[str, bool]]:
+        texts = [format(number * HALF_UP if number % 1 else number, spec) for number in numbers]
         if optional:
-            text = (text[:-optional] + text[-optional:].rstrip("0")).removesuffix(".")
+            texts = [(t[:-optional] + t[-optional:].rstrip("0")).removesuffix(".") for t in texts]
         if masked:
-            integer, point, fraction = text.partition(".")
-            text = _fill_mask(whole, integer) + point + fraction
-        shifted = number * shift
-        return text, abs((shifted + 0.5) % 1 - 0.5) <= shifted * 1e-15
+            texts = [_fill_mask(whole, text) for text in texts]
+        exact = [abs((n * shift + 0.5) % 1 - 0.5) <= n * shift * 1e-15 for n in numbers]
+        return zip(texts, exact, strict=True)
 
     return write
 
 
-def _fill_mask(mask: list[str], digits: str) -> str:
+def _fill_mask(mask: list[str], number: str) -> str:
+    digits, point, fraction = number.partition(".")
     remaining, written = list(digits), []
     for token in reversed(mask):
         if token not in PLACES:
@@ -194,7 +218,7 @@ def _fill_mask(mask: list[str], digits: str) -> str:
             written.append(remaining.pop())
         elif token == "0":
             written.append("0")
-    return "".join([*remaining, *reversed(written)])
+    return "".join([*remaining, *reversed(written), point, fraction])
 
 
 def _fraction(number: float, mixed: bool, denominator: str) -> tuple[str, bool]:

@@ -131,7 +131,7 @@ class Reader:
             self._spend((bottom - top + 1) * (right - left + 1))
             for column in range(left, right + 1):
                 for row in range(top, bottom + 1):
-                    sheet.columns[column][row] = value
+                    sheet.columns[column].add(row, *value)
         if FORMULA in about:
             sheet.formulas.add(top, left, formula_text(about[FORMULA])).cells.add_area(area)
         if WIDTH in about or HEIGHT in about:

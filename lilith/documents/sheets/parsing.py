@@ -1,6 +1,7 @@
 """Parsing a workbook's long parts, and refusing one that is damaged."""
 
 import io
+import re
 import struct
 import zipfile
 import zlib
@@ -12,6 +13,7 @@ from lxml import etree
 from lilith.documents.document import UnreadableError
 from lilith.documents.xmltree import Element
 
+OTHER_ENCODING = re.compile(rb"""<\?xml[^>]{0,40}encoding=["'](?!utf-8)""", re.IGNORECASE)
 DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -32,6 +34,11 @@ def refusing_damage(*errors: type[Exception]) -> Iterator[None]:
     except (*DAMAGE, *errors) as error:
         cause = str(error)[:200] or type(error).__name__
         raise UnreadableError(f"the workbook is damaged ({cause}); save it again") from error
+
+
+def is_plain_xml(xml: bytes) -> bool:
+    """Whether a pattern can trust it: in UTF-8, and with no comment, CDATA or entity of its own."""
+    return not (OTHER_ENCODING.match(xml) or (b"!" in xml and b"<!" in xml))  # one byte is quicker
 
 
 def stream(xml: bytes, *tags: str) -> Element:

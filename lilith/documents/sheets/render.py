@@ -1,7 +1,6 @@
 """Sheets as a document: the whole text and, where that is long, an overview and CSV tables."""
 
 from collections.abc import Sequence
-from operator import itemgetter
 
 from lilith.documents.document import Document, Table, UnreadableError
 from lilith.documents.sheets.grid import MAX_CSV_PLACES, Grid
@@ -82,8 +81,8 @@ def render(sheets: Sequence[Sheet], remarks: Sequence[str] = ()) -> Document:
 
 
 def _check_length(sheets: Sequence[Sheet]) -> None:
-    columns = (cells for sheet in sheets for cells in sheet.columns.values())
-    if sum(sum(map(len, map(itemgetter(0), cells.values()))) for cells in columns) > MAX_TEXT_CHARS:
+    columns = (column for sheet in sheets for column in sheet.columns.values())
+    if sum(sum(map(len, column.shown)) for column in columns) > MAX_TEXT_CHARS:
         raise UnreadableError(f"its cells hold over {MAX_TEXT_CHARS:,} characters; split it")
 
 

@@ -16,7 +16,6 @@ from lilith.documents.sheets.model import (
     UNSHOWN_STYLING,
     WITHIN_CELLS,
     Sheet,
-    Value,
     as_default,
     check_size,
 )
@@ -39,7 +38,7 @@ def read_xls(data: bytes) -> Document:
             sheets.append(sheet := _sheet(book, book.sheet_by_index(index), looks))
             book.unload_sheet(index)
             add_records(sheet, book, index)
-            check_size(cells := cells + sum(map(len, sheet.columns.values())))
+            check_size(cells := cells + sheet.count_cells())
         remarks = [*other_sheets(book), UNREAD_SETTINGS, UNSHOWN_STYLING]
     return render(sheets, remarks)
 
@@ -71,12 +70,13 @@ def _sheet(book: Book, source: Any, looks: list[Look]) -> Sheet:
                 groups[column + 1, source.cell_xf_index(row, column), kind].append((row + 1, value))
     for (column, style, kind), values in groups.items():
         known = style < len(looks)
-        sheet.mark(looks[style] if known else (), column, [row for row, _ in values])
-        show = formatter(_code(book, style) if known else "", bool(book.datemode))
-        numeric = kind in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE)
-        for row, value in values:
-            if (shown := show(value) if numeric else _text(kind, value))[0]:
-                sheet.columns[column][row] = shown
+        rows, stored = [row for row, _ in values], [value for _, value in values]
+        sheet.mark(looks[style] if known else (), column, rows)
+        if kind in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
+            show = formatter(_code(book, style) if known else "", bool(book.datemode))
+            sheet.columns[column].extend(rows, *show(stored))
+        else:
+            sheet.columns[column].extend(rows, texts := [_text(kind, v) for v in stored], texts)
     _add_layout(sheet, source, looks)
     _add_notes(sheet, source)
     _add_runs(sheet, book, source)
@@ -88,12 +88,12 @@ def _code(book: Book, style: int) -> str:
     return getattr(book.format_map.get(key), "format_str", None) or BUILT_IN.get(key, "")
 
 
-def _text(kind: int, value: Any) -> Value:
+def _text(kind: int, value: Any) -> str:
     if kind == xlrd.XL_CELL_BOOLEAN:
         value = "TRUE" if value else "FALSE"
     elif kind == xlrd.XL_CELL_ERROR:
         value = xlrd.error_text_from_code.get(value, "#ERROR")
-    return (text := value.rstrip()), text
+    return str(value).rstrip()
 
 
 def _add_layout(sheet: Sheet, source: Any, looks: list[Look]) -> None:

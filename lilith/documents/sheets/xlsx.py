@@ -8,7 +8,8 @@ from lilith.documents.sheets.parsing import refusing_damage
 from lilith.documents.sheets.ranges import Area, position, whole_columns
 from lilith.documents.sheets.render import render
 from lilith.documents.sheets.xlsx_cells import CellReader
-from lilith.documents.sheets.xlsx_scan import scan
+from lilith.documents.sheets.xlsx_pieces import respell, split
+from lilith.documents.sheets.xlsx_scan import SpellingError, scan
 from lilith.documents.sheets.xlsx_styles import Styles, is_on
 from lilith.documents.xmltree import Element, attribute, find, find_all, parse, text_of
 
@@ -42,7 +43,7 @@ class Workbook:
         sheets, cells = [], 0
         for entry in find_all(self._root, "sheets/sheet"):
             sheets.append(sheet := self._sheet(entry))
-            check_size(cells := cells + sum(map(len, sheet.columns.values())))
+            check_size(cells := cells + sheet.count_cells())
         if not sheets:
             raise ValueError("it lists no sheets")
         return sheets
@@ -61,13 +62,19 @@ class Workbook:
         return next((name for name in names if name in self._package), "")
 
     def _sheet(self, entry: Element) -> Sheet:
-        sheet = Sheet(entry.get("name", ""), hidden=entry.get("state", "visible") != "visible")
+        name, hidden = entry.get("name", ""), entry.get("state", "visible") != "visible"
         link = self._links.get(attribute(entry, "id"))
         if not link or link.target not in self._package:
+            sheet = Sheet(name, hidden)
             sheet.notes["Not shown"].append("The file does not hold this sheet's contents.")
             return sheet
-        root, found = scan(self._package.read(link.target))
-        self._cells.fill(sheet, found)
+        xml = self._package.read(link.target)
+        try:
+            root, rows = split(xml)
+            self._cells.fill(sheet := Sheet(name, hidden), scan(rows))
+        except SpellingError:
+            root, rows = respell(xml)
+            self._cells.fill(sheet := Sheet(name, hidden), scan(rows))
         self._add_layout(sheet, root)
         links = self._package.relationships(link.target)
         xlsx_notes.add_comments(sheet, self._package, links, self._people)

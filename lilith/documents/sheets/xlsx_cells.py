@@ -1,107 +1,128 @@
 """Turning an xlsx worksheet's scanned cells into values, looks and formulas."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Iterable
+from functools import cache
 from html import unescape
+from itertools import compress
 
 from lilith.documents.sheets.formulas import Formula
-from lilith.documents.sheets.looks import styled_runs
-from lilith.documents.sheets.model import BLANK, HIDDEN, WITHIN_CELLS, Sheet, Value, as_default
+from lilith.documents.sheets.looks import Look
+from lilith.documents.sheets.model import HIDDEN, WITHIN_CELLS, Sheet, as_default
 from lilith.documents.sheets.numbers import formatter
-from lilith.documents.sheets.parsing import stream
-from lilith.documents.sheets.ranges import address, column_number, whole_rows
-from lilith.documents.sheets.xlsx_scan import Scan, attributes, string_of
+from lilith.documents.sheets.ranges import address, whole_rows
+from lilith.documents.sheets.xlsx_scan import Cells, Rows, attributes
+from lilith.documents.sheets.xlsx_strings import SharedStrings, unescaped
 from lilith.documents.sheets.xlsx_styles import Styles
-from lilith.documents.xmltree import Element, find, find_all
 
-ESCAPED_CHARACTER = re.compile("_x(00[0-9A-Fa-f]{2})_")
 UNCALCULATED = "formula with no saved result"
+REMEMBERED_NUMBERS = 8192
+
+FormulaCell = tuple[int, int, str, str | None]  # row, column, the formula's XML, its saved result
 
 
 class CellReader:
     """What all the sheets of a workbook share: styles, strings and the date system."""
 
     def __init__(self, styles: Styles, strings: bytes, from_1904: bool) -> None:
-        self._styles, self._from_1904 = styles, from_1904
-        self._strings: list[Value] = []
-        self._partly_styled: dict[str, str] = {}
-        for _, item in stream(strings, "si") if strings else ():
-            if len(item) > 1 and (runs := self._styled_runs(item)):
-                self._partly_styled[str(len(self._strings))] = runs
-            self._strings.append(_text(string_of(item)))
-            item.clear()
+        self._styles, self._strings = styles, SharedStrings(strings, styles)
+        self._numbers = cache(lambda column, code: _Numbers(code, from_1904))
 
-    def fill(self, sheet: Sheet, found: Scan) -> None:
-        for (name, written), raw in found.cells.items():
-            self._add_cells(sheet, column_number(name), attributes(written), raw)
-            raw.clear()
-        for written, numbers in found.rows.items():
-            kind = attributes(written)
-            styled = kind.get("customFormat") in ("1", "true")
-            look = as_default(self._styles.look(kind.get("s", ""))) if styled else ()
-            look += (HIDDEN,) * (kind.get("hidden") in ("1", "true"))
-            for row in numbers if look else ():
-                sheet.mark_area(look, whole_rows(row, row))
-        _add_formulas(sheet, found)
+    def fill(self, sheet: Sheet, scanned: Iterable[Rows | Cells]) -> None:
+        formulas: list[FormulaCell] = []
+        marked: list[tuple[int, Look]] = []
+        for found in scanned:
+            if isinstance(found, Cells):
+                self._add_cells(sheet, found)
+                formulas += _formula_cells(found)
+            elif any((looks := {k: self._row_look(k) for k in set(found.kinds)}).values()):
+                marked += zip(found.numbers, map(looks.__getitem__, found.kinds), strict=True)
+        for row, look in marked:
+            sheet.mark_area(look, whole_rows(row, row))
+        _add_formulas(sheet, sorted(formulas, key=lambda cell: cell[:2]))
 
-    def _add_cells(
-        self, sheet: Sheet, column: int, kind: dict[str, str], raw: dict[int, str]
-    ) -> None:
+    def _row_look(self, written: str) -> Look:
+        kind = attributes(written)
+        styled = kind.get("customFormat") in ("1", "true")
+        look = as_default(self._styles.look(kind.get("s", ""))) if styled else ()
+        return look + (HIDDEN,) * (kind.get("hidden") in ("1", "true"))
+
+    def _add_cells(self, sheet: Sheet, cells: Cells) -> None:
+        kind, column = attributes(cells.kind), cells.column
         style, form = kind.get("s", "0"), kind.get("t", "n")
-        sheet.mark(self._styles.look(style), column, raw)
-        show = self._converter(form, style)
-        values = {text: show(text) if text else BLANK for text in dict.fromkeys(raw.values())}
-        cells = zip(raw, map(values.__getitem__, raw.values()), strict=True)
-        has_blanks = BLANK in values.values()
-        sheet.columns[column].update((c for c in cells if c[1] != BLANK) if has_blanks else cells)
-        if form == "s" and self._partly_styled:
+        sheet.mark(self._styles.look(style), column, cells.rows)
+        raw = list(filter(None, cells.values))
+        rows = cells.rows if len(raw) == len(cells.rows) else [*compress(cells.rows, cells.values)]
+        if form == "n":
+            sheet.columns[column].extend(
+                rows, *self._numbers(column, self._styles.code(style)).read(raw)
+            )
+        else:
+            sheet.columns[column].extend(rows, texts := self._texts(form, raw), texts)
+        if form == "s" and (styled := self._strings.partly_styled):
             sheet.notes[WITHIN_CELLS] += [
-                f"{address(row, column)}: {self._partly_styled[index]}"
-                for row, index in raw.items()
-                if index in self._partly_styled
+                f"{address(row, column)}: {styled[index]}"
+                for row, index in zip(rows, raw, strict=True)
+                if index in styled
             ]
 
-    def _converter(self, form: str, style: str) -> Callable[[str], Value]:
-        if form == "s":
-            return lambda index: self._strings[int(index)]
-        if form == "b":
-            return lambda flag: _text("TRUE" if flag in ("1", "true") else "FALSE")
-        if form == "d":
-            return lambda iso: _text(iso.removesuffix("T00:00:00").replace("T", " "))
-        if form != "n":
-            return lambda text: _text(unescape(text))
-        code = self._styles.code(style)
-        show, as_written = formatter(code, self._from_1904), code in ("", "General")
-
-        def number(text: str) -> Value:
-            if as_written and text.isdigit():  # which also keeps all the digits of a long one
-                return text, text
-            try:
-                return show(float(text))
-            except ValueError:  # some programs leave the type off their text
-                return _text(unescape(text))
-
-        return number
-
-    def _styled_runs(self, item: Element) -> str:
-        runs = find_all(item, "r")
-        return styled_runs((string_of(run), self._styles.font(find(run, "rPr"))) for run in runs)
+    def _texts(self, form: str, raw: list[str]) -> list[str]:
+        match form:
+            case "s":
+                return list(map(self._strings.texts.__getitem__, map(int, raw)))
+            case "b":
+                return ["TRUE" if flag in ("1", "true") else "FALSE" for flag in raw]
+            case "d":
+                return [iso.removesuffix("T00:00:00").replace("T", " ") for iso in raw]
+        return unescaped(raw)
 
 
-def _text(text: str) -> Value:
-    if "_x00" in text:
-        text = ESCAPED_CHARACTER.sub(lambda match: chr(int(match[1], 16)), text)
-    text = text.rstrip()  # spaces in front are often an outline's indent
-    return text, text
+class _Numbers:
+    """Reads the numbers of one column in one format. Few distinct ones, as dates, are kept."""
+
+    def __init__(self, code: str, from_1904: bool) -> None:
+        self._show, self._general = formatter(code, from_1904), code in ("", "General")
+        self._shown: dict[str, str] = {}
+        self._exact: dict[str, str] = {}
+
+    def read(self, raw: list[str]) -> tuple[list[str], list[str]]:
+        if self._general and "".join(raw).isdigit():
+            return raw, raw
+        if len(self._shown) > REMEMBERED_NUMBERS:
+            return self._convert(raw)
+        if new := list(set(raw).difference(self._shown)):
+            shown, exact = self._convert(new)
+            self._shown.update(zip(new, shown, strict=True))
+            self._exact.update(zip(new, exact, strict=True))
+        return list(map(self._shown.__getitem__, raw)), list(map(self._exact.__getitem__, raw))
+
+    def _convert(self, raw: list[str]) -> tuple[list[str], list[str]]:
+        try:
+            shown, exact = self._show(list(map(float, raw)))
+        except ValueError:  # some programs leave the type off their text
+            if len(raw) == 1:
+                return (texts := unescaped(raw)), texts
+            each = [self._convert([text]) for text in raw]
+            return [shown for [shown], _ in each], [exact for _, [exact] in each]
+        if self._general:  # a long whole number keeps all its digits
+            shown = exact = [a if a.isdigit() else b for a, b in zip(raw, shown, strict=True)]
+        return shown, exact
 
 
-def _add_formulas(sheet: Sheet, found: Scan) -> None:
-    if {result for *_, result in found.formulas} == {"0"}:  # as libraries write them
+def _formula_cells(cells: Cells) -> list[FormulaCell]:
+    if not any(cells.formulas):
+        return []
+    empty = "" if attributes(cells.kind).get("t") == "str" else None
+    found = zip(cells.rows, cells.formulas, cells.values, strict=True)
+    return [(row, cells.column, xml, value or empty) for row, xml, value in found if xml]
+
+
+def _add_formulas(sheet: Sheet, cells: list[FormulaCell]) -> None:
+    if {result for *_, result in cells} == {"0"}:  # as libraries write them
         sheet.notes["Caution"].append("Every formula reads 0, so perhaps none was calculated.")
     shared: dict[str, Formula] = {}
-    for row, name, xml, result in found.formulas:
+    for row, column, xml, result in cells:
         written, _, source = xml.removesuffix("</f>").partition(">")
-        column, kind = column_number(name), attributes(written)
+        kind = attributes(written)
         text = "=" + unescape(source).replace("_xlfn.", "").replace("_xlws.", "")
         if kind.get("t") == "array":
             text = f"{{{text}}} over {kind.get('ref')}"
@@ -114,4 +135,4 @@ def _add_formulas(sheet: Sheet, found: Scan) -> None:
         if result is None:
             sheet.mark((UNCALCULATED,), column, (row,))
             if source:
-                sheet.columns[column][row] = text, ""
+                sheet.columns[column].add(row, text, "")

@@ -8,7 +8,7 @@ from lilith.documents.package import Package, Relationship
 from lilith.documents.sheets.looks import colour
 from lilith.documents.sheets.model import CONDITIONAL, Sheet
 from lilith.documents.sheets.ranges import address
-from lilith.documents.sheets.xlsx_scan import string_of
+from lilith.documents.sheets.xlsx_strings import string_of
 from lilith.documents.sheets.xlsx_styles import Styles
 from lilith.documents.xmltree import Element, attribute, find, find_all, tag, text_of
 

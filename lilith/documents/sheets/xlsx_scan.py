@@ -1,147 +1,136 @@
 """Finding the cells in a worksheet's XML.
 
 Visiting a million elements from Python takes many seconds. Nearly every program spells its cells
-alike, so a pattern picks those out; any other spelling is parsed and rewritten in that one first.
-In a long table most rows are alike too, and one pattern then takes a whole row.
+alike, so a pattern picks those out; `xlsx_pieces.respell` rewrites any other spelling.
+Once a table's columns are known, one pattern takes a whole row, and cells come out as columns.
 """
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
-from html import escape
-from operator import itemgetter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from itertools import compress, islice, starmap
+from typing import Any, NamedTuple
 
-from lilith.documents.sheets.model import check_size
-from lilith.documents.sheets.parsing import stream
-from lilith.documents.sheets.ranges import address, position
-from lilith.documents.xmltree import Element, find_all, parse, tag
+from lilith.documents.sheets.ranges import column_number, letters
 
-ROWS_BEFORE_TEMPLATE = 256
-CELL = re.compile(  # optional parts are written `(…|)`, which matches faster than `(…)?`
-    r'<c r="([A-Z]{1,3}+)[0-9]++"([^>]{0,200}+)(?:(?<=/)>|>'
-    r"(<f[^>]{0,200}+(?:(?<=/)>|>[^<]*+</f>)|)"
-    r"(?:<v>|<is><t[^>]{0,200}+>|(?=<))([^<]*+)(?:</v></c>|</c>|</t></is></c>|<v ?/></c>))"
+MAX_PATTERN_COLUMNS = 200
+USUAL_SHARE = 0.95
+ROW = r'<row r="([0-9]{1,7}+)"([^>]{0,1000}+)>'
+AFTER_ADDRESS = (  # optional parts are written `(…|)`, which matches faster than `(…)?`
+    r'"([^>]{0,200}+)(?:>'
+    r"(?:(?<=/>)|(<f[^>]{0,200}+(?:(?<=/)>|>[^<]*+</f>)|)"
+    r"(?:<v>|<is><t[^>]{0,200}+>|(?=<))([^<]*+)(?:</v></c>|</t></is></c>|</c>|<v ?/></c>)))"
 )
-ROW = re.compile(r""" r="(\d{1,7})"([^>]*+)>""")
+CELL = re.compile(r'<c r="([A-Z]{1,3}+)([0-9]{1,7}+)' + AFTER_ADDRESS)
+START = re.compile(r"<(?:\w++:)?(?:c|row)[\s/>]")
 ATTRIBUTE = re.compile(r"""\s(\w++) ?= ?(["'])([^"']*+)\2""")
-OTHER_ENCODING = re.compile(rb"""<\?xml[^>]{0,40}encoding=["'](?!utf-8)""", re.IGNORECASE)
 
 
-@dataclass
-class Scan:
-    """Cells and rows, gathered by their attributes as written. Text is still escaped."""
+class SpellingError(ValueError):
+    """The patterns do not account for every row and cell."""
 
-    # (column, attributes) -> row -> value
-    cells: defaultdict[tuple[str, str], dict[int, str]] = field(
-        default_factory=lambda: defaultdict(dict)
-    )
-    rows: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
-    # row, column, the formula's XML, its saved result
-    formulas: list[tuple[int, str, str, str | None]] = field(default_factory=list)
+
+class Rows(NamedTuple):
+    numbers: list[int]
+    kinds: Sequence[str]  # each one's attributes, as written
+
+
+class Cells(NamedTuple):
+    """Some cells of one column that have the same attributes. Text is still escaped."""
+
+    column: int
+    kind: str
+    rows: Sequence[int]
+    formulas: Sequence[str | None]  # as XML
+    values: Sequence[str | None]
 
 
 class _Template:
-    """One row's XML with its number and values left open, and the rows that fit it."""
+    """A pattern for rows like those of a sample. What does not fit it is read cell by cell."""
 
-    def __init__(self, piece: str, start: re.Match[str]) -> None:
-        cells = list(CELL.finditer(piece))
-        self.kind, self.columns = start[2], [(cell[1], cell[2]) for cell in cells]
-        pattern, end = [r' r="(\d{1,7})'], start.end(1)
-        for cell in cells:
-            pattern += [re.escape(piece[end : cell.end(1)]), "[0-9]++"]
-            end = cell.start(2) - 1
-            if cell[4]:
-                pattern += [re.escape(piece[end : cell.start(4)]), "([^<]*+)"]
-                end = cell.end(4)
-            else:
-                pattern.append("()")
-        self.pattern = re.compile("".join(pattern) + re.escape(piece[end:]))
-        self.rows: list[tuple[str, ...]] = []
+    def __init__(self, sample: list[Cells]) -> None:
+        by_column = defaultdict(list)
+        for cells in sample:
+            by_column[cells.column].append(cells)
+        self._kinds = {
+            n: _usual_kind(by_column[n]) for n in sorted(by_column)[:MAX_PATTERN_COLUMNS]
+        }
 
-    def add_to(self, found: Scan) -> int:
-        """Returns the number of cells."""
-        numbers = [int(row[0]) for row in self.rows]
-        found.rows[self.kind] += numbers
-        for place, column in enumerate(self.columns, 1):
-            found.cells[column].update(zip(numbers, map(itemgetter(place), self.rows), strict=True))
-        return len(numbers) * len(self.columns)
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return re.compile(ROW + "".join(starmap(_cell_pattern, self._kinds.items())))
 
-
-def scan(xml: bytes) -> tuple[Element, Scan]:
-    """The worksheet without its cells, and the cells."""
-    start, end = xml.find(b"<sheetData>"), xml.rfind(b"</sheetData>")
-    if 0 <= start < end and b"<!" not in xml and not OTHER_ENCODING.match(xml):
-        check_size(xml.count(b"<c ", start, end))
-        if found := _match(str(memoryview(xml)[start:end], "utf-8")):
-            return parse(xml[:start] + b"<sheetData>" + xml[end:]), found
-    root, rewritten = _rewrite(xml)
-    if not (found := _match(rewritten)):
-        raise ValueError("a cell has an impossible address or type")
-    return root, found
+    def read(self, xml: str) -> Iterator[Rows | Cells]:
+        parts, step = self._pattern.split(xml), self._pattern.groups + 1
+        groups = (parts[start::step] for start in range(step))
+        between, rows = next(groups), list(map(int, next(groups)))
+        yield Rows(rows, next(groups))
+        for column, kind in self._kinds.items():
+            if kind is None:
+                yield from _by_kind(column, rows, *islice(groups, 3))
+            elif all(values := next(groups)):
+                yield Cells(column, kind, rows, (), values)
+            elif any(values):
+                yield Cells(column, kind, [*compress(rows, values)], (), [*filter(None, values)])
+        for name, cells in _cell_by_cell("".join(between)).items():
+            yield from _by_kind(column_number(name), *zip(*cells, strict=True))
 
 
-def attributes(written: str) -> dict[str, str]:
+def scan(pieces: Iterable[str]) -> Iterator[Rows | Cells]:
+    """Every row and cell."""
+    template, next_sample = _Template([]), 1
+    for number, piece in enumerate(pieces, 1):
+        if number == next_sample:
+            yield from (sample := list(_Template([]).read(piece)))
+            template = _Template([found for found in sample if isinstance(found, Cells)])
+            next_sample *= 8  # a table may change further down, but a template is dear to make
+        else:
+            yield from template.read(piece)
+
+
+@lru_cache(maxsize=4096)
+def attributes(written: str) -> Mapping[str, str]:
     return {name: text for name, _, text in ATTRIBUTE.findall(written)}
 
 
-def string_of(item: Element) -> str:
-    """A string's text, joined from its runs and without its phonetic guide."""
-    if len(item) == 1 and not len(item[0]):
-        return item[0].text or ""
-    return "".join(piece.text or "" for piece in find_all(item, "t") + find_all(item, "r/t"))
+def _usual_kind(column: list[Cells]) -> str | None:
+    """The attributes of nearly all the cells, if these are plain values."""
+    usual = max(column, key=lambda cells: len(cells.rows))
+    plain = all(usual.values) and not any(usual.formulas)
+    share = len(usual.rows) / sum(len(cells.rows) for cells in column)
+    return usual.kind if plain and share > USUAL_SHARE else None
 
 
-def _match(text: str) -> Scan | None:
-    """None unless the patterns account for every row and cell."""
-    found, matched = Scan(), 0
-    groups = found.cells
-    templates: list[_Template] = []
-    unlike, patience = 0, ROWS_BEFORE_TEMPLATE
-    for piece in text.split("<row")[1:]:
-        if templates and (alike := templates[-1].pattern.fullmatch(piece)):
-            templates[-1].rows.append(alike.groups())
-            continue
-        if not (start := ROW.match(piece)):
-            return None
-        found.rows[start[2]].append(row := int(start[1]))
-        matched += len(cells := CELL.findall(piece))
-        if (unlike := unlike + 1) >= patience and "<f" not in piece:
-            templates.append(_Template(piece, start))
-            patience = unlike * 2  # making one costs as much as reading hundreds of rows
-        for column, kind, formula, value in cells:
-            groups[column, kind][row] = value
-            if formula:
-                result = value if value or 't="str"' in kind else None
-                found.formulas.append((row, column, formula, result))
-    matched += sum(template.add_to(found) for template in templates)
-    return found if matched == text.count("<c") and (matched or ":c" not in text) else None
+def _cell_pattern(column: int, kind: str | None) -> str:
+    """For any cell of a column or, at twice the speed, for a plain value of one kind."""
+    if kind is None:
+        rest = AFTER_ADDRESS
+    else:
+        value = "<is><t>([^<]++)</t></is>" if "inlineStr" in kind else "<v>([^<]++)</v>"
+        rest = f'"{re.escape(kind)}>{value}</c>'
+    return f'(?:<c r="{letters(column)}[0-9]++{rest}|)'
 
 
-def _rewrite(xml: bytes) -> tuple[Element, str]:
-    parser, pieces, row, count = stream(xml, "row"), [], 0, 0
-    for _, element in parser:
-        if tag(element.getparent()) != "sheetData":  # a control's anchor has a row too
-            continue
-        row, column = int(element.get("r") or row + 1), 0
-        written = [f'<row r="{row}"{_attributes(element, "s", "customFormat", "hidden")}>']
-        for cell in element.iterchildren("{*}c"):
-            column = position(cell.get("r"))[1] if cell.get("r") else column + 1
-            written.append(_cell(cell, address(row, column)))
-        pieces.append("".join(written))
-        check_size(count := count + len(element))
-        element.clear()
-    return parser.root, "".join(pieces)
+def _cell_by_cell(xml: str) -> dict[str, list[tuple[int, str, str, str]]]:
+    """Each column's cells, as their row, attributes, formula and value."""
+    columns, cells = defaultdict(list), CELL.findall(xml)
+    if len(cells) != len(START.findall(xml)):
+        raise SpellingError("a cell has an impossible address or type")
+    for name, row, kind, formula, value in cells:
+        columns[name].append((int(row), kind, formula, value))
+    return columns
 
 
-def _cell(cell: Element, place: str) -> str:
-    formula = value = ""
-    for child in cell:
-        if (name := tag(child)) == "f":
-            formula = f"<f{_attributes(child, 't', 'si', 'ref')}>{escape(child.text or '')}</f>"
-        elif name in ("v", "is"):
-            value = (child.text if name == "v" else string_of(child)) or value
-    return f'<c r="{place}"{_attributes(cell, "s", "t")}>{formula}<v>{escape(value)}</v></c>'
-
-
-def _attributes(element: Element, *names: str) -> str:
-    return "".join(f' {name}="{escape(text)}"' for name, text in element.items() if name in names)
+def _by_kind(column: int, rows: Any, kinds: Any, formulas: Any, values: Any) -> Iterator[Cells]:
+    """A row that has no cell in this column has None for its kind."""
+    if kinds and kinds[0] is not None and kinds.count(kinds[0]) == len(kinds):
+        yield Cells(column, kinds[0], rows, formulas, values)
+        return
+    places = defaultdict(list)
+    for place, kind in enumerate(kinds):
+        places[kind].append(place)
+    for kind, chosen in places.items():
+        if kind is not None:
+            parts = (list(map(part.__getitem__, chosen)) for part in (rows, formulas, values))
+            yield Cells(column, kind, *parts)
