@@ -278,14 +278,14 @@ def ledger(book, sheet):
 
 
 @pytest.mark.parametrize("inline_strings", [False, True])
-@pytest.mark.parametrize("piece_bytes", [1, 900, 7000])
-def test_rows_read_by_a_template_are_the_same(monkeypatch, inline_strings, piece_bytes):
+@pytest.mark.parametrize(("piece_bytes", "groups"), [(1, 99), (1, 1), (900, 99), (7000, 99)])
+def test_rows_read_by_a_template_are_the_same(monkeypatch, inline_strings, piece_bytes, groups):
     data = written(ledger, constant_memory=inline_strings)
     monkeypatch.setattr(xlsx, "respell", None)  # the slow way would hide a fault
     monkeypatch.setattr(xlsx_pieces, "PIECE_BYTES", len(data) * 100)
     cell_by_cell = read_xlsx(data)
     monkeypatch.setattr(xlsx_pieces, "PIECE_BYTES", piece_bytes)
-    monkeypatch.setattr(xlsx_scan, "MAX_PATTERN_COLUMNS", 5)
+    monkeypatch.setattr(xlsx_scan, "GROUPS_PER_PIECE", groups)
     monkeypatch.setattr(xlsx_cells, "REMEMBERED_NUMBERS", 30)
     assert read_xlsx(data) == cell_by_cell
     assert "117 | a<116> (x) | 29 | 116 |  | " in cell_by_cell.text

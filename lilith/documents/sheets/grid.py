@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from functools import cached_property
-from itertools import count, islice, repeat
+from itertools import count, islice
 
 from lilith.documents.sheets.model import Column, Sheet
 from lilith.documents.sheets.ranges import Area, letters
@@ -23,7 +23,19 @@ class Grid:
 
     @cached_property
     def _dense(self) -> list[Column]:
-        return [_spread(column, self.rows) for column in self.columns.values()]
+        """Each column with a cell for every row, in order."""
+        return [c if c.rows == self.rows else self._spread(c) for c in self.columns.values()]
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return dict(zip(self.rows, count()))
+
+    def _spread(self, column: Column) -> Column:
+        shown, exact = [""] * len(self.rows), [""] * len(self.rows)
+        places = map(self._places.__getitem__, column.rows)
+        for place, text, for_code in zip(places, column.shown, column.exact, strict=True):
+            shown[place], exact[place] = text, for_code
+        return Column(self.rows, shown, exact)
 
     def shape(self) -> str:
         if not self.rows:
@@ -63,18 +75,6 @@ class Grid:
             for row, shown in zip(column.rows, column.shown, strict=True):
                 by_row[row].append(f"{letters(number)}{row}: {shown}")
         return [" | ".join(_one_line(by_row[row])) for row in self.rows]
-
-
-def _spread(column: Column, rows: list[int]) -> Column:
-    """The column with a cell for each of these rows, in their order."""
-    if column.rows == rows:
-        return column
-    spread = Column()
-    spread.rows = rows
-    places = list(map(dict(zip(column.rows, count())).get, rows, repeat(-1)))
-    spread.shown = list(map([*column.shown, ""].__getitem__, places))
-    spread.exact = list(map([*column.exact, ""].__getitem__, places))
-    return spread
 
 
 def _count(number: int, noun: str) -> str:

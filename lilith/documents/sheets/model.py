@@ -21,13 +21,13 @@ UNSHOWN_STYLING = "Not shown: borders, typefaces, sizes and alignment."
 UNREAD_SETTINGS = "Not read in this format: rules for allowed input, printed headers and footers."
 
 
+@dataclass
 class Column:
     """The cells that hold a value, in any order. It is sparse, so one far cell costs nothing."""
 
-    def __init__(self) -> None:
-        self.rows: list[int] = []
-        self.shown: list[str] = []
-        self.exact: list[str] = []
+    rows: list[int] = field(default_factory=list)
+    shown: list[str] = field(default_factory=list)
+    exact: list[str] = field(default_factory=list)  # as code should read them
 
     def add(self, row: int, shown: str, exact: str) -> None:
         self.rows.append(row)

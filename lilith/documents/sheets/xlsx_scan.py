@@ -7,14 +7,15 @@ Once a table's columns are known, one pattern takes a whole row, and cells come 
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import compress, islice, starmap
 from typing import Any, NamedTuple
 
 from lilith.documents.sheets.ranges import column_number, letters
 
-MAX_PATTERN_COLUMNS = 200
+MAX_TEMPLATE_COLUMNS = 200
+GROUPS_PER_PIECE = 100
 USUAL_SHARE = 0.95
 ROW = r'<row r="([0-9]{1,7}+)"([^>]{0,1000}+)>'
 AFTER_ADDRESS = (  # optional parts are written `(…|)`, which matches faster than `(…)?`
@@ -49,13 +50,16 @@ class Cells(NamedTuple):
 class _Template:
     """A pattern for rows like those of a sample. What does not fit it is read cell by cell."""
 
-    def __init__(self, sample: list[Cells]) -> None:
-        by_column = defaultdict(list)
-        for cells in sample:
-            by_column[cells.column].append(cells)
-        self._kinds = {
-            n: _usual_kind(by_column[n]) for n in sorted(by_column)[:MAX_PATTERN_COLUMNS]
-        }
+    def __init__(self, sample: list[Rows | Cells]) -> None:
+        rows, cells, columns = 0, 0, defaultdict(list)
+        for found in sample:
+            if isinstance(found, Rows):
+                rows += len(found.numbers)
+            else:
+                cells += len(found.rows)
+                columns[found.column].append(found)
+        is_table = len(columns) <= MAX_TEMPLATE_COLUMNS and cells * 4 > rows * len(columns)
+        self._kinds = {n: _usual_kind(columns[n]) for n in sorted(columns) if is_table}
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
@@ -77,16 +81,17 @@ class _Template:
             yield from _by_kind(column_number(name), *zip(*cells, strict=True))
 
 
-def scan(pieces: Iterable[str]) -> Iterator[Rows | Cells]:
+def scan(pieces: Iterator[str]) -> Iterator[Rows | Cells]:
     """Every row and cell."""
-    template, next_sample = _Template([]), 1
-    for number, piece in enumerate(pieces, 1):
-        if number == next_sample:
-            yield from (sample := list(_Template([]).read(piece)))
-            template = _Template([found for found in sample if isinstance(found, Cells)])
-            next_sample *= 8  # a table may change further down, but a template is dear to make
-        else:
-            yield from template.read(piece)
+    template, at_once, done, next_sample = _Template([]), 1, 0, 0
+    while xml := "".join(islice(pieces, at_once)):
+        sampling = done >= next_sample
+        yield from (found := list((_Template([]) if sampling else template).read(xml)))
+        done += at_once
+        if sampling:  # a table may change further down, but a template is dear to make
+            template, next_sample = _Template(found), done * 8
+        if len(found) > GROUPS_PER_PIECE * at_once:  # many columns or styles, with few cells each
+            at_once *= 8
 
 
 @lru_cache(maxsize=4096)
