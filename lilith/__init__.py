@@ -68,7 +68,7 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        from lilith.core.imports import import_quickly
+        from lilith.core.collector import import_quickly
 
         if name == "gaia":
             return import_quickly("lilith.gaia")

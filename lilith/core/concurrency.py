@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable, Iterable
-from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from contextvars import copy_context
 from functools import partial
@@ -38,19 +37,27 @@ async def together(actions: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
 async def in_thread(function: Callable[[], T]) -> T:
     """Run blocking code. A cancelled caller goes on at once; a hung call holds up no other."""
     await anyio.lowlevel.checkpoint_if_cancelled()
-    loop, done, outcome = asyncio.get_running_loop(), asyncio.Event(), Future[T]()
+    loop = asyncio.get_running_loop()
+    done = loop.create_future()  # of a pair, as a future refuses StopIteration for its error
+
+    def finish(value: T | None, error: BaseException | None) -> None:
+        if not done.cancelled():
+            done.set_result((value, error))
 
     def run() -> None:
+        value = error = None
         try:
-            outcome.set_result(function())
-        except BaseException as error:
-            outcome.set_exception(error)
+            value = function()
+        except BaseException as raised:
+            error = raised
         with suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(done.set)
+            loop.call_soon_threadsafe(finish, value, error)
 
     daemons.submit(partial(copy_context().run, run))
-    await done.wait()
-    return outcome.result()
+    value, error = await done
+    if error is not None:
+        raise error
+    return cast(T, value)
 
 
 class _Shelf:

@@ -13,6 +13,7 @@ import anyio
 from lilith.core.blobs import Blobs
 from lilith.core.concurrency import in_thread, together
 from lilith.core.delimiters import delimit, undelimit
+from lilith.core.encoding import json_bytes
 from lilith.core.errors import DivergenceError, HaltError, ServiceError, StorageError, ToolError
 from lilith.core.guards import CallLog, Deny, Fate, Guard, PastCall, Reuse
 from lilith.core.messages import ToolCall, ToolResult
@@ -72,7 +73,7 @@ class Dispatcher:
 
     def __post_init__(self) -> None:
         self.log = CallLog({spec.name: spec.effect for spec in self.specs})
-        self._slots = anyio.Semaphore(MAX_PARALLEL_READS)
+        self._slots = anyio.Semaphore(MAX_PARALLEL_READS, fast_acquire=True)
 
     async def run(
         self, turn: Scope, calls: Sequence[ToolCall], extra: Sequence[Guard] = ()
@@ -143,7 +144,7 @@ class Dispatcher:
         step = ToolStep(call, result, fate, sources=names, withheld=withheld)
         texts = [source.text for source in output.sources]
         if texts != step.source_texts(scope.journal.blobs):
-            step = replace(step, texts=scope.journal.blobs.put(json.dumps(texts).encode()))
+            step = replace(step, texts=scope.journal.blobs.put(json_bytes(texts)))
         return step, output.text if output.whole is None else output.whole
 
     async def _attempt(self, scope: Scope, call: ToolCall) -> tuple[Output, Fate]:

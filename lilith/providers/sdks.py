@@ -12,10 +12,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from pydantic_core import PydanticSerializationError, to_json
-
+from lilith.core.collector import import_quickly
 from lilith.core.concurrency import in_thread
-from lilith.core.imports import import_quickly
+from lilith.core.encoding import json_bytes
 from lilith.providers.catalog import Endpoint
 from lilith.providers.clients import borrowed, tls
 from lilith.providers.draft import Json
@@ -25,6 +24,17 @@ if TYPE_CHECKING:
     import httpx2
 
 NO_KEY = "not-needed"  # given none, the SDK would send OPENAI_API_KEY to any server
+# The SDKs' reports on this machine. No provider needs them, and each header costs time.
+TELEMETRY = [
+    "X-Stainless-Arch",
+    "X-Stainless-Async",
+    "X-Stainless-Lang",
+    "X-Stainless-OS",
+    "X-Stainless-Package-Version",
+    "X-Stainless-Retry-Count",
+    "X-Stainless-Runtime",
+    "X-Stainless-Runtime-Version",
+]
 
 
 async def openai_events(endpoint: Endpoint, path: str, body: Json) -> AsyncGenerator[Json, None]:
@@ -93,12 +103,12 @@ def _connect(kind: Any, endpoint: Endpoint, http: "httpx2.AsyncClient") -> Any:
 
 async def _post(sdk: Any, client: Any, path: str, body: Json, **options: str) -> Any:
     stream = await client.post(
-        path,
+        str(client.base_url).rstrip("/") + path,  # the SDK's joining parses it twice more
         cast_to=object,
-        content=_encoded(body),
+        content=json_bytes(body),
         stream=True,
         stream_cls=sdk.AsyncStream[object],
-        options=options,
+        options={"headers": dict.fromkeys(TELEMETRY, sdk.omit), **options},
     )
     kind = stream.response.headers.get("content-type", "")
     if "html" in kind or "json" in kind:
@@ -108,13 +118,6 @@ async def _post(sdk: Any, client: Any, path: str, body: Json, **options: str) ->
             raise RejectedError(200, sent)
         raise BrokenError(f"it sent {kind} in place of a stream")
     return stream
-
-
-def _encoded(body: Json) -> bytes:
-    try:
-        return to_json(body)
-    except PydanticSerializationError:  # half a surrogate pair, which no provider takes
-        return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
 @contextmanager

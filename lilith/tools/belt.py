@@ -1,8 +1,8 @@
 """The list of built-in tools. A new one is added here, and nowhere else."""
 
+from lilith.core.collector import import_quickly
 from lilith.core.errors import UsageError
 from lilith.core.extras import install_hint
-from lilith.core.imports import import_quickly
 from lilith.core.tool import Tool
 from lilith.settings import Settings
 

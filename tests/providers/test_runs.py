@@ -75,6 +75,20 @@ def test_an_sdks_own_variables_reach_only_its_provider_and_no_address_from_a_fil
     assert {value for value in provider.requests[0].headers.values() if "for-" in value} == sent
 
 
+@pytest.mark.parametrize("protocol", ["messages", "responses", "chat"])
+def test_the_sdks_report_nothing_of_this_machine(provider, protocol):
+    assert ask(MODELS[protocol]).answer == "done"
+    own = {name for name in provider.requests[0].headers if "stainless" in name.lower()}
+    assert own <= {"x-stainless-timeout"}
+
+
+@pytest.mark.parametrize("tail", ["/gate/v1", "/gate/v1/"])
+def test_a_base_address_keeps_its_path(provider, monkeypatch, tail):
+    monkeypatch.setenv("DEEPSEEK_BASE_URL", provider.url + tail)
+    assert ask("deepseek").answer == "done"
+    assert provider.requests[0].path == "/gate/v1/chat/completions"
+
+
 def test_deepseek_gets_reasoning_with_every_reply_that_another_model_wrote(provider):
     ask("anthropic", thread="rain")
     ask("deepseek", thread="rain")
