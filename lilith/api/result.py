@@ -65,10 +65,10 @@ class Result:
 
     def _repr_html_(self) -> str:
         sources = "".join(
-            f'<li value="{c.number or place}">'
+            f'<li value="{c.number}">'
             f"{'✓ verified' if c.verified else '✗ not found'}: {escape(c.source)} "
             f"<q>{escape(c.quote)}</q></li>"
-            for place, c in enumerate(self.citations, 1)
+            for c in self.citations
         )
         tally = [f"{count} × {answer}" for answer, count in self.votes.items()]
         facts = [self.status, *tally, dollars(self.cost_usd), f"run {self.run_id}"]
@@ -109,7 +109,7 @@ def result_of(journal: Journal, outcome: Outcome | None = None, output: Any = No
         journal=str(journal.path),
         usage=journal.ledger.usage,
         cost_usd=journal.ledger.cost_usd,
-        citations=list(outcome.citations),
+        citations=outcome.numbered_citations(),
         files=[root / path for path in outcome.files],
         votes={ballot.answer: len(ballot.attempts) for ballot in ballots},
         warnings=[e.text for e in journal.events if e.kind in ("warning", "injection")],

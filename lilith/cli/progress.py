@@ -45,10 +45,10 @@ def describe(call: ToolCall, width: int) -> str:
 
 
 def show_sources(result: Result) -> None:
-    for place, citation in enumerate(result.citations, 1):
-        number = citation.number or place
+    for citation in result.citations:
         mark, colour = ("✓", "green") if citation.verified else ("✗ not found:", "red")
-        note(f'[{number}] {mark} {citation.source} "{one_line(citation.quote, 200)}"', fg=colour)
+        quote = one_line(citation.quote, 200)
+        note(f'[{citation.number}] {mark} {citation.source} "{quote}"', fg=colour)
     if result.votes:
         note(
             "Votes: "

@@ -4,7 +4,7 @@ A field that is None is not written, so each field that can be None has that as 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -87,6 +87,10 @@ class Outcome:
     citations: tuple[Citation, ...] = ()
     agent: str = ""  # the place of the agent that gave the answer
     files: tuple[str, ...] = ()  # what the run made, by their paths in the workspace
+
+    def numbered_citations(self) -> list[Citation]:
+        """One that the answer gave no number gets that of its place."""
+        return [replace(c, number=c.number or n) for n, c in enumerate(self.citations, 1)]
 
 
 @dataclass(frozen=True, kw_only=True)

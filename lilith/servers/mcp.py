@@ -123,8 +123,8 @@ def _message(news: Record | Progress) -> str | None:
 
 def _text(result: Result) -> str:
     sources = [
-        f'[{c.number or place}] {"verified" if c.verified else "NOT FOUND"}: {c.source} "{c.quote}"'
-        for place, c in enumerate(result.citations, 1)
+        f'[{c.number}] {"verified" if c.verified else "NOT FOUND"}: {c.source} "{c.quote}"'
+        for c in result.citations
     ]
     made = [f"Made {path}" for path in result.files]
     facts = f"run {result.run_id} · {result.status} · {dollars(result.cost_usd)}"

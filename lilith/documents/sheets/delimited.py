@@ -14,6 +14,7 @@ from lilith.documents.sheets.render import render
 SEPARATORS = "\t;|,"  # a tie goes to the earlier, since commas also occur inside values
 NO_SEPARATOR = "\0"
 SAMPLE_CHARS, SAMPLE_ROWS = 200_000, 200
+ROWS_AT_ONCE = 500
 MAX_FIELD_CHARS = 10_000_000
 MAX_REREADINGS = 10  # of the whole text, in search of the quotes that close stray ones
 DECLARATION = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?:\r\n|\r|\n)', re.IGNORECASE)
@@ -73,11 +74,14 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _sheet(rows: Iterator[list[str]]) -> Sheet:
-    sheet = Sheet("")
-    for row, fields in enumerate(rows, 1):
-        for column, field in enumerate(fields, 1):
-            if value := field.strip():
-                sheet.columns[column].add(row, value, value)
+    sheet, numbered = Sheet(""), enumerate(rows, 1)
+    while batch := list(islice(numbered, ROWS_AT_ONCE)):
+        batch.sort(key=lambda row: len(row[1]))
+        for _, alike in groupby(batch, key=lambda row: len(row[1])):
+            numbers, records = zip(*alike, strict=True)
+            for column, fields in enumerate(zip(*records, strict=True), 1):
+                if any(values := list(map(str.strip, fields))):
+                    sheet.columns[column].extend(numbers, values, values)
     return sheet
 
 
