@@ -9,5 +9,5 @@ def json_bytes(value: object) -> bytes:
     """In UTF-8, so half a surrogate pair becomes a question mark."""
     try:
         return msgspec.json.encode(value)
-    except UnicodeEncodeError:
+    except (UnicodeEncodeError, TypeError):  # the second for a subclass, such as numpy.str_
         return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")

@@ -1,5 +1,7 @@
 import json
 
+import numpy
+
 from lilith.core.encoding import json_bytes
 
 
@@ -9,3 +11,7 @@ def test_text_is_utf8_and_numbers_keep_their_digits():
 
 def test_half_a_surrogate_pair_becomes_a_question_mark():
     assert json.loads(json_bytes(["é\ud800"])) == ["é?"]
+
+
+def test_subclasses_of_text_and_numbers():
+    assert json_bytes([numpy.str_("a"), numpy.float64(0.5)]) == b'["a",0.5]'

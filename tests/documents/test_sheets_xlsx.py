@@ -318,3 +318,54 @@ def test_text_with_no_type_among_numbers():
     rows = (f'<row r="{n}"><c r="A{n}"><v>{v}</v></c></row>' for n, v in enumerate(values, 1))
     text = read_xlsx(with_cells("".join(rows))).text
     assert "1 | 1.5\n2 | n/a & b\n3 | 12345678901234567890\n" in text
+
+
+def test_empty_rows_below_a_table_are_not_read_by_its_template(monkeypatch):
+    monkeypatch.setattr(xlsx_pieces, "PIECE_BYTES", 900)
+    cells = "".join(f'<c r="{name}#"><v>1</v></c>' for name in "ABCDEFGH")
+    table = "".join(f'<row r="#">{cells}</row>'.replace("#", str(n)) for n in range(1, 21))
+    read, widths = xlsx_scan._Template.read, {True: set(), False: set()}
+
+    def watched(template, xml):
+        widths["<c " in xml].add(len(template._kinds))
+        return read(template, xml)
+
+    monkeypatch.setattr(xlsx_scan._Template, "read", watched)
+    text = read_xlsx(with_cells(table + "".join(f'<row r="{n}"/>' for n in range(21, 999)))).text
+    assert "20 rows × 8 columns" in text and widths == {True: {0, 8}, False: {0}}
+
+
+@pytest.mark.parametrize("marker", ["", "<!-- read by the parser -->"])
+def test_references_and_line_ends_follow_xml(marker):
+    text, shown = "a&#150;b&#x7F;&amp;lt;&apos;\r\nc\rd", "a\x96b\x7f&lt;'\tc\td"
+    inline = f'<row r="1"><c r="A1" t="inlineStr"><is><t>{text}</t></is></c></row>{marker}'
+    shared = edited(
+        written(stock),
+        "xl/sharedStrings.xml",
+        lambda xml: xml.replace("item</t></si>", f"{text}</t></si>{marker}"),
+    )
+    assert f"1 | {shown}" in read_xlsx(with_cells(inline)).text
+    assert f"1 | {shown} | price" in read_xlsx(shared).text
+
+
+@pytest.mark.parametrize("marker", ["", "<!-- read by the parser -->"])
+def test_a_cell_stands_at_its_own_address(monkeypatch, marker):
+    monkeypatch.setattr(xlsx_pieces, "PIECE_BYTES", 1)
+    rows = (f'<row r="{n}"><c r="A{n * 2}"><v>{n}</v></c></row>' for n in range(1, 5))
+    assert "2 | 1\n4 | 2\n6 | 3\n8 | 4" in read_xlsx(with_cells("".join(rows) + marker)).text
+
+
+def test_a_shared_formula_whose_original_stands_below_its_copy():
+    data = with_cells(
+        '<row r="2"><c r="A2"><f t="shared" ref="A1:A2" si="0">B2</f><v>1</v></c></row>'
+        '<row r="1"><c r="A1"><f t="shared" si="0"/><v>2</v></c></row>'
+    )
+    assert "A1:A2: =B2 (as in A2" in read_xlsx(data).text
+
+
+def test_formatting_within_cells_is_in_reading_order():
+    def fill(book, sheet):
+        for cell in ("A1", "B1", "A2"):
+            sheet.write_rich_string(cell, "a ", book.add_format({"bold": 1}), "b")
+
+    assert 'A1: "b" bold\nB1: "b" bold\nA2: "b" bold' in read_xlsx(written(fill)).text

@@ -1,10 +1,10 @@
 """A sheet's values laid out as lines of text, or as CSV."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cached_property
-from itertools import count, islice
+from itertools import count
 
-from lilith.documents.sheets.model import Column, Sheet
+from lilith.documents.sheets.model import Sheet
 from lilith.documents.sheets.ranges import Area, letters
 
 SPARSE = 8  # with more places than this for each value, cells are listed by address
@@ -21,22 +21,6 @@ class Grid:
         self.places = len(self.rows) * len(self.columns)
         self._sparse = self.places > SPARSE * sheet.count_cells()
 
-    @cached_property
-    def _dense(self) -> list[Column]:
-        """Each column with a cell for every row, in order."""
-        return [c if c.rows == self.rows else self._spread(c) for c in self.columns.values()]
-
-    @cached_property
-    def _places(self) -> dict[int, int]:
-        return dict(zip(self.rows, count()))
-
-    def _spread(self, column: Column) -> Column:
-        shown, exact = [""] * len(self.rows), [""] * len(self.rows)
-        places = map(self._places.__getitem__, column.rows)
-        for place, text, for_code in zip(places, column.shown, column.exact, strict=True):
-            shown[place], exact[place] = text, for_code
-        return Column(self.rows, shown, exact)
-
     def shape(self) -> str:
         if not self.rows:
             return "no values"
@@ -47,32 +31,44 @@ class Grid:
         """The line of column letters, if the layout has one, and a line for each row."""
         if not self.rows or self._sparse:
             return [], self._listed()
-        shown = (_one_line(column.shown) for column in self._dense)
+        shown = (_one_line(self._spread(c.rows, c.shown)) for c in self.columns.values())
         cells = zip(map(str, self.rows), *shown, strict=True)
         lines = [_trim(line) if line[-1] == " " else line for line in map(" | ".join, cells)]
         return [" | ".join(["row", *map(letters, self.columns)])], lines
 
+    @cached_property
     def header_row(self) -> int:
         """The first row that is not a title: over half full, or reaching the last column."""
-        top = list(zip(*(column.shown[:HEADER_SEARCH_ROWS] for column in self._dense), strict=True))
-        filled = [sum(map(bool, cells)) for cells in top]
-        fullest = max(filled)
-        return next(
-            row
-            for row, cells, number in zip(self.rows, top, filled, strict=False)
-            if number * 2 > fullest or (fullest == 2 and cells[-1])
-        )
+        rows = self.rows[:HEADER_SEARCH_ROWS]
+        held = [set(rows).intersection(column.rows) for column in self.columns.values()]
+        filled = Counter(row for column in held for row in column)
+        fullest, last = max(filled.values()), held[-1]
+        return next(r for r in rows if filled[r] * 2 > fullest or (fullest == 2 and r in last))
 
-    def csv(self, first_row: int) -> str:
-        top = self.rows.index(first_row)
-        used = (column for column in self._dense if any(islice(column.shown, top, None)))
-        columns = [_quoted(column.exact[top:]) for column in used]
+    def csv(self) -> str:
+        """From the header on."""
+        top = self.rows.index(self.header_row)
+        used = (c for c in self.columns.values() if any(row >= self.header_row for row in c.rows))
+        columns = [_quoted(self._spread(c.rows, c.exact)[top:]) for c in used]
         return "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return dict(zip(self.rows, count()))
+
+    def _spread(self, rows: list[int], texts: list[str]) -> list[str]:
+        """A column's texts with one for every row, in order."""
+        if rows == self.rows:
+            return texts
+        spread = [""] * len(self.rows)
+        for place, text in zip(map(self._places.__getitem__, rows), texts, strict=True):
+            spread[place] = text
+        return spread
 
     def _listed(self) -> list[str]:
         by_row = defaultdict(list)
         for number, column in self.columns.items():
-            for row, shown in zip(column.rows, column.shown, strict=True):
+            for row, shown in dict(zip(column.rows, column.shown, strict=True)).items():
                 by_row[row].append(f"{letters(number)}{row}: {shown}")
         return [" | ".join(_one_line(by_row[row])) for row in self.rows]
 

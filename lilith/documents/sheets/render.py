@@ -31,14 +31,14 @@ class View:
         return len(self.rows) > FIRST_ROWS + LAST_ROWS and self.grid.places <= MAX_CSV_PLACES
 
     def table(self) -> Table:
-        return Table(self.name, self.grid.csv(self.grid.header_row()))
+        return Table(self.name, self.grid.csv())
 
     def summary(self, room: int) -> str:
         if len(self.text) <= room:
             return self.text
         lines = [self.heading]
         if self.has_table():
-            lines.append(f"(As CSV it starts at row {self.grid.header_row()}, without empty rows.)")
+            lines.append(f"(As CSV it starts at row {self.grid.header_row}, without empty rows.)")
         room -= sum(map(len, lines))
         notes = self._brief_notes(room // 2)
         return "\n".join([*lines, *self._brief_rows(room - sum(map(len, notes))), *notes])

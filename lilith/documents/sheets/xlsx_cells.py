@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import cache
-from html import unescape
 from itertools import compress
 
 from lilith.documents.sheets.formulas import Formula
@@ -11,7 +10,7 @@ from lilith.documents.sheets.model import HIDDEN, WITHIN_CELLS, Sheet, as_defaul
 from lilith.documents.sheets.numbers import formatter
 from lilith.documents.sheets.ranges import address, whole_rows
 from lilith.documents.sheets.xlsx_scan import Cells, Rows, attributes
-from lilith.documents.sheets.xlsx_strings import SharedStrings, unescaped
+from lilith.documents.sheets.xlsx_strings import SharedStrings, unescape, unescaped
 from lilith.documents.sheets.xlsx_styles import Styles
 
 UNCALCULATED = "formula with no saved result"
@@ -30,15 +29,19 @@ class CellReader:
     def fill(self, sheet: Sheet, scanned: Iterable[Rows | Cells]) -> None:
         formulas: list[FormulaCell] = []
         marked: list[tuple[int, Look]] = []
+        partly_styled: list[tuple[int, int, str]] = []
         for found in scanned:
             if isinstance(found, Cells):
                 self._add_cells(sheet, found)
                 formulas += _formula_cells(found)
+                partly_styled += self._partly_styled(found)
             elif any((looks := {k: self._row_look(k) for k in set(found.kinds)}).values()):
                 marked += zip(found.numbers, map(looks.__getitem__, found.kinds), strict=True)
         for row, look in marked:
             sheet.mark_area(look, whole_rows(row, row))
-        _add_formulas(sheet, sorted(formulas, key=lambda cell: cell[:2]))
+        for row, column, runs in sorted(partly_styled):
+            sheet.notes[WITHIN_CELLS].append(f"{address(row, column)}: {runs}")
+        _add_formulas(sheet, formulas)
 
     def _row_look(self, written: str) -> Look:
         kind = attributes(written)
@@ -58,12 +61,12 @@ class CellReader:
             )
         else:
             sheet.columns[column].extend(rows, texts := self._texts(form, raw), texts)
-        if form == "s" and (styled := self._strings.partly_styled):
-            sheet.notes[WITHIN_CELLS] += [
-                f"{address(row, column)}: {styled[index]}"
-                for row, index in zip(rows, raw, strict=True)
-                if index in styled
-            ]
+
+    def _partly_styled(self, cells: Cells) -> list[tuple[int, int, str]]:
+        if not (styled := self._strings.partly_styled) or attributes(cells.kind).get("t") != "s":
+            return []
+        found = zip(cells.rows, cells.values, strict=True)
+        return [(row, cells.column, styled[index]) for row, index in found if index in styled]
 
     def _texts(self, form: str, raw: list[str]) -> list[str]:
         match form:
@@ -99,13 +102,24 @@ class _Numbers:
         try:
             shown, exact = self._show(list(map(float, raw)))
         except ValueError:  # some programs leave the type off their text
-            if len(raw) == 1:
-                return (texts := unescaped(raw)), texts
-            each = [self._convert([text]) for text in raw]
-            return [shown for [shown], _ in each], [exact for _, [exact] in each]
+            return self._convert_mixed(raw)
         if self._general:  # a long whole number keeps all its digits
             shown = exact = [a if a.isdigit() else b for a, b in zip(raw, shown, strict=True)]
         return shown, exact
+
+    def _convert_mixed(self, raw: list[str]) -> tuple[list[str], list[str]]:
+        numbers = list(filter(_is_number, raw))
+        shown, exact = (dict(zip(numbers, texts, strict=True)) for texts in self._convert(numbers))
+        texts = unescaped(raw)
+        return list(map(shown.get, raw, texts)), list(map(exact.get, raw, texts))
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
 
 
 def _formula_cells(cells: Cells) -> list[FormulaCell]:
@@ -120,6 +134,8 @@ def _add_formulas(sheet: Sheet, cells: list[FormulaCell]) -> None:
     if {result for *_, result in cells} == {"0"}:  # as libraries write them
         sheet.notes["Caution"].append("Every formula reads 0, so perhaps none was calculated.")
     shared: dict[str, Formula] = {}
+    # In reading order, but a copy with no text of its own needs its original first.
+    cells.sort(key=lambda cell: (cell[2].endswith(("/>", "></f>")), cell[:2]))
     for row, column, xml, result in cells:
         written, _, source = xml.removesuffix("</f>").partition(">")
         kind = attributes(written)

@@ -31,8 +31,8 @@ def respell(xml: bytes) -> tuple[Element, Iterator[str]]:
         row, column = int(element.get("r") or row + 1), 0
         written = [f'<row r="{row}"{_attributes(element, "s", "customFormat", "hidden")}>']
         for cell in element.iterchildren("{*}c"):
-            column = position(cell.get("r"))[1] if cell.get("r") else column + 1
-            written.append(_cell(cell, address(row, column)))
+            own_row, column = position(cell.get("r")) if cell.get("r") else (row, column + 1)
+            written.append(_cell(cell, address(own_row, column)))
         pieces.append("".join(written).encode())
         check_size(count := count + len(element))
         element.clear()

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from lilith.documents.sheets.ranges import column_number, letters
 
 MAX_TEMPLATE_COLUMNS = 200
+MIN_CHARS_PER_PLACE = 8  # a cell takes 25 or more
 GROUPS_PER_PIECE = 100
 USUAL_SHARE = 0.95
 ROW = r'<row r="([0-9]{1,7}+)"([^>]{0,1000}+)>'
@@ -51,15 +52,16 @@ class _Template:
     """A pattern for rows like those of a sample. What does not fit it is read cell by cell."""
 
     def __init__(self, sample: list[Rows | Cells]) -> None:
-        rows, cells, columns = 0, 0, defaultdict(list)
+        columns = defaultdict(list)
         for found in sample:
-            if isinstance(found, Rows):
-                rows += len(found.numbers)
-            else:
-                cells += len(found.rows)
+            if isinstance(found, Cells):
                 columns[found.column].append(found)
-        is_table = len(columns) <= MAX_TEMPLATE_COLUMNS and cells * 4 > rows * len(columns)
-        self._kinds = {n: _usual_kind(columns[n]) for n in sorted(columns) if is_table}
+        narrow = len(columns) <= MAX_TEMPLATE_COLUMNS
+        self._kinds = {n: _usual_kind(columns[n]) for n in sorted(columns) if narrow}
+
+    def suits(self, xml: str) -> bool:
+        """Each row costs as much as a full one, so it does not suit rows that are mostly empty."""
+        return xml.count("<row") * len(self._kinds) * MIN_CHARS_PER_PLACE <= len(xml)
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
@@ -86,7 +88,8 @@ def scan(pieces: Iterator[str]) -> Iterator[Rows | Cells]:
     template, at_once, done, next_sample = _Template([]), 1, 0, 0
     while xml := "".join(islice(pieces, at_once)):
         sampling = done >= next_sample
-        yield from (found := list((_Template([]) if sampling else template).read(xml)))
+        chosen = template if not sampling and template.suits(xml) else _Template([])
+        yield from (found := list(chosen.read(xml)))
         done += at_once
         if sampling:  # a table may change further down, but a template is dear to make
             template, next_sample = _Template(found), done * 8
@@ -114,7 +117,7 @@ def _cell_pattern(column: int, kind: str | None) -> str:
     else:
         value = "<is><t>([^<]++)</t></is>" if "inlineStr" in kind else "<v>([^<]++)</v>"
         rest = f'"{re.escape(kind)}>{value}</c>'
-    return f'(?:<c r="{letters(column)}[0-9]++{rest}|)'
+    return rf'(?:<c r="{letters(column)}\1{rest}|)'
 
 
 def _cell_by_cell(xml: str) -> dict[str, list[tuple[int, str, str, str]]]:

@@ -1,7 +1,6 @@
 """Text as xlsx stores it: in runs, with escapes of its own, and in a table that cells share."""
 
 import re
-from html import unescape
 
 from lilith.documents.sheets.looks import styled_runs
 from lilith.documents.sheets.parsing import is_plain_xml, stream
@@ -9,6 +8,8 @@ from lilith.documents.sheets.xlsx_styles import Styles
 from lilith.documents.xmltree import Element, find, find_all
 
 ESCAPED_CHARACTER = re.compile("_x(00[0-9A-Fa-f]{2})_")
+REFERENCE = re.compile(r"&(?:#([0-9]{1,7})|#x([0-9A-Fa-f]{1,6})|(amp|lt|gt|quot|apos));")
+ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 ONE_RUN = re.compile(r'<si><t(?: xml:space="preserve"|)>([^<]*+)</t></si>')
 
 
@@ -37,18 +38,26 @@ def string_of(item: Element) -> str:
     return "".join(piece.text or "" for piece in find_all(item, "t") + find_all(item, "r/t"))
 
 
+def unescape(written: str) -> str:
+    """What a parser makes of XML's text. HTML's rules differ, and would change some characters."""
+    return REFERENCE.sub(_character, written.replace("\r\n", "\n").replace("\r", "\n"))
+
+
 def unescaped(texts: list[str]) -> list[str]:
-    """What a parser would have made of texts that a pattern took from XML."""
+    """The text of cells that a pattern took from XML."""
     together = "".join(texts)
-    if "&" in together or "\r" in together:
-        texts = [unescape(text.replace("\r\n", "\n")) for text in texts]
-    return cleaned(texts)
+    return cleaned(list(map(unescape, texts)) if "&" in together or "\r" in together else texts)
 
 
 def cleaned(texts: list[str]) -> list[str]:
     if "_x00" in "".join(texts):
         texts = [ESCAPED_CHARACTER.sub(lambda code: chr(int(code[1], 16)), text) for text in texts]
     return list(map(str.rstrip, texts))  # spaces in front are often an outline's indent
+
+
+def _character(reference: re.Match[str]) -> str:
+    decimal, hexadecimal, name = reference.groups()
+    return ENTITIES[name] if name else chr(int(decimal) if decimal else int(hexadecimal, 16))
 
 
 def _without_runs(xml: bytes) -> list[str]:
