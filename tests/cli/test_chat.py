@@ -98,6 +98,29 @@ def test_a_plan_is_decided_by_the_next_line(chat, provider):
     assert "The plan waits" in shown.err and "Mode: react" in shown.err
 
 
+def test_a_reply_to_a_plan_is_a_command_only_as_any_other_line_is(chat, provider):
+    plan = call("write_todos", todos=["Look"])
+    provider.play(plan, plan)
+    shown = chat("/mode review", "q", "/data/a.csv is the file", " /cost")
+    assert "saying: /data/a.csv is the file" in provider.requests[1].text
+    assert shown.out.startswith("This chat:") and len(provider.requests) == 2
+
+
+def test_a_reply_to_a_plan_that_is_no_text_is_not_sent(chat, provider):
+    provider.play(call("write_todos", todos=["Look"]))
+    assert "UTF-8" in chat("/mode review", "q", "café", encoding="cp1252").err
+    assert len(provider.requests) == 1
+
+
+def test_a_replacement_character_is_text(chat, provider):
+    chat("caf\ufffd?")
+    assert "caf\ufffd?" in provider.requests[0].text
+
+
+def test_other_spellings_of_help_and_exit(chat, provider):
+    assert chat("/?", "/exit now", "q").out.startswith("/attach") and not provider.requests
+
+
 def test_facts_are_extracted_at_the_end_and_can_be_forgotten(chat, provider, home):
     extracted = Say(json.dumps({"facts": [FACT]}))
     provider.script = lambda seen: extracted if facts.PROMPT in seen.text else Say("Noted.")

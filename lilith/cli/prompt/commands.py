@@ -17,6 +17,8 @@ from lilith.core.journal import read_header
 from lilith.core.usage import dollars
 from lilith.memory import threads
 
+COMMAND = re.compile(r"(/[A-Za-z?]*)(\s.*)?", re.DOTALL)  # and not a path, such as /etc/hosts
+LEAVING = ("exit", "quit", "/exit", "/quit")
 MAX_LISTED_THREADS = 20
 STYLES = ("on", "off", "lite", "full", "ultra")
 MODES = ("react", "plan", "review", "team")
@@ -31,11 +33,15 @@ class Command:
     choices: tuple[str, ...] = ()
 
 
+def is_leaving(line: str) -> bool:
+    return line.lower() in LEAVING or line.lower().startswith(("/exit ", "/quit "))
+
+
 def obey(chat: Conversation, line: str) -> bool:
-    """Run the line if it is a command. One that begins with a path, such as /etc/hosts, is not."""
-    if not (match := re.fullmatch(r"(/[A-Za-z?]*)(\s.*)?", line, re.DOTALL)):
+    """Run the line if it is a command."""
+    if not (match := COMMAND.fullmatch(line)):
         return False
-    if not (command := COMMANDS.get(match[1].lower())):
+    if not (command := COMMANDS.get(match[1].lower().replace("/?", "/help"))):
         raise UsageError(f"There is no command {match[1]}. /help lists them.")
     command.run(chat, (match[2] or "").strip())
     return True
@@ -117,13 +123,13 @@ def _model(chat: Conversation, rest: str) -> None:
 
 
 def _threads(chat: Conversation, rest: str) -> None:
-    home = chat.settings.home
-    names = threads.names(home)
     if rest:
         open_thread(chat, rest)
-    elif not names:
+        return
+    home = chat.settings.home
+    if not (names := threads.names(home)):
         note("There is no thread yet.")
-    for name in () if rest else names[:MAX_LISTED_THREADS]:
+    for name in names[:MAX_LISTED_THREADS]:
         with suppress(UsageError, OSError):
             if latest := threads.latest_run(home, name):
                 when = datetime.fromtimestamp(latest.stat().st_mtime).strftime("%Y-%m-%d %H:%M")

@@ -12,7 +12,7 @@ from pathlib import Path
 import typer
 
 from lilith.api.logs import logger
-from lilith.cli.prompt.commands import obey, open_thread
+from lilith.cli.prompt.commands import is_leaving, obey, open_thread
 from lilith.cli.prompt.conversation import Conversation
 from lilith.cli.prompt.pipe import Pipe
 from lilith.cli.running import EXIT_CODES
@@ -21,7 +21,6 @@ from lilith.core.errors import LilithError
 from lilith.memory import threads
 from lilith.settings import Settings
 
-LEAVING = ("exit", "quit", "/exit", "/quit")
 LOGO = """\
 ╷  ╷╷  ╷╶┬╴╷ ╷
 │  ││  │ │ ├─┤
@@ -65,7 +64,7 @@ def _take_turns(chat: Conversation, read: Callable[[], str], *, piped: bool) -> 
     signal.signal(signal.SIGTERM, terminate)
     while True:
         try:
-            if (line := read().strip()).lower() in LEAVING:
+            if is_leaving(line := read().strip()):
                 return
             _take_turn(chat, line)
         except EOFError:

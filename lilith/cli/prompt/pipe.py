@@ -1,23 +1,27 @@
 """Reading a chat from a pipe or a file, a line a turn."""
 
+import re
 import sys
 from typing import TextIO
 
 import anyio
 
 from lilith.cli.approval import QUESTION, decision_in
+from lilith.cli.prompt.commands import COMMAND, is_leaving
 from lilith.cli.stdin import MAX_PIPED_BYTES
 from lilith.cli.terminal import note
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import UsageError
 from lilith.strategies.job import Decision, Plan
 
+NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+
 
 class Pipe:
     def __init__(self) -> None:
         # Not sys.stdin itself, whose lock a thread still waiting for a line would hold at exit.
         self._file: TextIO = open(  # noqa: SIM115
-            sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False
+            sys.stdin.fileno(), encoding="utf-8-sig", errors="surrogateescape", closefd=False
         )
         self._unread = ""
         self._asking = anyio.Lock()
@@ -26,7 +30,7 @@ class Pipe:
         line, self._unread = self._unread or self._file.readline(MAX_PIPED_BYTES), ""
         if not line:
             raise EOFError
-        if len(line) == MAX_PIPED_BYTES or "\0" in line or "\ufffd" in line:
+        if not _is_text(line):
             raise UsageError(
                 "A chat's input is UTF-8 text, a question a line. Attach files with -f."
             )
@@ -37,7 +41,11 @@ class Pipe:
         async with self._asking:
             note(f"The plan:\n{plan}\n{QUESTION}")
             line = self._unread or await in_thread(lambda: self._file.readline(MAX_PIPED_BYTES))
-        if line.startswith("/") or line.strip().lower() in ("exit", "quit"):
+        if COMMAND.fullmatch(line.strip()) or is_leaving(line.strip()) or not _is_text(line):
             self._unread = line
             return None
         return decision_in(line)
+
+
+def _is_text(line: str) -> bool:
+    return len(line) < MAX_PIPED_BYTES and not NOT_TEXT.search(line)
