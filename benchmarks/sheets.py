@@ -1,13 +1,15 @@
 """Time and peak memory of read_file on a sheet of 8 columns, at 10,000 and at 100,000 rows.
 
 Run from the repository's root: python -m benchmarks.sheets
-The time includes starting a worker and saving the table as CSV.
+The time includes starting a worker and saving the table as CSV. Each figure is a median of five.
 """
 
 import asyncio
 import csv
+import json
 import random
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -20,7 +22,7 @@ from lilith.documents import worker
 from lilith.tools.reading import read_file
 from tests.support.tools import Bench
 
-SIZES = (10_000, 100_000)
+SIZES, ROUNDS = (10_000, 100_000), 5
 HEADER = ["id", "date", "customer", "region", "units", "price", "discount", "status"]
 
 
@@ -83,7 +85,7 @@ def write_ods(path, count):
 
 
 async def measure(path):
-    with Bench(path.with_name(f"{path.name}-run"), read_file) as bench:
+    with tempfile.TemporaryDirectory() as folder, Bench(Path(folder, "run"), read_file) as bench:
         bench.attach(path.name, path.read_bytes())
         wall, cpu = time.perf_counter(), time.process_time()
         view = await bench.text("read_file", path=path.name)
@@ -93,19 +95,25 @@ async def measure(path):
     usage = await worker.run(resource.getrusage, resource.RUSAGE_SELF)
     cpu += usage.ru_utime + usage.ru_stime
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    size = path.stat().st_size / 1e6
-    print(f"{path.name:>12} {size:8.1f} {wall:7.2f} {cpu:6.2f} {megabytes:17.0f}")
+    print(json.dumps([wall, cpu, megabytes]))
+
+
+def step(name, path):
+    """In a process of its own, as a child starts from its parent's peak memory."""
+    return subprocess.check_output([sys.executable, "-m", __spec__.name, name, path])
 
 
 def main():
-    print("        file  file MB  wall s  CPU s  worker's peak MB", flush=True)
+    print("        file  file MB  wall s (least, most)  CPU s  worker's peak MB", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         for suffix in WRITERS:
             for count in SIZES:
-                path = Path(folder, f"{count}{suffix}")
-                # Writing has its own process too: a child starts from its parent's peak memory.
-                for step in ("write", "measure"):
-                    subprocess.run([sys.executable, "-m", __spec__.name, step, path], check=True)
+                step("write", path := Path(folder, f"{count}{suffix}"))
+                rounds = [json.loads(step("measure", path)) for _ in range(ROUNDS)]
+                wall, cpu, megabytes = map(statistics.median, zip(*rounds, strict=True))
+                times = f"{wall:7.2f} ({min(rounds)[0]:5.2f}, {max(rounds)[0]:5.2f})"
+                size = path.stat().st_size / 1e6
+                print(f"{path.name:>12} {size:8.1f} {times} {cpu:5.2f} {megabytes:17.0f}")
 
 
 WRITERS = {".xlsx": write_xlsx, ".csv": write_csv, ".ods": write_ods}

@@ -7,10 +7,12 @@ and drop fields that they do not know.
 import json
 import sys
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
+
+import anyio
 
 from lilith.core.collector import import_quickly
 from lilith.core.concurrency import in_thread
@@ -23,6 +25,8 @@ from lilith.providers.failures import BrokenError, RejectedError
 if TYPE_CHECKING:
     import httpx2
 
+MAX_EVENT_BYTES = 64 << 20  # the last event of a Responses stream holds the whole reply
+END_SECONDS = 0.1
 NO_KEY = "not-needed"  # given none, the SDK would send OPENAI_API_KEY to any server
 # The SDKs' reports on this machine. No provider needs them, and each header costs time.
 TELEMETRY = [
@@ -42,14 +46,23 @@ async def openai_events(endpoint: Endpoint, path: str, body: Json) -> AsyncGener
     # So httpx comes first, without its command line, which would bring click, rich and pygments.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     sdk = await _import("httpx", "openai")
+    import httpx2
+
+    connect = partial(_connect, sdk.AsyncOpenAI, endpoint)
     with _translated(sdk):
         async with (
-            borrowed("openai", endpoint, partial(_connect, sdk.AsyncOpenAI, endpoint)) as client,
-            # In this mode an error arrives as an event, with the usage that was billed before it.
-            await _post(sdk, client, path, body, stream_mode="events") as stream,
+            borrowed("openai", endpoint, connect) as client,
+            aclosing(await _post(sdk, client, path, body)) as response,
         ):
-            async for event in stream:
-                yield event
+            # The SDK's own reader abandons the body at its last event, which is dear to clean up.
+            events = aiter(httpx2.EventSource(response, MAX_EVENT_BYTES))
+            async for event in events:
+                if event.data.startswith("[DONE]"):
+                    with anyio.move_on_after(END_SECONDS), suppress(httpx2.RequestError):
+                        await anext(events, None)  # only a finished connection is used again
+                    return
+                if event.data:
+                    yield json.loads(event.data)
 
 
 async def anthropic_events(endpoint: Endpoint, body: Json) -> AsyncGenerator[Json, None]:
@@ -58,9 +71,9 @@ async def anthropic_events(endpoint: Endpoint, body: Json) -> AsyncGenerator[Jso
     with _translated(sdk):
         async with (
             borrowed("anthropic", endpoint, connect) as client,
-            await _post(sdk, client, "/v1/messages", body) as stream,
+            aclosing(await _post(sdk, client, "/v1/messages", body)) as response,
         ):
-            async for event in stream:
+            async for event in sdk.AsyncStream(cast_to=object, response=response, client=client):
                 yield event
 
 
@@ -101,23 +114,26 @@ def _connect(kind: Any, endpoint: Endpoint, http: "httpx2.AsyncClient") -> Any:
     return client
 
 
-async def _post(sdk: Any, client: Any, path: str, body: Json, **options: str) -> Any:
-    stream = await client.post(
+async def _post(sdk: Any, client: Any, path: str, body: Json) -> "httpx2.Response":
+    """An open stream of events."""
+    import httpx2
+
+    response: httpx2.Response = await client.post(
         str(client.base_url).rstrip("/") + path,  # the SDK's joining parses it twice more
-        cast_to=object,
+        cast_to=httpx2.Response,
         content=json_bytes(body),
         stream=True,
-        stream_cls=sdk.AsyncStream[object],
-        options={"headers": dict.fromkeys(TELEMETRY, sdk.omit), **options},
+        options={"headers": dict.fromkeys(TELEMETRY, sdk.omit)},
     )
-    kind = stream.response.headers.get("content-type", "")
+    kind = response.headers.get("content-type", "")
     if "html" in kind or "json" in kind:
-        async with stream:
-            sent = json.loads(await stream.response.aread()) if "json" in kind else None
+        async with aclosing(response):
+            sent = json.loads(await response.aread()) if "json" in kind else None
         if isinstance(sent, dict) and sent.get("error"):
             raise RejectedError(200, sent)
         raise BrokenError(f"it sent {kind} in place of a stream")
-    return stream
+    response.headers["content-type"] = "text/event-stream; charset=utf-8"  # whatever it was called
+    return response
 
 
 @contextmanager

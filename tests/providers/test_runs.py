@@ -8,6 +8,7 @@ import lilith
 from lilith.api import entry
 from lilith.api.setup import Question, Setup
 from lilith.core.records import Progress
+from lilith.providers import sdks
 from lilith.settings import load_settings
 from tests.support import frames
 from tests.support.provider import KEY, MODELS, Fail, Raw, Say
@@ -17,12 +18,45 @@ def ask(name, **arguments):
     return lilith.ask("Rain?", model=name, builtin_tools=[], **arguments)
 
 
+def chat_stream(text):
+    return frames.encode(frames.EVENTS["chat"](Say(text), 0)) + "data: [DONE]\n\n"
+
+
 @pytest.mark.parametrize("protocol", MODELS)
 def test_a_whole_reply_is_kept_though_its_connection_then_breaks(provider, protocol):
     stream = frames.encode(frames.EVENTS[protocol](Say("First."), 0))
     promises_more = {"content-length": len(stream) + 1, "connection": "close"}
     provider.play(Raw(stream, headers=promises_more), Say("Second."))
     assert (ask(MODELS[protocol]).answer, len(provider.requests)) == ("First.", 1)
+
+
+def test_a_stream_that_stays_open_after_its_end_is_not_waited_for(provider):
+    stream = chat_stream("First.")
+    provider.play(Raw(stream, headers={"content-length": len(stream) + 1}))
+    assert ask(MODELS["chat"], max_time=60).status == "answered"
+
+
+@pytest.mark.parametrize("protocol", MODELS)
+def test_calls_in_a_row_share_a_connection(provider, monkeypatch, protocol):
+    accept, accepted = provider.get_request, []
+    monkeypatch.setattr(provider, "get_request", lambda: accepted.append(1) or accept())
+    first = frames.encode(frames.EVENTS[protocol](Say(calls=[("look", {})]), 0))
+    provider.play(Raw(first + "data: [DONE]\n\n" * (protocol == "chat")), Say("Yes."))
+    assert (ask(MODELS[protocol]).answer, len(provider.requests), accepted) == ("Yes.", 2, [1])
+
+
+@pytest.mark.parametrize("kind", ["text/plain", "text/event-stream; charset=iso-8859-1", ""])
+def test_a_stream_is_utf8_whatever_it_is_called_and_may_hold_fillers(provider, kind):
+    stream = chat_stream("a#b").replace("#", "é\u2028")
+    stream = f": waiting\n\nevent: ping\n\n{stream}".replace("\n", "\r\n")
+    provider.play(Raw(stream, content_type=kind))
+    assert ask(MODELS["chat"]).reply == "aé\u2028b"
+
+
+def test_an_event_past_the_limit_is_a_broken_reply(provider, monkeypatch):
+    monkeypatch.setattr(sdks, "MAX_EVENT_BYTES", 2000)
+    provider.play(Raw(chat_stream("#").replace("#", "x" * 3000)), Say("Short."))
+    assert ask(MODELS["chat"]).answer == "Short."
 
 
 @pytest.mark.parametrize("before", [[], [Fail(529)]])
