@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from lilith.core.errors import ToolError, UsageError
-from lilith.core.files import storing
+from lilith.core.files import expanded, storing
 from lilith.core.workspace import Workspace
 
 MAX_FILES = 10_000
@@ -47,7 +47,7 @@ def _on_disk(given: object, name: str | None = None) -> Iterator[Attachment]:
         raise UsageError(f"Give a {type(given).__name__} a name: files={{'name': value}}.")
     if not os.fspath(given):
         raise UsageError("An attachment's path is empty.")
-    path = Path(os.path.abspath(os.path.expanduser(given)))
+    path = Path(os.path.abspath(expanded(given)))
     if not os.access(path, os.R_OK):
         why = "it is not readable" if os.path.exists(path) else "there is no such file"
         raise UsageError(f"Cannot attach {given}: {why}.")

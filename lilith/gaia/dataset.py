@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from lilith.core.errors import UsageError
+from lilith.core.files import expanded
 from lilith.gaia.questions import Task, make_tasks
 from lilith.gaia.rows import read_rows
 
@@ -37,7 +38,7 @@ def load_tasks(
     if data is None:
         data = _download(split, token)
     if isinstance(data, str | os.PathLike):
-        path = Path(os.path.expanduser(data))
+        path = expanded(data)
         file = _metadata_file(path, split) if os.path.isdir(path) else path
         return make_tasks(read_rows(file), file)
     rows = data.to_dict("records") if isinstance(data, DataFrame) else data

@@ -11,6 +11,7 @@ from lilith.api.attachments import PathLike
 from lilith.api.opening import settled
 from lilith.api.setup import Setup
 from lilith.core.errors import UsageError
+from lilith.core.files import expanded
 from lilith.core.scope import digest
 from lilith.gaia.dataset import SPLITS, Data
 from lilith.gaia.questions import Task, folder_name
@@ -52,7 +53,7 @@ class Order:
         """None for questions of the user's own."""
         if not isinstance(self.data, str | os.PathLike):
             return self.split if self.data is None else None
-        path = Path(os.path.abspath(os.path.expanduser(self.data)))
+        path = Path(os.path.abspath(expanded(self.data)))
         if path.is_dir():
             return self.split
         return path.parent.name if path.stem == "metadata" and path.parent.name in SPLITS else None
@@ -61,7 +62,7 @@ class Order:
         if self.gaia_split:
             name = f"gaia-{self.gaia_split}"
         elif isinstance(self.data, str | os.PathLike):
-            file = Path(os.path.relpath(os.path.expanduser(self.data)))
+            file = Path(os.path.relpath(expanded(self.data)))
             name = f"{folder_name(file.stem.lower())}-{digest(str(file))[:6]}"
         else:
             name = f"rows-{digest([[task.task_id, task.question] for task in tasks])[:6]}"

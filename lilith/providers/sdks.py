@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 MAX_EVENT_BYTES = 64 << 20  # the last event of a Responses stream holds the whole reply
 END_SECONDS = 0.1
 NO_KEY = "not-needed"  # given none, the SDK would send OPENAI_API_KEY to any server
-# The SDKs' reports on this machine. No provider needs them, and each header costs time.
+# The SDKs' reports on this machine. They are left out, as each header costs time.
 TELEMETRY = [
     "X-Stainless-Arch",
     "X-Stainless-Async",

@@ -21,10 +21,7 @@ class SharedStrings:
     def _parse(self, xml: bytes, styles: Styles) -> list[str]:
         texts: list[str] = []
         for _, item in stream(xml, "si") if xml else ():
-            runs = find_all(item, "r") if len(item) > 1 else []
-            if runs and (
-                looks := styled_runs((string_of(r), styles.font(find(r, "rPr"))) for r in runs)
-            ):
+            if len(item) > 1 and (looks := _styled_runs(item, styles)):
                 self.partly_styled[str(len(texts))] = looks
             texts.append(string_of(item))
             item.clear()
@@ -55,13 +52,18 @@ def cleaned(texts: list[str]) -> list[str]:
     return list(map(str.rstrip, texts))  # spaces in front are often an outline's indent
 
 
+def _styled_runs(item: Element, styles: Styles) -> str:
+    runs = find_all(item, "r")
+    return styled_runs((string_of(run), styles.font(find(run, "rPr"))) for run in runs)
+
+
 def _character(reference: re.Match[str]) -> str:
     decimal, hexadecimal, name = reference.groups()
     return ENTITIES[name] if name else chr(int(decimal) if decimal else int(hexadecimal, 16))
 
 
 def _without_runs(xml: bytes) -> list[str]:
-    """All the strings of the usual table, ten times as fast as a parser; none of any other."""
+    """All the strings of the usual table, without a parser's cost; none of any other."""
     if not (b"<si>" in xml and is_plain_xml(xml)):
         return []
     texts = ONE_RUN.findall(xml.decode())
