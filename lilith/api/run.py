@@ -50,6 +50,7 @@ class Run:
     approver: Approver | None = None  # without one, a plan or a held call ends the run waiting
     lent_memory: Path | None = None  # read in place of the user's own memory, and never written
     task_id: str | None = None  # in a batch, so that a task gets no lesson learnt from itself
+    is_piped: bool = False  # the approver reads lines that were written before it asked
     steering: Steering = field(default_factory=Steering, init=False)
 
     @classmethod
@@ -120,7 +121,13 @@ class Run:
         """Answer the journal's question, and record how that ends, however it ends."""
         recorder = Recorder(journal, [partial(log_record, journal.header.run_id), *self.listeners])
         scope, since = Scope(recorder), len(journal.records)
-        runtime = replace(runtime, approver=approver or self.approver, steering=self.steering)
+        runtime = replace(
+            runtime,
+            approver=approver or self.approver,
+            can_ask=self.approver is not None and not self.is_piped,
+            earlier=earlier,
+            steering=self.steering,
+        )
         try:
             recorder.begin()
             self.steering.open(scope)

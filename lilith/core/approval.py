@@ -19,12 +19,20 @@ class Plan:
 
 
 @dataclass(frozen=True)
+class Disclosure:
+    """A call that would send something to the web from a run that holds private text."""
+
+    call: ToolCall
+    why: str  # one sentence for the user
+
+
+@dataclass(frozen=True)
 class Decision:
     approved: bool
     reason: str = ""
 
 
-Proposal = Plan | ToolCall
+Proposal = Plan | ToolCall | Disclosure
 Approver = Callable[[str, Proposal], Awaitable[Decision | None]]
 """Asked with the step's key and the proposal. None, or a TimeoutError, leaves it waiting."""
 
@@ -37,6 +45,8 @@ def in_full(proposal: Proposal) -> str:
     """Uncut, since a person must see all that they approve."""
     if isinstance(proposal, Plan):
         return str(proposal)
+    if isinstance(proposal, Disclosure):
+        return f"{proposal.why} It would send this to the web:\n{in_full(proposal.call)}"
     lines = (
         f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
         for name, value in proposal.arguments.items()
@@ -51,6 +61,8 @@ async def decide(scope: Scope, proposal: Proposal, approver: Approver | None) ->
         waiting = f"The {noun(proposal)} waits for approval:\n{in_full(proposal)}"
         if isinstance(proposal, ToolCall):
             scope.event("waiting", call=proposal)
+        elif isinstance(proposal, Disclosure):
+            scope.event("waiting", proposal.why, call=proposal.call)
         try:
             decision = await approver(scope.key, proposal) if approver else None
         except TimeoutError:
@@ -60,8 +72,15 @@ async def decide(scope: Scope, proposal: Proposal, approver: Approver | None) ->
             raise HaltError(waiting, "approval")
         return decision
 
-    asked = proposal.steps if isinstance(proposal, Plan) else [proposal.name, proposal.arguments]
-    return await scope.step("approval", Decision, ask, asked=asked)
+    return await scope.step("approval", Decision, ask, asked=_content(proposal))
+
+
+def _content(proposal: Proposal) -> object:
+    """Return what a decision is about, in a form that can be digested."""
+    if isinstance(proposal, Plan):
+        return proposal.steps
+    call = proposal.call if isinstance(proposal, Disclosure) else proposal
+    return [call.name, call.arguments]
 
 
 def waiting_keys(journal: Journal) -> set[str]:

@@ -6,6 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Coroutine
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -125,6 +126,7 @@ class Conversation:
                 typed.reading() if typed else nullcontext(),
             ):
                 run = Run.of(self.agent, [listener, keep_track], self._approver or approver)
+                run = replace(run, is_piped=self._approver is not None)
                 result = self._runner.run(go(run))
         except KeyboardInterrupt:
             if journal.exists():
