@@ -1,4 +1,4 @@
-"""The web cache: a folder that keeps every successful search and fetch for later runs.
+"""The web cache: a folder that keeps the final reply to each search and fetch for later runs.
 
 `cache.json` holds the version, `entries/` one file for each request, and `blobs/` the bodies of
 pages. The requests' spellings and the replies' fields are part of the format: a change to either
@@ -45,26 +45,30 @@ async def cached(
     shape: type[T],
     get: Callable[[], Awaitable[T]],
     succeeded: Callable[[T], Awaitable[bool]] | None = None,
+    *,
+    is_empty: Callable[[T], bool] = lambda reply: False,
 ) -> T:
     """The kept reply to `request`, or else that of `get`, which is kept unless it is a failure.
 
     `request` is a kind's name and all that decides the reply. `get` fails by raising, or by giving
-    what `succeeded` rejects.
+    what `succeeded` rejects. An empty reply is not kept either, as it may mean "come back later",
+    and one that an earlier release kept is asked for again.
     """
     settings = ctx.services.settings
     if not (folder := settings.options.web_cache):
         return await get()
     try:
-        entry = Entry(
-            await in_thread(partial(open_cache, folder)), request, shape, settings.secrets
-        )
+        folder = await in_thread(partial(open_cache, folder))
     except UsageError as error:
         ctx.scope.warn(str(error))
         raise ToolError("The web cache cannot be used, so the web cannot be reached.") from error
+    entry = Entry(folder, request, shape, settings.secrets, is_empty)
     # Runs of one process that ask at the same moment wait for the first, and so pay once.
     async with _in_flight.setdefault(entry.path, Gate()).turn(concurrency=1):
         if not (kept := await in_thread(entry.read)):
             reply = await get()
+            if is_empty(reply):
+                return reply
             if succeeded and not await succeeded(reply):
                 return reply
             if not (kept := await _keep(ctx, entry, reply)):
@@ -107,19 +111,26 @@ class Entry(Generic[T]):
     """The place of one request in the cache. Its methods block."""
 
     def __init__(
-        self, folder: Path, request: Sequence[object], shape: type[T], secrets: Sequence[str]
+        self,
+        folder: Path,
+        request: Sequence[object],
+        shape: type[T],
+        secrets: Sequence[str],
+        is_empty: Callable[[T], bool] = lambda reply: False,
     ) -> None:
         self._request = to_jsonable_python(request)
         name = hashlib.sha256(json.dumps(self._request, sort_keys=True).encode()).hexdigest()
         self.path = folder / "entries" / f"{name}.json"
         self._bodies = _Bodies(folder / "blobs", secrets)
-        self._shape, self._secrets = shape, secrets
+        self._shape, self._secrets, self._is_empty = shape, secrets, is_empty
 
     def read(self) -> Kept[T] | None:
-        """A damaged entry counts as none, and is removed to make way for a sound one."""
+        """Return what is kept. A damaged or empty entry is removed, to make way for a sound one."""
         try:
             stored = json.loads(self.path.read_bytes())["reply"]
             reply = _adapter(self._shape).validate_python(stored, context=self._bodies)
+            if self._is_empty(reply):
+                raise ValueError("the reply is empty")
         except OSError:
             return None
         except (ValueError, LookupError, TypeError):

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 MAX_BYTES = 50 << 20
 MAX_SECONDS = 45.0
 ELSEWHERE = "Try wayback for an archived copy, or another source."
+FINAL_STATUSES = (200, 203)  # other successes, such as 202 and 206, bring no content or only part
 
 _ADVICE = {
     400: "Check the URL and its parameters.",
@@ -41,6 +42,9 @@ class Fetched:
     data: Blob = field(repr=False)
     disposition: str = ""
     via: tuple[str, ...] = ()  # the URLs that redirected to it
+
+    def is_empty(self) -> bool:
+        return not self.data or self.data.isspace()
 
     @property
     def name(self) -> str:
@@ -73,9 +77,18 @@ async def fetch(
     start, given = parse_url(url), dict(headers or {})
     # A header may hold a credential, so the cache gets only a digest.
     request = ("fetch", str(start).partition("#")[0], digest(given) if given else None)
-    get = partial(_get, ctx, start, given, max_bytes, seconds)
+    status = 0
+
+    async def get() -> Fetched:
+        nonlocal status
+        status, page = await _get(ctx, start, given, max_bytes, seconds)
+        return page
+
+    async def is_final(page: Fetched) -> bool:
+        return status in FINAL_STATUSES and await _is_readable(page)
+
     try:
-        page = await cached(ctx, request, Fetched, get, _is_readable)
+        page = await cached(ctx, request, Fetched, get, is_final, is_empty=Fetched.is_empty)
         if ctx.services.settings.options.web_cache:  # it may have been kept under laxer limits
             require_size(len(page.data), max_bytes)
             await _check_route(ctx, page)
@@ -91,7 +104,8 @@ async def fetch(
 
 async def _get(
     ctx: Ctx, url: "httpx2.URL", headers: Mapping[str, str], max_bytes: int, seconds: float
-) -> Fetched:
+) -> tuple[int, Fetched]:
+    """Return the status of a success and its page, or raise a StatusError."""
     import httpx2
 
     from lilith.tools.http.exchange import exchange
@@ -113,7 +127,7 @@ async def _get(
         ctx.scope.warn(ASK_FOR_CONTACT)
     if not response.is_success:
         raise StatusError(response.status_code, page)
-    return page
+    return response.status_code, page
 
 
 async def _check_route(ctx: Ctx, page: Fetched) -> None:

@@ -20,6 +20,7 @@ ATTEMPTS = 3
 MAX_WAIT_SECONDS = 10.0
 MAX_PAUSE_SECONDS = 600.0
 BACKOFF_SECONDS = 0.5
+UNFINISHED_STATUSES = (202, 206)  # the content is to come later, or only a part of it came
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,9 @@ async def request(
     headers: Mapping[str, str] | None = None,
     json: Any = None,
 ) -> "httpx2.Response":
-    """The reply, already read. Raises ServiceError for rate limits, 5xx and network failures.
+    """Return the reply, already read.
 
+    Raises ServiceError for rate limits, 5xx, unfinished replies and network failures.
     The address guard does not apply, so the host must never come from a model. Redirects are
     followed within the origin and the service's domain only.
     """
@@ -68,16 +70,25 @@ async def request(
             response = await _exchange(service, outgoing)
             status = response.status_code
             gate.stated_interval = _stated_interval(response.headers)
-            if status not in service.throttles and status < 500:
+            is_throttled = status in service.throttles
+            if not (is_throttled or status >= 500 or status in UNFINISHED_STATUSES):
                 return response
-            if status < 500 and service.remedy:
+            if is_throttled and service.remedy:
                 ctx.scope.warn(service.remedy)
-            backoff = (service.pause if status < 500 else BACKOFF_SECONDS) * 2**attempt
+            backoff = (service.pause if is_throttled else BACKOFF_SECONDS) * 2**attempt
             asked = retry_after(response.headers)
             gate.pause(min(backoff if asked is None else asked, MAX_PAUSE_SECONDS))
-    trouble = "is limiting the rate of requests" if status < 500 else "is out of order"
-    told = f"{service.name} {trouble} (HTTP {status}). Try later, or another source."
-    raise ServiceError(f"{told} {service.remedy}".strip() if status < 500 else told)
+    raise ServiceError(_trouble(service, status))
+
+
+def _trouble(service: Service, status: int) -> str:
+    """Return what to tell the model of a service that kept answering with this status."""
+    advice = f"(HTTP {status}). Try later, or another source."
+    if status in UNFINISHED_STATUSES:
+        return f"{service.name} gave no finished reply {advice}"
+    if status >= 500:
+        return f"{service.name} is out of order {advice}"
+    return f"{service.name} is limiting the rate of requests {advice} {service.remedy}".strip()
 
 
 async def _exchange(service: Service, outgoing: "httpx2.Request") -> "httpx2.Response":

@@ -9,10 +9,14 @@ import pytest
 
 from lilith.core.concurrency import together
 from lilith.core.errors import NewerFormatError, UsageError
-from lilith.tools.http.cache import MARKER, Entry, open_cache, web_used
+from lilith.core.tool import tool
+from lilith.tools.http import service
+from lilith.tools.http.cache import MARKER, Entry, cached, open_cache, web_used
+from lilith.tools.http.fetch import Fetched
 from lilith.tools.media.youtube import youtube_transcript
 from lilith.tools.papers.arxiv import arxiv_search
 from lilith.tools.papers.counts import count_journal_articles
+from lilith.tools.services import Ctx
 from lilith.tools.web.pages import fetch_url
 from lilith.tools.web.search import web_search
 from lilith.tools.web.wayback import wayback
@@ -76,6 +80,44 @@ async def test_a_failed_fetch_is_not_kept(run, site, failure):
     await run().error("fetch_url", url=site.url)
     site.pages["/"] = text("here")
     assert await run().text("fetch_url", url=site.url) == "here"
+
+
+@pytest.mark.parametrize(
+    ("status", "body"),
+    [(202, ""), (202, "Being made."), (204, ""), (206, "The first ha"), (200, ""), (200, " \n")],
+)
+async def test_a_reply_that_is_not_the_final_content_is_not_kept(run, site, folder, status, body):
+    site.pages["/"] = Page(body, status=status, content_type="text/plain")
+    await run().step("fetch_url", url=site.url)
+    assert not list(folder.glob("entries/*"))
+    site.pages["/"] = text("here")
+    assert await run().text("fetch_url", url=site.url) == "here"
+
+
+async def test_an_empty_page_that_is_in_the_cache_is_fetched_and_kept_anew(run, site, folder):
+    url = f"{site.url}/kilns"
+    entry = Entry(open_cache(folder), ("fetch", url, None), Fetched, ())
+    entry.write(Fetched(url, "text/plain", b""))
+    site.pages["/kilns"] = text("here")
+    assert [await run().text("fetch_url", url=url) for _ in range(2)] == ["here"] * 2
+    assert len(site.hits) == 1 and entry.read().reply.data == b"here"
+
+
+@pytest.mark.parametrize("status", [202, 206])
+async def test_a_services_unfinished_reply_is_asked_for_again(site, folder, monkeypatch, status):
+    @tool(read_only=True)
+    async def look_up(ctx: Ctx) -> str:
+        async def get():
+            registry = service.Service(f"Registry {status}", interval=0, concurrency=1)
+            return (await service.request(ctx, registry, "GET", site.url)).text
+
+        return await cached(ctx, ("registry",), str, get)
+
+    monkeypatch.setattr(service, "BACKOFF_SECONDS", 0)
+    site.pages["/"] = Page("Soon.", status=status)
+    with Bench(folder.with_name("run"), look_up, web_cache=folder) as made:
+        assert f"no finished reply (HTTP {status})" in await made.error("look_up")
+    assert len(site.hits) == service.ATTEMPTS and not list(folder.glob("entries/*"))
 
 
 async def test_a_search_is_asked_once_by_runs_that_ask_together(run, searxng):
