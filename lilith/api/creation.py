@@ -26,6 +26,11 @@ if TYPE_CHECKING:
     from lilith.api.runtime import Runtime
 
 
+def own_workspace(journal: Path) -> Workspace:
+    """Return the workspace of a run that continues no other."""
+    return Workspace(journal.with_name("workspace"))
+
+
 def lend_docs(workspace: Workspace, settings: Settings) -> None:
     if workspace.root.is_dir():  # a journal that was copied alone has none
         workspace.lend(settings.options.docs, private=[settings.home])
@@ -37,7 +42,7 @@ async def create_journal(
     """Make the run's folder, attachments and journal. If that fails, nothing is left of them."""
     settings = runtime.settings
     path = question.journal or runs.new_journal(settings.home / "runs")
-    workspace = earlier[-1].workspace if earlier else Workspace(path.with_name("workspace"))
+    workspace = earlier[-1].workspace if earlier else own_workspace(path)
     with ExitStack() as undo:
         with storing(path.parent):
             if not path.parent.exists():
@@ -73,6 +78,7 @@ def _header(
         question=checked_text(question.text, "question"),
         files=stored,
         piped=stored[-1] if question.piped else None,
+        public_files=question.public_files,
         options=options.model_dump(mode="json") | {"model": runtime.model.name},
         system=system_prompt(today, options, window, parent.header if parent else None),
         tools=runtime.specs,

@@ -8,7 +8,7 @@ from functools import partial
 
 from lilith.api.prompts import requirements
 from lilith.api.runtime import Runtime
-from lilith.core import lending
+from lilith.core import lending, omissions
 from lilith.core.concurrency import in_thread
 from lilith.core.delimiters import delimit, notice
 from lilith.core.dispatch import ToolStep
@@ -35,6 +35,7 @@ BROWSER_CLOSES = (
 async def put_question(job: Job, runtime: Runtime) -> Job:
     """Give the loop the question, the attachments and what they bring to mind."""
     loop, header = job.loop, job.loop.scope.journal.header
+    await _warn_of_left_out(job)
     recall = await runtime.memory.recall(job)
     place = loop.scope.next("note")
     asked = [header.question, header.system, [spec.name for spec in header.tools]]
@@ -45,6 +46,14 @@ async def put_question(job: Job, runtime: Runtime) -> Job:
     if recall and recall.background:
         await loop.tell(recall.background)
     return replace(job, pitfalls=recall.pitfalls if recall else "", openings=openings)
+
+
+async def _warn_of_left_out(job: Job) -> None:
+    """Tell the user what the lent folders leave out, whichever tools the model goes on to use."""
+    scope, workspace = job.loop.scope, job.loop.dispatcher.workspace
+    if scope.recorder.live and workspace.lent:
+        for line in omissions.summary((await in_thread(workspace.contents)).left_out):
+            scope.warn(line)
 
 
 async def _open_attachments(job: Job, runtime: Runtime) -> dict[str, ToolStep]:

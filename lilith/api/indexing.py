@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from lilith.api import runs
 from lilith.core import lending
 from lilith.core.files import expanded
 from lilith.core.workspace import Workspace
@@ -27,5 +28,16 @@ async def index_folder(home: Path, folder: str, show: Callable[[str], None]) -> 
 def clear_index(home: Path, folder: str | None) -> int:
     """The bytes freed. The folder itself may be gone."""
     if folder is None:
-        return store.clear(home)
+        return sum(map(store.clear, _homes(home)))
     return store.discard(store.folder_for(home, Path(os.path.realpath(expanded(folder)))))
+
+
+def prune_indexes(home: Path, *, dry_run: bool) -> int:
+    """Delete the indexes of folders that are gone, and return how many those are."""
+    orphans = [index for place in _homes(home) for index in store.orphans(place)]
+    return len(orphans) if dry_run else sum(store.discard(index) > 0 for index in orphans)
+
+
+def _homes(home: Path) -> list[Path]:
+    """Return the data folders that keep indexes. Most visitors only link to the shared ones."""
+    return [home, *(place for place in runs.visitors(home) if not (place / "indexes").is_symlink())]

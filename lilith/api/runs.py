@@ -77,9 +77,22 @@ def search(paths: list[Path], text: str) -> Iterator[Path]:
                 yield path
 
 
-def prune(home: Path, days: float, *, with_threads: bool, dry_run: bool) -> Iterator[str]:
-    """Delete the runs idle for `days`, unless a kept run continues them. Yields their ids."""
+def visitors(home: Path) -> list[Path]:
+    """Return the data folders of the web app's visitors."""
+    return [folder for folder in sorted(home.glob("visitors/*/")) if not folder.is_symlink()]
 
+
+def prune(home: Path, days: float, *, with_threads: bool, dry_run: bool) -> Iterator[str]:
+    """Delete the runs idle for `days`, unless a kept run continues them, and yield their ids.
+
+    Every run of a visitor is in a chat, so their idle chats go whatever `with_threads` says.
+    """
+    yield from _prune(home, days, with_threads, dry_run)
+    for visitor in visitors(home):
+        yield from _prune(visitor, days, True, dry_run)
+
+
+def _prune(home: Path, days: float, with_threads: bool, dry_run: bool) -> Iterator[str]:
     def idle(path: Path) -> bool:
         return time.time() - path.stat().st_mtime >= days * DAY and not is_running(path)
 

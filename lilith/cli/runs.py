@@ -82,16 +82,17 @@ def prune(
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
 ) -> None:
-    """Delete old runs with their workspaces, and with --indexes the indexes of folders."""
+    """Delete old runs, the web app's too, and the indexes of folders that are gone."""
     from lilith.api import runs
+    from lilith.api.indexing import clear_index, prune_indexes
 
     with expected_failures():
         home = read_settings().home
         ids = list(runs.prune(home, older_than, with_threads=threads, dry_run=dry_run))
+        orphans = prune_indexes(home, dry_run=dry_run)
         if indexes and not dry_run:
-            from lilith.api.indexing import clear_index
-
             note(f"Freed {clear_index(home, None) / 1e6:,.1f} MB of indexes.")
     for run_id in ids:
         out(run_id)
-    note(f"{'Would delete' if dry_run else 'Deleted'} {len(ids)} run(s).")
+    also = f", and the indexes of {orphans} folder(s) that are gone" if orphans else ""
+    note(f"{'Would delete' if dry_run else 'Deleted'} {len(ids)} run(s){also}.")

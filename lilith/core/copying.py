@@ -66,7 +66,11 @@ def clone_workspace(source: Workspace, target: Workspace) -> None:
     part = Workspace(target.root.with_name(f"{target.root.name}.part"))
     snapshot(source, source.files(), part)
     with storing(target.root):
-        for record, copy in ((source.receipts, target.receipts), (source.loans, target.loans)):
+        for record, copy in (
+            (source.receipts, target.receipts),
+            (source.loans, target.loans),
+            (source.exclusions, target.exclusions),
+        ):
             if record.exists():
                 shutil.copyfile(record, copy)
         part.root.rename(target.root)

@@ -11,17 +11,23 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from io import BufferedReader, BufferedWriter
 from pathlib import Path, PurePosixPath
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from lilith.core.errors import ToolError, UsageError
 from lilith.core.files import storing, write_atomically
 from lilith.core.lending import Folder, entries, printable
+from lilith.core.omissions import Withheld
 
 SCRATCH = ".lilith"  # whole results and tables: readable like any file, but not the run's work
 MAX_READ_BYTES = 200 << 20
 SHARED_MODE = 0o444  # marks a file whose content other workspaces link to as well
 
 Origin = Literal["attached", "downloaded", "lent"]
+
+
+class Contents(NamedTuple):
+    files: dict[str, os.stat_result]
+    left_out: dict[str, str]  # each with its reason. A file with no text is in both.
 
 
 class Workspace:
@@ -33,6 +39,7 @@ class Workspace:
         # or lend itself a folder.
         self.receipts = self.root.with_name(f"{self.root.name}.received")
         self.loans = self.root.with_name(f"{self.root.name}.lent")
+        self.exclusions = self.root.with_name(f"{self.root.name}.withheld")
         self.index = self.root.with_name(f"{self.root.name}.index")
 
     @cached_property
@@ -41,7 +48,7 @@ class Workspace:
         if not self.loans.exists():
             return {}
         loans = json.loads(self.loans.read_bytes())
-        private = [Path(path) for path in loans["private"]]
+        private = Withheld(frozenset(loans["private"])) | self.withheld
         folders = [Folder.at(Path(path), private) for path in loans["folders"]]
         return {folder.name: folder for folder in folders}
 
@@ -63,6 +70,23 @@ class Workspace:
                     (self.root / name).unlink()
             write_atomically(self.loans, json.dumps(loans).encode())
         del self.lent
+
+    @property
+    def withheld(self) -> Withheld:
+        """What `withhold` keeps out of the lent folders."""
+        if not self.exclusions.exists():
+            return Withheld()
+        return Withheld.from_json(self.exclusions.read_text())
+
+    def withhold(self, more: Withheld) -> None:
+        """Keep these files out of every folder that is lent, now or later."""
+        withheld = self.withheld | more
+        if withheld == self.withheld:
+            return
+        with storing(self.exclusions):
+            self.root.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_atomically(self.exclusions, withheld.to_json().encode())
+        vars(self).pop("lent", None)
 
     def lender(self, path: str) -> Folder | None:
         """The lent folder that a path leads into."""
@@ -205,13 +229,19 @@ class Workspace:
 
     def readable(self, under: str = "") -> dict[str, os.stat_result]:
         """As `stats`, with the files of the lent folders too."""
-        found = {} if self.lender(under) else self.stats(under)
+        return self.contents(under).files
+
+    def contents(self, under: str = "") -> Contents:
+        """Return the readable files below a folder, and what the lent folders leave out there."""
+        files = {} if self.lender(under) else self.stats(under)
+        left_out = {}
         for name, folder in self.lent.items():
             if not under or self.lender(under) == folder:
                 start = self.resolve(under or name).relative_to(folder.root)
-                inside = folder.walk("".join(f"{part}/" for part in start.parts))
-                found |= {f"{name}/{path}": status for path, status in inside}
-        return dict(sorted(found.items()))
+                found = folder.survey("".join(f"{part}/" for part in start.parts))
+                files |= {f"{name}/{path}": status for path, status in found.files.items()}
+                left_out |= {f"{name}/{path}": why for path, why in found.left_out.items()}
+        return Contents(dict(sorted(files.items())), left_out)
 
     def free_name(self, path: str) -> str:
         """`path`, or the like with a number where it is taken or lies in a lent folder."""

@@ -18,6 +18,7 @@ import anyio
 import anyio.to_thread
 
 from lilith.documents.document import UnreadableError
+from lilith.documents.worker_process import ParserError
 
 TIMEOUT_SECONDS = 90.0
 MAX_WORKERS = max(4, os.cpu_count() or 1)
@@ -27,6 +28,10 @@ START = (
 )
 
 T = TypeVar("T")
+
+
+class OvertimeError(ParserError):
+    """The parser ran out of time, on a slow file or a busy machine."""
 
 
 class Worker:
@@ -47,7 +52,7 @@ class Worker:
             self.process.stdin.flush()
             return cast(tuple[Any, UnreadableError | None], pickle.load(self.process.stdout))
         except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
-            raise UnreadableError("it crashed the parser, so it is probably damaged") from error
+            raise ParserError("its parser crashed or was killed") from error
 
     def stop(self) -> None:
         self.process.kill()
@@ -91,7 +96,9 @@ async def run(function: Callable[..., T], *args: object, timeout: float | None =
     try:
         result, failure = await _exchange(pool.take(), (function, args, seconds), seconds)
     except TimeoutError:
-        raise UnreadableError(f"reading it took over {seconds:g} seconds") from None
+        raise OvertimeError(f"reading it took over {seconds:g} seconds") from None
+    except OSError as error:
+        raise ParserError(f"its parser could not start: {error.strerror}") from error
     finally:
         pool.places.release()
     if failure is not None:

@@ -1,6 +1,7 @@
 """The inside of a parser process: jobs come on standard input and results leave on its output."""
 
 import contextlib
+import errno
 import faulthandler
 import os
 import pickle
@@ -14,10 +15,15 @@ from lilith.documents.document import UnreadableError, cause_of
 
 MAX_MEMORY_BYTES = 4 * 2**30
 GRACE_SECONDS = 2
+SHORTAGES = (errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.EAGAIN)
 
 WorkerCall = tuple[
     Callable[..., Any], tuple[Any, ...], float
 ]  # what to call, with what, and for how long
+
+
+class ParserError(UnreadableError):
+    """The parser failed, and the file may well be sound, so another try is worth making."""
 
 
 def serve() -> None:
@@ -46,12 +52,22 @@ def _work(job: WorkerCall) -> tuple[Any, UnreadableError | None]:
         # This watchdog needs neither the parent nor the interpreter's lock, which C code may hold.
         faulthandler.dump_traceback_later(timeout + GRACE_SECONDS, exit=True)
         return function(*args), None
-    except UnreadableError as error:
-        return None, error
     except Exception as error:
-        return None, UnreadableError(cause_of(error))
+        return None, _failure(error)
     finally:
         faulthandler.cancel_dump_traceback_later()
+
+
+def _failure(error: Exception) -> UnreadableError:
+    """Return the error to report, which is a ParserError if the machine is behind it."""
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, ImportError | MemoryError):
+            return ParserError(cause_of(cause))
+        if isinstance(cause, OSError) and cause.errno in SHORTAGES:
+            return ParserError(f"its parser failed: {cause.strerror}")
+        cause = cause.__cause__
+    return error if isinstance(error, UnreadableError) else UnreadableError(cause_of(error))
 
 
 def _limit_memory() -> None:

@@ -119,6 +119,26 @@ class Database:
             self._run("delete from passages where file = ?", file)
             self._run("delete from file_terms where rowid = ?", file)
             self._run("delete from files where id = ?", file)
+            self._run(f"pragma user_version = {self.deletions() + 1}")
+
+    def deletions(self) -> int:
+        """Return how many files were deleted or replaced since the last `scrub`.
+
+        The count is stored with each deletion, so that a killed process leaves it for the next.
+        """
+        return int(self._run("pragma user_version")[0][0])
+
+    def scrub(self) -> None:
+        """Erase what deleted rows leave on disk: in FTS5's segments, in free pages, in the log."""
+        while deletions := self.deletions():
+            for table in ("passage_terms", "file_terms"):
+                self._run(f"insert into {table} ({table}) values ('optimize')")
+            self._run("vacuum")
+            is_held_by_reader = self._run("pragma wal_checkpoint(truncate)")[0][0]
+            if is_held_by_reader:
+                return
+            with self.transaction("immediate"):
+                self._run(f"pragma user_version = {self.deletions() - deletions}")
 
     def files(self) -> list[File]:
         return [File(*row) for row in self._run("select * from files order by path")]

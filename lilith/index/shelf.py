@@ -3,7 +3,6 @@
 import hashlib
 import math
 import os
-import re
 import sqlite3
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -18,10 +17,12 @@ import anyio
 
 from lilith.core.concurrency import in_thread, together
 from lilith.core.errors import ToolError
-from lilith.core.lending import Folder, printable
+from lilith.core.lending import Folder, Survey, printable
+from lilith.core.omissions import stamp as stamp_of
 from lilith.core.workspace import Workspace
 from lilith.documents import worker
 from lilith.documents.document import UnreadableError
+from lilith.documents.worker_process import ParserError
 from lilith.index import entries, store
 from lilith.index.database import Database, File
 
@@ -29,9 +30,6 @@ T = TypeVar("T")
 FILE_SECONDS = entries.OCR_SECONDS + 300
 WAIT_SECONDS = 0.3
 BAR_CHARS = 20
-
-# Windows and Office leave these in any folder. They would crowd the list of unreadable files.
-_LITTER = re.compile(r"(?:^|/)(?:thumbs\.db|desktop\.ini|~\$[^/]*)$", re.I)
 
 
 @dataclass
@@ -41,7 +39,9 @@ class Report:
     files: int = 0
     read: int = 0
     waiting: int = 0  # not read yet, for lack of time
-    problems: dict[str, str] = field(default_factory=dict)
+    problems: dict[str, str] = field(default_factory=dict)  # of the files that were tried
+    left_out: dict[str, str] = field(default_factory=dict)  # what was not tried, and why
+    hidden: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -61,17 +61,16 @@ class Shelf:
         """The index of a workspace's own files lies beside it, and is deleted with it."""
         return store.folder_for(self.home, self.lent.root) if self.lent else self.workspace.index
 
-    def stats(self, report: Report) -> dict[str, os.stat_result]:
+    def survey(self) -> Survey:
         if not self.lent:
-            return {p: s for p, s in self.workspace.stats().items() if p == printable(p)}
+            return Survey({p: s for p, s in self.workspace.stats().items() if p == printable(p)})
+        found = self.lent.survey()
+        if found.error:  # a drive that is unplugged must not empty its index
+            raise ToolError(f"The folder {self.prefix} cannot be opened: {found.error.strerror}.")
+        return found
 
-        def note(folder: str, error: OSError) -> None:
-            if not folder:  # a drive that is unplugged must not empty its index
-                raise ToolError(f"The folder {self.prefix} cannot be opened: {error.strerror}.")
-            report.problems[self.prefix + folder] = f"it cannot be opened: {error.strerror}"
-
-        files = self.lent.walk(on_error=note)
-        return {path: status for path, status in files if not _LITTER.search(path)}
+    def open(self) -> Database:
+        return store.open_in(self.folder, self.lent.root if self.lent else None)
 
     def stored_text(self, path: str) -> str:
         """A file's text, if the index has all that its reader would give today; else empty."""
@@ -79,7 +78,7 @@ class Shelf:
             return ""
         with suppress(sqlite3.Error, ToolError):
             with self.workspace.open(path) as opened:
-                stamp = _stamp(os.fstat(opened.fileno()))
+                stamp = stamp_of(os.fstat(opened.fileno()))
             with closing(Database(store.path_in(self.folder))) as index, index.transaction():
                 file = index.file(path.removeprefix(self.prefix))
                 if file and file.is_plain and file.stamp == stamp:
@@ -105,7 +104,7 @@ async def consult(
             with ExitStack() as stack:
                 for shelf in shelves:
                     suspects = [shelf]
-                    index = await in_thread(partial(store.open_in, shelf.folder))
+                    index = await in_thread(shelf.open)
                     indexes[shelf.prefix] = stack.enter_context(closing(index))
                     await _Update(shelf, index, report, show, wanted, deadline).run()
                 suspects = list(shelves)
@@ -121,17 +120,22 @@ async def consult(
             rebuilt.update(suspects)
 
 
-def _stamp(status: os.stat_result) -> str:
-    """The time of the last change shows even an edit whose author set the file's date back."""
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-
-
 def _stale(stamps: dict[str, str], known: dict[str, File]) -> dict[str, str]:
     return {
         path: stamp
         for path, stamp in stamps.items()
         if path not in known or known[path].stamp != stamp
     }
+
+
+def _deserves_retry(error: UnreadableError, is_repeat: bool) -> bool:
+    """Return whether the failure may not be the file's fault.
+
+    Running out of time twice is the file's, or else every search would wait for it again.
+    """
+    if isinstance(error, worker.OvertimeError):
+        return not is_repeat
+    return isinstance(error, ParserError)
 
 
 @dataclass
@@ -147,10 +151,10 @@ class _Update:
 
     async def run(self) -> None:
         prefix = self.shelf.prefix
-        stats = await in_thread(partial(self.shelf.stats, self.report))
+        stats = await in_thread(self._searchable)
         smallest_first = sorted(stats, key=lambda path: (stats[path].st_size, path))
         stamps = {
-            path: _stamp(stats[path]) for path in smallest_first if self.wanted(prefix + path)
+            path: stamp_of(stats[path]) for path in smallest_first if self.wanted(prefix + path)
         }
         known = await self._known()
         if gone := known.keys() - stats.keys():
@@ -159,12 +163,29 @@ class _Update:
             await self._catch_up(stale)
             known = await self._known()
             self.show("")
-        self.report.files += len(stamps)
+        await in_thread(self._scrub)
         for path, file in known.items():
             if file.problem and path in stamps:
                 self.report.problems[prefix + path] = file.problem
         left = _stale(stamps, known)
         self.report.waiting += sum(prefix + path not in self.report.problems for path in left)
+
+    def _searchable(self) -> dict[str, os.stat_result]:
+        """Return the files that may have text, and report the rest."""
+        found, prefix = self.shelf.survey(), self.shelf.prefix
+        self.report.files += sum(self.wanted(prefix + path) for path in found.files)
+        self.report.hidden += [prefix + path for path in found.hidden]
+        for path, reason in found.left_out.items():
+            if self.wanted(prefix + path):
+                self.report.left_out[prefix + path] = reason
+        return {path: status for path, status in found.files.items() if path not in found.left_out}
+
+    def _scrub(self) -> None:
+        """Erase the words of deleted and changed files, unless a process at work will do so."""
+        if self.index.deletions():
+            with store.claim(self.shelf.folder) as is_free:
+                if is_free:
+                    self.index.scrub()
 
     async def _known(self) -> dict[str, File]:
         return {file.path: file for file in await in_thread(self.index.files)}
@@ -212,6 +233,12 @@ class _Update:
             entry = await worker.run(entries.of_file, data, prefix, path, timeout=FILE_SECONDS)
         except UnreadableError as error:
             entry = entries.Entry(problem=str(error).rstrip("."))
+            is_repeat = bool(before and (before.digest, before.problem) == (digest, entry.problem))
+            if _deserves_retry(error, is_repeat):
+                stamp = ""  # which no file has, so it stays stale
+            if is_repeat:  # replacing the entry would cost a scrub
+                await in_thread(partial(self.index.restamp, path, stamp))
+                return
         await in_thread(partial(self.index.put, path, entry, stamp, digest))
         self.report.read += 1
 

@@ -5,16 +5,19 @@ import hashlib
 import os
 import shutil
 import sqlite3
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from lilith.core.files import write_atomically
 from lilith.documents import ocr
 from lilith.index.database import Database
 
-FORMAT = 1  # of the tables, the terms and the passages
+FORMAT = 2  # of the tables, the terms and the passages
+SOURCE = "source"  # the file beside an index that holds the path of its lent folder
 # Errors of the machine, which a new index would meet too.
 NOT_DAMAGE = {
     *(sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_BUSY),
@@ -38,12 +41,14 @@ def _edition() -> str:
     return "-".join([str(FORMAT), *versions, "ocr" if ocr.is_installed() else "plain"])
 
 
-def open_in(folder: Path) -> Database:
+def open_in(folder: Path, root: Path | None = None) -> Database:
+    """Open or make the index in `folder`. `root` is the lent folder that it is of."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds the documents' text
-    if not path_in(folder).exists():
-        for earlier in folder.iterdir():
-            if not earlier.name.startswith(path_in(folder).name):
-                earlier.unlink(missing_ok=True)
+    if root and not (folder / SOURCE).exists():
+        write_atomically(folder / SOURCE, os.fsencode(root))
+    for earlier in folder.glob("*.sqlite*"):
+        if not earlier.name.startswith(path_in(folder).name):
+            earlier.unlink(missing_ok=True)
     return Database(path_in(folder))
 
 
@@ -80,3 +85,15 @@ def discard(folder: Path) -> int:
 def clear(home: Path) -> int:
     """Delete the indexes of all lent folders, and return the bytes freed."""
     return sum(map(discard, list(home.glob("indexes/*"))))
+
+
+def orphans(home: Path) -> list[Path]:
+    """Return the indexes whose folder is gone, and those too old to say which it was."""
+    return [folder for folder in sorted(home.glob("indexes/*/")) if _is_orphan(folder)]
+
+
+def _is_orphan(folder: Path) -> bool:
+    try:
+        return not stat.S_ISDIR(os.stat((folder / SOURCE).read_bytes()).st_mode)
+    except OSError as error:  # a folder that is only closed to us has not vanished
+        return isinstance(error, FileNotFoundError | NotADirectoryError)

@@ -7,10 +7,11 @@ import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from lilith.core.errors import ToolError
 from lilith.core.lending import Folder
 from lilith.core.workspace import SCRATCH
 from lilith.sandbox import libraries, seatbelt
@@ -19,8 +20,7 @@ from lilith.sandbox.guest.limits import MAX_MEMORY_BYTES, MAX_THREADS
 ENGINES = ("docker", "podman")
 ENGINE_SECONDS = 20
 NOBODY = 65534
-MAX_HIDDEN = 300  # entries of one lent folder: each goes on a command line
-FINDER_FILES = (".DS_Store", "._")  # they hold no secret, and are in every folder
+MAX_LISTED = 300  # withheld entries, for a backend that takes each on its command line
 
 
 class UnavailableError(Exception):
@@ -33,6 +33,18 @@ class Confinement:
     image: str
     private: Sequence[Path] = ()  # unreadable even where they lie among the libraries
     lent: Sequence[Folder] = ()
+    # What the lent folders hold but do not lend, as `surveyed` last found it.
+    withheld: frozenset[Path] = field(default=frozenset(), compare=False)
+
+    def surveyed(self) -> "Confinement":
+        """Return this confinement with all that the lent folders withhold just now."""
+        found = {path for folder in self.lent for path in folder.survey().withheld}
+        lent_by_name = {folder.root for folder in self.lent if os.access(folder.root, os.R_OK)}
+        return replace(self, withheld=frozenset(found - lent_by_name))
+
+    def covers(self, other: "Confinement") -> bool:
+        """Return whether a kernel that is confined so keeps code from all that `other` does."""
+        return self == other and all(map(_is_finder_file, other.withheld - self.withheld))
 
 
 @dataclass(frozen=True)
@@ -40,6 +52,7 @@ class Launch:
     command: Sequence[str]
     environment: Mapping[str, str] | None  # None for Lilith's own
     before_cell: Callable[[], None] | None = None
+    handout: bytes = b""  # too long for a command line, so the last argument is its descriptor
 
 
 def process(setup: Confinement) -> Launch:
@@ -49,23 +62,33 @@ def process(setup: Confinement) -> Launch:
 def native(setup: Confinement) -> Launch:
     lent = [str(folder.root) for folder in setup.lent]
     readable = [*libraries.readable(), *lent]
-    hidden = libraries.hidden(setup.private, lent) + [str(path) for path in _withheld(setup)]
+    hidden = libraries.hidden(setup.private, lent)
     if sys.platform == "linux":
+        hidden += map(str, setup.withheld)
         listable = [*libraries.import_folders(), *filter(os.path.isdir, lent)]
         paths = {"readable": readable, "hidden": hidden, "listable": listable}
-        return _local(setup, landlock=paths)
+        return replace(_local(setup), handout=json.dumps({"landlock": paths}).encode())
     if shutil.which(seatbelt.PROGRAM):
+        hidden += map(str, _listed(setup))
         return _local(setup, wrapper=seatbelt.wrapper(str(setup.workspace), readable, hidden))
     raise UnavailableError("it needs Linux or macOS")
 
 
-def _withheld(setup: Confinement) -> list[Path]:
-    """The hidden files and folders inside the lent ones. A link leads only to what is allowed."""
-    withheld = []
-    for folder in setup.lent:
-        found = (path for path in folder.hidden() if not path.name.startswith(FINDER_FILES))
-        withheld += [path for path in found if not path.is_symlink()][:MAX_HIDDEN]
-    return withheld
+def _listed(setup: Confinement) -> list[Path]:
+    """Return the withheld entries for a command line. Raise ToolError if they are too many."""
+    listed = sorted(path for path in setup.withheld if not _is_finder_file(path))
+    if len(listed) > MAX_LISTED:
+        raise ToolError(
+            f"Python was not started: the lent folders hold {len(listed):,} hidden or private "
+            f"entries, and this sandbox can keep code from only {MAX_LISTED}. The other tools "
+            "still read the files. For code, the user must lend a smaller folder."
+        )
+    return listed
+
+
+def _is_finder_file(path: Path) -> bool:
+    """Return whether macOS keeps a file's looks there. Such files are in every folder."""
+    return path.name == ".DS_Store" or path.name.startswith("._")
 
 
 def _local(setup: Confinement, **orders: object) -> Launch:
@@ -120,7 +143,7 @@ def _lent_mounts(setup: Confinement) -> list[str]:
     """Each folder is where the workspace's link expects it, with its hidden entries covered."""
     roots = [folder.root for folder in setup.lent if folder.root.is_dir()]
     mounts = [_mount(root, str(root), "readonly") for root in roots]
-    for path in _withheld(setup):
+    for path in _listed(setup):
         # Any harmless folder will do as a cover: podman copies what a tmpfs covers into it.
         cover = libraries.GUEST if path.is_dir() else Path(os.devnull)
         mounts.append(_mount(cover, str(path), "readonly"))
@@ -129,8 +152,8 @@ def _lent_mounts(setup: Confinement) -> list[str]:
 
 def _mount(source: Path, target: str, *flags: str) -> str:
     """The option is a line of CSV."""
-    paths = (field.replace('"', '""') for field in (f"source={source}", f"target={target}"))
-    return ",".join(["--mount=type=bind", *(f'"{field}"' for field in paths), *flags])
+    paths = (cell.replace('"', '""') for cell in (f"source={source}", f"target={target}"))
+    return ",".join(["--mount=type=bind", *(f'"{cell}"' for cell in paths), *flags])
 
 
 def _hand_over(workspace: Path) -> None:

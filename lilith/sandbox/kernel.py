@@ -76,8 +76,8 @@ class Kernel:
         return unlocated(text, self.setup.workspace, self.setup.lent)
 
     def use(self, setup: Confinement) -> None:
-        """A running kernel's confinement cannot change, so other folders need a new one."""
-        if setup != self.setup:
+        """A running kernel's confinement cannot change, so any other needs a new kernel."""
+        if not (self._link and self.setup.covers(setup)):
             self._lost_unseen |= self._link is not None
             self.close()
             self.setup = setup

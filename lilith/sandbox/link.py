@@ -4,8 +4,9 @@ import json
 import os
 import signal
 import subprocess
+import tempfile
 from collections import deque
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import anyio
 
@@ -39,16 +40,7 @@ class Printed:
 class Link:
     def __init__(self, launch: Launch) -> None:
         self.launch = launch
-        self.process = subprocess.Popen(
-            launch.command,
-            env=launch.environment,
-            cwd="/",
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            bufsize=0,
-            start_new_session=True,  # Ctrl-C is for Lilith to handle
-        )
+        self.process = _spawn(launch)
         assert self.process.stdin and self.process.stdout and self.process.stderr
         self._pipes = self.process.stdin, self.process.stdout, self.process.stderr
         self._requests, self._messages, self._output = (pipe.fileno() for pipe in self._pipes)
@@ -100,6 +92,27 @@ class Link:
         except subprocess.TimeoutExpired:
             self.process.kill()
             self.process.wait()
+
+
+def _spawn(launch: Launch) -> subprocess.Popen[bytes]:
+    with ExitStack() as stack:
+        descriptors = []
+        if launch.handout:
+            file = stack.enter_context(tempfile.TemporaryFile())
+            file.write(launch.handout)
+            file.seek(0)
+            descriptors.append(file.fileno())
+        return subprocess.Popen(
+            [*launch.command, *map(str, descriptors)],
+            env=launch.environment,
+            cwd="/",
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            pass_fds=descriptors,
+            bufsize=0,
+            start_new_session=True,  # Ctrl-C is for Lilith to handle
+        )
 
 
 async def _read(fd: int) -> bytes:

@@ -7,7 +7,7 @@ from typing import Literal
 from lilith.core.errors import ToolError
 from lilith.core.tool import Output, tool
 from lilith.tools import editor
-from lilith.tools.listing import count, listing
+from lilith.tools.listing import count, listing, with_left_out
 from lilith.tools.matching import check_length
 from lilith.tools.services import Ctx
 
@@ -25,8 +25,13 @@ def glob_files(ctx: Ctx, pattern: str) -> str:
     ctx.workspace.resolve(pattern)
     parts = [part for part in pattern.casefold().split("/") if part not in ("", ".")]
     parts = parts if "/" in pattern else ["**", *parts]
-    found = [path for path in ctx.workspace.readable() if _fits(path.casefold().split("/"), parts)]
-    return "\n".join(found) or "No file matches."
+
+    def fits(path: str) -> bool:
+        return _fits(path.casefold().split("/"), parts)
+
+    files, left_out = ctx.workspace.contents()
+    found = list(filter(fits, files)) or ["No file matches."]
+    return with_left_out(found, {path: why for path, why in left_out.items() if fits(path)})
 
 
 def _fits(names: Sequence[str], parts: Sequence[str]) -> bool:

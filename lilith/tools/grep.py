@@ -35,7 +35,8 @@ async def grep(ctx: Ctx, pattern: str, path: str = ".", ignore_case: bool = Fals
     """Find every line that matches a regular expression, in documents too."""
     pattern = _checked(f"(?i){pattern}" if ignore_case else pattern)
     workspace = ctx.workspace
-    files = list((await in_thread(partial(under, workspace, path)))[1])
+    _, (readable, left_out) = await in_thread(partial(under, workspace, path))
+    files = [file for file in readable if file not in left_out]
     documents = await in_thread(lambda: {f for f in files if _is_document(workspace, f)})
     indexed = documents | {file for file in files if kinds.suffix_of(file) in MARKED_UP}
 
@@ -52,6 +53,7 @@ async def grep(ctx: Ctx, pattern: str, path: str = ".", ignore_case: bool = Fals
                 raise ToolError(
                     f"Searching {file} took over {SEARCH_SECONDS:g} s. Use a simpler pattern."
                 ) from None
+        report.left_out |= left_out
         return found.output(shortfall(report))
 
     if not indexed:

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
+from lilith.core import omissions
 from lilith.core.records import Progress
 from lilith.tools.listing import count
 from lilith.tools.services import Ctx
@@ -50,4 +51,4 @@ def shortfall(report: "Report") -> list[str]:
         lines.append(f"Nor {count(more, 'more file')}; `lilith index` names them all.")
     if report.waiting:
         lines.append(f"Not read yet: {count(report.waiting, 'file')}. The next search reads on.")
-    return lines
+    return [*lines, *omissions.summary(report.left_out)]

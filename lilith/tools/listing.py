@@ -3,7 +3,8 @@
 import os
 from collections import Counter
 
-from lilith.core.workspace import Workspace
+from lilith.core import omissions
+from lilith.core.workspace import Contents, Workspace
 
 
 def count(number: int, noun: str) -> str:
@@ -14,19 +15,19 @@ def is_folder(workspace: Workspace, path: str) -> bool:
     return os.path.isdir(workspace.resolve(path))
 
 
-def under(workspace: Workspace, path: str) -> tuple[str, dict[str, os.stat_result]]:
+def under(workspace: Workspace, path: str) -> tuple[str, Contents]:
     """The files at or below `path`, and the folder's name with which all of theirs begin."""
     name = workspace.canonical(path)
     if is_folder(workspace, path):
         folder = "" if name == "." else f"{name}/"
-        return folder, workspace.readable(folder)
+        return folder, workspace.contents(folder)
     with workspace.open(path) as file:
-        return name[: name.rfind("/") + 1], {name: os.fstat(file.fileno())}
+        return name[: name.rfind("/") + 1], Contents({name: os.fstat(file.fileno())}, {})
 
 
 def listing(workspace: Workspace, path: str) -> str:
     folder, found = under(workspace, path)
-    names = {file.removeprefix(folder): stat for file, stat in found.items()}
+    names = {file.removeprefix(folder): stat for file, stat in found.files.items()}
     inner = Counter(name.partition("/")[0] for name in names if "/" in name)
     lines = [f"{folder}{name}/ ({count(files, 'file')})" for name, files in inner.items()]
     lines += [
@@ -34,4 +35,9 @@ def listing(workspace: Workspace, path: str) -> str:
         for name, stat in names.items()
         if "/" not in name
     ]
-    return "\n".join(lines) or "There are no files."
+    return with_left_out(lines or ["There are no files."], found.left_out)
+
+
+def with_left_out(lines: list[str], left_out: dict[str, str]) -> str:
+    """Return a list of files as text, after the notes, which a long list would push off a page."""
+    return "\n".join([*(f"[{note}]" for note in omissions.summary(left_out)), *lines])

@@ -55,7 +55,7 @@ tools.NAME(...) calls any read-only tool and returns its whole text.
     if ctx.services.settings.sandbox == "process":
         ctx.scope.warn(UNCONFINED)
     expected = [] if Kernel in ctx.services.lasting else PACKAGES
-    kernel = _kernel(ctx)
+    kernel = await _kernel(ctx)
     await in_thread(ctx.workspace.prepare_for_code)
     before = await in_thread(partial(_versions, ctx.workspace))
     outcome = await kernel.run(code, min(timeout, MAX_SECONDS), partial(_serve, ctx), expected)
@@ -73,12 +73,15 @@ tools.NAME(...) calls any read-only tool and returns its whole text.
     return Output(text, sources=await _sources(ctx.workspace, outcome.opened))
 
 
-def _kernel(ctx: Ctx) -> Kernel:
+async def _kernel(ctx: Ctx) -> Kernel:
+    """Return the kernel, which starts anew if a secret has come into a lent folder."""
     settings = ctx.services.settings
     env_files = set(settings.origins.values()) - {"environment", "flag"}
     private = [settings.home, *(expanded(file) for file in {".env", *env_files})]
     lent = list(ctx.workspace.lent.values())
     setup = Confinement(ctx.workspace.root, settings.sandbox_image, private, lent)
+    if lent and settings.sandbox != "process":
+        setup = await in_thread(setup.surveyed)
     kernel = ctx.services.lasting.get(Kernel, partial(Kernel, settings.sandbox, setup))
     kernel.use(setup)
     return kernel

@@ -38,12 +38,12 @@ def workspace(tmp_path, archive):
 def test_lent_files_are_read_in_place_and_are_not_the_runs_own(workspace):
     assert workspace.read("./archive/near.txt") == b"text of b.txt"
     assert workspace.origin("archive/a.txt") == "lent" and workspace.files() == []
-    assert sorted(dict(workspace.lent["archive"].walk())) == ["a.txt", "in/b.txt"]
+    assert sorted(workspace.lent["archive"].survey().files) == ["a.txt", "in/b.txt"]
 
 
 @pytest.mark.parametrize("path", UNLENT)
 def test_hidden_files_and_links_that_lead_out_are_refused(workspace, path):
-    with pytest.raises(ToolError, match=r"hidden|leads out"):
+    with pytest.raises(ToolError, match=r"not lent|leads out"):
         workspace.read(path)
 
 
@@ -97,7 +97,7 @@ def test_a_container_gets_the_folder_read_only_with_its_hidden_entries_covered(
 ):
     monkeypatch.setattr(backends, "_engine", lambda image: "docker")
     setup = backends.Confinement(workspace.root, "image", lent=list(workspace.lent.values()))
-    command = backends.docker(setup).command
+    command = backends.docker(setup.surveyed()).command
     assert f'--mount=type=bind,"source={archive}","target={archive}",readonly' in command
     for hidden in (".env", "in/.git", "home"):
         assert any(part.endswith(f'"target={archive / hidden}",readonly') for part in command)

@@ -72,20 +72,26 @@ def _file_rules(
     rules.allow(workspace, rules=FSAccess.all() & ~(FSAccess.MAKE_CHAR | FSAccess.MAKE_BLOCK))
     rules.allow(os.devnull, rules=FSAccess.READ_FILE | FSAccess.WRITE_FILE)
     rules.allow(*listable, rules=FSAccess.READ_DIR)
-    secrets = [Path(path) for path in hidden]
-    for root in readable:
+    secrets = set(map(Path, hidden))
+    holders = {folder for secret in secrets for folder in secret.parents}
+    for path in _around(readable, secrets, holders):
         with suppress(PermissionError, FileNotFoundError):
-            for path in _around(Path(root), secrets):
-                rules.allow(path, rules=READ | FSAccess.READ_DIR if path.is_dir() else READ)
+            rules.allow(path, rules=READ | FSAccess.READ_DIR if path.is_dir() else READ)
     return rules
 
 
-def _around(path: Path, hidden: list[Path]) -> Iterator[Path]:
-    """Landlock can only allow, so a folder that holds a secret is allowed entry by entry."""
-    if path in hidden or path.is_symlink():
-        return
-    if inside := [secret for secret in hidden if secret.is_relative_to(path)]:
-        for entry in path.iterdir():
-            yield from _around(entry, inside)
-    else:
-        yield path
+def _around(roots: list[str], secrets: set[Path], holders: set[Path]) -> Iterator[Path]:
+    """Yield the files and whole folders that make up `roots` without `secrets`.
+
+    Landlock can only allow, so a folder that holds a secret is allowed entry by entry.
+    """
+    waiting = list(map(Path, roots))
+    while waiting:
+        path = waiting.pop()
+        if path in secrets or os.path.islink(path):
+            continue
+        if path in holders:
+            with suppress(PermissionError, FileNotFoundError):
+                waiting += path.iterdir()
+        else:
+            yield path

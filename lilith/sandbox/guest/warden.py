@@ -32,8 +32,12 @@ class Orders(TypedDict):
     wrapper: NotRequired[list[str]]
 
 
-def main(given: str) -> None:
+def main(given: str, handout: str = "") -> None:
+    """Start the kernel and watch it. `handout` is the descriptor of a file with more orders."""
     orders: Orders = json.loads(given)
+    if handout:
+        with open(int(handout), "rb") as file:
+            orders.update(json.load(file))
     family.take_charge()
     limits.impose()
     wakeups = _catch(signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGCHLD)
