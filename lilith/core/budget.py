@@ -5,9 +5,10 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
-import anyio
-
+from lilith.core.calls import Send, gated
 from lilith.core.guards import CallLog
+from lilith.core.model import Model, Reply, Request
+from lilith.core.reserve import Call, Reserve, prompt_tokens
 from lilith.core.scope import Scope
 
 MEMBERS_SHARE = 0.8  # of the cost cap. The rest pays for their reports and the lead's answer.
@@ -20,10 +21,19 @@ Role = Literal["lead", "attempt", "member"]  # an attempt is a vote's; a member 
 class RunSpending:
     """What the loops of one run must know of each other to keep to its cost cap."""
 
-    under_way: int = 0  # model calls whose cost is not in the ledger yet
-    dearest: float | None = None  # None until a call has been priced
+    reserve: Reserve = field(default_factory=Reserve)
     closing_call_made: bool = False
-    changed: anyio.Event = field(default_factory=anyio.Event)
+
+    async def reserving(self, model: Model, request: Request, send: Send) -> Reply:
+        """Send a call, with what it may cost set aside while it is under way."""
+        key, paid_usd = object(), None
+        self.reserve.hold(key, Call(model.name, prompt_tokens(request)))
+        try:
+            reply = await send()
+            paid_usd = reply.cost_usd or 0.0
+            return reply
+        finally:
+            self.reserve.release(key, paid_usd)
 
 
 @dataclass(frozen=True)
@@ -67,23 +77,15 @@ class Budget:
 
     @asynccontextmanager
     async def calling(self, scope: Scope) -> AsyncIterator[None]:
-        """Around a model step. It waits while the calls under way might spend the cost cap."""
-        spending, ledger = self.spending, scope.journal.ledger
-        while self.max_cost is not None and spending.under_way and not ledger.unpriced:
-            each = self.max_cost if spending.dearest is None else spending.dearest
-            if ledger.known_usd + spending.under_way * each < self.max_cost:
-                break
-            await spending.changed.wait()
-        spending.under_way += 1
-        try:
+        """Begin a model step once the calls under way cannot spend the rest of the cost cap."""
+        if self.max_cost is None:
             yield
-        finally:
-            spending.under_way -= 1
-            if (step := scope.journal.steps.get(scope.key)) and step.charge:
-                spending.dearest = max(spending.dearest or 0, step.charge.cost_usd or 0)
-            if self.max_cost is not None:
-                spending.changed.set()
-                spending.changed = anyio.Event()
+            return
+        reserve, ledger = self.spending.reserve, scope.journal.ledger
+        while reserve.might_spend(self.max_cost - ledger.known_usd) and not ledger.unpriced:
+            await reserve.next_release()
+        with gated(scope.journal.path, self.spending.reserving):
+            yield
 
     def warning(self, log: CallLog) -> str | None:
         """Given in the one turn that follows the call which crossed the line."""

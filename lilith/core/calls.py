@@ -2,7 +2,12 @@
 
 import re
 from asyncio import CancelledError
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import NoReturn
 
 from lilith.core.errors import ModelError
@@ -20,6 +25,11 @@ SEARCHER = (
 # Some models narrate only in their thinking, where the bare word may be just a mention.
 _REPORT = re.compile(r"INJECTION_DETECTED.{0,300}")
 _THOUGHT_REPORT = re.compile(r"^\W{0,5}INJECTION_DETECTED.{0,300}", re.MULTILINE)
+
+Send = Callable[[], Awaitable[Reply]]
+Gate = Callable[[Model, Request, Send], Awaitable[Reply]]  # it decides when a call is sent
+
+_gates: ContextVar[tuple[tuple[str, Gate], ...]] = ContextVar("gates", default=())
 
 
 @dataclass(frozen=True)
@@ -63,8 +73,30 @@ def _bill(scope: Scope, model: Model, error: BaseException | None) -> None:
         scope.event("billed", charge=Charge(model.name, error.usage, error.cost_usd))
 
 
+@contextmanager
+def gated(journal: Path, gate: Gate) -> Iterator[None]:
+    """Pass the run's model calls through `gate`, in this block and in the tasks that it starts.
+
+    The gate that was set last comes first. Another run, such as one that a tool starts, is exempt.
+    """
+    token = _gates.set((*_gates.get(), (journal.parent.name, gate)))
+    try:
+        yield
+    finally:
+        _gates.reset(token)
+
+
 async def call_model(scope: Scope, model: Model, request: Request) -> Reply:
-    """For the action of a model step: shows progress, and bills attempts that gave no reply."""
+    """Return the model's reply, once the run's gates let the call go. Use it in a model step."""
+    send: Send = partial(_send, scope, model, request)
+    for run, gate in _gates.get():
+        if run == scope.journal.path.parent.name:
+            send = partial(gate, model, request, send)
+    return await send()
+
+
+async def _send(scope: Scope, model: Model, request: Request) -> Reply:
+    """Make the call, show its progress, and bill the attempts that gave no reply."""
 
     def on_text(text: str) -> None:
         scope.recorder.tell(Progress(scope.key, "text", text))

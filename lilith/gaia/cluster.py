@@ -22,6 +22,7 @@ from lilith.api.run import Run
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import UsageError
 from lilith.core.records import Outcome
+from lilith.core.reserve import Call
 from lilith.core.workspace import MAX_READ_BYTES
 from lilith.gaia import worker
 from lilith.gaia.attempt import Spending, StoppedError
@@ -31,6 +32,7 @@ from lilith.settings import Settings
 
 CONNECT_SECONDS = 10
 PARTING_SECONDS = 5  # for a worker that is told to stop to send its last lines
+VERDICT_SECONDS = 0.3  # for which a reply is put off while the worker's calls must wait
 
 
 @asynccontextmanager
@@ -109,6 +111,7 @@ class Cluster:
                 await asyncio.wait([ending], timeout=PARTING_SECONDS)
             listening.cancel()
             ending.cancel()
+            talk.release_all()
             await asyncio.gather(listening, ending, return_exceptions=True)
             future.release()
 
@@ -135,6 +138,8 @@ class _Conversation:
         assert question.journal, "a batch says where each journal goes"
         self._client, self._run, self._spending = client, run, spending
         self._question, self._journal = question, question.journal
+        self._waiting: dict[str, asyncio.Task[bool]] = {}  # calls whose verdict is not sent yet
+        self._calls: set[str] = set()  # the keys of those, and of the calls under way
 
     async def listen(self) -> None:
         async with worker.open_queue(self.channel, self._client) as reports:
@@ -148,13 +153,40 @@ class _Conversation:
     async def _reply(self, sender: str, report: worker.Report | None) -> object:
         if report is None:
             self.worker = sender
+            self.release_all()
             return await in_thread(self._parcel)
         self._spending.usd += report["usd"]
         self._spending.unpriced = report["unpriced"] or self._spending.unpriced
         if sender != self.worker:
             return None
+        for key, fields in report["asked"].items():
+            self._calls.add(key)
+            self._waiting[key] = asyncio.create_task(self._spending.admit(key, Call(*fields)))
+        for key, paid_usd in report["ended"].items():
+            self._release(key, paid_usd)
         Mirror(self._journal).apply(report["run"])
-        return None if self.stopping else self._spending.cap - self._spending.usd
+        verdicts = await self._verdicts()
+        return None if self.stopping else verdicts
+
+    async def _verdicts(self) -> dict[str, bool]:
+        """Return whether each call that need wait no longer may go, by its key."""
+        if self._waiting:
+            await asyncio.wait(
+                self._waiting.values(), timeout=VERDICT_SECONDS, return_when=asyncio.FIRST_COMPLETED
+            )
+        decided = [key for key, admission in self._waiting.items() if admission.done()]
+        return {key: self._waiting.pop(key).result() for key in decided}
+
+    def release_all(self) -> None:
+        """Free what is set aside for the calls of a worker that has ended or was lost."""
+        for key in list(self._calls):
+            self._release(key, None)
+
+    def _release(self, key: str, paid_usd: float | None) -> None:
+        self._calls.discard(key)
+        if admission := self._waiting.pop(key, None):
+            admission.cancel()
+        self._spending.release(key, paid_usd)
 
     def _parcel(self) -> worker.Parcel:
         files, memory = attachments.gather(self._question.files), self._run.lent_memory
@@ -164,5 +196,5 @@ class _Conversation:
             files={name: f.read_bytes() if isinstance(f, Path) else f for name, f in files},
             memory=memory.read_bytes() if memory else None,
             run=Mirror(self._journal).changes(),
-            usd_left=self._spending.cap - self._spending.usd,
+            cap=self._spending.cap,
         )

@@ -1,8 +1,9 @@
 """A question on a Dask worker, which reports to the batch's process as the journal grows.
 
 The two take turns. The worker says hello, and gets the attachments, the memory and the run so far.
-Then it sends a Report after each step, and gets what is left to spend, or None to stop. Dask calls
-`work` again if its worker is lost, so each call has a name, and a queue for its replies.
+Then it sends a Report after each step, and gets None if it is to stop. Under a cost cap, a report
+also asks leave for each model call, and the reply says which may go. Dask calls `work` again if its
+worker is lost, so each such call has a name, and a queue for its replies.
 """
 
 import asyncio
@@ -24,6 +25,7 @@ from lilith.core.concurrency import in_thread
 from lilith.core.errors import UsageError
 from lilith.core.journal import NAME
 from lilith.core.records import Outcome, Progress, Record
+from lilith.core.reserve import Call
 from lilith.gaia.attempt import Spending, attempt, model_name
 from lilith.gaia.mirror import Changes, Mirror
 from lilith.settings import load_settings
@@ -38,17 +40,63 @@ class Parcel(TypedDict):
     files: dict[str, bytes]
     memory: bytes | None
     run: Changes
-    usd_left: float
+    cap: float  # the whole batch's
 
 
 class Report(TypedDict):
     run: Changes
     usd: float  # spent since the last report
     unpriced: str | None
+    asked: dict[str, list[Any]]  # the fields of each Call that has begun to wait, by its key
+    ended: dict[str, float | None]  # what was paid for each call that has ended, by its key
     last: bool
 
 
 Exchange = Callable[[Report | None], Awaitable[Any]]
+
+
+class _RemoteSpending(Spending):
+    """One question's spending. The batch's process decides which of its calls may go."""
+
+    def __init__(self, cap: float, news: asyncio.Event) -> None:
+        super().__init__(cap)
+        self.waiting: dict[str, asyncio.Future[bool]] = {}
+        self._asked: dict[str, list[Any]] = {}
+        self._ended: dict[str, float | None] = {}
+        self._reported_usd = 0.0
+        self._news = news
+
+    async def admit(self, key: str, call: Call) -> bool:
+        self._asked[key] = list(call)
+        self.waiting[key] = asyncio.get_running_loop().create_future()
+        self._news.set()
+        try:
+            return await self.waiting[key]
+        finally:
+            del self.waiting[key]
+
+    def release(self, key: str, paid_usd: float | None = None) -> None:
+        self._ended[key] = paid_usd
+        self._news.set()
+
+    def report(self, changes: Changes, last: bool) -> Report:
+        """Return a report of what has happened since the one before."""
+        report = Report(
+            run=changes,
+            usd=self.usd - self._reported_usd,
+            unpriced=self.unpriced,
+            asked=self._asked,
+            ended=self._ended,
+            last=last,
+        )
+        self._reported_usd, self._asked, self._ended = self.usd, {}, {}
+        return report
+
+    def decide(self, verdicts: dict[str, bool]) -> None:
+        """Tell waiting calls whether they may go."""
+        for key, may_go in verdicts.items():
+            if (waiting := self.waiting.get(key)) and not waiting.done():
+                waiting.set_result(may_go)
 
 
 @asynccontextmanager
@@ -93,7 +141,8 @@ def _with_own_keys(run: Run, env_file: PathLike | None) -> Run:
 
 async def _see_through(run: Run, parcel: Parcel, journal: Path, exchange: Exchange) -> Outcome:
     question = Question(parcel["question"], parcel["files"], journal=journal)
-    mirror, spending, grown = Mirror(journal), Spending(parcel["usd_left"]), asyncio.Event()
+    mirror, grown = Mirror(journal), asyncio.Event()
+    spending = _RemoteSpending(parcel["cap"], grown)
     await in_thread(partial(mirror.apply, parcel["run"]))
 
     def listen(news: Record | Progress) -> None:
@@ -102,19 +151,18 @@ async def _see_through(run: Run, parcel: Parcel, journal: Path, exchange: Exchan
 
     running = asyncio.create_task(attempt(replace(run, listeners=[listen]), question, spending))
     running.add_done_callback(lambda _: grown.set())
-    reported, last = 0.0, False
+    last = False
     try:
         while not last:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(grown.wait(), REPORT_SECONDS)
+            if not spending.waiting:  # else ask again at once: the other side sets the pace
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(grown.wait(), REPORT_SECONDS)
             grown.clear()
-            last, usd, reported = running.done(), spending.usd - reported, spending.usd
+            last = running.done()
             changes = await in_thread(mirror.changes)
-            left = await exchange(
-                Report(run=changes, usd=usd, unpriced=spending.unpriced, last=last)
-            )
-            if left is not None:
-                spending.cap = reported + left
+            verdicts = await exchange(spending.report(changes, last))
+            if verdicts is not None:
+                spending.decide(verdicts)
             elif not running.cancelling():
                 running.cancel()
     finally:
