@@ -5,7 +5,6 @@ from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import anyio
 
@@ -17,9 +16,6 @@ from lilith.core.journal import Journal, is_running
 from lilith.core.records import Listener, Progress
 from lilith.memory import threads
 
-if TYPE_CHECKING:
-    pass
-
 PIPED = "stdin.txt"
 POLL_SECONDS = 0.1
 
@@ -30,6 +26,7 @@ class Question:
     files: Files = None
     thread: str | None = None  # the thread to continue, or to begin
     piped: str = ""  # data that came with it, and is not the user's own words
+    public_files: bool = False  # the attachments are published, and so are no private text
     parent: Path | None = None  # the journal to continue, where no thread names it
     journal: Path | None = None  # where to write; by default in a new folder under LILITH_HOME
 

@@ -1,6 +1,6 @@
 """An agent's models and tools while it runs, and the loops that are made of them."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,10 +18,12 @@ from lilith.core.budget import Budget, Role, RunSpending
 from lilith.core.compaction import Compactor
 from lilith.core.dispatch import Dispatcher
 from lilith.core.guards import call_budget, cooldown, dedup, near_duplicates, same_url
+from lilith.core.journal import Journal
 from lilith.core.loop import Loop
 from lilith.core.messages import ToolCall
 from lilith.core.model import Model, ToolSpec
 from lilith.core.outputs import MAX_RESULT_CHARS, filter_text
+from lilith.core.provenance import Provenance
 from lilith.core.records import Header
 from lilith.core.resources import Resources
 from lilith.core.scope import Scope
@@ -34,6 +36,7 @@ from lilith.settings import Settings
 from lilith.strategies.job import Job
 from lilith.tools.reading import file_text
 from lilith.tools.services import PAGE_CHARS, Services
+from lilith.tools.web_guard import WebGuard
 
 if TYPE_CHECKING:
     from lilith.api.agent import Agent
@@ -54,6 +57,8 @@ class Runtime:
     is_offline: bool = False  # every reply comes from the journal
     system: str | None = None  # a sub-agent's; the run's own is in its header
     approver: Approver | None = None
+    can_ask: bool = False  # a person is there, who can allow what the web guard holds back
+    earlier: Sequence[Journal] = ()  # the runs that this one continues
     steering: Steering | None = None
     spending: RunSpending = field(default_factory=RunSpending)
     wrap: Callable[[Tool], Tool] = lambda tool: tool  # `verify` puts itself around every tool
@@ -192,7 +197,6 @@ class Runtime:
     ) -> Dispatcher:
         options, header = self.settings.options, scope.journal.header
         tools = {name: self.wrap(tool) for name, tool in self.tools.items()}
-        spare = toolset.spare(self.settings, self.models) if scope.recorder.live else dict
         if options.withhold_leaks:
             tools = {name: screening(header, tool) for name, tool in tools.items()}
         builtin_guards = [dedup, same_url, near_duplicates(options.dedup_threshold), cooldown]
@@ -207,10 +211,19 @@ class Runtime:
             withheld=partial(is_withheld, header) if options.withhold_leaks else None,
             seconds_left=partial(budget.seconds_left, scope),
             filters=self.agent.filters,
-            confirmation=Confirmation(held, self.approver),
-            spare=lambda: {name: self.wrap(tool) for name, tool in spare().items()},
+            confirmation=Confirmation(held, self.approver, self._web_guard(scope), self.can_ask),
             max_result_chars=MAX_RESULT_CHARS * self.page_chars // PAGE_CHARS,
         )
+
+    def _web_guard(self, scope: Scope) -> WebGuard | None:
+        options = self.settings.options
+        if options.web == "open":
+            return None
+        instructions = f"{options.instructions}\n{options.system_prompt or ''}"
+        provenance = Provenance([*self.earlier, scope.journal], instructions)
+        tools = self.tools.items()
+        builtin = {name for name, tool in tools if not (tool._is_private or tool._is_nested)}
+        return WebGuard(provenance, builtin, is_off=options.web == "off")
 
     async def _file_text(self, workspace: Workspace, path: str) -> str:
         text = await file_text(workspace, path)

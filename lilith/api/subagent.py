@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from lilith.api.agent import Agent
 
 OF_THE_RUN = ("max_cost", "max_time", "as_of", "docs", "web_cache", "withhold_leaks")
+WEB_BY_STRICTNESS = ("open", "guarded", "off")
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,8 @@ async def _answer(agent: "Agent", ctx: Context[Any], question: str) -> Outcome:
             settings=settings.with_options(confirm=(*options.confirm, *held)),
             system=system,
             approver=caller.approver,
+            can_ask=caller.can_ask,
+            earlier=caller.earlier,
             spending=caller.spending,
             wrap=caller.wrap,
             context_window=window,
@@ -104,6 +107,8 @@ def _settings(agent: "Agent", caller: Runtime) -> Settings:
     outer = caller.settings.options
     own = settings_of(agent.replace(env_file=agent.env_file or caller.agent.env_file))
     shared = {name: getattr(outer, name) for name in OF_THE_RUN}
+    own_web = agent.options.get("web") and own.options.web
+    shared["web"] = max(outer.web, own_web or outer.web, key=WEB_BY_STRICTNESS.index)
     if not agent.model:
         shared["model"] = outer.model
     return with_implied_options(own, agent).with_options(**shared)

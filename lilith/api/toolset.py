@@ -1,11 +1,11 @@
 """Which tools a run has: the built-in ones, the user's, those of MCP servers and a strategy's."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from lilith.api.recalling import SEARCH_MEMORY, RunMemory
@@ -18,7 +18,6 @@ from lilith.core.model import ToolSpec
 from lilith.core.records import Header
 from lilith.core.tool import Context, Output, Source, Tool
 from lilith.documents.document import UnreadableError
-from lilith.providers.registry import Models
 from lilith.settings import Settings
 from lilith.strategies.solve import strategy_for
 from lilith.tools import belt
@@ -94,18 +93,6 @@ class Offer:
         return tools
 
 
-def spare(settings: Settings, models: Models) -> Callable[[], dict[str, Tool]]:
-    """The built-in tools that answer to their names though not offered. Imported on first use."""
-
-    @cache
-    def load() -> dict[str, Tool]:
-        names = belt.MODULES if settings.options.builtin_tools is None else ()
-        tools = belt.tools_named(names, settings, has_vision=bool(models.vision()))
-        return {tool.spec.name: tool for tool in tools}
-
-    return load
-
-
 def reminders(specs: Sequence[ToolSpec], services: Services) -> list[Reminder]:
     """They tell the model of state that its tools have lost, as after a resume."""
     found = [kernel_reminder(services.lasting)]
@@ -149,7 +136,7 @@ def _from_outside(tool: Tool) -> Tool:
         images = [await in_thread(partial(_prepared, image)) for image in output.images]
         return replace(output, sources=(*output.sources, *implied), images=tuple(images))
 
-    return replace(tool, invoke=invoke)
+    return replace(tool, invoke=invoke, _is_private=True)
 
 
 def _prepared(image: Image) -> Image:

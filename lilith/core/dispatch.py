@@ -3,7 +3,7 @@
 import json
 import logging
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
@@ -48,6 +48,7 @@ class ToolStep:
     sources: tuple[str, ...] = ()
     texts: str | None = None  # the blob with the sources' texts, unless each is the result itself
     withheld: tuple[str, ...] = ()
+    private: bool | None = None  # true where the result is that of a user's or an MCP tool
 
     def source_texts(self, blobs: Blobs) -> list[str | None]:
         if not self.texts:
@@ -83,7 +84,6 @@ class Dispatcher:
     seconds_left: Callable[[], float] = lambda: float("inf")
     filters: Sequence[Filter] = ()
     confirmation: Confirmation = field(default_factory=Confirmation)
-    spare: Callable[[], Mapping[str, Tool]] = dict  # not offered, but they answer to their names
     max_result_chars: int = MAX_RESULT_CHARS
 
     def __post_init__(self) -> None:
@@ -116,7 +116,6 @@ class Dispatcher:
         """Enter the calls in the log. Returns the refusals, by the calls' keys."""
         refusals, admitted = {}, []
         for scope, call in placed:
-            self._find(call.name)
             fate: Fate = "pending"
             if recorded := scope.recorded(ToolStep):  # the guards have spoken, and may be gone
                 fate = recorded.fate if recorded.guard else fate
@@ -126,10 +125,6 @@ class Dispatcher:
                 admitted.append((scope, call))
             self.log.calls.append(PastCall(call, self.log.turn, fate))
         return refusals | await self.confirmation.ask(admitted)
-
-    def _find(self, name: str) -> None:
-        if name not in self._effects and (tool := self.spare().get(name)):
-            self.tools[name], self._effects[name] = tool, tool.spec.effect
 
     async def _step(
         self, scope: Scope, call: ToolCall, refusal: Refusal | None, place: int
@@ -170,6 +165,8 @@ class Dispatcher:
         result = ToolResult(call.id, call.name, text, fate != "ok", output.images)
         names = tuple(source.name for source in output.sources)
         step = ToolStep(call, result, fate, sources=names, withheld=withheld)
+        if call.name in self.tools and self.tools[call.name]._is_private:
+            step = replace(step, private=True)
         texts = [source.text for source in output.sources]
         if texts != step.source_texts(scope.journal.blobs):
             step = replace(step, texts=scope.journal.blobs.put(json_bytes(texts)))
@@ -177,7 +174,7 @@ class Dispatcher:
 
     async def _attempt(self, scope: Scope, call: ToolCall) -> tuple[Output, Fate]:
         if not (tool := self.tools.get(call.name)):
-            names = ", ".join(self.tools) or "none"
+            names = ", ".join(self._effects) or "none"
             return _error(f"there is no tool {call.name!r}. The tools are: {names}.")
         if call.malformed is not None:
             return _error("the arguments were not a JSON object. Send them again.")
@@ -200,12 +197,9 @@ class Dispatcher:
 
     def _context(self, scope: Scope) -> Context[Any]:
         def readers() -> list[ToolSpec]:
-            spare = {name: tool.spec for name, tool in self.spare().items()}
-            specs = spare | {spec.name: spec for spec in self.specs}
-            return [spec for spec in specs.values() if spec.effect == "read"]
+            return [spec for spec in self.specs if spec.effect == "read"]
 
         async def call(name: str, arguments: dict[str, Any]) -> str:
-            self._find(name)
             if self._effects.get(name) != "read":
                 names = ", ".join(spec.name for spec in readers())
                 raise ToolError(f"{name!r} cannot be called from code. These can: {names}.")
@@ -231,7 +225,9 @@ class Dispatcher:
 
         async def act() -> ToolStep:
             nonlocal whole
-            if refusal := await ask_guards(scope, call, self.log, self.code_guards):
+            refusal = await ask_guards(scope, call, self.log, self.code_guards)
+            refusal = refusal or await self.confirmation.refuse_from_code(scope, call)
+            if refusal:
                 step = _refused(call, refusal)
                 whole = step.result.text
                 return step

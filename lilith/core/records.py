@@ -15,7 +15,7 @@ from lilith.core.messages import ToolCall
 from lilith.core.model import ToolSpec
 from lilith.core.usage import Charge
 
-FORMAT = 2
+FORMAT = 3
 
 Status = Literal[
     "answered",
@@ -52,6 +52,7 @@ class Header:
     question: str
     files: tuple[str, ...] = ()  # attachments, by their paths in the workspace
     piped: str | None = None  # the attachment that holds standard input
+    public_files: bool = False  # the attachments are published, and so are no private text
     options: dict[str, Any]
     system: str
     tools: tuple[ToolSpec, ...]

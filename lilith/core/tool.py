@@ -77,6 +77,8 @@ class Tool:
     confirm: bool = False  # each call waits for a person's approval
     # Its work is steps of this journal: it needs no time limit, and a resume goes on with it.
     _is_nested: bool = field(default=False, repr=False)
+    # It is the user's or an MCP server's, so whatever it returns is private text.
+    _is_private: bool = field(default=False, repr=False)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if self.function is None:

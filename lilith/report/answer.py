@@ -13,7 +13,7 @@ from lilith.core.evidence import Citation, Finding, summary
 from lilith.core.journal import Journal
 from lilith.core.records import Outcome
 from lilith.report.filters import line
-from lilith.report.markdown import Prose, markdown
+from lilith.report.markdown import Prose, as_target, markdown
 from lilith.report.pictures import Pictures
 from lilith.report.rendering import render
 
@@ -89,6 +89,14 @@ class AnswerView(Prose):
 
     def file(self, path: str) -> str | None:
         return self._file(path) if self._file and path in self.outcome.files else None
+
+    def is_live(self, url: str) -> bool:
+        return url in self._met_addresses
+
+    @cached_property
+    def _met_addresses(self) -> set[str]:
+        links = [finding for finding in self.outcome.audit if finding.kind == "link"]
+        return {as_target(link.text) for link in links if link.verdict == "ok"}
 
     def after_link(self, target: str) -> str:
         failed = (f.text for f in self.outcome.audit if f.kind == "link" and f.verdict != "ok")

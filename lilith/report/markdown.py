@@ -1,7 +1,6 @@
 """A model's Markdown as HTML, with no raw tag, nothing loaded from afar and no changed number."""
 
 import re
-from collections.abc import Callable
 from functools import cache
 
 from markdown_it import MarkdownIt
@@ -10,6 +9,7 @@ from markdown_it.token import Token
 from markupsafe import Markup, escape
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
+from lilith.answers.audit.statements import URL
 from lilith.answers.citations import linked_path
 from lilith.report.maths import mathml
 
@@ -37,6 +37,10 @@ class Prose:
         """For code, maths and descriptions, which take no markup."""
         return text
 
+    def is_live(self, url: str) -> bool:
+        """Say whether a web address may be a link. A click on one sends it to the site."""
+        return False
+
     def after_link(self, target: str) -> str:
         return ""
 
@@ -50,6 +54,11 @@ class Prose:
 class _Parser(MarkdownIt):
     def validateLink(self, url: str) -> bool:
         return is_web_address(url) or bool(_FILE.fullmatch(url))
+
+
+def as_target(url: str) -> str:
+    """Return an address as the parser gives it for a link's target."""
+    return _parser().normalizeLink(url)
 
 
 def markdown(text: str, prose: Prose | None = None) -> Markup:
@@ -118,7 +127,7 @@ def _write_inline(inline: list[Token], prose: Prose) -> None:
     closing, target = Markup(), ""  # of the link that is open
     for token in inline:
         if token.type == "link_open":
-            opening, closing = _link(target := str(token.attrs["href"]), prose.file)
+            opening, closing = _link(target := str(token.attrs["href"]), prose)
             _replace(token, opening)
         elif token.type == "link_close":
             _replace(token, closing + prose.after_link(target))
@@ -130,23 +139,38 @@ def _write_inline(inline: list[Token], prose: Prose) -> None:
         elif token.type == "code_inline":
             token.content = prose.bare(token.content)
         elif token.type == "text":
-            _replace(token, prose.text(token.content, in_link=bool(closing)))
+            _replace(token, _text(token.content, prose, in_link=bool(closing)))
 
 
-def _link(target: str, address_of: Callable[[str], str | None]) -> tuple[Markup, Markup]:
-    """The two ends of a link. One that cannot be followed names its target."""
-    if address := target if is_web_address(target) else address_of(linked_path(target)):
-        return Markup('<a href="{}" target="_blank" rel="noreferrer">').format(address), Markup(
-            "</a>"
-        )
-    return Markup(), Markup(" (<code>{}</code>)").format(linked_path(target))
+def _text(text: str, prose: Prose, in_link: bool) -> Markup:
+    """Write plain text. An address that is not live is set as code, which no viewer links."""
+    pieces, end = [], 0
+    for found in URL.finditer(text):
+        url = found[0].rstrip(".,;:!?*_'’»")
+        if not prose.is_live(as_target(prose.bare(url))):
+            pieces.append(prose.text(text[end : found.start()], in_link))
+            pieces.append(Markup("<code>{}</code>").format(prose.bare(url)))
+            end = found.start() + len(url)
+    return Markup().join([*pieces, prose.text(text[end:], in_link)])
+
+
+def _link(target: str, prose: Prose) -> tuple[Markup, Markup]:
+    """Return the two ends of a link. One that cannot be followed names its target."""
+    if is_web_address(target):
+        address = target if prose.is_live(target) else None
+    else:
+        address = prose.file(linked_path(target))
+    if not address:
+        return Markup(), Markup(" (<code>{}</code>)").format(linked_path(target))
+    opening = Markup('<a href="{}" target="_blank" rel="noreferrer">').format(address)
+    return opening, Markup("</a>")
 
 
 def _image(token: Token, prose: Prose) -> Markup:
     target, caption = str(token.attrs["src"]), prose.bare(token.content)
     if not is_web_address(target) and (address := prose.picture(linked_path(target))):
         return Markup('<img src="{}" alt="{}">').format(address, caption or linked_path(target))
-    opening, closing = _link(target, prose.file)
+    opening, closing = _link(target, prose)
     return opening + (caption or "Picture") + closing
 
 

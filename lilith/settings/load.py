@@ -28,6 +28,7 @@ ENVIRONMENT_ONLY = (
     "LILITH_BROWSER",
     "LILITH_SANDBOX_IMAGE",
 )
+UNSAFE_VALUES = {"LILITH_SANDBOX": "process", "LILITH_WEB": "open"}
 _OTLP_HEADERS = ("OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS")
 KEYS_SENT_TO = {
     **{row.url_variable: row.secret_variables for row in ROWS if row.url_variable},
@@ -95,7 +96,7 @@ def _distrust(
     file: dict[str, str], environment: dict[str, str], path: str, warnings: list[str]
 ) -> None:
     """Drop from `file` what it may not set, and from `environment` the keys it may not have."""
-    weakens = ("LILITH_SANDBOX",) if file.get("LILITH_SANDBOX", "").lower() == "process" else ()
+    weakens = [name for name, value in UNSAFE_VALUES.items() if file.get(name, "").lower() == value]
     for name in (*ENVIRONMENT_ONLY, *weakens):
         if file.pop(name, None) and name not in environment:
             warnings.append(f"{name} in {path} is ignored: only the environment can set that.")

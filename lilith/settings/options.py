@@ -63,6 +63,7 @@ def _several(value: object) -> object:
 Natural = Annotated[int, Field(ge=0)]
 Share = Annotated[float, Field(gt=0, le=1)]
 Effort = Literal["low", "medium", "high"]
+Web = Literal["guarded", "open", "off"]
 Style = Literal["off", "lite", "full", "ultra"]
 
 
@@ -135,6 +136,13 @@ class Options(Frozen):
     confirm: Annotated[
         tuple[str, ...], Commas, Flag("NAME,NAME", "Hold these tools' calls for approval."), KEPT
     ] = ()
+    web: Annotated[
+        Web,
+        Lower,
+        Flag("guarded|open|off", "What a run that holds private text may send to the web."),
+        VARIABLE,
+        KEPT,
+    ] = "guarded"
     web_cache: Annotated[
         Path | None, Flag("DIR", "Keep searches and pages here, and read them from here."), KEPT
     ] = None

@@ -5,8 +5,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from lilith.core.concurrency import in_thread
 from lilith.core.errors import HaltError
 from lilith.core.evidence import Citation, Finding
+from lilith.core.provenance import Provenance
 from lilith.core.records import Outcome
 from lilith.core.scope import Scope
 from lilith.strategies.job import Job, Solver
@@ -100,12 +102,17 @@ async def _judge(
 
 
 async def _read(scope: Scope, job: Job, reply: str, stopped: bool) -> Draft:
+    from lilith.answers.audit.links import withhold_unmet_links
     from lilith.answers.citations import split_sources
 
     text, quotes = split_sources(reply)
     if AFTERTHOUGHT in reply:
         text = split_sources(reply.partition(AFTERTHOUGHT)[0])[0]
     citations, findings = await audited(scope, job, text, quotes, may_consult=not stopped)
+    has_met = Provenance([*job.earlier, scope.journal]).has_met
+    if citations or findings:
+        withhold = partial(withhold_unmet_links, citations, findings, has_met)
+        citations, findings = await in_thread(withhold)
     draft = Draft(reply, text or reply, citations, findings)
     if job.options.short_answer:
         from lilith.answers.short import short_answer, stated_count

@@ -7,6 +7,7 @@ from lilith.core.errors import UsageError
 from lilith.core.extras import install_hint
 from lilith.core.tool import Tool
 from lilith.settings import Settings
+from lilith.tools.web_guard import WEB_ONLY_TOOLS
 
 # Each tool's module, imported only if the tool is offered.
 MODULES = {
@@ -45,7 +46,7 @@ SHORT_BELT = {
 # One tool for each need. The others overlap with these, and are offered when asked for by name.
 FULL_BELT = SHORT_BELT | {
     *("download", "browse", "browser_action", "wikipedia", "wayback", "grep"),
-    *("arxiv_search", "crossref_search"),
+    *("arxiv_search", "crossref_search", "count_journal_articles"),
 }
 
 
@@ -81,6 +82,8 @@ def _load(name: str) -> Tool:
 
 
 def _obstacle(name: str, settings: Settings, has_vision: bool) -> str | None:
+    if name in WEB_ONLY_TOOLS and settings.options.web == "off":
+        return "It needs the web, which --web off or LILITH_WEB has turned off."
     if name in ("browse", "browser_action"):
         from lilith.tools.web.chromium import available
 

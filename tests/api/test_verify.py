@@ -1,6 +1,5 @@
 import asyncio
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import pydantic
@@ -8,8 +7,6 @@ import pytest
 
 from lilith import Agent, Deny, LilithError, ModelError, ScriptedModel, ToolOutput
 from lilith.api import kernels
-from lilith.core.tool import Output
-from lilith.tools.papers import counts
 from tests.support.runs import cut_after, png
 from tests.support.scripts import journal, results, use
 from tests.support.site import Site
@@ -274,17 +271,13 @@ def test_a_call_from_code_is_compared_too():
     assert "turn.1/tool.1/call.1, stock" in difference(Store(121).agent(), recorded)
 
 
-def test_a_web_tool_that_was_not_offered_is_played_too(monkeypatch):
-    async def invoke(arguments, context):
-        asked.append(arguments)
-        return Output("12 articles.")
-
-    asked, name = [], "count_journal_articles"
-    monkeypatch.setattr(
-        counts, name, replace(counts.count_journal_articles, invoke=invoke, function=None)
-    )
-    recorded = record([use(name, journal="Kilns"), "Twelve."], builtin_tools=None)
-    assert Store().agent().verify(recorded).answer == "Twelve." and len(asked) == 1
+def test_a_tool_that_was_not_offered_does_not_run_for_the_model_or_its_code():
+    create = use("str_replace_editor", command="create", path="made.txt", new_str="x")
+    agent = Store().agent([create, python("tools.ls()"), "Done."], builtin_tools=None)
+    recorded = agent.run("Go on.")
+    direct, from_code = results(agent.model.requests[-1])
+    assert "no tool 'str_replace_editor'" in direct and "'ls' cannot be called" in from_code
+    assert not recorded.files and agent.verify(recorded) == recorded
 
 
 def test_a_call_that_the_time_cap_stopped_is_not_compared():

@@ -154,7 +154,7 @@ def test_a_torn_last_line_is_dropped(finished, look, torn):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format":2', '"format":99', "format 99.*Upgrade"),
+        ('"format":3', '"format":99', "format 99.*Upgrade"),
         ('{"type":"step","key":"turn.1/model"', "oops", "damaged at line 3"),
         ('"type":"header"', '"type":"note"', "not a Lilith journal"),
     ],

@@ -1,19 +1,22 @@
 """Whether the run met the addresses that an answer gives."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import cached_property
 
 from lilith.answers.audit.evidence import Evidence, is_web
 from lilith.answers.audit.statements import LINK_TARGET, URL, without_code
 from lilith.answers.citations import linked_path, source_key
-from lilith.core.evidence import Finding
+from lilith.core.evidence import Citation, Finding
 
 MAX_COMPARED = 200
+RESPELT = "The run did not meet this address word for word, so it is not a live link."
 
 # The addresses of one paper differ, and a listing may give its identifier alone.
 _PAPER = re.compile(r"^(?:dx\.)?doi\.org/(10\..+)|^arxiv\.org/(?:abs|pdf|html)/(\d{4}\.\d{4,5})")
+_VIDEO_TIME = re.compile(r"[?&]t=\d+s$")  # which `link_to` adds
 _FILE = re.compile(r"[^:#?]+\.\w{1,5}")
 
 
@@ -33,6 +36,29 @@ def audit_links(answer: str, evidence: Evidence) -> Iterator[Finding]:
         is_file = _FILE.fullmatch(path) and not URL.match(path)
         if is_file and source_key(path) not in files:
             yield Finding("link", found[1], "failed", "The run has no such file.", found.start(1))
+
+
+def withhold_unmet_links(
+    citations: Sequence[Citation], findings: Sequence[Finding], has_met: Callable[[str], bool]
+) -> tuple[tuple[Citation, ...], tuple[Finding, ...]]:
+    """Take the tick and the link from each address that the run did not meet word for word.
+
+    Another spelling of a known page is no mistake, so it fails nothing. But it could carry private
+    text to the site, and a reader's click would send it.
+    """
+
+    def of_citation(citation: Citation) -> Citation:
+        page = citation.link.partition("#")[0]
+        if citation.link and not (has_met(page) or has_met(_VIDEO_TIME.sub("", page))):
+            return replace(citation, link="")
+        return citation
+
+    def of_finding(finding: Finding) -> Finding:
+        if (finding.kind, finding.verdict) == ("link", "ok") and not has_met(finding.text):
+            return replace(finding, verdict="untraced", why=RESPELT)
+        return finding
+
+    return tuple(map(of_citation, citations)), tuple(map(of_finding, findings))
 
 
 def _trimmed(url: str) -> str:

@@ -63,7 +63,7 @@ async def _run_again(run: Run, recording: Recording, settings: Settings) -> None
         await restoring.restore_variables(earlier, journal, runtime)
         restoring.restore_attachments(recorded, run.agent.files, workspace)
         run = replace(run, listeners=[recording.watch], approver=recording.decide)
-        result = await run.play(journal, [], replace(runtime, wrap=recording.as_allowed))
+        result = await run.play(journal, earlier, replace(runtime, wrap=recording.as_allowed))
     if result._cause in ("diverged", "storage"):
         raise DivergenceError(result.error)
     recording.require_every_call(result)
@@ -73,6 +73,7 @@ def _settings(run: Run, recorded: Journal) -> Settings:
     keyless = {field: None for field in Options.model_fields if field.endswith("_model")}
     given = run.settings.options.model_dump(mode="json", include={*GIVEN_ANEW})
     own = {name: value for name, value in given.items() if name in run.agent.options}
+    own["web"] = recorded.options.get("web", "open")  # older runs had no web guard
     return run.settings_for(recorded, **keyless, **own, max_time=None, web_cache=None)
 
 

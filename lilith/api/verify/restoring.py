@@ -10,7 +10,7 @@ from pathlib import Path
 from lilith.api import attachments, kernels
 from lilith.api.attachments import Files
 from lilith.api.runtime import Runtime
-from lilith.core.admission import Confirmation
+from lilith.core.admission import WEB_GUARD, Confirmation
 from lilith.core.dispatch import ToolStep
 from lilith.core.errors import ToolError, UsageError
 from lilith.core.journal import NAME, Journal, JournalWriter
@@ -39,7 +39,7 @@ def copy_journal(recorded: Journal, folder: Path, secrets: list[str]) -> Journal
 
 
 def _unrepeatable(recorded: Journal) -> Iterable[str]:
-    """The calls whose results came of a crash, of the time cap, or of a budget since raised."""
+    """The calls whose results came of a crash, a cap, a budget since raised or an absent user."""
     header, events = recorded.header, recorded.events
     begun = {event.key: event.time for event in events if event.kind == "begin"}
     extended = max((event.time for event in events if event.kind == "extend"), default=0)
@@ -50,7 +50,8 @@ def _unrepeatable(recorded: Journal) -> Iterable[str]:
             was_cut_off = begun.get(key, step.started) < step.started
             ran_out_of_time = done.fate == "failure" and step.time >= deadline
             met_old_budget = done.guard == "call_budget" and step.time < extended
-            if was_cut_off or ran_out_of_time or met_old_budget:
+            could_not_ask = done.guard == WEB_GUARD
+            if was_cut_off or ran_out_of_time or met_old_budget or could_not_ask:
                 yield key
 
 

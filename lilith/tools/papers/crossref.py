@@ -15,10 +15,8 @@ from lilith.tools.papers import listing
 from lilith.tools.papers.counts import find_journal
 from lilith.tools.services import Ctx
 
-EXACT = (
-    "The total is exact, and includes editorials and news. For a Nature journal's research alone, "
-    "call tools.count_journal_articles(journal=, since=, until=) in run_python."
-)
+EXACT = "The total is exact, and includes editorials and news."
+RESEARCH_ALONE = "For a Nature journal's research alone, call count_journal_articles."
 ORDERS = {
     "relevance": {},
     "newest": {"sort": "published", "order": "desc"},
@@ -73,6 +71,8 @@ async def crossref_search(
         heading += " Words and names match loosely, so the total is no count of anything."
     elif issns:
         heading += f" {EXACT}"
+        if "count_journal_articles" in ctx.log.effects:
+            heading += f" {RESEARCH_ALONE}"
     papers = [_paper(work, full=False) for work in works]
     return listing.results(heading, papers, total, offset, ctx.services.page_chars)
 

@@ -10,6 +10,7 @@ from lilith.core.errors import ToolError
 from lilith.core.guards import CallLog
 from lilith.core.messages import Message
 from lilith.core.resources import Resources
+from lilith.core.similarity import normal_url
 from lilith.core.tool import Output, tool
 from lilith.tools.http.fetch import ELSEWHERE, StatusError
 from lilith.tools.http.guard import check_address, parse_url
@@ -70,7 +71,9 @@ async def browser_action(
     async with session.call():
         last_shown = session.shown
         before = await _page_meant(ctx, session)
-        session.begin(answer=text, keep_waiting=action == "wait")
+        # `text` also answers a dialog, unless it names an option or a direction.
+        answer = "" if action in ("select", "scroll") else text
+        session.begin(answer=answer, keep_waiting=action == "wait")
         try:
             done = await perform(session, action, target, text, fields or {})
             session.has_acted = session.numbers_hold = True
@@ -138,13 +141,19 @@ async def _page_meant(ctx: Ctx, session: Session) -> Snapshot:
 def _last_browse(log: CallLog) -> tuple[str, bool]:
     """Its URL and whether it was run, unless the page has been operated since."""
     last = ("", False)
+    opened: list[str] = []
     for past in log.calls:
         if past.fate == "pending":  # this very call, and those after it
             break
         if past.call.name == browser_action.spec.name and past.ran:
             last = ("", False)
-        elif past.call.name == browse.spec.name and past.fate in ("ok", "reused"):
-            last = (str(parse_url(past.call.arguments["url"])), past.ran)
+        elif past.call.name == browse.spec.name and past.fate == "ok":
+            opened.append(str(parse_url(past.call.arguments["url"])))
+            last = (opened[-1], True)
+        elif past.call.name == browse.spec.name and past.fate == "reused":
+            # The web guard has not seen this spelling, so the one that it has seen is opened.
+            meant = normal_url(str(parse_url(past.call.arguments["url"])))
+            last = next(((url, False) for url in opened if normal_url(url) == meant), last)
     return last
 
 

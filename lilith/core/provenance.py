@@ -1,0 +1,228 @@
+"""Where a run's text came from: what is private, and which addresses the run met.
+
+All of it is read from the journals, so it holds for a thread, a team and a resumed run alike.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from urllib.parse import unquote
+
+from lilith.core.delimiters import undelimit
+from lilith.core.dispatch import ToolStep
+from lilith.core.errors import ToolError
+from lilith.core.journal import Journal
+from lilith.core.records import Step
+
+COPIED_WORDS = 8
+CODE_TOOL = "run_python"
+VISION_TOOL = "inspect_visual_content"
+
+# An address has no space or quotation mark, so it cannot run on into the text that follows it.
+_URL_PARTS = re.compile(
+    r"""(?:https?://)?(?P<host>[^/?#\s<>"|]+)(?P<rest>[^\s<>"|]*)""", re.IGNORECASE
+)
+_URL_START = r"(?a:(?<![\w.@%-]))"
+# A full stop, colon or question mark ends an address only where no word follows it.
+_URL_END = r"(?a:(?![\w/%=&~+@-]|[.:?]\w))"
+# Chinese, Japanese and Thai have no spaces, so each of their characters counts as half a word.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_HALF_WORD = re.compile(f"[{_UNSPACED}]")
+
+
+def is_web(name: str) -> bool:
+    """Tell a web address from a workspace path."""
+    return name.lower().startswith(("http://", "https://"))
+
+
+def address_pattern(url: str) -> re.Pattern[str] | None:
+    """Return a pattern that finds this very address in a text, or None if it has no host.
+
+    Only the scheme, the case of the host and a site's last slash may differ. Any other spelling,
+    such as a tracking parameter or a needless escape, could carry a message.
+    """
+    parts = _URL_PARTS.fullmatch(url.strip())
+    if not parts:
+        return None
+    is_plain_word = parts["host"].isalnum()  # which is an address only after a scheme
+    start = "//" if is_plain_word else _URL_START
+    rest = "/?" if parts["rest"] in ("", "/") else re.escape(parts["rest"])
+    return re.compile(f"{start}(?i:{re.escape(parts['host'])}){rest}{_URL_END}")
+
+
+def stretches(text: str) -> list[str]:
+    """Return each run of COPIED_WORDS words in a text, without case or punctuation."""
+    words = _WORD.findall(text.casefold())
+    found = []
+    for start in range(len(words)):
+        length = 0.0
+        for end in range(start, len(words)):
+            length += 0.5 if _HALF_WORD.match(words[end]) else 1
+            if length >= COPIED_WORDS:
+                found.append(f" {' '.join(words[start : end + 1])} ")
+                break
+    return found
+
+
+def strings_in(value: object) -> Iterator[str]:
+    """Yield the text in a call's arguments, however it is nested."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from strings_in(item)
+    elif value is not None:
+        yield str(value)
+
+
+@dataclass
+class _Text:
+    name: str  # a web address, a workspace path or a tool's name
+    content: str
+
+    @cached_property
+    def words(self) -> str:
+        """The content in the form that `stretches` gives."""
+        return f" {' '.join(_WORD.findall(self.content.casefold()))} "
+
+
+@dataclass(frozen=True)
+class _Call:
+    """What one tool call adds to the run's text."""
+
+    written: str  # by the model, as the call's arguments
+    reached: list[str]  # the addresses that a built-in tool read or found
+    read: list[_Text]  # in which an address can be met
+    private: list[_Text]
+    public: list[_Text]
+
+
+class Provenance:
+    """Answers questions about a run and the earlier runs of its thread, which come first.
+
+    `instructions` are more of the user's own words, such as a sub-agent's prompt.
+    """
+
+    def __init__(self, runs: Sequence[Journal], instructions: str = "") -> None:
+        self._runs = runs
+        self._instructions = instructions
+        self._calls: dict[tuple[str, str], _Call] = {}
+
+    def holds_private_text(self) -> bool:
+        """Say whether there is a lent folder, an attachment, or a result of an outside tool."""
+        for run in self._runs:
+            header = run.header
+            has_private_files = bool(header.files) and not header.public_files
+            if has_private_files or header.piped or header.options.get("docs"):
+                return True
+        return any(step.value.get("private") for _, step in self._tool_steps())
+
+    def user_words(self) -> str:
+        """Return all that the user typed: questions, instructions and steering messages."""
+        words = [self._instructions]
+        for run in self._runs:
+            options = run.header.options
+            words.append(run.header.question)
+            words += [options.get(name) or "" for name in ("instructions", "system_prompt")]
+            words += [event.text for event in run.events if event.kind == "steer"]
+        return "\n".join(words)
+
+    def has_met(self, url: str) -> bool:
+        """Say whether an address stands word for word in the user's words or in what was read.
+
+        Once the model has given the address to a tool, any later text may be an echo of that. From
+        then on only a search hit or a page that was really fetched counts.
+        """
+        pattern = address_pattern(url)
+        if not pattern:
+            return False
+        if any(pattern.search(text.content) for text in self._piped):
+            return True
+        if pattern.search(self.user_words()):
+            return True
+        may_be_echo = False
+        for call in self._all_calls():
+            if any(_begins_with(address, pattern) for address in call.reached):
+                return True
+            may_be_echo = may_be_echo or bool(pattern.search(call.written))
+            if not may_be_echo and any(pattern.search(text.content) for text in call.read):
+                return True
+        return False
+
+    def copies_private_text(self, query: str) -> bool:
+        """Say whether a query has a stretch of private text that is not also public or typed."""
+        calls = self._all_calls()
+        private = [*self._piped, *(text for call in calls for text in call.private)]
+        public = [text for call in calls for text in call.public]
+        for stretch in self.untyped_stretches(query):
+            holders = [text for text in private if stretch in text.words]
+            is_published = any(stretch in text.words for text in public)
+            if holders and not is_published and not any(map(self._is_download, holders)):
+                return True
+        return False
+
+    def untyped_stretches(self, query: str) -> list[str]:
+        """Return the query's stretches that the user did not type."""
+        typed = _Text("", self.user_words())
+        return [stretch for stretch in stretches(query) if stretch not in typed.words]
+
+    def _is_download(self, text: _Text) -> bool:
+        with suppress(ToolError):  # it is no file, or is one no longer
+            return self._runs[-1].workspace.origin(text.name) == "downloaded"
+        return False
+
+    @cached_property
+    def _piped(self) -> list[_Text]:
+        """Standard input, which the model gets with the question and not from a tool."""
+        texts = []
+        for run in self._runs:
+            path = run.header.piped
+            with suppress(ToolError):  # code has removed it
+                if path and run.workspace.is_received(path):
+                    texts.append(_Text(path, run.workspace.read(path).decode(errors="replace")))
+        return texts
+
+    def _tool_steps(self) -> Iterator[tuple[Journal, Step]]:
+        """Yield the finished calls in the order in which they began."""
+        for run in self._runs:
+            steps = [step for step in list(run.steps.values()) if step.kind == "tool"]
+            for step in sorted(steps, key=lambda step: step.started):
+                yield run, step
+
+    def _all_calls(self) -> list[_Call]:
+        calls = []
+        for run, step in self._tool_steps():
+            key = (run.header.run_id, step.key)
+            if key not in self._calls:
+                self._calls[key] = _read_call(run, run.value(step, ToolStep))
+            calls.append(self._calls[key])
+        return calls
+
+
+def _begins_with(address: str, pattern: re.Pattern[str]) -> bool:
+    """Ignore an address inside another, such as an archive's, where the model may have put it."""
+    found = pattern.search(address)
+    return found is not None and found.start() <= address.index("//") + 2
+
+
+def _read_call(run: Journal, step: ToolStep) -> _Call:
+    """Sort the text of one call by where it came from."""
+    if step.guard:  # it did not run
+        return _Call("", [], [], [], [])
+    sources = zip(step.sources, step.source_texts(run.blobs), strict=False)
+    texts = [_Text(name, content) for name, content in sources if content]
+    public = [text for text in texts if is_web(text.name) and not step.private]
+    private = [text for text in texts if step.private or not is_web(text.name)]
+    if step.private or step.call.name == CODE_TOOL:  # code can print any file
+        private.append(_Text(step.call.name, undelimit(step.result.text)))
+    reached = [text.name for text in public]
+    if step.call.name == VISION_TOOL:  # a vision model says whatever it is asked to say
+        texts = []
+    elif step.private:
+        texts += [_Text(name, name) for name in step.sources if is_web(name)]
+    written = "\n".join(strings_in(step.call.arguments))
+    written = "\n".join([written, unquote(written)])
+    return _Call(written, reached, texts, private, public)

@@ -1,0 +1,154 @@
+"""The web guard: what a run that holds private text may send to the web.
+
+Private text can be encoded, so an address is never searched for it. The address must be one that
+the model did not make up. The dispatcher asks the guard about every call, the model's and its
+code's, before the tool starts and so before any name is resolved.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+from lilith.core.admission import Objection
+from lilith.core.errors import ToolError
+from lilith.core.messages import ToolCall
+from lilith.core.provenance import COPIED_WORDS, Provenance, strings_in
+from lilith.tools.http.guard import parse_url
+
+# Each built-in tool that uses the network is in one of these four groups.
+PAGE_TOOLS = ("fetch_url", "download", "browse")  # they go to their `url`
+BROWSER_ACTION = "browser_action"
+MEDIA_TOOLS = {  # by the argument that is a workspace path or an address
+    "inspect_visual_content": "source",
+    "transcribe_audio": "path",
+    "youtube_frame_at": "video",
+    "youtube_transcript": "url",
+}
+SEARCH_TOOLS = (  # they send their arguments to a service that the model cannot choose
+    "web_search",
+    "wikipedia",
+    "wayback",
+    "arxiv_search",
+    "crossref_search",
+    "count_journal_articles",
+)
+WEB_ONLY_TOOLS = (*PAGE_TOOLS, BROWSER_ACTION, *SEARCH_TOOLS, "youtube_transcript")
+MAX_QUERY_CHARS = 4_000
+
+WEB_IS_OFF = Objection(
+    "The web is off for this run.",
+    "Work from the files in the workspace.",
+    is_final=True,
+)
+UNMET_ADDRESS = Objection(
+    "This run holds private text, and the model wrote this address itself.",
+    "Use an address exactly as it stands in the user's words, a search result or something that "
+    "you read. Search for the page to get its address.",
+)
+OWN_HEADERS = Objection(
+    "This run holds private text, and the model wrote these headers itself.",
+    "Call it again without headers.",
+)
+TYPING = Objection(
+    "This run holds private text, and the model would type into a page.",
+    "You can still click, select one option at a time, scroll and search the web.",
+)
+COPIED_QUERY = Objection(
+    "This query copies a stretch of the run's private text.",
+    "Search with a few keywords of your own, and leave out what is confidential.",
+)
+LONG_QUERY = Objection(
+    "This run holds private text, and this query is too long to be checked against it.",
+    f"Use fewer than {COPIED_WORDS} words.",
+)
+
+
+@dataclass(frozen=True)
+class WebGuard:
+    """Judges the calls of one agent. `builtin` names its tools that are Lilith's own."""
+
+    provenance: Provenance
+    builtin: Collection[str]
+    is_off: bool = False
+
+    def watches(self, call: ToolCall) -> bool:
+        """Say cheaply whether `objection` could object to the call."""
+        uses_network = call.name in WEB_ONLY_TOOLS or call.name in MEDIA_TOOLS
+        if not uses_network or call.name not in self.builtin:
+            return False
+        return self.is_off or self.provenance.holds_private_text()
+
+    def objection(self, call: ToolCall, from_code: bool) -> Objection | None:
+        """Return why a watched call must not go out unasked, or None. It blocks."""
+        arguments = call.arguments
+        if call.name in MEDIA_TOOLS:
+            return self._judge_media(str(arguments.get(MEDIA_TOOLS[call.name], "")))
+        if call.name in PAGE_TOOLS:
+            return self._judge_page(arguments)
+        if call.name == BROWSER_ACTION:
+            return TYPING if _types(arguments) else None
+        return self._judge_query(arguments, from_code)
+
+    def _judge_media(self, source: str) -> Objection | None:
+        if "://" not in source:  # a file, or a video's id, which goes to YouTube alone
+            return None
+        if self.is_off:
+            return WEB_IS_OFF
+        return None if self._has_met(source) else UNMET_ADDRESS
+
+    def _judge_page(self, arguments: dict[str, Any]) -> Objection | None:
+        if not self._has_met(str(arguments.get("url", ""))):
+            return UNMET_ADDRESS
+        headers = arguments.get("headers")
+        if headers and not self._user_gave(headers):
+            return OWN_HEADERS
+        return None
+
+    def _judge_query(self, arguments: dict[str, Any], from_code: bool) -> Objection | None:
+        values = list(strings_in(arguments))
+        if sum(map(len, values)) > MAX_QUERY_CHARS:
+            return LONG_QUERY
+        # An address has many words, and may well have been met in a private file.
+        words = [value for value in values if "://" not in value or not self._has_met(value)]
+        query = unquote(" ".join(words))
+        if from_code and self.provenance.untyped_stretches(query):
+            return LONG_QUERY  # code can read files that no result has shown
+        return COPIED_QUERY if self.provenance.copies_private_text(query) else None
+
+    def _has_met(self, url: str) -> bool:
+        return any(self.provenance.has_met(spelling) for spelling in set(_spellings(url)))
+
+    def _user_gave(self, headers: object) -> bool:
+        """Say whether the user typed each header, with its name and its whole value."""
+        if not isinstance(headers, dict):
+            return False
+        typed = self.provenance.user_words()
+        for name, value in headers.items():
+            header = rf"(?<![\w-]){re.escape(name)}\W{{1,4}}{re.escape(str(value))}(?![\w-])"
+            if not re.search(header, typed):
+                return False
+        return True
+
+
+def _spellings(url: str) -> Iterator[str]:
+    """Yield the spellings of an address that all make the very same request."""
+    yield url
+    try:
+        sent = str(parse_url(url))
+        yield sent
+        if str(parse_url(unquote(url))) == sent:
+            yield unquote(url)
+    except ToolError:
+        return
+
+
+def _types(arguments: dict[str, Any]) -> bool:
+    """Say whether a browser action gives the page any text of the model's.
+
+    With a click, `text` answers a dialog that the page opens.
+    """
+    if arguments.get("action") == "type" or arguments.get("fields"):
+        return True
+    return bool(arguments.get("text")) and arguments.get("action") not in ("select", "scroll")
