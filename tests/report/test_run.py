@@ -12,7 +12,7 @@ from lilith import Deny, ModelError, ScriptedModel, Thinking
 from lilith.core.journal import Journal, JournalWriter
 from lilith.core.records import Step
 from lilith.report import filters, html, pictures
-from lilith.report.markdown import markdown
+from lilith.report.markdown import Prose, markdown
 from lilith.report.run import RunView
 from tests.support import runs, scripts
 from tests.support.command import Command
@@ -220,6 +220,21 @@ def test_outside_text_stays_text_everywhere():
     assert all(MARKUP in section(page, title) for title in ("Answer", "Plan", "Timeline"))
 
 
+class AllMet(Prose):
+    def is_live(self, url):
+        return True
+
+
+def test_an_address_that_is_not_live_is_set_as_code():
+    page = LexborHTMLParser(
+        markdown("See https://example.org/a?b, or [this](https://example.org).")
+    )
+    assert [node.text() for node in page.css("a, code")] == [
+        "https://example.org/a?b",
+        "https://example.org",
+    ]
+
+
 @pytest.mark.parametrize(
     ("answer", "links"),
     [
@@ -231,7 +246,7 @@ def test_outside_text_stays_text_everywhere():
     ],
 )
 def test_an_answer_links_only_to_the_web_and_loads_no_image(answer, links):
-    page = LexborHTMLParser(markdown(answer))
+    page = LexborHTMLParser(markdown(answer, AllMet()))
     assert [link.attributes["href"] for link in page.css("a")] == links and not page.css("img")
 
 
@@ -251,7 +266,9 @@ def test_markdown_hides_no_mark_that_means_something(answer):
 
 
 def test_a_list_keeps_its_numbers_and_real_emphasis_stays():
-    page = LexborHTMLParser(markdown("1998. **Opened**\n2004. Shut[here](https://example.org)"))
+    page = LexborHTMLParser(
+        markdown("1998. **Opened**\n2004. Shut[here](https://example.org)", AllMet())
+    )
     assert [item.attributes["value"] for item in page.css("li")] == ["1998", "2004"]
     assert [node.text() for node in page.css("strong, a")] == ["Opened", "here"]
 
