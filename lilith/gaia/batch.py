@@ -15,6 +15,8 @@ from lilith.gaia.trials import MAX_EPOCHS
 
 CONCURRENCY = 4
 MAX_CONCURRENCY = 256
+GAIA_YEAR = "2023"
+GAIA_FILES = ("metadata.parquet", "metadata.jsonl")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +58,25 @@ class Batch:
         if path.is_dir():
             return self.split
         return path.parent.name if path.stem == "metadata" and path.parent.name in SPLITS else None
+
+    @property
+    def question_files(self) -> list[Path]:
+        """The question file, or each form in which a folder has the split. Rows have none."""
+        if not isinstance(self.data, str | os.PathLike):
+            return []
+        path = Path(os.path.abspath(expanded(self.data)))
+        if not path.is_dir():
+            return [path]
+        for place in (path / GAIA_YEAR / self.split, path / self.split, path):
+            if any((place / name).is_file() for name in GAIA_FILES):
+                return sorted(place.glob("metadata.*"))
+        return []
+
+    @property
+    def is_public(self) -> bool:
+        """Whether the data is one of GAIA's own splits, whose attachments are published."""
+        own = {(GAIA_YEAR, split, name) for split in SPLITS for name in GAIA_FILES}
+        return self.data is None or any(file.parts[-3:] in own for file in self.question_files)
 
     def default_folder(self, tasks: Sequence[Task]) -> Path:
         if self.gaia_split:

@@ -17,6 +17,7 @@ from distributed import Client, LocalCluster
 
 from lilith.api import attachments
 from lilith.api.attachments import PathLike
+from lilith.api.creation import own_workspace
 from lilith.api.inputs import Question
 from lilith.api.run import Run
 from lilith.core.concurrency import in_thread
@@ -192,6 +193,8 @@ class _Conversation:
         files, memory = attachments.gather(self._question.files), self._run.lent_memory
         return worker.Parcel(
             question=self._question.text,
+            public_files=self._question.public_files,
+            withheld=own_workspace(self._journal).withheld.to_json(),
             run_id=self._journal.parent.name,
             files={name: f.read_bytes() if isinstance(f, Path) else f for name, f in files},
             memory=memory.read_bytes() if memory else None,

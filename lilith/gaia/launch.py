@@ -1,15 +1,21 @@
 """Running a batch, from its questions to its folder."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 
+from lilith.api.creation import own_workspace
+from lilith.api.inputs import Question
 from lilith.api.run import Run
+from lilith.core import omissions
 from lilith.core.concurrency import in_thread
 from lilith.core.extras import require
+from lilith.core.omissions import Withheld
+from lilith.core.records import Outcome
+from lilith.gaia import answer_keys
 from lilith.gaia.admission import Admission, admit, earlier_options, read_stored
-from lilith.gaia.attempt import attempt, model_name
+from lilith.gaia.attempt import Spending, attempt, model_name
 from lilith.gaia.batch import Batch
 from lilith.gaia.dataset import load_tasks
 from lilith.gaia.folder import Folder
@@ -34,6 +40,7 @@ async def run_batch(batch: Batch, run: Run, watcher: Watcher) -> Ending:
     source = await in_thread(partial(load_tasks, batch.data, batch.split, run.settings.hf_token))
     chosen = select(source, batch.level, batch.limit, batch.task_ids)
     folder = Folder(batch.out or run.settings.batch_dir or batch.default_folder(source))
+    withheld = await _answer_keys(batch, run, folder, source, watcher)
     if batch.cluster:
         require("cluster", "--cluster")
         from lilith.gaia import cluster
@@ -53,13 +60,40 @@ async def run_batch(batch: Batch, run: Run, watcher: Watcher) -> Ending:
         if batch.cluster and not batch.is_remote:  # only now, as it writes in the folder
             local = cluster.start(batch, folder.scratch, run.agent.env_file)
             workers = await stack.enter_async_context(local)
-        where = workers.attempt if batch.cluster else attempt
+        where = partial(_attempt, workers.attempt if batch.cluster else attempt, batch, withheld)
         tasks = {task.task_id: task for task in chosen}
         runner = Runner(folder, batch, run, tasks, admission.trials, where, watcher)
         stopped = await runner.work_through(admission.chosen)
         if batch.force and not stopped:
             folder.save(replace(folder.manifest(), forcing=None))
     return Ending(folder, expected, admission.selected, stopped)
+
+
+async def _answer_keys(
+    batch: Batch, run: Run, folder: Folder, source: Sequence[Task], watcher: Watcher
+) -> Withheld:
+    """Return what the lent folders must not give to the model, and name it to the user."""
+    docs = run.settings.options.docs
+    if not docs:
+        return Withheld()
+    withheld, names = await in_thread(partial(answer_keys.find, batch, folder, source, docs))
+    if names:
+        watcher.say(f"Not lent, as questions or answers are there: {omissions.some(names, 5)}.")
+    return withheld
+
+
+async def _attempt(
+    where: Callable[[Run, Question, Spending], Awaitable[Outcome]],
+    batch: Batch,
+    withheld: Withheld,
+    run: Run,
+    question: Question,
+    spending: Spending,
+) -> Outcome:
+    """Run a question. What is withheld is stored with its run, so that any resume keeps to it."""
+    assert question.journal, "a batch says where each journal goes"
+    own_workspace(question.journal).withhold(withheld)
+    return await where(run, replace(question, public_files=batch.is_public), spending)
 
 
 def _admit(

@@ -19,11 +19,13 @@ from typing import Any, TypedDict
 from distributed import Client, Queue, get_client, get_worker
 
 from lilith.api.attachments import PathLike
+from lilith.api.creation import own_workspace
 from lilith.api.inputs import Question
 from lilith.api.run import Run
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import UsageError
 from lilith.core.journal import NAME
+from lilith.core.omissions import Withheld
 from lilith.core.records import Outcome, Progress, Record
 from lilith.core.reserve import Call
 from lilith.gaia.attempt import Spending, attempt, model_name
@@ -36,6 +38,8 @@ SILENCE_SECONDS = 60.0  # after which the batch's process is taken for dead, and
 
 class Parcel(TypedDict):
     question: str
+    public_files: bool
+    withheld: str  # from the lent folders, as JSON
     run_id: str
     files: dict[str, bytes]
     memory: bytes | None
@@ -140,10 +144,13 @@ def _with_own_keys(run: Run, env_file: PathLike | None) -> Run:
 
 
 async def _see_through(run: Run, parcel: Parcel, journal: Path, exchange: Exchange) -> Outcome:
-    question = Question(parcel["question"], parcel["files"], journal=journal)
+    question = Question(
+        parcel["question"], parcel["files"], public_files=parcel["public_files"], journal=journal
+    )
     mirror, grown = Mirror(journal), asyncio.Event()
     spending = _RemoteSpending(parcel["cap"], grown)
     await in_thread(partial(mirror.apply, parcel["run"]))
+    own_workspace(journal).withhold(Withheld.from_json(parcel["withheld"]))
 
     def listen(news: Record | Progress) -> None:
         if not isinstance(news, Progress):
