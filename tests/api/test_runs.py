@@ -58,6 +58,15 @@ def test_pruning_takes_the_journals_of_old_reflections_too(home):
     assert os.listdir(home / "reflections") == [recent.name]
 
 
+def test_pruning_takes_the_idle_chats_of_visitors(home, monkeypatch):
+    monkeypatch.setenv("LILITH_HOME", str(visitor := home / "visitors" / "one"))
+    idle = aged(thread="idle")
+    aged(thread="alive")
+    run(["done"], thread="alive")
+    assert list(runs.prune(home, 30, with_threads=False, dry_run=False)) == [idle.run_id]
+    assert (len(runs.journals(visitor)), threads.names(visitor)) == (2, ["alive"])
+
+
 def test_a_path_that_starts_like_an_unknown_users_home_is_a_plain_path(home):
     with pytest.raises(UsageError, match="There is no run"):
         runs.find(home, "~runs/journal.jsonl")

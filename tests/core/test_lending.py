@@ -1,20 +1,51 @@
 """Lent folders, and the files that clones of a workspace share."""
 
 import os
+import stat
 import unicodedata
+from types import SimpleNamespace
 
 import pytest
 
-from lilith.core import lending
+import lilith
+from lilith.core import lending, omissions
 from lilith.core.copying import clone_workspace, copy_files, shrink_clone
 from lilith.core.errors import ToolError, UsageError
 from lilith.core.workspace import Workspace
 from lilith.sandbox import backends
+from lilith.tools.files import glob_files, ls
+from lilith.tools.grep import grep
 from lilith.tools.python import run_python
+from lilith.tools.searching import search_files
 from tests.support.sandbox import needs_landlock
 from tests.support.tools import Bench
 
 UNLENT = ("archive/.env", "archive/in/.git/config", "archive/out.txt", "archive/home/run")
+BODY = "c2VjcmV0" * 8
+
+
+def armoured(kind, headers=""):
+    return f"-----BEGIN {kind}-----\n{headers}{BODY}\n-----END {kind}-----\n"
+
+
+KEYS = {
+    "id_rsa": b"any content",
+    "ID_ED25519_SK": b"any content",
+    "office.p12": b"any content",
+    "notes.txt": armoured("OPENSSH PRIVATE KEY").encode(),
+    "wide.txt": armoured("RSA PRIVATE KEY").encode("utf-16"),
+    "chain.pem": (armoured("CERTIFICATE") * 200 + armoured("EC PRIVATE KEY")).encode(),
+    "backup": ("Mine:\n" + armoured("PGP PRIVATE KEY BLOCK", "Version: 2\n\n")).encode(),
+    "account.json": repr({"private_key": armoured("PRIVATE KEY")}).encode(),
+    "putty.txt": b"PuTTY-User-Key-File-3: ssh-ed25519\n",
+    "server.der": b"\x30\x82\x04\xbd\x02\x01\x00\x30\x0d\x06\x09",
+}
+NO_KEYS = {
+    "id_rsa.pub": f"ssh-rsa {BODY}",
+    "site.pem": armoured("CERTIFICATE") + armoured("PUBLIC KEY"),
+    "manual.md": "A key file starts with -----BEGIN RSA PRIVATE KEY----- and must stay secret.",
+    "talk.key": "slides",
+}
 
 
 @pytest.fixture
@@ -120,3 +151,89 @@ def test_clones_share_a_file_until_one_changes_it(tmp_path, workspace):
         assert (one.root / name).stat().st_mode & 0o200
     copy_files(one, workspace)
     assert workspace.read("edited") == b"new" and one.files() == workspace.files()
+
+
+@pytest.mark.parametrize("name", KEYS)
+def test_a_private_key_is_not_lent_under_any_name(workspace, archive, name):
+    (archive / name).write_bytes(KEYS[name])
+    (archive / "alias").symlink_to(name)
+    for path in (name, "alias"):
+        with pytest.raises(ToolError, match="private key"):
+            workspace.read(f"archive/{path}")
+    files, left_out = workspace.contents()
+    assert f"archive/{name}" not in files and left_out[f"archive/{name}"] == omissions.KEY
+
+
+@pytest.mark.parametrize("name", NO_KEYS)
+def test_what_only_looks_like_a_key_is_lent(workspace, archive, name):
+    (archive / name).write_text(NO_KEYS[name])
+    assert workspace.read(f"archive/{name}").decode() == NO_KEYS[name]
+
+
+def test_a_file_that_macos_has_not_downloaded_is_a_placeholder():
+    status = SimpleNamespace(st_mode=stat.S_IFREG, st_size=9, st_flags=omissions.DATALESS)
+    assert omissions.why_unsearched("lease.pdf", status) == omissions.IN_CLOUD
+
+
+async def test_every_tool_names_what_is_left_out_and_briefly(tmp_path, archive):
+    for number in range(1500):
+        (archive / f"in/blank{number}.txt").touch()
+    for name in (".lease.pdf.icloud", "plan.gdoc", "id_rsa"):
+        (archive / name).write_text("text")
+    os.mkfifo(archive / "pipe")
+    calls = {"ls": {}, "glob_files": {"pattern": "*"}, "grep": {"pattern": "text"}}
+    with Bench(tmp_path, ls, glob_files, grep, search_files) as bench:
+        bench.workspace.lend([archive])
+        for tool, arguments in (calls | {"search_files": {"query": "text"}}).items():
+            lines = (await bench.text(tool, **arguments)).splitlines()
+            notes = "".join(line for line in lines if line.startswith("[Left out"))
+            for name in ("lease.pdf", "plan.gdoc", "id_rsa", "pipe", "out.txt", "in/blank0.txt"):
+                assert f"archive/{name}" in notes
+            assert "and 1,495 more" in notes and len(notes) < 800
+
+
+def test_a_run_warns_of_what_is_left_out_though_it_never_searches(archive):
+    result = lilith.ask("Anything?", docs=[archive], model=lilith.ScriptedModel(["No."]))
+    (warning,) = result.warnings
+    assert "a link" in warning and "archive/out.txt" in warning
+
+
+@needs_landlock
+async def test_code_opens_just_what_the_tools_list_among_thousands_of_secrets(tmp_path, archive):
+    for number in range(1500):
+        (folder := archive / f"{number:0>100}").mkdir()
+        for name in (".env", "._a", "id_rsa", "a.txt"):
+            (folder / name).write_text("text")
+    code = """
+import os
+def opens(path):
+    try:
+        return not open(path).close() and not os.path.islink(path)
+    except PermissionError:
+        return False
+paths = [f"{top}/{name}" for top, _, names in os.walk("archive/") for name in names]
+sum(map(opens, paths))"""
+    with Bench(tmp_path, run_python) as bench:
+        bench.workspace.lend([archive])
+        assert await bench.text("run_python", code=code) == "1503"
+        assert len(bench.workspace.readable()) == 1503
+
+
+@needs_landlock
+async def test_a_secret_that_comes_later_is_withheld_from_a_running_kernel(tmp_path, archive):
+    (archive / "clean").mkdir()
+    with Bench(tmp_path, run_python) as bench:
+        bench.workspace.lend([archive])
+        await bench.text("run_python", code="kept = 1")
+        assert await bench.text("run_python", code="kept") == "1"
+        (archive / "clean/.env").write_text("text")
+        refusal = await bench.error("run_python", code="open('archive/clean/.env')")
+        assert "PermissionError" in refusal and "restarted" in refusal
+
+
+def test_a_container_is_not_started_with_more_secrets_than_it_can_cover(workspace, monkeypatch):
+    monkeypatch.setattr(backends, "_engine", lambda image: "docker")
+    monkeypatch.setattr(backends, "MAX_LISTED", 2)
+    setup = backends.Confinement(workspace.root, "image", lent=list(workspace.lent.values()))
+    with pytest.raises(ToolError, match="3 hidden or private"):
+        backends.docker(setup.surveyed())

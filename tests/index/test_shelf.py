@@ -1,15 +1,22 @@
 """Keeping an index up to date."""
 
+import errno
 import os
+import random
 import shutil
+import signal
+import string
+from contextlib import closing
 
 import anyio
 import pytest
 
-from lilith.api.indexing import clear_index, index_folder
+from lilith.api.indexing import clear_index, index_folder, prune_indexes
 from lilith.core.concurrency import together
 from lilith.core.errors import ToolError
+from lilith.documents import worker
 from lilith.index import store
+from lilith.index.database import Database
 from lilith.tools.searching import search_files
 from tests.support.tools import Bench
 
@@ -126,3 +133,72 @@ async def test_clearing_spares_an_index_that_is_being_built(bench, folder):
         assert store.clear(home) == 0
     shutil.rmtree(folder)
     assert clear_index(home, str(folder)) > 0 and not path.exists()
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        (signal.raise_signal, signal.SIGKILL),
+        (exec, "import a_reader_that_is_missing"),
+        (exec, "raise MemoryError"),
+        (exec, f"raise ValueError from OSError({errno.ENOSPC}, 'No space left')"),
+    ],
+)
+async def test_a_failure_of_the_machine_is_tried_again(bench, folder, monkeypatch, job):
+    run = worker.run
+    with monkeypatch.context() as patch:
+        patch.setattr(worker, "run", lambda *_, timeout: run(*job))
+        for _ in range(2):
+            report = await update(bench, folder)
+            assert (len(report.problems), report.waiting) == (3, 0)
+    report = await update(bench, folder)
+    assert (report.read, report.problems) == (3, {})
+
+
+async def test_a_file_that_takes_too_long_is_tried_twice(bench, folder, monkeypatch):
+    tries = []
+
+    async def run(*job, timeout):
+        tries.append(job)
+        raise worker.OvertimeError("reading it took too long")
+
+    monkeypatch.setattr(worker, "run", run)
+    for _ in range(3):
+        assert len((await update(bench, folder)).problems) == 3
+    assert len(tries) == 2 * 3
+
+
+async def test_the_words_of_deleted_and_changed_files_leave_the_disk(bench, folder):
+    chance = random.Random(1)
+
+    def write(name):
+        words = ["".join(chance.choices(string.digits, k=14)) for _ in range(300)]
+        (folder / name).write_text(" ".join(words))
+        return words
+
+    words = {f"{number}.txt": write(f"{number}.txt") for number in range(20)}
+    await update(bench, folder)
+    path = database(bench, folder)
+    with closing(Database(path)) as other_process:  # so that no last close tidies up the log
+        other_process.files()
+        for _ in range(3):
+            deleted, changed = chance.sample(sorted(words), 2)
+            old = words.pop(deleted) + words[changed]
+            (folder / deleted).unlink()
+            words[changed] = write(changed)
+            await update(bench, folder)
+            stored = b"".join(file.read_bytes() for file in path.parent.iterdir())
+            assert [word for word in old if word[4:].encode() in stored] == []
+            assert words[changed][0].encode() in stored
+
+
+async def test_pruning_takes_only_the_indexes_of_folders_that_are_gone(bench, folder):
+    home, other = bench.services.settings.home, shutil.copytree(folder, folder.with_name("other"))
+    for place in (home, home / "visitors/own"):
+        for lent in (folder, other):
+            await index_folder(place, str(lent), lambda line: None)
+    (home / "visitors/sharing").mkdir()
+    (home / "visitors/sharing/indexes").symlink_to(home / "indexes")
+    shutil.rmtree(other)
+    assert prune_indexes(home, dry_run=True) == prune_indexes(home, dry_run=False) == 2
+    assert database(bench, folder).exists() and not database(bench, other).parent.exists()
