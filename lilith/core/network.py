@@ -1,10 +1,13 @@
 """The way out of this machine: the proxy that serves an address, and the certificates to trust."""
 
 import os
+import re
 import threading
+from base64 import b64decode
 from contextlib import suppress
 from functools import cache
 from ipaddress import ip_address, ip_network
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -34,6 +37,8 @@ _PROXY_SCHEMES = {
     "socks5": "socks5h",
     "socks5h": "socks5h",
 }
+
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([^-]+)-----END")
 
 _loading = threading.Lock()
 
@@ -77,7 +82,7 @@ def standard_variables() -> dict[str, str]:
     found = {}
     with suppress(NetworkSettingError):
         if path := custom_ca():
-            found["SSL_CERT_DIR" if os.path.isdir(path) else "SSL_CERT_FILE"] = path
+            found["SSL_CERT_DIR" if _folders(path) else "SSL_CERT_FILE"] = path
     proxies = [name for name in _PROXY_VARIABLES if os.environ.get(name, "").strip()]
     for name in proxies:
         with suppress(NetworkSettingError):
@@ -138,13 +143,37 @@ def _proxy_url(value: str, variable: str) -> str:
 
 
 def custom_ca() -> str | None:
-    """The file or folder of certificates that the user trusts in place of the system's."""
+    """Return the certificates that the user trusts in place of the system's, or None.
+
+    They are in one file, or in folders that are joined by colons, as OpenSSL takes them.
+    """
     for variable in CA_VARIABLES:
-        if path := os.path.expanduser(os.environ.get(variable, "").strip()):
-            if not os.path.exists(path):
-                raise NetworkSettingError(f"{variable} names {path}, which does not exist.")
+        path = os.path.expanduser(os.environ.get(variable, "").strip())
+        if not path:
+            continue
+        if os.path.exists(path):
             return path
+        if folders := _folders(path):
+            return os.pathsep.join(folders)
+        raise NetworkSettingError(f"{variable} names {path}, which does not exist.")
     return None
+
+
+def _folders(path: str) -> list[str]:
+    """Return the folders that a path lists. Like OpenSSL, pass over those that are missing."""
+    listed = map(os.path.expanduser, path.split(os.pathsep))
+    return [folder for folder in listed if os.path.isdir(folder)]
+
+
+def certificates_in(path: str) -> list[bytes]:
+    """Return each readable certificate of a file or a list of folders, in DER form."""
+    folders = _folders(path)
+    files = [file for folder in folders for file in Path(folder).glob("*")]
+    found: set[bytes] = set()
+    for file in filter(os.path.isfile, files if folders else [Path(path)]):
+        with suppress(OSError, ValueError):
+            found.update(map(b64decode, _CERTIFICATE.findall(file.read_text("latin-1"))))
+    return sorted(found)
 
 
 def tls_context() -> "ssl.SSLContext":
@@ -155,21 +184,33 @@ def tls_context() -> "ssl.SSLContext":
 
 @cache
 def _tls_context(path: str | None) -> "ssl.SSLContext":
-    import ssl
-
-    import httpx2
-
-    if path is None:
-        return httpx2.create_ssl_context(trust_env=False)
     try:
-        if os.path.isdir(path):
-            return ssl.create_default_context(capath=path)
-        return ssl.create_default_context(cafile=path)
+        return new_tls_context(path)
     except OSError as error:
         variable = next(name for name in CA_VARIABLES if os.environ.get(name, "").strip())
         raise NetworkSettingError(
             f"{variable} names {path}, which cannot be read as certificates in PEM form."
         ) from error
+
+
+def new_tls_context(path: str | None) -> "ssl.SSLContext":
+    """Return a context that trusts a file or a list of folders, or with None what the system does.
+
+    Python 3.13 also wants each certificate to follow RFC 5280 to the letter, which the roots of
+    some offices' proxies do not. That is turned off: signatures, dates and names are still checked.
+    """
+    import ssl
+
+    import httpx2
+
+    if path is None:
+        context = httpx2.create_ssl_context(trust_env=False)
+    elif _folders(path):
+        context = ssl.create_default_context(capath=path)
+    else:
+        context = ssl.create_default_context(cafile=path)
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
 
 
 @cache

@@ -5,10 +5,11 @@ import logging
 import os
 import re
 import shutil
+from base64 import b64encode
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
-from itertools import chain
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, cast
@@ -33,8 +34,14 @@ PROGRAMS = (
     "google-chrome",
     "google-chrome-stable",
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+    "/Applications/Chromium.app/Contents/MacOS/Chromium",
 )
-PLAYWRIGHT_PROGRAMS = ("chromium-*/*/chrome", "chromium_headless_shell-*/*/*headless?shell")
+# The full browser comes first, since the headless shell takes no office's certificates.
+PLAYWRIGHT_PROGRAMS = (
+    "chromium-*/*/chrome",
+    "chromium-*/*/*.app/Contents/MacOS/*",
+    "chromium_headless_shell-*/*/*headless?shell",
+)
 NO_BYPASS = "<-loopback>"  # by default, loopback and link-local addresses skip a proxy
 # Chromium describes each form to this host. What skips the proxy finds no address, and so fails.
 SHUT_OUT = "content-autofill.googleapis.com"
@@ -50,8 +57,6 @@ FLAGS = (
 )
 NO_WEBRTC = "delete window.RTCPeerConnection; delete window.webkitRTCPeerConnection"
 
-_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([^-]+)-----END")
-
 logger = logging.getLogger(__name__)
 
 
@@ -62,9 +67,32 @@ def available(settings: Settings) -> bool:
 def find(settings: Settings) -> str | None:
     if settings.browser:
         return shutil.which(os.path.expanduser(settings.browser))
-    cache = platformdirs.user_cache_path("ms-playwright")
-    newest = (max(map(str, cache.glob(pattern)), default=None) for pattern in PLAYWRIGHT_PROGRAMS)
-    return next(filter(None, chain(map(shutil.which, PROGRAMS), newest)), None)
+    return next(filter(None, map(shutil.which, [*PROGRAMS, *_playwright_programs()])), None)
+
+
+def _playwright_programs() -> list[str]:
+    """Return the browsers that Playwright has installed, the newest of each kind first."""
+    folder = _playwright_folder()
+
+    def revision(program: Path) -> int:
+        return int(re.sub(r"\D", "", program.relative_to(folder).parts[0]) or 0)
+
+    return [
+        str(program)
+        for pattern in PLAYWRIGHT_PROGRAMS
+        for program in sorted(folder.glob(pattern), key=revision, reverse=True)
+    ]
+
+
+def _playwright_folder() -> Path:
+    """Return where Playwright keeps its browsers. A setting of 0 means inside its own package."""
+    named = os.environ.get("PLAYWRIGHT_BROWSERS_PATH")
+    if not named:
+        return platformdirs.user_cache_path("ms-playwright")
+    package = find_spec("playwright")
+    if named == "0" and package and package.origin:
+        return Path(package.origin).parent / "driver" / "package" / ".local-browsers"
+    return Path(named).absolute()
 
 
 @asynccontextmanager
@@ -110,9 +138,7 @@ def _authorities() -> list[str]:
     """The user's own certificates, each in Base64."""
     if not (named := network.custom_ca()):
         return []
-    files = Path(named).iterdir() if os.path.isdir(named) else [Path(named)]
-    text = "".join(file.read_text("latin-1") for file in files if file.is_file())
-    return sorted({"".join(body.split()) for body in _CERTIFICATE.findall(text)})
+    return [b64encode(certificate).decode() for certificate in network.certificates_in(named)]
 
 
 async def _launch(playwright: "Playwright", program: str, home: str) -> "Browser":
