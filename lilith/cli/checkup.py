@@ -98,7 +98,10 @@ def _account(main: Adapter, settings: Settings) -> Iterator[Diagnosis]:
     if provider.login and not clouds.has_credentials(endpoint_of(provider, settings)):
         told = f"Your cloud login is used, and --call tries it. To sign in, {provider.login}."
         yield Diagnosis("note", "login", told)
-    if prices.cost_of(main.name, Usage(), settings) is None:
+    if provider.name == "azure":
+        told = "That of the model behind the deployment, which Azure names in each reply."
+        yield Diagnosis("note", "price", f"{told} LILITH_PRICES overrides it.")
+    elif prices.cost_of(main.name, Usage(), settings) is None:
         remedy = f"Set LILITH_PRICES={main.name}=INPUT/OUTPUT, in dollars per million tokens."
         yield Diagnosis("note", "price", f"Unknown, so no cost cap holds. {remedy}")
 

@@ -143,9 +143,13 @@ class Adapter(Model):
             return None, None
         if self.provider.name == "openrouter" and reader.reported_usd is not None:
             return usage, reader.reported_usd
-        cost = prices.cost(self.provider, [self.model, reader.answered_by], usage, self.settings)
-        fees = reader.searches * (self.provider.search_usd or 0)
-        return usage, None if cost is None else cost + fees
+        names = [self.model, reader.answered_by]
+        cost = prices.cost(self.provider, names, usage, self.settings, reader.served_by)
+        return usage, None if cost is None else cost + self.search_fees(reader)
+
+    def search_fees(self, reader: ReplyReader) -> float:
+        """Return what the provider charges for the web searches of one reply, in dollars."""
+        return reader.searches * (self.provider.search_usd or 0)
 
 
 def _usage(reader: ReplyReader, request: Request) -> Usage | None:

@@ -74,7 +74,17 @@ class Chat(Adapter):
             body["cache_control"] = {"type": "ephemeral"}
         return body
 
+    @property
+    def _skips_thinking(self) -> bool:
+        """Return whether this is a self-hosted Qwen3 that was not asked to think, which is slow."""
+        is_qwen = self.provider.self_hosted and "qwen3" in self.model.lower()
+        return is_qwen and self.options.effort in (None, "low")
+
     def _effort(self) -> Json:
+        if self._skips_thinking:
+            # Ollama heeds nothing else, and takes even "low" as a request to think.
+            may_be_ollama = self.provider.name in ("ollama", "compatible")
+            return {"reasoning_effort": "none"} if may_be_ollama else {}
         match self.provider.name, self.options.effort:
             case _, None:
                 return {}
@@ -86,8 +96,9 @@ class Chat(Adapter):
                 return {"reasoning_effort": effort}
 
     def _system(self, prompt: str) -> str:
-        qwen = self.provider.self_hosted and "qwen3" in self.model.lower()
-        return f"{prompt}\n\n/no_think" if qwen and self.options.effort in (None, "low") else prompt
+        if self._skips_thinking and self.provider.name != "ollama":
+            return f"{prompt}\n\n/no_think"
+        return prompt
 
     def _messages(self, request: Request) -> list[Json]:
         system = self._system(request.system)

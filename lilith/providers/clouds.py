@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lilith.core import extras
 from lilith.core.concurrency import in_thread
@@ -15,12 +15,16 @@ from lilith.core.errors import ModelError, UsageError
 from lilith.providers.endpoint import Endpoint
 from lilith.providers.failures import BrokenError
 
-AZURE_SCOPE = "https://cognitiveservices.azure.com/.default"
-GOOGLE_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+if TYPE_CHECKING:
+    from lilith.providers.logins import AwsLogin
+
+AZURE_RESPONSES_SINCE = "2025-03-01"  # the first api-version that has the Responses API
 # A region becomes part of a host's name, so anything else could send credentials elsewhere.
 AWS_REGION = r"[a-z]{2,4}(-[a-z]+)+-\d+"
 GOOGLE_REGION = r"global|us|eu|[a-z]+-[a-z]+\d+"
 GOOGLE_PROJECT = r"[a-z0-9][a-z0-9.:-]*"
+# An inference profile, or its ARN. What comes before the model's own name says where it may run.
+_BEDROCK_PROFILE = re.compile(r"((?:arn:.*:inference-profile/)?[a-z-]+\.)anthropic\..+")
 
 
 def check(endpoint: Endpoint) -> None:
@@ -36,7 +40,7 @@ def check(endpoint: Endpoint) -> None:
     if provider.name == "bedrock":
         _aws_region(endpoint)
     elif provider.name == "vertex":
-        _google_region(endpoint)
+        google_region(endpoint)
         _google_project(endpoint)
     elif not endpoint.url:
         raise UsageError(
@@ -67,7 +71,7 @@ def _aws_region(endpoint: Endpoint) -> str | None:
     return _setting(endpoint, AWS_REGION, "AWS_REGION", "AWS_DEFAULT_REGION")
 
 
-def _google_region(endpoint: Endpoint) -> str:
+def google_region(endpoint: Endpoint) -> str:
     return _setting(endpoint, GOOGLE_REGION, "CLOUD_ML_REGION", "GOOGLE_CLOUD_LOCATION") or "global"
 
 
@@ -83,10 +87,21 @@ def located(endpoint: Endpoint) -> Endpoint:
         return replace(endpoint, url=url, variables={**endpoint.variables, "AWS_REGION": region})
     if endpoint.url:
         return endpoint
-    region = _google_region(endpoint)
+    region = google_region(endpoint)
     wide = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
     url = f"https://{wide.get(region, f'{region}-aiplatform')}.googleapis.com"
     return replace(endpoint, url=f"{url}/v1" if endpoint.provider.protocol == "messages" else url)
+
+
+def in_geography_of(chosen: str, default: str) -> str:
+    """Return Bedrock's `default` model under the same profile, such as `eu.`, as the `chosen` one.
+
+    A model of a single region, or an ARN that hides its geography, has no counterpart that is
+    known to stay in the same place. It then stands in for the default.
+    """
+    if profile := _BEDROCK_PROFILE.fullmatch(chosen):
+        return profile[1] + default.removeprefix("global.")
+    return chosen
 
 
 def _profiles_region(endpoint: Endpoint) -> str:
@@ -111,11 +126,20 @@ def _bedrock(endpoint: Endpoint, **options: Any) -> Any:
     return AsyncAnthropicBedrock(api_key=endpoint.key, aws_region=given["AWS_REGION"], **options)
 
 
-def _vertex(endpoint: Endpoint, **options: Any) -> Any:
-    import google.auth
+def aws_login(endpoint: Endpoint) -> "AwsLogin | None":
+    """Return the login that gives a Bedrock client its keys, unless the variables hold some."""
+    if endpoint.provider.name != "bedrock" or has_credentials(endpoint):
+        return None
+    from lilith.providers import logins
 
-    credentials, own_project = google.auth.default(scopes=[GOOGLE_SCOPE])
-    region, project = _google_region(endpoint), _google_project(endpoint) or own_project
+    return logins.aws_login(endpoint.variables["AWS_REGION"])
+
+
+def _vertex(endpoint: Endpoint, **options: Any) -> Any:
+    from lilith.providers.logins import GoogleLogin
+
+    credentials = GoogleLogin()
+    region, project = google_region(endpoint), _google_project(endpoint) or credentials.project
     if not project:
         raise ModelError("needs a project. Set GOOGLE_CLOUD_PROJECT.", "account")
     options["credentials"] = credentials
@@ -138,19 +162,24 @@ def _azure(endpoint: Endpoint, **options: Any) -> Any:
     else:
         options["azure_ad_token_provider"] = _azure_login()
     # The portal shows the address with paths of several kinds. A dated version has no /v1.
-    version = endpoint.variables.get("OPENAI_API_VERSION") or dict(endpoint.query).get(
-        "api-version"
-    )
-    root = re.sub(r"(?<!/)/openai(/.*)?$", "", endpoint.url)
-    is_dated = version and version[0].isdigit()
-    options["base_url"] = f"{root}/openai" if is_dated else f"{root}/openai/v1"
-    return AsyncAzureOpenAI(api_version=version or "v1", **options)
+    root = re.sub(r"(?<!/)/(openai(/.*)?|models)$", "", endpoint.url)
+    version = _azure_version(endpoint)
+    options["base_url"] = f"{root}/openai" if version[0].isdigit() else f"{root}/openai/v1"
+    return AsyncAzureOpenAI(api_version=version, **options)
+
+
+def _azure_version(endpoint: Endpoint) -> str:
+    """Return the api-version that the user gave, or v1 where that one cannot serve Responses."""
+    in_address = dict(endpoint.query).get("api-version")
+    version = endpoint.variables.get("OPENAI_API_VERSION") or in_address or "v1"
+    is_too_old = version[0].isdigit() and version < AZURE_RESPONSES_SINCE
+    return "v1" if is_too_old else version
 
 
 def _azure_login() -> Callable[[], Any]:
-    from azure.identity import DefaultAzureCredential, get_bearer_token_provider
+    from lilith.providers.logins import azure_login
 
-    token = get_bearer_token_provider(DefaultAzureCredential(), AZURE_SCOPE)
+    token = azure_login()
     return lambda: in_thread(token)
 
 
@@ -167,7 +196,8 @@ def signing_in(endpoint: Endpoint) -> Iterator[None]:
         if not provider.login:
             raise
         passing, lasting = _failures(endpoint)
-        if isinstance(error, passing):
+        is_distrusted = isinstance(error, lasting) and "CERTIFICATE_VERIFY_FAILED" in str(error)
+        if is_distrusted or _stems_from(error, passing):
             raise BrokenError(str(error)) from error
         if not isinstance(error, lasting):
             raise
@@ -177,14 +207,21 @@ def signing_in(endpoint: Endpoint) -> Iterator[None]:
         raise ModelError(told, "account") from error
 
 
+def _stems_from(error: BaseException | None, kinds: tuple[type, ...]) -> bool:
+    """Return whether the error is of these kinds, or was raised in answer to one that is."""
+    while error is not None and not isinstance(error, kinds):
+        error = error.__context__
+    return error is not None
+
+
 def _failures(endpoint: Endpoint) -> tuple[tuple[type, ...], tuple[type, ...]]:
     """The errors of a cloud's library that a retry may cure, and those of a failed login."""
     if endpoint.provider.name == "bedrock":
-        from botocore.eventstream import ParserError
-        from botocore.exceptions import BotoCoreError, ClientError
+        from botocore import eventstream, exceptions
 
-        # The SDK raises RuntimeError where it finds no credentials.
-        return (ParserError,), (BotoCoreError, ClientError, RuntimeError)
+        passing = (eventstream.ParserError, exceptions.ConnectionError, exceptions.HTTPClientError)
+        # botocore raises RuntimeError where renewed credentials have expired already.
+        return passing, (exceptions.BotoCoreError, exceptions.ClientError, RuntimeError)
     if endpoint.provider.name == "vertex":
         from google.auth.exceptions import GoogleAuthError, TransportError
 

@@ -7,6 +7,7 @@ from typing import Any
 from lilith.core.errors import Cause, ModelError
 from lilith.core.pace import retry_after
 from lilith.providers.endpoint import Endpoint
+from lilith.providers.windows import REMEDIES
 from lilith.settings.providers import Provider
 
 MAX_RETRY_AFTER_SECONDS = 300  # asked to wait longer, a run stops and can be resumed
@@ -24,6 +25,7 @@ _SPENT = (
 _OVERFLOW = (
     "prompt is too long|context_length_exceeded|exceed_context_size|context (length|window|size)"
     "|exceeds? the maximum number of tokens|exceed context limit|input is too long"
+    "|cannot truncate prompt|n_keep.{0,20}n_ctx"
 )
 _NO_SUCH_MODEL = (
     "model_not_found|not a valid model|model not exist|supported api model names"
@@ -123,7 +125,8 @@ def _diagnose(error: RejectedError, provider: Provider, wait: float | None) -> t
         return "account", remedy
     # OpenAI's "request too large" is a 429 that no wait can cure.
     if status == 413 or error.says("request too large" if status == 429 else _OVERFLOW):
-        return "overflow", "Give it less to read, or use a model with a larger context."
+        remedy = "Give it less to read, or use a model with a larger context."
+        return "overflow", f"{remedy} {REMEDIES.get(provider.name, '')}"
     if remedy := _model_remedy(error, provider):
         return "account", remedy
     if (status == 429 and error.says("per.?day")) or (wait or 0) > MAX_RETRY_AFTER_SECONDS:

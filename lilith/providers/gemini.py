@@ -18,6 +18,7 @@ from lilith.providers.reader import Json, ReplyReader, blocked, botched, count
 from lilith.providers.sdks import gemini_events
 
 THINKING_BUDGETS = {"low": 1024, "medium": 8192, "high": 24_576}  # Gemini 2.5 has no levels
+GROUNDED_PROMPT_USD = 0.035  # before Gemini 3, however many queries the prompt led to
 FOREIGN_SIGNATURE = base64.b64encode(b"skip_thought_signature_validator").decode()
 FILTERS_OFF = [
     {"category": f"HARM_CATEGORY_{name}", "threshold": "OFF"}
@@ -127,9 +128,18 @@ class Gemini(Adapter):
     def events(self, endpoint: Endpoint, body: Json) -> AsyncGenerator[Json, None]:
         if not re.fullmatch(r"[\w@-]+([./][\w@-]+)*", self.model, re.ASCII):  # it goes into a URL
             raise ModelError("is no valid name. Check the model's name.", "account")
+        return gemini_events(endpoint, self._api_version(), self.model, body)
+
+    def _api_version(self) -> str:
+        """Return the version to ask for. Vertex has its own name for the beta."""
         unreleased = re.search("-(latest|preview|exp)", self.model)
         version = self.settings.gemini_api_version or ("v1beta" if unreleased else "v1")
-        return gemini_events(endpoint, version, self.model, body)
+        return "v1beta1" if (self.provider.name, version) == ("vertex", "v1beta") else version
+
+    def search_fees(self, reader: ReplyReader) -> float:
+        if not _BEFORE_GEMINI_3.search(f"{self.model} {reader.answered_by}"):
+            return super().search_fees(reader)
+        return GROUNDED_PROMPT_USD if reader.searches or reader.pages else 0
 
     def body(self, request: Request) -> Json:
         config = self._thinking()

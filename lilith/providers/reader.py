@@ -20,6 +20,10 @@ Json = dict[str, Any]
 DONE: Json = {}  # the event for the [DONE] that ends a stream of Chat Completions
 
 
+class Served(dict[str, Any]):
+    """The event for Azure's header that names the `model` behind a deployment."""
+
+
 class ReplyReader(ABC):
     """One attempt's reply. A subclass knows one protocol's events."""
 
@@ -32,6 +36,7 @@ class ReplyReader(ABC):
         self.usage: Usage | None = None
         self.reported_usd: float | None = None
         self.answered_by = ""
+        self.served_by = ""  # on Azure, where `answered_by` only repeats the deployment's name
         self.begun = False  # the provider has taken the request on
         self.chars = 0  # of what the model wrote, for an estimate where no usage comes
         self.searches = 0  # of the web, by the provider, each with a fee
@@ -47,6 +52,9 @@ class ReplyReader(ABC):
         """The reply's parts, and the reply as the provider wants it back; or a ModelError."""
 
     def take(self, event: Json) -> str:
+        if isinstance(event, Served):
+            self.served_by = event["model"]
+            return ""
         with _understood():
             text = self.feed(event)
         self.begun = self.begun or event is not DONE

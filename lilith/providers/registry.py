@@ -79,6 +79,8 @@ class Models:
 
     def _with_stable(self, model: Model | None) -> list[Model | None]:
         if isinstance(model, Adapter) and (stable := model.provider.defaults.get("stable")):
+            if model.provider.name == "bedrock":
+                stable = clouds.in_geography_of(model.model, stable)
             return [model, self._make(model.provider, stable, "vision")]
         return [model]
 
@@ -98,6 +100,8 @@ class Models:
         setting = self._setting(tier)
         if setting and (other := _tier_name(setting)) in TIERS:
             tier, setting = other, self._setting(other)
+            if not setting and self._main_setting():
+                return self._beside_main(tier)
             if not setting:
                 return self._default(self._first_with_key(), tier)
         return self._named(setting, tier) if setting else None
@@ -105,6 +109,16 @@ class Models:
     def _setting(self, tier: str) -> str | None:
         setting: str | None = getattr(self._settings.options, f"{tier.replace('-', '_')}_model")
         return setting
+
+    def _main_setting(self) -> str | None:
+        """Return the provider or model that the user named as the main one, perhaps by a tier."""
+        if self._own:
+            return None
+        setting = self._settings.options.model
+        for _ in range(2):  # a tier may name one other tier
+            if setting and _tier_name(setting) in TIERS:
+                setting = self._setting(_tier_name(setting))
+        return None if setting and _tier_name(setting) in TIERS else setting
 
     def _named(self, setting: str, tier: str) -> Model:
         provider, model = _parse(setting)
@@ -116,6 +130,10 @@ class Models:
             raise UsageError(
                 f"{provider.name} has no default model. Name one, as in {provider.name}:MODEL."
             )
+        if provider.name == "bedrock" and (setting := self._main_setting()):
+            main_provider, chosen = _parse(setting)
+            if main_provider is provider and chosen:
+                model = clouds.in_geography_of(chosen, model)
         return self._make(provider, model, tier)
 
     def _make(self, provider: Provider, model: str, tier: str) -> Model:

@@ -22,10 +22,12 @@ from lilith.providers import clouds
 from lilith.providers.clients import borrowed
 from lilith.providers.endpoint import Endpoint
 from lilith.providers.failures import BrokenError, RejectedError
-from lilith.providers.reader import DONE, Json
+from lilith.providers.reader import DONE, Json, Served
 
 if TYPE_CHECKING:
     import httpx2
+
+    from lilith.providers.logins import AwsLogin
 
 MAX_EVENT_BYTES = 64 << 20  # the last event of a Responses stream holds the whole reply
 END_SECONDS = 0.1
@@ -39,11 +41,16 @@ class _Connection:
 
     client: Any
     headers: Json
+    aws_login: "AwsLogin | None"
 
     async def post(self, url: str, **body: Any) -> "httpx2.Response":
         """The response, with its body still to be read."""
         import httpx2
 
+        if self.aws_login:  # left to find keys itself, the SDK would trust no office's certificate
+            keys = await in_thread(self.aws_login.keys)
+            client = self.client
+            client.aws_access_key, client.aws_secret_key, client.aws_session_token = keys
         response: httpx2.Response = await self.client.post(
             url, cast_to=httpx2.Response, stream=True, options={"headers": self.headers}, **body
         )
@@ -68,7 +75,7 @@ def _connect(sdk: Any, own: Any, endpoint: Endpoint, http: "httpx2.AsyncClient")
     headers = dict.fromkeys(unwanted, sdk.omit) | ({} if is_own else client.auth_headers)
     if workspace := endpoint.variables.get("ANTHROPIC_WORKSPACE_ID"):
         headers["anthropic-workspace-id"] = workspace
-    return _Connection(client, headers)
+    return _Connection(client, headers, clouds.aws_login(endpoint))
 
 
 async def openai_events(endpoint: Endpoint, path: str, body: Json) -> AsyncGenerator[Json, None]:
@@ -80,6 +87,8 @@ async def openai_events(endpoint: Endpoint, path: str, body: Json) -> AsyncGener
             borrowed("openai", endpoint, partial(_connect, sdk, sdk.AsyncOpenAI, endpoint)) as link,
             aclosing(await link.post(_url(link, path), content=json_bytes(body))) as response,
         ):
+            if model := response.headers.get("x-ms-served-model", "").strip():
+                yield Served(model=model)
             if whole := await _unstreamed(response):
                 yield whole
                 yield DONE

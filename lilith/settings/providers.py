@@ -105,6 +105,7 @@ ROWS = (
         "messages",
         "AWS_BEARER_TOKEN_BEDROCK",
         "ANTHROPIC_BEDROCK_BASE_URL",
+        # These move to the geography of a main model that names one.
         defaults={tier: f"global.anthropic.{model}" for tier, model in _CLAUDE.items()},
         seeing=("",),
         login="run `aws configure` or `aws sso login`, with any AWS_PROFILE in the environment",

@@ -134,3 +134,25 @@ def test_a_runs_native_search_is_in_its_bill_and_replays(provider, monkeypatch):
     assert "Rain all day." in provider.requests[-1].results[0]
     assert result.usage.input_tokens == 300 and 0.01 < result.cost_usd < 0.02
     assert (lilith.replay(result).cost_usd, len(provider.requests)) == (result.cost_usd, 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "queries", "fee"),
+    [
+        ("gemini-2.5-pro", ["a", "b", "c"], 0.035),
+        ("gemini-2.5-flash", [], 0),
+        ("gemini-3.8-flash", ["a", "b", "a"], 0.028),
+    ],
+)
+async def test_gemini_2_5_has_one_search_fee_a_prompt_and_later_models_one_a_query(
+    provider, model, monkeypatch, name, queries, fee
+):
+    monkeypatch.setenv("LILITH_PRICES", "google=0/0")
+    candidate = {
+        "content": {"role": "model", "parts": [{"text": "Yes."}]},
+        "finishReason": "STOP",
+        "groundingMetadata": {"webSearchQueries": queries},
+    }
+    provider.play(events({"candidates": [candidate], "usageMetadata": {"promptTokenCount": 9}}))
+    reply = await model(name).complete(asking(web_search=True))
+    assert reply.cost_usd == pytest.approx(fee)

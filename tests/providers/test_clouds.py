@@ -202,6 +202,18 @@ def test_tiers_on_vertex_stay_in_the_main_models_family():
             "",
             "/openai/responses?api-version=2025-04-01",
         ),
+        ("", "2024-10-21", "/openai/v1/responses?api-version=v1"),
+        ("", "2025-03-01-preview", "/openai/responses?api-version=2025-03-01-preview"),
+        (
+            "/openai/deployments/mine/chat/completions?api-version=2025-01-01-preview",
+            "",
+            "/openai/v1/responses?api-version=v1",
+        ),
+        (
+            "/models/chat/completions?api-version=2024-05-01-preview",
+            "",
+            "/openai/v1/responses?api-version=v1",
+        ),
     ],
 )
 async def test_azure_with_a_key(provider, model, setenv, tail, version, path):
@@ -227,9 +239,8 @@ async def test_azure_with_the_users_login(provider, model, tmp_path):
     ("name", "remedy"),
     list(zip(ADDRESSES, ["aws configure", "gcloud", "gcloud", "az login"], strict=True)),
 )
-async def test_missing_credentials_get_their_remedy(provider, model, setenv, name, remedy):
+async def test_missing_credentials_get_their_remedy(provider, model, name, remedy):
     pytest.importorskip({"bedrock": "boto3", "azure:gpt-6-luna": "azure.identity"}.get(name, "os"))
-    setenv(AWS_REGION="us-west-2")  # the SDK keeps one session for each region
     error = await failure(model(name))
     assert (error.cause, provider.requests) == ("account", []) and remedy in str(error)
 
@@ -294,3 +305,115 @@ def test_an_odd_value_stops_only_the_cloud_that_uses_it(model, setenv, name, var
 async def test_the_region_gives_the_address(model, setenv, name, variables, url):
     setenv(**dict.fromkeys(ADDRESSES.values(), ""), **variables)
     assert (await model(name).endpoint()).url == url
+
+
+PROFILE_ARN = "arn:aws:bedrock:eu-west-1:123456789012:inference-profile/"
+
+
+def every_model(**options):
+    pytest.importorskip("boto3")
+    models = Models(load_settings(**options))
+    tiers = [models.tier(tier) for tier in ("cheap", "strong", "extra-strong")]
+    return [each.name for each in (*tiers, *models.vision()) if not each.name.startswith("google")]
+
+
+@pytest.mark.parametrize(
+    "start", ["eu.", "us.", "us-gov.", "apac.", "jp.", "global.", f"{PROFILE_ARN}eu."]
+)
+def test_tiers_on_bedrock_stay_in_the_main_models_geography(start):
+    names = every_model(model=f"bedrock:{start}anthropic.claude-sonnet-5-6")
+    assert names[0] == f"bedrock:{start}anthropic.claude-haiku-5-5" and len(names) == 5
+    assert all(name.startswith(f"bedrock:{start}anthropic.") for name in names)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "anthropic.claude-sonnet-5-5",
+        "arn:aws:bedrock:eu-west-1::foundation-model/anthropic.claude-sonnet-5-5",
+        "arn:aws:bedrock:eu-west-1:123456789012:application-inference-profile/a1b2c3",
+        "arn:aws:bedrock:eu-west-1:123456789012:provisioned-model/a1b2c3",
+    ],
+)
+def test_a_bedrock_model_that_names_no_geography_serves_every_tier(name):
+    assert set(every_model(model=f"bedrock:{name}")) == {f"bedrock:{name}"}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"cheap_model": "bedrock"},
+        {"cheap_model": "strong"},
+        {"vision_model": "bedrock"},
+        {"model": "strong", "strong_model": "bedrock:eu.anthropic.claude-sonnet-5-6"},
+    ],
+)
+def test_a_tier_that_is_set_but_names_no_model_keeps_the_geography(options):
+    names = every_model(**{"model": "bedrock:eu.anthropic.claude-sonnet-5-6"} | options)
+    assert all(name.startswith("bedrock:eu.") for name in names)
+
+
+async def test_a_profiles_arn_is_called_and_priced_as_its_profile(provider, setenv):
+    pytest.importorskip("boto3")
+    setenv(**AWS_KEYS)
+    provider.play(aws_stream(Say("Yes.", tokens=(1000, 0, 0))))
+    models = Models(load_settings(model=f"bedrock:{PROFILE_ARN}eu.anthropic.claude-sonnet-5-5"))
+    reply = await models.tier("cheap").complete(asking())
+    assert "inference-profile%2Feu.anthropic.claude-haiku-5-5/" in provider.requests[0].path
+    assert reply.cost_usd == pytest.approx(0.00011)
+
+
+@pytest.mark.parametrize(
+    ("deployment", "served", "prices", "cost"),
+    [
+        ("research", "gpt-6.2-sol", "", 0.002),
+        ("gpt-6-luna", "gpt-6.2-sol", "", 0.002),
+        ("gpt-6-luna", "", "", 0.0001),
+        ("gpt-6-luna", "unlisted", "", None),
+        ("research", "unlisted", "unlisted=7/0", 0.007),
+        ("research", "gpt-6.2-sol", "azure:research=5/0, gpt-6.2-sol=7/0", 0.005),
+    ],
+)
+async def test_a_deployment_is_priced_as_the_model_that_serves_it(
+    provider, model, setenv, deployment, served, prices, cost
+):
+    setenv(AZURE_OPENAI_API_KEY="made-up-key", LILITH_PRICES=prices)
+    stream = frames.encode(frames.EVENTS["responses"](Say("Yes.", tokens=(1000, 0, 0)), 0))
+    provider.play(Raw(stream, headers={"x-ms-served-model": served}))
+    reply = await model(f"azure:{deployment}").complete(asking())
+    assert reply.cost_usd == pytest.approx(cost)
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "version"),
+    [
+        ("vertex:gemini-3.1-pro-preview", "", "v1beta1"),
+        ("vertex:gemini-3.8-flash", "v1beta", "v1beta1"),
+        ("vertex:gemini-3.1-pro-preview", "v1", "v1"),
+        ("google:gemini-3.1-pro-preview", "", "v1beta"),
+    ],
+)
+async def test_vertex_has_its_own_name_for_the_beta_api(
+    provider, model, google_login, setenv, name, setting, version
+):
+    setenv(LILITH_GEMINI_API_VERSION=setting)
+    await model(name).complete(asking())
+    assert provider.requests[0].path.startswith(f"/{version}/")
+
+
+@pytest.mark.parametrize(
+    ("name", "variables", "cost"),
+    [
+        ("claude-sonnet-5-5", {}, 0.002),
+        ("claude-sonnet-5-5", {"CLOUD_ML_REGION": "europe-west1"}, 0.0022),
+        ("claude-sonnet-4-5@20250929", {"GOOGLE_CLOUD_LOCATION": "eu"}, 0.0033),
+        ("claude-sonnet-4@20250514", {"CLOUD_ML_REGION": "us-east5"}, 0.003),
+        ("claude-sonnet-5-5", {"CLOUD_ML_REGION": "eu", "LILITH_PRICES": "vertex=1/0"}, 0.001),
+    ],
+)
+async def test_claude_costs_more_in_a_region_of_vertex(
+    provider, model, google_login, setenv, name, variables, cost
+):
+    setenv(**variables)
+    provider.play(Say("Yes.", tokens=(1000, 0, 0)))
+    assert (await model(f"vertex:{name}").complete(asking())).cost_usd == pytest.approx(cost)

@@ -204,3 +204,18 @@ async def test_a_call_that_alone_is_always_limited_gives_up_in_the_end(monkeypat
 
     with pytest.raises(RateLimitError):
         await asyncio.wait_for(retry.with_retries(limited, "busy", 2, lambda *_: None), 60)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Cannot truncate prompt with n_keep (4270) >= n_ctx (4096)",
+        "The number of tokens to keep is too large (n_keep: 4270 >= n_ctx: 4096).",
+    ],
+)
+@pytest.mark.parametrize("in_stream", [True, False])
+async def test_lm_studios_full_context_is_an_overflow(provider, model, said, in_stream):
+    provider.play(events({"error": {"message": said}}) if in_stream else Fail(400, said))
+    with pytest.raises(ModelError, match="larger context length") as caught:
+        await model("lmstudio:mine").complete(asking())
+    assert (caught.value.cause, len(provider.requests)) == ("overflow", 1)

@@ -262,6 +262,11 @@ def budget(tokens):
         ("openrouter:unlisted/model", {}, "max_tokens", 16_000),
         ("openrouter", {}, "cache_control", {"type": "ephemeral"}),
         ("ollama:gpt-oss:20b", {"effort": "low"}, "reasoning_effort", "low"),
+        ("ollama:qwen3:8b", {}, "reasoning_effort", "none"),
+        ("ollama:qwen3.5:9b", {"effort": "low"}, "reasoning_effort", "none"),
+        ("ollama:qwen3:8b", {"effort": "high"}, "reasoning_effort", "high"),
+        ("compatible:qwen3:8b", {"effort": "low"}, "reasoning_effort", "none"),
+        ("lmstudio:qwen3-8b", {"effort": "low"}, "reasoning_effort", None),
     ],
 )
 async def test_each_model_gets_its_own_controls(provider, model, name, options, field, value):
