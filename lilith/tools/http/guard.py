@@ -29,6 +29,8 @@ _NAT64 = ip_network("64:ff9b::/96")
 _RESERVED = [ip_network(block) for block in ("192.0.0.0/24", "192.88.99.0/24", "3fff::/20")]
 # Proxies that take over a machine's look-ups answer each of them with a token from this block.
 _PROXY_TOKENS = ip_network("198.18.0.0/15")
+_PROXY_TOKENS_V6 = ip_network("fc00::/7")  # where some of them take a second token from
+_PUBLIC_NAME = "example.com"  # only such a proxy gives it an address among the tokens
 _INTRANET = re.compile(
     r"[^.]*|.*\.(?:localhost|local|localdomain|internal|intranet|private|corp|home|lan|home\.arpa)"
 )
@@ -88,9 +90,37 @@ async def checked_addresses(allowed: Iterable[str], host: str, port: int) -> lis
     """The addresses to connect to, IPv4 first. One private address refuses the whole name."""
     addresses = [literal] if (literal := _literal(host)) else await _look_up(host)
     if not (_is_allowed(allowed, host, port) or all(map(is_public, addresses))):
-        raise RefusedError(host)
+        if not await _is_tunnelled(host, addresses):
+            raise RefusedError(host)
+        addresses = [address for address in addresses if _is_token(address)]
     ordered = sorted(dict.fromkeys(addresses), key=lambda address: address.version)
     return [str(address) for address in ordered[:MAX_ADDRESSES]]
+
+
+async def _is_tunnelled(host: str, addresses: list[IPv4Address | IPv6Address]) -> bool:
+    """Return whether a name's addresses are only the tokens of a proxy such as Clash or Surge.
+
+    In TUN mode these answer every look-up with a token, and no proxy variable tells of them.
+    Elsewhere the tokens' block may be a real private network, at which anyone can point a name.
+    So a well-known public name must get a token too.
+    """
+    name = host.lower().rstrip(".")
+    if _literal(name) or _INTRANET.fullmatch(name) or not _are_tokens(addresses):
+        return False
+    with suppress(ToolError), anyio.move_on_after(LOOK_UP_SECONDS):
+        return _are_tokens(await _look_up(_PUBLIC_NAME))
+    return False
+
+
+def _are_tokens(addresses: list[IPv4Address | IPv6Address]) -> bool:
+    others = [address for address in addresses if not _is_token(address)]
+    return others != addresses and all(address in _PROXY_TOKENS_V6 for address in others)
+
+
+def _is_token(address: IPv4Address | IPv6Address) -> bool:
+    if isinstance(address, IPv6Address):
+        return address.ipv4_mapped is not None and address.ipv4_mapped in _PROXY_TOKENS
+    return address in _PROXY_TOKENS
 
 
 async def check_proxied(allowed: Iterable[str], host: str, port: int) -> None:
@@ -108,7 +138,8 @@ async def check_proxied(allowed: Iterable[str], host: str, port: int) -> None:
         raise RefusedError(host)
     else:
         with suppress(ToolError), anyio.move_on_after(LOOK_UP_SECONDS):
-            addresses = [found for found in await _look_up(host) if found not in _PROXY_TOKENS]
+            found = await _look_up(host)
+            addresses = [] if _are_tokens(found) else [a for a in found if not _is_token(a)]
     if not all(map(is_public, addresses)):
         raise RefusedError(host)
 
