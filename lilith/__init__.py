@@ -1,6 +1,20 @@
 """Lilith, a research agent. Only the names here and in `lilith.gaia` are public."""
 
+import sys
 from typing import TYPE_CHECKING
+
+if sys.platform == "win32":
+    from pathlib import PureWindowsPath
+
+    _NEEDS_WSL = (
+        "Lilith does not run on Windows itself: it needs WSL 2. "
+        "Run `wsl --install`, then install Lilith in that Linux."
+    )
+    # The command imports this package before any code of its own runs, so it is ended from here.
+    _program = PureWindowsPath(sys.argv[0]).stem.lower()
+    if _program == "lilith" or (_program == "-m" and "lilith" in sys.orig_argv):
+        raise SystemExit(_NEEDS_WSL)
+    raise RuntimeError(_NEEDS_WSL)
 
 if TYPE_CHECKING:
     from lilith import gaia

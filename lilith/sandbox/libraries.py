@@ -17,13 +17,15 @@ from lilith.core.lending import Folder
 GUEST = Path(__file__).resolve().with_name("guest")
 # Not a whole prefix, which may be a project's folder or ~/.local, or hold /usr/src/app.
 PREFIX_PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "share/zoneinfo", "pyvenv.cfg")
+SYSTEM_PREFIXES = ("/", "/usr", "/usr/local", "/opt/local")  # the last is MacPorts'
 SYSTEM = """
     /usr/share /usr/local/share
     /dev/zero /dev/random /dev/urandom /proc/cpuinfo /proc/meminfo /sys/devices/system/cpu
     /etc/ld.so.cache /etc/ld-musl-* /etc/localtime /etc/timezone /etc/os-release /etc/python3*
     /etc/fonts /var/cache/fontconfig /etc/matplotlibrc /etc/ssl/certs /etc/ssl/openssl.cnf
-    /nix/store /home/linuxbrew/.linuxbrew/Cellar /opt/homebrew/Cellar /System/Library /Library/Fonts
-    /private/var/db/dyld /private/var/db/timezone
+    /nix/store /home/linuxbrew/.linuxbrew/Cellar /opt/homebrew/Cellar /usr/local/Cellar
+    /opt/local/Library/Frameworks /opt/local/share
+    /System/Library /Library/Fonts /private/var/db/dyld /private/var/db/timezone
 """
 
 
@@ -46,7 +48,7 @@ def installed(module: str) -> bool:
 
 
 def readable() -> list[str]:
-    prefixes = ("/", "/usr", "/usr/local", sys.prefix, sys.base_prefix)
+    prefixes = (*SYSTEM_PREFIXES, sys.prefix, sys.base_prefix)
     return _real(
         [
             *(os.path.join(prefix, part) for prefix in prefixes for part in PREFIX_PARTS),

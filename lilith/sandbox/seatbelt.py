@@ -10,6 +10,9 @@ BASE = """\
 (allow signal process-info* (target same-sandbox))
 (allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.")
   (sysctl-name-prefix "kern.os") (sysctl-name "kern.version" "kern.hostname"))
+; The locks and pools of multiprocessing.
+(allow ipc-posix-sem)
+(allow sysctl-read (sysctl-name "kern.sysv.semmns"))
 (allow file-read-metadata)
 (allow file-read-data (literal "/"))
 (allow file-read* file-write-data (literal "/dev/null"))
