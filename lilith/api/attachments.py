@@ -106,14 +106,38 @@ def _table(path: PurePosixPath, frame: Any) -> Attachment:
 def store(attachments: Iterable[Attachment], workspace: Workspace) -> tuple[str, ...]:
     """The paths at which they arrived: a name that is taken gets a number."""
     paths: list[str] = []
+    sources: list[Path] = []
     try:
         for name, content in attachments:
             paths.append(workspace.free_name(name))
             _copy(content, paths[-1], workspace)
+            if isinstance(content, Path):
+                sources.append(content)
+        _note_originals(sources, workspace)
     except BaseException:
         remove(paths, workspace)  # all or none, so that a second try finds their names free
         raise
     return tuple(paths)
+
+
+def originals(workspace: Workspace) -> list[Path]:
+    """Return where the files that were attached in this workspace came from."""
+    record = _originals_file(workspace)
+    names = record.read_bytes().split(b"\0") if record.exists() else []
+    return [Path(os.fsdecode(name)) for name in names if name]
+
+
+def _note_originals(sources: list[Path], workspace: Workspace) -> None:
+    if not sources:
+        return
+    record = _originals_file(workspace)
+    with storing(record), record.open("ab") as file:
+        file.writelines(os.fsencode(source.resolve()) + b"\0" for source in sources)
+
+
+def _originals_file(workspace: Workspace) -> Path:
+    """Return the list's place: outside the workspace, since the model sees no absolute path."""
+    return workspace.root.with_name(f"{workspace.root.name}.originals")
 
 
 def remove(paths: Iterable[str], workspace: Workspace) -> None:

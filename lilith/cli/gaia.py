@@ -126,13 +126,16 @@ def score(
 ) -> None:
     """Show a batch's score, tokens, cost and time, and why it missed."""
     from lilith.cli.gaia_tables import show_tasks, show_totals
-    from lilith.gaia.export import write_csv
+    from lilith.gaia.export import claim_export, write_csv
 
     with expected_failures(as_json):
+        export = claim_export(csv) if csv else None  # before a judge is paid
         found = scored(batch, scorer, by or ())
-        if csv:
-            write_csv([task.to_dict() for task in found.tasks], csv)
-            note(f"Wrote {found.total} rows to {csv}.")
+        if export:
+            written = write_csv([task.to_dict() for task in found.tasks], export)
+            if warning := export.diverted(written):
+                _warn(warning)
+            note(f"Wrote {found.total} rows to {written}.")
     if as_json:
         out_json(found.to_dict())
     else:

@@ -38,6 +38,9 @@ Save = Annotated[
     Path | None,
     Option("--save", metavar="DIR", file_okay=False, help="Copy out the files that were made."),
 ]
+Force = Annotated[
+    bool, Option("--force", help="Let -o replace an edited or foreign file, but never an input.")
+]
 Continue = Annotated[bool, Option("-c", "--continue", help="Continue the last conversation.")]
 Thread = Annotated[
     str | None, Option("--thread", metavar="ID", help="Continue or begin this conversation.")

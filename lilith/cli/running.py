@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -15,7 +15,9 @@ from lilith.cli.answer import show_answer
 from lilith.cli.progress import watching
 from lilith.cli.summary import save_files, show_made, show_summary
 from lilith.cli.terminal import expected_failures, note, out_json
+from lilith.core.errors import UsageError
 from lilith.core.journal import Journal
+from lilith.report.destination import NO_INPUTS, Destination, Inputs, require_writable
 
 EXIT_CODES = {
     "answered": 0,
@@ -34,18 +36,27 @@ class Delivery:
 
     as_json: bool
     save: Path | None = None  # a folder for the files that the run made
-    briefing: Path | None = None
+    briefing: Destination | None = None
 
     @classmethod
     def checked(
-        cls, as_json: bool, save: Path | None, briefing: Path | None, inputs: Iterable[Path] = ()
+        cls,
+        as_json: bool,
+        save: Path | None,
+        briefing: Path | None,
+        attached: Iterable[Path] = (),
+        inputs: Inputs = NO_INPUTS,
+        *,
+        force: bool | None = None,
     ) -> "Delivery":
-        """A wrong path is refused before the run is paid for."""
-        if briefing:
-            from lilith.report.briefing import check_output
+        """Return the delivery. A wrong path raises a UsageError before the run is paid for."""
+        if save:
+            require_writable(save, save)
+        if not briefing:
+            return cls(as_json, save)
+        from lilith.report.briefing import check_output
 
-            briefing = check_output(briefing, inputs)
-        return cls(as_json, save, briefing)
+        return cls(as_json, save, check_output(briefing, attached, inputs, force=force))
 
 
 def see_through(
@@ -61,6 +72,9 @@ def see_through(
         if not journal.exists():
             raise typer.Exit(EXIT_CODES["interrupted"]) from None
         result = result_of(Journal.read(journal))
+    if result.answer and delivery.briefing and delivery.briefing.is_taken():
+        kept = f"{delivery.briefing.path} was changed during the run, and was not replaced."
+        result = replace(result, warnings=[*result.warnings, kept])
     if delivery.as_json:
         out_json(result.to_dict())
     elif result.answer:
@@ -74,14 +88,28 @@ def see_through(
 
 
 def _deliver_files(result: Result, delivery: Delivery) -> None:
-    if delivery.save:
-        save_files(result, delivery.save)
-    else:
-        show_made(result)
-    if delivery.briefing and result.answer:
-        from lilith.report.briefing import write_briefing
+    """Write the briefing first, so that a saved file of the same name gives way to it."""
+    try:
+        if delivery.briefing:
+            _deliver_briefing(result, delivery.briefing)
+    finally:
+        if delivery.save:
+            save_files(result, delivery.save)
+        else:
+            show_made(result)
 
-        write_briefing(Journal.read(Path(result.journal)), delivery.briefing)
-        note(f"Wrote {delivery.briefing}")
-    elif delivery.briefing:
-        note(f"There is no answer yet, so {delivery.briefing} was not written.", fg="yellow")
+
+def _deliver_briefing(result: Result, destination: Destination) -> None:
+    from lilith.report.briefing import write_briefing
+
+    if not result.answer:
+        note(f"There is no answer yet, so {destination.path} was not written.", fg="yellow")
+        return
+    try:
+        written = write_briefing(Journal.read(Path(result.journal)), destination)
+    except UsageError as error:
+        again = f"`lilith report {result.run_id} --briefing -o FILE` writes it at no cost."
+        raise UsageError(f"{error} {again}") from error
+    if warning := destination.diverted(written):
+        note(f"Warning: {warning}", fg="yellow")
+    note(f"Wrote {written}")

@@ -1,6 +1,7 @@
 """Paths that a user names, and writing so that a crash or a full disk damages nothing."""
 
 import os
+import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,10 +21,15 @@ def storing(path: Path) -> Iterator[None]:
         ) from error
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes, *, keep_mode: bool = False) -> None:
+    """Replace or make a file in one step. With `keep_mode`, a private file stays private."""
     part = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}.part")
     try:
+        if keep_mode and path.exists():
+            part.touch(mode=0o600)
         part.write_bytes(data)
+        if keep_mode and path.exists():
+            shutil.copymode(path, part)
         part.replace(path)
     finally:
         part.unlink(missing_ok=True)

@@ -7,21 +7,21 @@ from pathlib import Path
 
 from lilith.core.errors import UsageError
 from lilith.core.journal import Journal
-from lilith.gaia.export import replace_own
 from lilith.gaia.folder import Folder
 from lilith.gaia.questions import some
 from lilith.gaia.score import score_batch
 from lilith.gaia.totals import TrialScore
+from lilith.report.destination import Destination
 from lilith.report.trace import trace
 
 TEST_ROWS = {1: 93, 2: 159, 3: 49}
-_FIELDS = {"task_id", "model_answer", "reasoning_trace"}
 
 
 def write_submission(
     batch: Path, out: Path, pad_missing: bool, say: Callable[[str], None]
 ) -> tuple[int, int]:
     """One row for each task of the split or file. Returns the rows, and how many are empty."""
+    destination = Destination.claim(out, "submission")
     manifest, score = Folder(batch).manifest(), score_batch(batch)
     if manifest.split == "test":
         _require_whole_test_split(manifest.levels)
@@ -44,16 +44,9 @@ def write_submission(
         for task_id in manifest.levels
     )
     data = "".join(f"{json.dumps(row)}\n" for row in rows).encode()
-    replace_own(out, data, "a submission", _is_submission)
+    if warning := destination.diverted(destination.write(data)):
+        say(warning)
     return len(manifest.levels), len(missing)
-
-
-def _is_submission(first_line: str) -> bool:
-    try:
-        row = json.loads(first_line)
-    except (ValueError, RecursionError):
-        return False
-    return isinstance(row, dict) and "model_answer" in row and row.keys() <= _FIELDS
 
 
 def _require_whole_test_split(levels: dict[str, int | None]) -> None:

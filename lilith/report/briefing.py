@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from lilith.core.errors import UsageError
-from lilith.core.files import expanded, write_atomically
+from lilith.core.files import expanded
 from lilith.core.journal import Journal
+from lilith.report.destination import NO_INPUTS, Destination, Inputs, write_beside
 
 if TYPE_CHECKING:
     from lilith.report.answer import Address
@@ -19,37 +20,34 @@ DOCUMENTS = (".md", ".markdown", ".docx")
 SUFFIXES = (*DOCUMENTS, ".html", ".htm")
 
 
-def check_output(path: Path, inputs: Iterable[str | os.PathLike[str]] = ()) -> Path:
-    """The path with `~` resolved, if a briefing can go there and cost no file of another kind."""
-    path = expanded(path)
+def check_output(
+    path: Path,
+    attached: Iterable[Path] = (),
+    inputs: Inputs = NO_INPUTS,
+    *,
+    force: bool | None = None,
+) -> Destination:
+    """Return where a briefing may go, or raise a UsageError if that would lose a file.
+
+    `attached` has the files and folders that come with the question, and `inputs` all else that
+    the run reads. A file that is attached by name is kept even if it is an unchanged briefing.
+    """
+    path, given = expanded(path), tuple(map(expanded, attached))
     if path.suffix.lower() not in SUFFIXES:
         raise UsageError(
             f"A briefing cannot be written as {path}. Name a .md, .docx or .html file."
         )
-    check_replaceable(path)
-    if any(os.path.realpath(expanded(given)) == os.path.realpath(path) for given in inputs):
+    if os.path.isfile(path) and any(os.path.isfile(f) and f.samefile(path) for f in given):
         raise UsageError(f"{path} is attached to the question. Name another file with -o.")
-    folder = next(parent for parent in path.absolute().parents if os.path.exists(parent))
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise UsageError(f"Cannot write {path}: {folder} is no folder that can be written to.")
-    return path
+    return Destination.claim(path, "briefing", inputs | Inputs(given), force=force)
 
 
-def check_replaceable(path: Path) -> None:
-    """A link is judged by the file that it leads to."""
-    real = Path(os.path.realpath(path))
-    if os.path.isdir(real):
-        raise UsageError(f"Cannot write {path}: it is a folder. Name a file with -o.")
-    if os.path.isfile(real) and real.suffix.lower() not in SUFFIXES:
-        raise UsageError(
-            f"That would replace {path}, which is no report. Name a .html, .md or .docx file."
-        )
-
-
-def write_briefing(journal: Journal, path: Path) -> None:
+def write_briefing(journal: Journal, to: Path | Destination) -> Path:
+    """Write a run's briefing, and return where it went. A plain path is checked first."""
     from lilith.report import pandoc
 
-    path = check_output(path)
+    destination = to if isinstance(to, Destination) else check_output(to)
+    path = destination.path
     if not journal.outcome or not journal.outcome.answer:
         raise UsageError(
             f"Run {journal.header.run_id} has no answer, so there is no briefing to write. "
@@ -63,20 +61,7 @@ def write_briefing(journal: Journal, path: Path) -> None:
             data = pandoc.to_markdown(_text(journal, "briefing_text.html", beside, portable=True))
         case _:
             data = _text(journal, "briefing.html").encode()
-    write_file(path, data)
-
-
-def write_file(path: Path, data: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.exists() and not path.is_file():  # a device or a pipe
-            path.write_bytes(data)
-        else:  # a full disk must not cost the older file
-            write_atomically(path.resolve(), data)
-    except OSError as error:
-        raise UsageError(
-            f"Cannot write {path}: {error.strerror}. Name another file with -o."
-        ) from error
+    return destination.write(data)
 
 
 def _text(
@@ -96,7 +81,7 @@ def _text(
 
 
 def _saved_beside(journal: Journal, briefing: Path) -> "Address":
-    """Markdown holds no pictures. They are named by their content, and so replace nobody's file."""
+    """Return a function that saves a picture beside a Markdown briefing, which can hold none."""
     from lilith.report.pictures import made_picture
 
     def save(path: str) -> str | None:
@@ -104,7 +89,7 @@ def _saved_beside(journal: Journal, briefing: Path) -> "Address":
             return None
         made, folder = Path(path), f"{briefing.stem}-charts"
         name = f"{made.stem[:50]}-{hashlib.sha256(image.data).hexdigest()[:8]}{made.suffix}"
-        write_file(briefing.parent / folder / name, image.data)
-        return quote(f"{folder}/{name}")
+        saved = write_beside(briefing.parent / folder / name, image.data)
+        return quote(f"{saved.parent.name}/{saved.name}")
 
     return save

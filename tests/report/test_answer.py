@@ -87,10 +87,10 @@ def test_an_output_never_lands_on_another_kind_of_file(tmp_path):
     (tmp_path / "folder.md").mkdir()
     for name in ("orders.csv", "link.md", "folder.md", "notes.md", "new.pdf", "orders.csv/a.md"):
         with pytest.raises(UsageError):
-            check_output(tmp_path / name, inputs=[notes])
+            check_output(tmp_path / name, [notes], force=True)
     runs.run(["Hot."])
     Command(tmp_path).run("report", "last", "-o", "orders.csv", code=2)
-    assert table.read_text() == "a,b\n" and check_output(notes) == notes
+    assert table.read_text() == "a,b\n" and check_output(notes, force=True).path == notes
 
 
 def test_a_run_with_no_answer_has_no_briefing(tmp_path):

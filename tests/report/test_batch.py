@@ -96,5 +96,7 @@ def test_a_full_disk_leaves_the_older_report(tmp_path, monkeypatch):
     (older := tmp_path / "report.html").write_text("older")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Path, "write_bytes", fill)
-    assert "No space left" in CliRunner().invoke(app, ["report", "-o", str(older)]).output
+    assert (
+        "No space left" in CliRunner().invoke(app, ["report", "--force", "-o", str(older)]).output
+    )
     assert [path.read_text() for path in tmp_path.iterdir()] == ["older"]
