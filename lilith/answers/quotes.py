@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, islice, pairwise
 
+from lilith.answers.negations import negation_at_end, negation_at_start, negation_between
 from lilith.answers.words import (
     COMMON,
     NOTE,
@@ -38,6 +39,8 @@ class Match:
 
     text: str
     spans: tuple[Span, ...]
+    opens_cut: bool = False  # the quote begins with an ellipsis
+    closes_cut: bool = False
 
     @property
     def start(self) -> int:
@@ -50,6 +53,24 @@ class Match:
     @property
     def scattered(self) -> bool:
         return any(after[0] - before[1] > MAX_GAP_CHARS for before, after in pairwise(self.spans))
+
+    @property
+    def dropped_negation(self) -> str:
+        """A negation that an ellipsis leaves out, or an empty string."""
+        gaps = ((before[1], after[0]) for before, after in pairwise(self.spans))
+        found = [negation_between(self.text, start, end) for start, end in gaps]
+        if self.opens_cut:
+            found.append(
+                negation_at_end(self.text[max(0, self.start - MAX_GAP_CHARS) : self.start])
+            )
+        if self.closes_cut:
+            found.append(negation_at_start(self.text[self.end : self.end + MAX_GAP_CHARS]))
+        return next(filter(None, found), "")
+
+    @property
+    def is_fair(self) -> bool:
+        """Whether its ellipses skip neither too much nor a negation."""
+        return not self.scattered and not self.dropped_negation
 
 
 class Searchable:
@@ -66,14 +87,14 @@ class Searchable:
         return readable(without_markup(self.raw))
 
     def find(self, quote: str) -> list[Match]:
-        """The first places, in order. Scattered ones are given only if there is no other."""
-        scattered: list[Match] = []
+        """The first places, in order. An unfair one is given only if there is no other."""
+        unfair: list[Match] = []
         for quoted, index in self._readings(quote):
             matches = index.find(quoted)
-            if close := [match for match in matches if not match.scattered]:
-                return close[:MAX_MATCHES]
-            scattered = scattered or matches[:1]
-        return scattered
+            if fair := list(islice((match for match in matches if match.is_fair), MAX_MATCHES)):
+                return fair
+            unfair = unfair or sorted(matches, key=lambda match: match.scattered)[:1]
+        return unfair
 
     def _readings(self, quote: str) -> Iterator[tuple[str, "_Index"]]:
         """Notes are never dropped on both sides at once, or [1] would stand for [2]."""
@@ -138,14 +159,15 @@ class _Index:
     def find(self, quote: str) -> list[Match]:
         if not any(map(str.isalnum, readable(quote))):
             return []
-        parts = ("".join(map(_fenced, tokens(part))) for part in _ELLIPSIS.split(quote))
+        parts = ["".join(map(_fenced, tokens(part))) for part in _ELLIPSIS.split(quote)]
         first, *later = [list(self._places(part)) for part in parts if part] or [[]]
         chains = [[span] for span in first]
         for places in later:
             following = ((chain, bisect_left(places, (chain[-1][1], 0))) for chain in chains)
             chains = [[*chain, places[at]] for chain, at in following if at < len(places)]
         tightest = {chain[-1]: chain for chain in chains}
-        return [Match(self._text, tuple(chain)) for chain in tightest.values()]
+        cuts = not parts[0], not parts[-1]
+        return [Match(self._text, tuple(chain), *cuts) for chain in tightest.values()]
 
     def _places(self, part: str) -> Iterator[Span]:
         """The matches that cut no token at either end."""

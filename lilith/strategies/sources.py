@@ -21,9 +21,11 @@ async def audited(
     """For the action of a check step, so that a replay needs none of the files that it reads."""
     from lilith.answers.audit.answer import audit
     from lilith.strategies.gathering import gather
+    from lilith.strategies.own_writing import without_own_writing
 
     prose = "" if job.output else answer  # typed output is data, and has no sentences
     evidence = await gather(job, [quote.source for quote in quotes])
+    evidence = await without_own_writing(job, evidence)
     found = await in_thread(partial(audit, prose, quotes, evidence))
     findings = found.findings
     if job.options.system_prompt is not None and not quotes and not job.options.strict:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from lilith.answers.audit import vocabulary as words
 from lilith.answers.audit.agreement import Setting, agreed_value
-from lilith.answers.audit.evidence import Evidence, Reading, is_web
+from lilith.answers.audit.evidence import Evidence, Reading, is_web, meant
 from lilith.answers.audit.figures import Figure, given_figures
 from lilith.answers.audit.pool import Pool
 from lilith.answers.audit.statements import Statement
@@ -158,7 +158,10 @@ def cite(
     def support(site: Site) -> int:
         return sum(bool(site.find(f, s, setting)) for s, setting in claims for f in s.figures)
 
-    if not (readings := evidence.named(quote.source)):
+    readings = evidence.named(quote.source)
+    if not readings and meant(quote.source, [reading.name for reading in evidence.own]):
+        return failed("unread", "Lilith wrote that file, so it is no source. Cite the original.")
+    if not readings:
         return failed("unread", f"This run read no such source.{_elsewhere(quote, evidence)}")
     if not quote.quote:
         return failed("missing", "It comes with no quote.")
@@ -167,12 +170,20 @@ def cite(
     ]
     if not sites:
         return failed("missing", _missing(quote, readings[0], evidence))
-    if not (sites := [site for site in sites if not site.match.scattered]):
-        return failed("scattered", "Its ellipsis joins words that stand far apart.")
+    first = sites[0].match
+    if not (sites := [site for site in sites if site.match.is_fair]):
+        return failed("scattered", unfair_ellipsis(first))
     if is_slight(quote.quote, sites[0].match):
         return failed("slight", "The quote is too slight to show anything.")
     site = max(sites[:MAX_MATCHES], key=support) if len(sites) > 1 else sites[0]
     return _verified(quote, site), site
+
+
+def unfair_ellipsis(match: Match) -> str:
+    """Return what is wrong with a match that is not fair."""
+    if match.scattered:
+        return "Its ellipsis joins words that stand far apart."
+    return f'Its ellipsis leaves out a negation, "{match.dropped_negation}". Quote that too.'
 
 
 def _verified(quote: Quote, site: Site) -> Citation:
@@ -203,6 +214,6 @@ def _missing(quote: Quote, reading: Reading, evidence: Evidence) -> str:
 def _elsewhere(quote: Quote, evidence: Evidence) -> str:
     for reading in evidence.readings:
         matches = reading.text.find(quote.quote)
-        if matches and not matches[0].scattered and not is_slight(quote.quote, matches[0]):
+        if matches and matches[0].is_fair and not is_slight(quote.quote, matches[0]):
             return f" The quote stands in {reading.name}."
     return ""

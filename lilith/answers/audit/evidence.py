@@ -35,12 +35,22 @@ class Evidence:
     year: int = 0  # of the run
     visited: Sequence[str] = ()  # addresses that answered, with or without a text
     files: Sequence[str] = ()  # in the workspace, to which the answer may link
+    own: Sequence[Reading] = ()  # what was read of Lilith's own briefings, which are no sources
 
     def named(self, source: str) -> list[Reading]:
         """What was read under this name, the fullest text first."""
         names = set(meant(source, [reading.name for reading in self.readings]))
         found = (reading for reading in self.readings if reading.name in names)
         return sorted(found, key=lambda reading: -len(reading.text.raw))
+
+    def own_with(self, words: str) -> Reading | None:
+        """Return the briefing in which these words stand, if there is one."""
+        return next((reading for reading in self.own if reading.text.find(words)), None)
+
+
+def only_in_own(reading: Reading) -> str:
+    """Return why something that stands in one of Lilith's briefings gets no tick."""
+    return f"It stands in {reading.name}, but Lilith wrote that file, so it is no source."
 
 
 def is_web(name: str) -> bool:

@@ -4,9 +4,10 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 
-from lilith.answers.audit.cited import Site
-from lilith.answers.audit.evidence import Evidence
+from lilith.answers.audit.cited import Site, unfair_ellipsis
+from lilith.answers.audit.evidence import Evidence, only_in_own
 from lilith.answers.audit.statements import LINK_TARGET, MARKER, Statement, without_code
+from lilith.answers.negations import negation_in
 from lilith.answers.passages import Surroundings, nearest_words
 from lilith.answers.quotes import Searchable
 from lilith.answers.words import UNSPACED, Span, blanked
@@ -61,14 +62,14 @@ def audit_quotations(
         if len(_WORD.findall(prose[start:end])) < (2 if ascribed and numbers else MIN_WORDS):
             continue
         text = answer[start:end]
-        words = re.sub(r"\[(\w)\]", r"\1", _INSERTION.sub("…", blanked(MARKER, text)))
+        words = re.sub(r"\[(\w)\]", r"\1", _INSERTION.sub(_as_ellipsis, blanked(MARKER, text)))
         cited = [site for number in numbers or sites for site in sites.get(number, ())]
         if found := _found(text, words, start, cited, evidence):
             yield found
         elif not question.find(words) and not _MENTIONED.search(before):
             # A block that is credited to nobody may be the writer's own remark.
             claimed = (sites and not is_block) or (ascribed and evidence.readings)
-            why = _missing(words, cited)
+            why = _missing(words, cited, evidence)
             yield Finding(
                 "quotation", text, "failed" if numbers or claimed else "untraced", why, start
             )
@@ -81,7 +82,17 @@ def _credited(above: Sequence[Statement], below: Sequence[Statement]) -> list[in
     return [number for line in credits for number in line.numbers]
 
 
-def _missing(words: str, cited: Sequence[Site]) -> str:
+def _as_ellipsis(insertion: re.Match[str]) -> str:
+    """Return what to seek for a writer's insertion. An inserted "[not]" must be in the source."""
+    return insertion[0] if negation_in(insertion[0]) else "…"
+
+
+def _missing(words: str, cited: Sequence[Site], evidence: Evidence) -> str:
+    if briefing := evidence.own_with(words):
+        return only_in_own(briefing)
+    matches = (match for reading in evidence.readings for match in reading.text.find(words))
+    if close := next((match for match in matches if not match.scattered), None):
+        return unfair_ellipsis(close)
     why = "It stands in nothing that the run read."
     nearest = nearest_words(words, cited[0].match.text) if cited else ""
     return f'{why} Nearest is: "{nearest}"' if nearest else why
@@ -99,7 +110,7 @@ def _found(
     numbers = {site.reading: site.number for site in reversed(cited)}
     for reading in dict.fromkeys([*reversed(numbers), *evidence.readings]):
         matches = reading.text.find(words)
-        if matches and not matches[0].scattered:
+        if matches and matches[0].is_fair:
             why, passage = f"It stands in {reading.name}.", Surroundings(matches[0]).passage()
             return Finding("quotation", text, "ok", why, start, numbers.get(reading), passage)
     return None

@@ -9,7 +9,7 @@ from lilith.answers.audit.agreement import Setting, agreed_value
 from lilith.answers.audit.cited import Site
 from lilith.answers.audit.computed import Computed
 from lilith.answers.audit.derived import Term, counterparts, may_rest_on_quote, working
-from lilith.answers.audit.evidence import Evidence
+from lilith.answers.audit.evidence import Evidence, Reading, only_in_own
 from lilith.answers.audit.figures import Figure, given_figures, spoken_shares
 from lilith.answers.audit.misses import is_aside, missed, undated
 from lilith.answers.audit.pool import Pool
@@ -28,6 +28,7 @@ class Tracer:
     ) -> None:
         self._sites, self._computed = sites, Computed(evidence)
         self._asked = Pool((None, figure) for figure in given_figures(evidence.question))
+        self._own = Pool((own, f) for own in evidence.own for f in given_figures(own.text.text))
         self._this_year = evidence.year
         self._statements = [statement for statement, _ in statements]
         self._sums = {s.start: list(read_sums(s)) for s in self._statements}
@@ -192,6 +193,12 @@ class Tracer:
         if may_rest_on_quote(claim.figure, statement):
             yield from (site.quoted_terms(power) for site in sites for power in (0, *site.powers))
 
+    def _briefing_with(self, claim: Stated) -> Reading | None:
+        for briefing, given in self._own.like(claim.figure):
+            if agreed_value(claim.figure, given, claim.setting) is not None:
+                return briefing
+        return None
+
     def _give_up(self, claim: Stated) -> None:
         figure, statement = claim.figure, claim.statement
         sites = self._sites_of(statement)
@@ -199,6 +206,8 @@ class Tracer:
             return
         if (resting := self._sum_giving(claim)) and resting.result == figure:
             claim.refuse(f"It rests on {resting.text}, which was not traced.", fails=False)
+        elif not sites and (briefing := self._briefing_with(claim)):
+            claim.refuse(only_in_own(briefing), fails=bool(statement.numbers))
         elif not statement.numbers and not (statement.lent and sites):
             claim.refuse("No source is cited for it.", fails=False)
         elif figure.is_date and undated(figure, statement, sites):
