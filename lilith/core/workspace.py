@@ -234,7 +234,7 @@ class Workspace:
     def contents(self, under: str = "") -> Contents:
         """Return the readable files below a folder, and what the lent folders leave out there."""
         files = {} if self.lender(under) else self.stats(under)
-        left_out = {}
+        left_out: dict[str, str] = {}
         for name, folder in self.lent.items():
             if not under or self.lender(under) == folder:
                 start = self.resolve(under or name).relative_to(folder.root)
