@@ -52,7 +52,12 @@ async def captures(ctx: Ctx, url: str, when: Period, **options: str) -> tuple[li
     ends = {"from": when.start, "to": when.end}
     params = {"url": url, **{name: f"{end:{_STAMP}}" for name, end in ends.items() if end}}
     look_up = partial(_look_up, ctx, params | options)
-    return await cached(ctx, ("captures", params | options), tuple[list[Capture], bool], look_up)
+    asked = ("captures", params | options)
+    return await cached(ctx, asked, tuple[list[Capture], bool], look_up, is_empty=_lists_none)
+
+
+def _lists_none(reply: tuple[list[Capture], bool]) -> bool:
+    return not reply[0]
 
 
 async def _look_up(ctx: Ctx, params: dict[str, str]) -> tuple[list[Capture], bool]:
@@ -79,7 +84,11 @@ async def replay(ctx: Ctx, capture: Capture) -> tuple[Capture, Fetched] | None:
     url = capture.url("id_")
     try:
         return await cached(
-            ctx, ("capture", url), tuple[Capture, Fetched], partial(_load, ctx, url)
+            ctx,
+            ("capture", url),
+            tuple[Capture, Fetched],
+            partial(_load, ctx, url),
+            is_empty=lambda reply: reply[1].is_empty(),
         )
     except _NotServedError:
         return None

@@ -203,3 +203,17 @@ async def test_the_sample_of_format_1_answers(tmp_path, folder, respx_mock, tool
     with Bench(tmp_path, tool, web_cache=folder) as bench:
         assert words in await bench.text(tool.spec.name, **arguments)
     assert not respx_mock.calls
+
+
+@pytest.mark.parametrize("empty", ["index", "capture"])
+async def test_an_empty_reply_of_the_archive_is_not_kept(run, clock, respx_mock, empty):
+    url, stamp = "http://kiln.test/", "20190101080000"
+    index = respx_mock.get("https://web.archive.org/cdx/search/cdx")
+    capture = respx_mock.get(f"https://web.archive.org/web/{stamp}id_/{url}")
+    row = f"test,kiln)/ {stamp} {url} text/plain 200 ABCDEFGH 1811\n"
+    index.respond(text="" if empty == "index" else row)
+    capture.respond(text="")
+    await run().step("wayback", url=url, date="2020")
+    index.respond(text=row)
+    capture.respond(text="Thirty kilns.")
+    assert "Thirty kilns." in await run().text("wayback", url=url, date="2020")
