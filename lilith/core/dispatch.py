@@ -20,7 +20,14 @@ from lilith.core.errors import DivergenceError, HaltError, ServiceError, Storage
 from lilith.core.guards import CallLog, Deny, Fate, Guard, PastCall
 from lilith.core.messages import ToolCall, ToolResult
 from lilith.core.model import ToolSpec
-from lilith.core.outputs import MAX_RESULT_CHARS, Filter, capped, filtered, redacted, screened
+from lilith.core.outputs import (
+    MAX_RESULT_CHARS,
+    Filter,
+    FilterError,
+    ResultFilter,
+    capped,
+    screened,
+)
 from lilith.core.records import Progress
 from lilith.core.scope import Scope
 from lilith.core.tool import Context, Output, Source, Tool
@@ -148,12 +155,12 @@ class Dispatcher:
     async def _execute(self, scope: Scope, call: ToolCall) -> tuple[ToolStep, str]:
         """The step, and the whole text of which the model may see only a part."""
         scope.recorder.tell(Progress(scope.key, "tool", call=call))
-        output, fate = await self._attempt(scope, call)
-        output = redacted(output, scope.recorder.writer.redact)
+        result_filter = ResultFilter(call, self.filters, scope.recorder.writer.redact)
+        output, fate = await self._attempt(scope, call, result_filter)
         try:
-            output = await filtered(call, output, self.filters) if self.filters else output
-        except Exception as error:  # whose message might hold what was to be removed
-            scope.warn(f"A filter raised {type(error).__name__}, so a result is withheld.")
+            output = await result_filter.finish(output)
+        except FilterError as error:
+            scope.warn(f"A filter raised {error}, so a result is withheld.")
             output, fate = _error("the result is withheld, as a filter could not judge it.")
         if fate == "failure":  # cut after the filters, which would not know half a secret
             output = replace(output, text=output.text[:MAX_ERROR_CHARS])
@@ -172,7 +179,9 @@ class Dispatcher:
             step = replace(step, texts=scope.journal.blobs.put(json_bytes(texts)))
         return step, output.text if output.whole is None else output.whole
 
-    async def _attempt(self, scope: Scope, call: ToolCall) -> tuple[Output, Fate]:
+    async def _attempt(
+        self, scope: Scope, call: ToolCall, result_filter: ResultFilter
+    ) -> tuple[Output, Fate]:
         if not (tool := self.tools.get(call.name)):
             names = ", ".join(self._effects) or "none"
             return _error(f"there is no tool {call.name!r}. The tools are: {names}.")
@@ -183,7 +192,7 @@ class Dispatcher:
             seconds = min(seconds, self.seconds_left())
         try:
             with anyio.move_on_after(seconds):
-                return await tool.invoke(call.arguments, self._context(scope)), "ok"
+                return await tool.invoke(call.arguments, self._context(scope, result_filter)), "ok"
         except (HaltError, StorageError, DivergenceError):
             raise
         except ToolError as error:
@@ -195,7 +204,7 @@ class Dispatcher:
         advice = UNFINISHED_WRITE if effect == "write" else "Ask for less at once."
         return _error(f"{call.name} timed out after {max(seconds, 0):.3g} s. {advice}", "failure")
 
-    def _context(self, scope: Scope) -> Context[Any]:
+    def _context(self, scope: Scope, result_filter: ResultFilter) -> Context[Any]:
         def readers() -> list[ToolSpec]:
             return [spec for spec in self.specs if spec.effect == "read"]
 
@@ -216,7 +225,7 @@ class Dispatcher:
             readers,
             call,
             withheld,
-            is_filtered=bool(self.filters),
+            filter=result_filter,
         )
 
     async def _nested(self, scope: Scope, call: ToolCall) -> str:

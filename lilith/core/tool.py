@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Generic, TypeVar, get_origin, overload
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_origin, overload
 
 from pydantic_core import to_json
 
@@ -15,6 +15,9 @@ from lilith.core.model import Effect, ToolSpec
 from lilith.core.schema import Signature
 from lilith.core.scope import Scope
 from lilith.core.workspace import Workspace
+
+if TYPE_CHECKING:
+    from lilith.core.outputs import ResultFilter
 
 S = TypeVar("S")
 TIMEOUT = 120.0
@@ -63,7 +66,7 @@ class Context(Generic[S]):
     readers: Callable[[], Sequence[ToolSpec]]  # the tools that `call` may run
     call: Callable[[str, dict[str, Any]], Awaitable[str]]  # the whole text, or a ToolError
     withheld: Callable[[Source], bool]
-    is_filtered: bool = False  # the user filters results, so store none of their text elsewhere
+    filter: "ResultFilter"  # for a tool that shows only a part of a text
 
 
 @dataclass(frozen=True)

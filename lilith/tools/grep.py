@@ -10,10 +10,12 @@ import anyio
 
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError
+from lilith.core.outputs import ResultFilter
 from lilith.core.tool import Output, Source, tool
 from lilith.core.workspace import Workspace
 from lilith.documents import kinds, worker
 from lilith.documents.document import UnreadableError
+from lilith.documents.text import decode
 from lilith.tools.indexes import LONGEST_SECONDS, shortfall, with_indexes
 from lilith.tools.listing import count, under
 from lilith.tools.matching import Line, check_length, is_binary, matching_lines
@@ -41,7 +43,7 @@ async def grep(ctx: Ctx, pattern: str, path: str = ".", ignore_case: bool = Fals
     indexed = documents | {file for file in files if kinds.suffix_of(file) in MARKED_UP}
 
     async def search(indexes: dict[str, "Database"], report: "Report") -> Output:
-        found = _Matches(workspace, pattern, ctx.services.page_chars)
+        found = _Matches(workspace, ctx.filter, pattern, ctx.services.page_chars)
         for file in files:
             try:
                 data = b"" if file in documents else await in_thread(partial(workspace.read, file))
@@ -54,7 +56,8 @@ async def grep(ctx: Ctx, pattern: str, path: str = ".", ignore_case: bool = Fals
                     f"Searching {file} took over {SEARCH_SECONDS:g} s. Use a simpler pattern."
                 ) from None
         report.left_out |= left_out
-        return found.output(shortfall(report))
+        notes = shortfall(report)
+        return await ctx.filter.exempt_hits(found.output(notes), [*found.labels, *notes])
 
     if not indexed:
         from lilith.index.shelf import Report
@@ -92,25 +95,39 @@ async def _text(workspace: Workspace, indexes: dict[str, "Database"], path: str)
 @dataclass
 class _Matches:
     workspace: Workspace
+    filter: ResultFilter
     pattern: str
     room: int
     total: int = 0
     lines: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)  # the files that have a match
     sources: list[Source] = field(default_factory=list)
 
     async def add(self, file: str, content: bytes | str) -> bool:
         """Whether any line matches."""
         if not content:
             return False
+        content = await self._filtered(content)
         with anyio.fail_after(SEARCH_SECONDS):
             room = MAX_MATCHES - len(self.lines)
             found, total = await worker.run(matching_lines, content, self.pattern, room)
         self.total += total
+        if found:
+            self.labels.append(file)
         self.lines += [_shown(file, line) for line in found]
         received = bool(found) and await in_thread(partial(self.workspace.is_received, file))
         if received:
             self.sources += _sources(file, found)
         return total > 0
+
+    async def _filtered(self, content: bytes | str) -> bytes | str:
+        """Return a plain file's bytes, or a document's text, as the user's filters leave them."""
+        if not self.filter.is_active:
+            return content
+        if isinstance(content, str):
+            return await self.filter.apply(content)
+        text = await self.filter.apply(await in_thread(partial(decode, content)))
+        return text.encode(errors="replace")
 
     def output(self, notes: list[str]) -> Output:
         """Code gets every line that was kept, and the model those that fit."""

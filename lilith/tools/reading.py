@@ -43,15 +43,20 @@ async def read_file(
     view = View(offset, max_chars, query, ctx.services.page_chars)
     if is_folder(ctx.workspace, path):
         names = await in_thread(partial(listing, ctx.workspace, path))
-        return Output(await in_thread(partial(view.of_text, names)), names)
+        names = await ctx.filter.apply(names)
+        shown = await in_thread(partial(view.of_text, names))
+        ctx.filter.exempt(shown, names)
+        return Output(shown, names)
     if pages:
         text = await _pages(ctx, path, str(pages))
         shown = await in_thread(partial(view.of_pages, text))
     elif text := await _indexed_text(ctx, path):
+        text = await ctx.filter.apply(text)
         shown = await in_thread(partial(view.of, Document(text), is_file=True))
     else:
         data = await load(ctx.workspace, path)
         return await present(ctx, data, path, offset=offset, max_chars=max_chars, query=query)
+    ctx.filter.exempt(shown, text)
     return Output(shown, view.whole(shown, text), await _sources(ctx.workspace, path, "", text))
 
 
@@ -66,12 +71,13 @@ async def _indexed_text(ctx: Ctx, path: str) -> str:
 
 
 async def _pages(ctx: Ctx, path: str, pages: str) -> str:
+    """Return some pages of a file, cut from its whole text if filters must see that."""
     if not (text := await _indexed_text(ctx, path)):
         data = await load(ctx.workspace, path)
-        if kinds.binary_kind(data) == "pdf":
+        if kinds.binary_kind(data) == "pdf" and not ctx.filter.is_active:
             return (await in_worker(path, jobs.read_pages, data, pages)).text
         text = (await _parse(data, path, "", "")).text
-    return await in_thread(partial(chosen_pages, text, pages))
+    return await in_thread(partial(chosen_pages, await ctx.filter.apply(text), pages))
 
 
 @tool(read_only=True)
@@ -88,12 +94,13 @@ async def inspect_pdf(ctx: Ctx, path: str, pages: str | int = "1", render: bool 
     if render:
         pictures = await in_worker(path, jobs.render_pages, data, str(pages), MAX_RENDERED_PAGES)
         return await _show_pages(ctx, path, pictures)
-    text = (await in_worker(path, jobs.read_pages, data, str(pages))).text
-    return Output(
-        _first_pages(text, ctx.services.page_chars),
-        text,
-        await _sources(ctx.workspace, path, "", text),
-    )
+    if ctx.filter.is_active:
+        text = await _pages(ctx, path, str(pages))
+    else:
+        text = (await in_worker(path, jobs.read_pages, data, str(pages))).text
+    shown = _first_pages(text, ctx.services.page_chars)
+    ctx.filter.exempt(shown, text)
+    return Output(shown, text, await _sources(ctx.workspace, path, "", text))
 
 
 async def present(
@@ -115,14 +122,17 @@ async def present(
     remembered, key = ctx.services.shared.get(Remembered), (digest, name, content_type, url)
     view = View(offset, max_chars, query, ctx.services.page_chars)
     document = remembered.pop(key, None) or await _parse(
-        data, name, content_type, url, opening=view.is_first_look
+        data, name, content_type, url, opening=view.is_first_look and not ctx.filter.is_active
     )
     if not document.partial:
         remembered[key] = document
     if len(remembered) > REMEMBERED_DOCUMENTS:
         del remembered[next(iter(remembered))]
+    if ctx.filter.is_active:  # an overview and saved tables would be made of unfiltered text
+        document = Document(await ctx.filter.apply(document.text))
     text = await in_thread(partial(view.of, document, is_file=not url))
-    if document.tables and not offset and not ctx.is_filtered:
+    ctx.filter.exempt(text, document.text)
+    if document.tables and not offset:
         text += await in_thread(partial(_save_tables, ctx.workspace, document, name, digest))
     # A long table's text is larger than its file, so a first look does not store it as well.
     is_overview = not url and document.overview and view.is_first_look

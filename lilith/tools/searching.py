@@ -10,7 +10,7 @@ from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError
 from lilith.core.tool import Output, tool
 from lilith.core.workspace import Workspace
-from lilith.tools.indexes import LONGEST_SECONDS, with_indexes
+from lilith.tools.indexes import LONGEST_SECONDS, shortfall, with_indexes
 from lilith.tools.loading import split_path
 from lilith.tools.services import Ctx
 
@@ -32,6 +32,7 @@ async def search_files(ctx: Ctx, query: str, limit: int = 0, path: str = ".") ->
     from lilith.index.ranking import rank
     from lilith.index.terms import words
     from lilith.tools import findings
+    from lilith.tools.filtered_search import rank_filtered
 
     if not words(query):
         raise ToolError("The query needs a word or a number. For a symbol, use grep.")
@@ -42,8 +43,13 @@ async def search_files(ctx: Ctx, query: str, limit: int = 0, path: str = ".") ->
     wanted = await in_thread(partial(_narrowed, ctx.workspace, path))
 
     async def search(indexes: dict[str, "Database"], report: "Report") -> Output:
-        ranking = await in_thread(partial(rank, indexes, query, limit, wanted))
-        return await in_thread(partial(findings.output, ranking, report, ctx.workspace, room))
+        if ctx.filter.is_active:
+            ranking = await rank_filtered(ctx.filter, indexes, query, limit, wanted)
+        else:
+            ranking = await in_thread(partial(rank, indexes, query, limit, wanted))
+        output = await in_thread(partial(findings.output, ranking, report, ctx.workspace, room))
+        labels = [*(hit.path for hit in ranking.hits), *shortfall(report)]
+        return await ctx.filter.exempt_hits(output, labels)
 
     return await with_indexes(ctx, wanted, search)
 

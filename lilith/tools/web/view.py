@@ -51,7 +51,8 @@ async def show(
 async def show_pages(ctx: Ctx, copy: Copy, pages: str, view: View, past_wall: str) -> Output:
     """Those pages or slides of a document that a range such as "3-5,9" names."""
     page = copy.page
-    if kinds.binary_kind(page.data) == "pdf":  # a scan's other pages would use up the time for OCR
+    # A scan's other pages would use up the time for OCR, but filters must see them all.
+    if kinds.binary_kind(page.data) == "pdf" and not ctx.filter.is_active:
         text = (await in_worker(page.url, jobs.read_pages, page.data, pages)).text
     else:
         document = await show(ctx, copy, 0, "", view.page_chars, past_wall)
@@ -59,6 +60,7 @@ async def show_pages(ctx: Ctx, copy: Copy, pages: str, view: View, past_wall: st
             return document
         text = await in_thread(partial(chosen_pages, document.sources[0].text or "", pages))
     shown = await in_thread(partial(view.of_pages, text))
+    ctx.filter.exempt(shown, text)
     note = f"[{copy.note}]\n" if copy.note else ""
     sources = tuple(Source(name, text) for name in dict.fromkeys(copy.names))
     return Output(note + shown, view.whole(shown, text), sources)

@@ -8,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lilith.core.concurrency import together
+from lilith.core.messages import ToolCall
+from lilith.core.outputs import ResultFilter
 from lilith.tools.web import pages, recent
 from lilith.tools.web.saving import safe_name
 from tests.support.pdfs import pdf
@@ -98,7 +100,8 @@ async def test_under_as_of_a_live_page_says_so_but_data_stays_data(bench, site):
     site.pages["/"] = Page('{"depth": 100}', content_type="application/json")
     run = bench(as_of="2020-03-01")
     assert "today's version, and could not be dated" in await run.text("fetch_url", url=site.url)
-    output = await pages.fetch_url(run.dispatcher._context(run.scope), site.url)
+    unfiltered = ResultFilter(ToolCall("fetch_url"), (), str)
+    output = await pages.fetch_url(run.dispatcher._context(run.scope, unfiltered), site.url)
     assert json.loads(output.whole) == {"depth": 100}
 
 

@@ -50,7 +50,7 @@ async def page_changes(ctx: Ctx, session: Session, before: Snapshot, now: Snapsh
     known = set(map(str, before.controls))
     controls = [control for control in now.controls if str(control) not in known]
     is_told_by_controls = controls and _without_choices(earlier) == _without_choices(seen)
-    news = "" if is_told_by_controls else await in_thread(partial(changes, earlier, seen, room))
+    news = "" if is_told_by_controls else await _news(ctx, earlier, seen, room)
     parts = [f"{'Still at' if now.url == before.url else 'Now at'} {now.url}"]
     if (status := await session.status()) >= 400:
         parts.append(f"[It answered HTTP {status}.]")
@@ -85,6 +85,14 @@ async def page_picture(ctx: Ctx, session: Session, now: Snapshot, top: int) -> O
     images = (await as_image(path, png),) if ctx.services.sees_images else ()
     text = "\n".join(filter(None, [*lines, _controls_part(ctx, now, "")]))
     return Output(text, sources=_sources(session, copy, await _text(now)), images=images)
+
+
+async def _news(ctx: Ctx, earlier: str, seen: str, room: int) -> str:
+    """Return what has changed between two texts of a page, as the user's filters leave them."""
+    earlier, seen = await ctx.filter.apply(earlier), await ctx.filter.apply(seen)
+    news = await in_thread(partial(changes, earlier, seen, room))
+    ctx.filter.exempt(news)
+    return news
 
 
 def _without_choices(text: str) -> str:

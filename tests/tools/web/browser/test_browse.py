@@ -1,3 +1,4 @@
+import re
 import select
 import socket
 
@@ -112,3 +113,15 @@ async def test_a_leaked_copy_is_withheld_however_the_browser_comes_by_it(browsin
         step = await run.step("browser_action", action="click", target=target)
         assert step.withheld and "the answers" not in step.result.text
     assert not run.workspace.files()
+
+
+async def test_a_filter_sees_the_whole_page_and_not_just_what_changed(browsing, site):
+    site.pages["/"] = (
+        "<p>BEGIN SECRET<p id=code>None yet.<p>END SECRET<p id=state>Locked."
+        "<p><button onclick=\"code.innerText='marmalade'; state.innerText='Open.'\">Show</button>"
+    )
+    run = browsing()
+    run.dispatcher.filters = [lambda call, text: re.sub("(?s)BEGIN.*END SECRET", "", text)]
+    await run.text("browse", url=site.url)
+    shown = await run.text("browser_action", action="click", target="Show")
+    assert "Open." in shown and "marmalade" not in shown
