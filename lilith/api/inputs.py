@@ -26,9 +26,9 @@ class Question:
     files: Files = None
     thread: str | None = None  # the thread to continue, or to begin
     piped: str = ""  # data that came with it, and is not the user's own words
-    public_files: bool = False  # the attachments are published, and so are no private text
     parent: Path | None = None  # the journal to continue, where no thread names it
     journal: Path | None = None  # where to write; by default in a new folder under LILITH_HOME
+    public_files: bool = False  # the attachments are published, and so are no private text
 
 
 def checked_text(text: object, what: str) -> str:

@@ -60,7 +60,8 @@ def last_conversation(settings: Settings) -> tuple[Path, str | None, dict[str, A
     stored, defaults = journalled_options(header.options), Options()
     names = set(marked(KEPT)) - set(header.given)
     if settings.origins.get("LILITH_HOME", "environment") != "environment":
-        names -= {"mcp_config", "docs"}  # a cloned folder's .env may point at journals of its own
+        # A cloned folder's .env may point at journals of its own.
+        names -= {"mcp_config", "docs", "web"}
     chosen = {n: getattr(stored, n) for n in names if getattr(stored, n) != getattr(defaults, n)}
     return path, header.thread, chosen
 

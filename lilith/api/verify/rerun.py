@@ -52,6 +52,7 @@ async def _run_again(run: Run, recording: Recording, settings: Settings) -> None
     header, workspace = recorded.header, journal.workspace
     workspace.root.mkdir()
     workspace.lend(lending.checked(settings.options.docs), private=[settings.home])
+    workspace.withhold(recorded.workspace.withheld)
     earlier = restoring.earlier_runs(recorded)
     restoring.restore_earlier_files(earlier, workspace)
     async with Runtime.open(
