@@ -44,8 +44,13 @@ class _File:
         return (self.start_of(plain.count("\n", 0, place)) or 0) + column
 
 
-def view(workspace: Workspace, path: str, view_range: list[int]) -> Output:
-    text = decode(_read(workspace, path))
+def text_of(workspace: Workspace, path: str) -> str:
+    """Return the text of a plain file, or raise a ToolError."""
+    return decode(_read(workspace, path))
+
+
+def view(workspace: Workspace, path: str, text: str, view_range: list[int]) -> Output:
+    """Return some lines of a file's text, with their numbers."""
     if not (lines := split_lines(text)):
         return Output(f"{path} is empty.")
     first, last = view_range if len(view_range) == 2 else (0, 0)

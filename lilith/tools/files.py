@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError
 from lilith.core.tool import Output, tool
 from lilith.tools import editor
@@ -59,7 +60,7 @@ def write_file(ctx: Ctx, path: str, content: str) -> str:
 
 
 @tool
-def str_replace_editor(
+async def str_replace_editor(
     ctx: Ctx,
     command: Literal["view", "create", "str_replace", "insert_at_line"],
     path: str,
@@ -71,7 +72,17 @@ def str_replace_editor(
     """View or edit a text file. new_str is the text to create, put for old_str (which must \
 match once), or insert after line (0 prepends)."""
     if command == "view":
-        return editor.view(ctx.workspace, path, view_range or [1, -1])
+        text = await ctx.filter.apply(await in_thread(lambda: editor.text_of(ctx.workspace, path)))
+        lines = view_range or [1, -1]
+        output = await in_thread(lambda: editor.view(ctx.workspace, path, text, lines))
+        ctx.filter.exempt(output.text, text)
+        return output
+    return await in_thread(lambda: _edit(ctx, command, path, old_str, new_str, line))
+
+
+def _edit(
+    ctx: Ctx, command: str, path: str, old_str: str, new_str: str | None, line: int | None
+) -> str:
     if new_str is None:
         raise ToolError(f'{command} needs new_str, which may be "".')
     if command == "create":

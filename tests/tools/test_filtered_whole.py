@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from lilith.tools.files import str_replace_editor
 from lilith.tools.grep import grep
 from lilith.tools.reading import inspect_pdf, read_file
 from lilith.tools.searching import search_files
@@ -25,7 +26,8 @@ def hide(call, text):
 
 @pytest.fixture
 def bench(tmp_path):
-    with Bench(tmp_path, read_file, inspect_pdf, grep, search_files, fetch_url) as bench:
+    tools = read_file, inspect_pdf, grep, search_files, fetch_url, str_replace_editor
+    with Bench(tmp_path, *tools) as bench:
         bench.dispatcher.filters = [hide]
         bench.attach("notes.txt", TEXT)
         yield bench
@@ -81,6 +83,11 @@ async def test_grep_searches_the_filtered_text(bench, name):
     bench.attach("notes.eml", f"From: a@kiln.test\nSubject: Notes\n\n{TEXT}")
     assert "cellar!" in await seen(bench, "grep", pattern="vault", path=name)
     assert "No line matches" in await seen(bench, "grep", pattern="quince", path=name)
+
+
+async def test_the_editor_shows_lines_of_the_filtered_text(bench):
+    view = {"command": "view", "path": "notes.txt", "view_range": [242, 250]}
+    assert "cellar!" in await seen(bench, "str_replace_editor", **view)
 
 
 async def test_a_search_finds_what_the_filters_leave(bench):

@@ -42,6 +42,10 @@ async def transcribe_audio(
         transcript = replace(transcript, heading=f"{transcript.heading} {client.UNDATED}")
     room = ctx.services.page_chars
     if query.strip():
-        found = await in_thread(partial(page, transcript.text, max_chars=room, query=query))
+        words = await ctx.filter.apply(transcript.text)
+        found = await in_thread(partial(page, words, max_chars=room, query=query))
+        ctx.filter.exempt(found)
         return Output(found, sources=tuple(sources))
+    if ctx.filter.is_active:  # the dispatcher filters all of it, and then cuts it
+        return Output(transcript.text, sources=tuple(sources))
     return Output(transcript.opening(room), transcript.text, tuple(sources))

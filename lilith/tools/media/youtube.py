@@ -34,10 +34,12 @@ async def youtube_transcript(
             "use transcribe_audio."
         )
     transcript, name = await transcript_of(ctx, video, language), client.watch_url(video)
-    show = partial(page, transcript.text, offset=offset, max_chars=ctx.services.page_chars)
+    words = await ctx.filter.apply(transcript.text)
+    show = partial(page, words, offset=offset, max_chars=ctx.services.page_chars)
     text = await in_thread(partial(show, query=query))
     undated = f"\n{client.UNDATED}" if ctx.services.as_of else ""
-    whole = text if query.strip() else transcript.text
+    ctx.filter.exempt(text, words)
+    whole = text if query.strip() else words
     return Output(f"Source: {name}{undated}\n{text}", whole, (transcript.source(name),))
 
 
