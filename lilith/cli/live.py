@@ -2,9 +2,10 @@
 
 import json
 import sys
+import termios
 import threading
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Self
 
 import anyio
@@ -130,6 +131,7 @@ class LiveView:
                 self._live.stop()
             try:
                 with self._typed.paused() if self._typed else nullcontext():
+                    _drop_typed_ahead()
                     self._print(shown(proposal))
                     self.console.print(QUESTION, style="bold", end="")
                     with anyio.fail_after(APPROVAL_SECONDS):
@@ -138,6 +140,12 @@ class LiveView:
             finally:
                 with self._drawing:
                     self._live.start()
+
+
+def _drop_typed_ahead() -> None:
+    """Discard unread input: a `y` that was typed before a call was shown is no answer to it."""
+    with suppress(termios.error):
+        termios.tcflush(sys.stdin.fileno(), termios.TCIFLUSH)
 
 
 def _describe(call: ToolCall, width: int) -> str:

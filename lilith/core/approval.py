@@ -1,13 +1,17 @@
 """Asking a person about a plan or a call. Silence never approves."""
 
 import json
+import unicodedata
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from itertools import accumulate
 
 from lilith.core.errors import HaltError
 from lilith.core.journal import Journal
 from lilith.core.messages import ToolCall
 from lilith.core.scope import Scope
+
+NO_REPLY = "No reply came in time."
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,14 @@ def in_full(proposal: Proposal) -> str:
         f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
         for name, value in proposal.arguments.items()
     )
-    return "\n".join([proposal.name, *("  " + line.replace("\n", "\n    ") for line in lines)])
+    indented = ("  " + line.replace("\n", "\n    ") for line in lines)
+    return spelt_out("\n".join([proposal.name, *indented]))
+
+
+def spelt_out(text: str) -> str:
+    """Return the text with an escape for each character that would hide or reorder a part of it."""
+    hidden = (c for c in set(text) - set("\n\t") if unicodedata.category(c) in ("Cc", "Cf"))
+    return text.translate({ord(c): c.encode("unicode_escape").decode() for c in hidden})
 
 
 async def decide(scope: Scope, proposal: Proposal, approver: Approver | None) -> Decision:
@@ -66,16 +77,16 @@ async def decide(scope: Scope, proposal: Proposal, approver: Approver | None) ->
         try:
             decision = await approver(scope.key, proposal) if approver else None
         except TimeoutError:
-            decision, waiting = None, f"No reply came in time. {waiting}"
+            decision, waiting = None, f"{NO_REPLY} {waiting}"
         scope.event("resume")  # the wait does not count against the time cap
         if decision is None:
             raise HaltError(waiting, "approval")
         return decision
 
-    return await scope.step("approval", Decision, ask, asked=_content(proposal))
+    return await scope.step("approval", Decision, ask, asked=content_of(proposal))
 
 
-def _content(proposal: Proposal) -> object:
+def content_of(proposal: Proposal) -> object:
     """Return what a decision is about, in a form that can be digested."""
     if isinstance(proposal, Plan):
         return proposal.steps
@@ -85,17 +96,21 @@ def _content(proposal: Proposal) -> object:
 
 def waiting_keys(journal: Journal) -> set[str]:
     asked = {event.key for event in journal.events if event.cause == "approval"}
-    return {key for key in asked if _is_undecided(journal, key)}
+    return {key for key in asked if is_undecided(journal, key)}
 
 
 def waiting_calls(journal: Journal) -> list[ToolCall]:
     calls = {event.key: event.call for event in journal.events if event.call}
-    return [call for key, call in calls.items() if _is_undecided(journal, key)]
+    return [call for key, call in calls.items() if is_undecided(journal, key)]
 
 
-def _is_undecided(journal: Journal, key: str) -> bool:
-    """A call that waited may also have been settled by a guard, which a resume asks again."""
-    return key not in journal.steps and key.removesuffix("/approval") not in journal.steps
+def is_undecided(journal: Journal, key: str) -> bool:
+    """Return whether a decision is still wanted at this key.
+
+    It is not once the call has ended in another way, as by a guard that a resume asked again.
+    """
+    places = accumulate(key.split("/"), lambda outer, inner: f"{outer}/{inner}")
+    return not any(place in journal.steps for place in places)
 
 
 def answer_waiting(journal: Journal, decision: Decision, later: Approver | None) -> Approver:

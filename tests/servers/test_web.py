@@ -204,14 +204,43 @@ def test_silence_never_approves_and_a_later_decision_resumes(app, visit, monkeyp
     monkeypatch.setattr(chats, "APPROVAL_SECONDS", 0)
     app.start().play(call("write_todos", todos=["Count"]), Say("Counted."))
     run = ask(client := visit(), plan=True)
-    key = ended(client)["waiting"]["key"]
+    (plan,) = ended(client)["waiting"]
     monkeypatch.setattr(chats, "APPROVAL_SECONDS", 60)
-    for wrong in ({"key": "approval.9"}, {"run": RUN}, {"approved": False}):
-        decision = {"run": run, "key": key, "approved": True} | wrong
+    for wrong in ({"id": "approval.1"}, {"run": RUN}, {"approved": False}):
+        decision = {"run": run, "id": plan, "approved": True} | wrong
         assert post(client, "decide", **decision).status_code == 400
     assert len(app.provider.requests) == 1
-    post(client, "decide", run=run, key=key, approved=True).raise_for_status()
+    post(client, "decide", run=run, id=plan, approved=True).raise_for_status()
     assert "Counted." in ended(client)["html"]
+
+
+def test_a_decision_sent_twice_does_not_reach_the_next_call(app, visit, home):
+    writes = [("write_file", {"path": name, "content": "x"}) for name in ("a", "b")]
+    app.start(confirm=["write_file"]).play(Say(calls=writes), Say("Written."))
+    run = ask(client := visit())
+    (first,) = until(client, lambda state: state["shown"]["waiting"])["waiting"]
+    post(client, "decide", run=run, id=first, approved=True).raise_for_status()
+    shown = until(client, lambda state: state["shown"]["waiting"] not in ([], [first]))
+    assert "moved on" in post(client, "decide", run=run, id=first, approved=True).text
+    post(client, "decide", run=run, id=shown["waiting"][0], approved=False, note="No.")
+    assert "Written." in ended(client)["html"]
+    assert [path.name for path in home.glob("visitors/*/runs/*/workspace/[ab]")] == ["a"]
+
+
+def test_what_would_leave_for_the_web_is_shown_whole_also_after_a_restart(app, visit, tmp_path):
+    (docs := tmp_path / "papers").mkdir()
+    (docs / "board.txt").write_text("The kiln is for sale.")
+    options = {"docs": [docs], "builtin_tools": ["fetch_url"]}
+    address = f"{app.provider.url}/?d=<b>{'kiln' * 500}"
+    app.start(**options).play(call("fetch_url", url=address), Say("Not sent."))
+    run = ask(client := visit())
+    before = until(client, lambda state: state["shown"]["waiting"])
+    app.start(**options)
+    after = ended(client)
+    for shown in (before, after):
+        assert "holds private text" in shown["html"] and f"&lt;b&gt;{'kiln' * 500}" in shown["html"]
+    post(client, "decide", run=run, id=before["waiting"][0], approved=False, note="Keep it.")
+    assert "Not sent." in ended(client)["html"] and "Keep it." in app.provider.requests[-1].text
 
 
 def test_a_question_sent_twice_runs_once_and_a_chat_takes_one_at_a_time(app, visit):

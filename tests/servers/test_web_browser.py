@@ -8,6 +8,7 @@ pytest.importorskip("playwright")
 
 from playwright.sync_api import expect, sync_playwright
 
+from lilith.servers.web import chat as chats
 from lilith.servers.web import routes
 from tests.report.conftest import OFFLINE
 from tests.support.provider import Say, call
@@ -226,32 +227,121 @@ def test_on_a_phone_every_control_and_file_can_be_reached(app, visit):
     expect(page.get_by_role("link", name="Say much.")).to_be_in_viewport()
 
 
-def test_signing_out_hides_the_chats_and_erases_them_only_if_asked(app, visit, monkeypatch):
-    def sign_in(page):
-        page.get_by_label("Password").fill("open sesame")
-        page.keyboard.press("Enter")
-        expect(page.locator("#list li")).to_be_visible()
+def test_a_click_does_not_land_on_a_call_that_has_just_replaced_another(app, visit):
+    writes = [call("write_file", path=name, content="x") for name in ("small.txt", "large.txt")]
+    app.start(confirm=["write_file"]).play(*writes, Say("Written."))
+    first = visit()
+    ask(first, "Write them.")
+    expect(first.locator(".waiting")).to_contain_text("small.txt")
+    second = first.context.new_page()
+    second.goto(first.url)
+    expect(button(second, "Approve")).to_be_enabled()
+    sent = []
+    second.on("request", lambda request: sent.append(request.method))
+    second.evaluate(
+        """new MutationObserver(() => {
+            if (turns.querySelector(".waiting")?.textContent.includes("large")) approve.click();
+        }).observe(turns, {childList: true})"""
+    )
+    button(first, "Approve").click()
+    expect(second.locator(".waiting")).to_contain_text("large.txt")
+    expect(button(second, "Approve")).to_be_enabled()
+    assert "POST" not in sent
 
+
+def test_any_one_of_several_waiting_calls_is_decided_alone(app, visit, monkeypatch):
+    monkeypatch.setattr(chats, "APPROVAL_SECONDS", 0)
+    writes = [("write_file", {"path": name, "content": "x"}) for name in ("a.txt", "b.txt")]
+    app.start(confirm=["write_file"]).play(Say(calls=writes), Say("Written."))
+    page = visit()
+    ask(page, "Write them.")
+    expect(page.locator(".facts")).to_be_visible()
+    monkeypatch.setattr(chats, "APPROVAL_SECONDS", 60)
+    page.get_by_label("Decide this one").last.check()
+    button(page, "Approve").click()
+    expect(page.locator(".proposal .badge")).to_have_text(["Waits for your approval", "Approved"])
+    page.get_by_label("what to change").fill("Not that one")
+    button(page, "Send back").click()
+    expect(page.locator(".proposal .badge")).to_have_text(["Sent back", "Approved"])
+    expect(page.locator(".outcome .files li")).to_contain_text(["b.txt"])
+
+
+def sign_in(page):
+    page.get_by_label("Password").fill("open sesame")
+    page.keyboard.press("Enter")
+    expect(page.locator("#list li")).to_be_visible()
+
+
+@pytest.fixture
+def chatting(app, visit, monkeypatch):
+    """A signed-in page, with a chat and a draft that both speak of a kiln."""
     monkeypatch.setenv("LILITH_WEB_PASSWORD", "open sesame")
     app.start()
-    first = visit()
-    second = first.context.new_page()
-    second.goto(app.url)
-    sign_in(first)
-    ask(first, "About the kiln")
-    expect(first.locator(".prose")).to_have_text("done")
-    box(first).fill("A draft")
-    sign_in(second)
-    expect(second.locator("#list a")).to_have_text(["About the kiln"])
-    button(second, "Sign out").click()
-    expect(first.get_by_text("About the kiln").locator("visible=true")).to_have_count(0)
-    expect(first).to_have_title("Lilith")
-    first.get_by_role("link", name="Sign in again").click()
-    sign_in(first)
-    expect(first.locator(".prose")).to_have_text("done")
-    expect(box(first)).to_have_value("A draft")
+    page = visit()
+    sign_in(page)
+    ask(page, "About the kiln")
+    expect(page.locator(".prose")).to_have_text("done")
+    box(page).fill("A draft on the kiln")
+    return page
 
-    first.on("dialog", lambda dialog: dialog.accept())
-    button(first, "Erase all and sign out").click()
-    sign_in(first)
-    expect(first.locator("#list")).to_have_text("Your chats will be listed here.")
+
+def another_tab(page, url):
+    tab = page.context.new_page()
+    tab.on("dialog", lambda dialog: dialog.accept())
+    tab.goto(url)
+    return tab
+
+
+def all_that_it_holds(page):
+    fields = "Array.from(document.querySelectorAll('textarea, input'), field => field.value)"
+    return page.content() + page.evaluate(
+        f"JSON.stringify([sessionStorage, localStorage, {fields}])"
+    )
+
+
+@pytest.mark.parametrize("leaving", ["Sign out", "Erase all and sign out"])
+def test_signing_out_empties_every_tab_and_erases_only_if_asked(app, chatting, leaving):
+    address = chatting.get_by_role("link", name="Report").get_attribute("href")
+    report, last = another_tab(chatting, app.url + address), another_tab(chatting, chatting.url)
+    assert "kiln" in all_that_it_holds(report)
+    box(last).fill("Another draft on the kiln")
+    last.get_by_role("link", name="New chat").click()
+    button(last, leaving).click()
+    for tab in (chatting, report, last):
+        expect(tab.get_by_label("Password")).to_be_visible()
+        assert "kiln" not in all_that_it_holds(tab)
+    last.go_back(wait_until="commit")
+    expect(last.get_by_label("Password")).to_be_visible()
+    assert "kiln" not in all_that_it_holds(last)
+
+    last.goto(app.url)
+    sign_in(last)
+    expect(last.locator("#list a")).to_have_count(1 if leaving == "Sign out" else 0)
+    chatting.reload()
+    assert "draft on" not in all_that_it_holds(chatting)
+
+
+@pytest.mark.parametrize("leaving", ["/sign-out", "/erase"])
+def test_a_tab_that_missed_the_sign_out_keeps_nothing_for_the_next_person(app, chatting, leaving):
+    away = another_tab(chatting, app.url)
+    box(away).fill("Another draft on the kiln")
+    away.goto("about:blank")
+    held = []
+    chatting.route("**/chats**", lambda route: held.append(route))  # as if the tab slept
+    chatting.request.post(app.url + leaving)
+    chatting.request.post(app.url, form={"password": "open sesame"})
+    with chatting.expect_event("load"):
+        chatting.unroute_all()
+        chatting.evaluate("setTimeout(() => dispatchEvent(new Event('online')))")
+    away.go_back()
+    expect(box(away)).to_be_empty()
+    assert "draft on" not in all_that_it_holds(chatting) + all_that_it_holds(away)
+    if leaving == "/erase":
+        assert "kiln" not in all_that_it_holds(chatting)
+
+
+def test_a_restart_is_no_sign_out(app, chatting):
+    app.start()
+    chatting.reload()
+    expect(chatting.locator(".prose")).to_have_text("done")
+    expect(box(chatting)).to_have_value("A draft on the kiln")

@@ -21,6 +21,7 @@ from lilith.servers.web.turn import Turn
 APPROVAL_SECONDS = 600  # then the run ends, and a later decision resumes it
 CRASHED = "Lilith failed unexpectedly. The server's lilith.log has the details."
 MOVED_ON = "The chat has moved on since this page showed that."
+SET_ASIDE = "The run is busy with something else. Decide this again once it has paused."
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ class Chat:
         self._agent = agent
         self._run: Run | None = None
         self._task: asyncio.Task[None] | None = None
-        self._decisions: dict[str, asyncio.Future[Decision]] = defaultdict(asyncio.Future)
+        self._decisions: dict[str, asyncio.Future[Decision | None]] = defaultdict(asyncio.Future)
 
     @property
     def latest(self) -> Path | None:
@@ -73,20 +74,25 @@ class Chat:
                 limits[name] = turn.journal.options[name] + turn.journal.header.options[name]
         await self._begin(run, lambda: run.resume(turn.journal.path, **limits))
 
-    async def decide(self, run_id: str, key: str, decision: Decision) -> None:
-        """A note that comes with an approval reaches the model as the user's added words."""
+    async def decide(self, run_id: str, id_: str, decision: Decision) -> None:
+        """Decide the one plan or call with this id, or raise a UsageError if it waits no more.
+
+        A note that comes with an approval reaches the model as the user's added words.
+        """
         turn = self._last_turn(run_id)
-        if not turn.waiting or turn.waiting.key != key:
+        if id_ not in (proposed.id for proposed in turn.waiting):
             raise UsageError(MOVED_ON)
         if not self.busy:
             self._require_idle()
             run = self._new_run(self._agent)
             await self._begin(run, lambda: run.resume(turn.journal.path))
-        if self._decisions[key].done():  # another page was quicker
-            raise UsageError(MOVED_ON)
+        if (given := self._decisions[id_]).done():  # another page was quicker, or it was set aside
+            raise UsageError(MOVED_ON if given.result() else SET_ASIDE)
         if decision.approved and decision.reason:
             self.steer(decision.reason)
-        self._decisions[key].set_result(Decision(True) if decision.approved else decision)
+        given.set_result(Decision(True) if decision.approved else decision)
+        for ahead in turn.waiting_ahead_of(id_):
+            self._set_aside(ahead.id)
 
     def steer(self, text: str) -> None:
         if not (self._run and self._run.steer(text)):
@@ -136,6 +142,19 @@ class Chat:
             self._run = None
             self._decisions.clear()
 
-    async def _approve(self, key: str, proposal: Proposal) -> Decision:
-        async with asyncio.timeout(APPROVAL_SECONDS):
-            return await asyncio.shield(self._decisions[key])
+    async def _approve(self, key: str, proposal: Proposal) -> Decision | None:
+        """Wait for the decision on a proposal, by the id that pages show it under."""
+        assert self.latest
+        waiting = Turn(Journal.read(self.latest), running=True).waiting
+        id_ = next((proposed.id for proposed in waiting if proposed.key == key), key)
+        try:
+            async with asyncio.timeout(APPROVAL_SECONDS):
+                return await asyncio.shield(self._decisions[id_])
+        except TimeoutError:
+            self._set_aside(id_)
+            raise
+
+    def _set_aside(self, id_: str) -> None:
+        """Let the run pass a call undecided. It waits on, and a later decision resumes the run."""
+        if not self._decisions[id_].done():
+            self._decisions[id_].set_result(None)

@@ -25,7 +25,10 @@ DOWNLOAD = {"content-disposition": "attachment", "content-security-policy": "san
 
 
 def report(request: Request) -> Response:
-    return HTMLResponse(run_report(_journal(request)))
+    """Return a run's report, as a page that empties itself when the visitor signs out."""
+    script = f'<script src="/static/visit.js" data-visit="{request.state.visitor.visit}"></script>'
+    # It goes first, since the report's own policy forbids any script that follows it.
+    return HTMLResponse(run_report(_journal(request)).replace("<head>", f"<head>{script}", 1))
 
 
 def briefing(request: Request) -> Response:

@@ -24,6 +24,7 @@ MAX_GUESSES_A_MINUTE = 10
 MAX_LOGIN_BYTES = 4096
 MAX_REQUEST_BYTES = 1 << 20
 STATIC, UPLOAD = "/static", "/uploads"
+VISIT = "lilith-visit"  # the header in which a page names the visit that it was opened in
 HEADERS = {
     # Answers and reports bring their own style sheets. No script runs but the app's own files.
     "content-security-policy": "default-src 'none'; script-src 'self'; connect-src 'self'; "
@@ -92,7 +93,7 @@ class Gate:
             return await self._sign_in(request, visitor, headers)
         if not visitor and not self._password and path == "/":
             visitor = self._admit(request, headers)
-        if visitor and not visitor.is_signed_out:
+        if visitor and _is_signed_in(request, visitor):
             request.state.visitor = visitor
             return None
         if is_from_script(request):
@@ -136,6 +137,11 @@ class Gate:
             return None
         guesses.append(time.monotonic())
         return 401, "That is not the password."
+
+
+def _is_signed_in(request: Request, visitor: Visitor) -> bool:
+    """Return whether the visitor is signed in, and has been since the asking page was opened."""
+    return not visitor.is_signed_out and request.headers.get(VISIT) in (None, visitor.visit)
 
 
 def _cookie(request: Request, name: str, value: str) -> str:

@@ -50,7 +50,7 @@ class Resuming(BaseModel):
 
 class Deciding(BaseModel):
     run: RunId
-    key: str
+    id: str  # of the plan or call that the page showed
     approved: bool
     note: Text = ""
 
@@ -68,6 +68,7 @@ def _chat_page(request: Request, thread: str, *, is_new: bool) -> Response:
     return page(
         "chat.html",
         thread=thread,
+        visit=_visitor(request).visit,
         is_new=is_new,
         options=settings.options,
         has_password=bool(settings.web_password),
@@ -115,7 +116,7 @@ async def decide(request: Request) -> Response:
     given = await _body(request, Deciding)
     if not given.approved and not given.note:
         raise UsageError("Say what Lilith should do instead.")
-    await _chat(request).decide(given.run, given.key, Decision(given.approved, given.note))
+    await _chat(request).decide(given.run, given.id, Decision(given.approved, given.note))
     return to_script({})
 
 

@@ -4,7 +4,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lilith.core.approval import noun
 from lilith.core.concurrency import in_thread
 from lilith.servers.web import history
 from lilith.servers.web.chat import Chat
@@ -43,13 +42,12 @@ def _shown(latest: Path | None, since: str, running: bool, error: str) -> dict[s
         return {"turns": []}
     last, first = Turn(journals[-1], running), journals[0].header
     turns = [*(Turn(journal, is_last=False) for journal in journals[:-1]), last]
-    waiting = last.waiting
     return {
         "turns": [
             {"run": turn.journal.header.run_id, "html": render("turn.html", turn=turn, error=error)}
             for turn in turns
         ],
-        "waiting": waiting and {"key": waiting.key, "noun": noun(waiting.proposal)},
+        "waiting": [proposed.id for proposed in last.waiting],
         "cost": last.cost,
         "resume": _resume_label(last),
         "title": None if first.parent else history.title(first),

@@ -9,11 +9,13 @@ from urllib.parse import quote
 from markupsafe import Markup
 
 from lilith.api.result import Result, result_of
-from lilith.core.approval import Decision, Plan, Proposal
+from lilith.core.approval import Decision, Disclosure, Plan, Proposal, is_undecided
 from lilith.core.dispatch import ToolStep
 from lilith.core.journal import Journal
+from lilith.core.messages import ToolCall
 from lilith.core.records import FINISHED, Event, Step
 from lilith.core.usage import dollars
+from lilith.core.waiting import proposal_id, proposal_in
 from lilith.report.answer import answer_html
 from lilith.report.outline import is_from_code
 
@@ -33,9 +35,11 @@ class Proposed:
     """A plan, or a call that was held for approval."""
 
     key: str  # of the step that holds the decision
-    proposal: Proposal
+    id: str  # what a decision names it by
+    proposal: Plan | ToolCall
     decision: Decision | None
-    needs_approval: bool = True
+    needs_approval: bool
+    why: str  # for a call that would send private text, the reason that it is held
 
 
 @dataclass(frozen=True)
@@ -64,12 +68,9 @@ class Turn:
             match record:
                 case Step(kind="tool") if not is_from_code(record.key):
                     entries[record.key] = journal.value(record, ToolStep)
-                case Step(kind="plan"):
-                    key = record.key.replace("plan.", "approval.")
-                    reviewed = bool(journal.header.options.get("review_plan"))
-                    entries[key] = self._proposed(key, journal.value(record, Plan), reviewed)
-                case Event(kind="waiting", call=call) if call:
-                    entries[record.key] = self._proposed(record.key, call, True)
+                case _ if found := proposal_in(journal, record):
+                    key, proposal = found
+                    entries[key] = self._proposed(key, proposal)
                 case Event(kind="steer"):
                     entries[str(place)] = record.text
         return list(entries.values())
@@ -80,13 +81,19 @@ class Turn:
         kinds = {ToolStep: "calls", Proposed: "proposals", str: "words"}
         return [(kinds[kind], list(group)) for kind, group in groupby(self.entries, type)]
 
-    @property
-    def waiting(self) -> Proposed | None:
-        """What the visitor can decide now. A stop or a restart leaves it waiting."""
+    @cached_property
+    def waiting(self) -> list[Proposed]:
+        """Return what the visitor can decide now. A stop or a restart leaves it waiting."""
         if not self.is_last or self.status in FINISHED:
-            return None
+            return []
         proposed = (entry for entry in self.entries if isinstance(entry, Proposed))
-        return next((p for p in proposed if p.needs_approval and not p.decision), None)
+        return [p for p in proposed if p.needs_approval and is_undecided(self.journal, p.key)]
+
+    def waiting_ahead_of(self, id_: str) -> list[Proposed]:
+        """Return the waiting calls that the run asks about before this one: those of its reply."""
+        place = [proposed.id for proposed in self.waiting].index(id_)
+        reply = self.waiting[place].key.rpartition("tool.")[0]
+        return [p for p in self.waiting[:place] if p.key.rpartition("tool.")[0] == reply]
 
     @property
     def can_resume(self) -> bool:
@@ -129,7 +136,12 @@ class Turn:
         spent = {"max_cost": journal.ledger.known_usd, "max_time": journal.seconds}
         return any(used >= (journal.options.get(cap) or inf) for cap, used in spent.items())
 
-    def _proposed(self, key: str, proposal: Proposal, needs_approval: bool) -> Proposed:
+    def _proposed(self, key: str, proposal: Proposal) -> Proposed:
         step = self.journal.steps.get(key)
         decision = self.journal.value(step, Decision) if step else None
-        return Proposed(key, proposal, decision, needs_approval)
+        id_ = proposal_id(self.journal, key, proposal)
+        if isinstance(proposal, Disclosure):
+            return Proposed(key, id_, proposal.call, decision, True, proposal.why)
+        reviews_plans = bool(self.journal.header.options.get("review_plan"))
+        needs_approval = reviews_plans or isinstance(proposal, ToolCall)
+        return Proposed(key, id_, proposal, decision, needs_approval, "")

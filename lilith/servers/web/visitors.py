@@ -1,6 +1,7 @@
 """Who is who. A visitor is a browser with a cookie, and has a data folder of their own."""
 
 import asyncio
+import hashlib
 import hmac
 import secrets
 from contextlib import suppress
@@ -23,6 +24,7 @@ class Visitor:
         self.agent, self.settings, self.home = agent, settings, home
         self.uploads = Uploads(home / "uploads")
         self._signed_out = home / "signed-out"
+        self._last_sign_out = home / "last-sign-out"  # holds a random word
         self._chats: dict[str, Chat] = {}
 
     def chat(self, thread: str) -> Chat:
@@ -43,10 +45,22 @@ class Visitor:
     def is_signed_out(self) -> bool:
         return self._signed_out.exists()
 
+    @property
+    def visit(self) -> str:
+        """Return a name for the time until the next sign-out, which a restart does not change.
+
+        A page sends it with each request, so one that missed a sign-out is still turned away.
+        """
+        word = b""
+        with suppress(FileNotFoundError):
+            word = self._last_sign_out.read_bytes()
+        return hashlib.sha256(self.home.name.encode() + word).hexdigest()[:16]
+
     def sign_out(self) -> None:
         """The cookie stays, as the only way back to the chats, but it opens nothing by itself."""
         with storing(self._signed_out):
             self._signed_out.touch()
+            self._last_sign_out.write_text(secrets.token_hex(8))
 
     def sign_in(self) -> None:
         self._signed_out.unlink(missing_ok=True)

@@ -1,7 +1,6 @@
 """Tool calls in a reader's words. The report has the words that the model saw."""
 
-import re
-
+from lilith.core.approval import spelt_out
 from lilith.core.guards import Fate
 from lilith.core.messages import ToolCall
 from lilith.report.filters import line
@@ -39,7 +38,6 @@ MISHAPS: dict[Fate, str] = {
     "denied": "not allowed",
     "reused": "done before",
 }
-_REORDERING = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
 
 def act(call: ToolCall) -> str:
@@ -52,8 +50,8 @@ def subject(call: ToolCall) -> str:
 
 
 def in_full(argument: object) -> str:
-    """For approval. Marks that would show the text in another order than it runs are spelt out."""
-    return _REORDERING.sub(lambda mark: f"\\u{ord(mark[0]):04x}", plain(argument))
+    """Return a call's argument for approval: uncut, and with nothing in it hidden."""
+    return spelt_out(plain(argument))
 
 
 def doing(call: ToolCall) -> str:

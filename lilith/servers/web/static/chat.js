@@ -6,16 +6,18 @@ import {element, get, onPress, post, say, thread} from "./page.js";
 import {announce, draw, isAtEnd, reveal, scrollToEnd} from "./transcript.js";
 
 const RUNNING_MS = 400, IDLE_MS = 2000, HIDDEN_MS = 10_000;
+const SETTLE_MS = 1000; // for this long, a click may still be meant for what stood there before
 
 class Chat {
   running = false;
   lastRun = "";
-  waiting = null;
+  waiting = null; // the id of the plan or call that the buttons decide
   scrollToEnd = scrollToEnd;
   #version = "";
   #stage = ""; // it changes when the reader has something new to look at
   #cost = "";
   #timer;
+  #settling;
   #polls = 0;
 
   async refresh() {
@@ -32,10 +34,8 @@ class Chat {
 
   #showConnection(problem) {
     element("offline").hidden = problem?.status !== 0;
-    element("signed-out").hidden = problem?.status !== 401;
     say("unreadable", problem && ![0, 401].includes(problem.status) ? problem.message : "");
     if (problem) say("status", "");
-    if (problem?.status === 401) document.title = "Lilith";
   }
 
   #show({version, running, status, streamed, shown}) {
@@ -49,7 +49,7 @@ class Chat {
     element("stop").hidden = !running;
     element("question").placeholder = running ? "Add to the running question" : "Ask a question";
     if (follows && works) scrollToEnd();
-    const stage = [this.lastRun, running, this.waiting?.key].join();
+    const stage = [this.lastRun, running, this.waiting].join();
     if (stage === this.#stage) return;
     this.#stage = stage;
     refreshList();
@@ -61,12 +61,27 @@ class Chat {
     draw(turns);
     this.lastRun = turns.at(-1)?.run ?? "";
     composer.settle();
-    this.waiting = waiting;
+    this.#offer(waiting ?? []);
     this.#cost = cost;
-    element("review").hidden = !waiting;
     say("resume", resume);
     if (title) document.title = `${title} · Lilith`;
     if (turns.length) element("welcome")?.remove();
+  }
+
+  // Points the buttons at one of the waiting ids: the same as before, for as long as that waits.
+  #offer(ids) {
+    const before = this.waiting;
+    if (!ids.includes(before)) this.waiting = ids[0] ?? null;
+    element("review").hidden = !this.waiting;
+    if (!this.waiting) return;
+    const choice = element(`proposal-${this.waiting}`).querySelector("input");
+    if (choice) choice.checked = true;
+    if (this.waiting === before) return;
+    const buttons = [element("approve"), element("reject")];
+    const disable = disabled => buttons.forEach(button => button.disabled = disabled);
+    disable(true);
+    clearTimeout(this.#settling);
+    this.#settling = setTimeout(() => disable(false), SETTLE_MS);
   }
 }
 
@@ -85,11 +100,14 @@ async function act(action, body) {
 
 async function decide(approved) {
   const note = element("note"), sent = note.value;
-  await act("decide", {key: chat.waiting.key, approved, note: sent});
+  await act("decide", {id: chat.waiting, approved, note: sent});
   note.value = note.value.replace(sent, "");
   composer.save();
 }
 
+element("turns").addEventListener("change", ({target}) => {
+  if (target.name === "chosen") chat.waiting = target.value;
+});
 onPress(element("approve"), () => decide(true));
 onPress(element("reject"), () => decide(false));
 onPress(element("resume"), () => act("resume"));

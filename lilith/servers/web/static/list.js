@@ -42,4 +42,3 @@ element("erase")?.addEventListener("click", event => {
   const question = "Erase all your chats, their files and what Lilith remembers of you? This cannot be undone.";
   if (!confirm(question)) event.preventDefault();
 });
-element("sign-out")?.addEventListener("submit", () => sessionStorage.clear());

@@ -1,7 +1,8 @@
 // What every part of the page uses: its elements, its server and its messages.
 
-export const element = id => document.getElementById(id);
-export const thread = element("app").dataset.thread;
+const {body} = document; // signing out takes it off the page, while replies may still arrive
+export const element = id => body.querySelector(`#${CSS.escape(id)}`);
+export const {thread, visit} = element("app").dataset;
 
 const UNREACHABLE = "Lilith could not be reached.";
 
@@ -16,12 +17,13 @@ export class Problem extends Error {
 export async function request(path, options) {
   let response, reply;
   try {
-    response = await fetch(path, {...options, headers: {accept: "application/json"}});
+    response = await fetch(path, {...options, headers: {accept: "application/json", "lilith-visit": visit}});
     reply = await response.json();
   } catch {
     throw new Problem(UNREACHABLE);
   }
   if (response.ok) return reply;
+  if (response.status === 401) dispatchEvent(new Event("signed-out"));
   throw reply?.problem ? new Problem(reply.problem, response.status) : new Problem(UNREACHABLE);
 }
 

@@ -41,7 +41,8 @@ function replace(old, fresh) {
 // The last turn's waiting proposal or, without one, its outcome.
 function news() {
   const turn = element("turns").lastElementChild;
-  return turn?.querySelector(".waiting") ?? turn?.querySelector(".outcome");
+  return turn?.querySelector(".waiting:has(:checked)") ?? turn?.querySelector(".waiting")
+    ?? turn?.querySelector(".outcome");
 }
 
 // Scrolls to the start of the news, and again as pictures load, until the reader moves on.
