@@ -26,6 +26,7 @@ def ask(
     options: dict[str, Any],
     files: o.Files = None,
     output: Output = None,
+    force: o.Force = False,
     as_json: o.Json = False,
     go_on: o.Continue = False,
     thread: o.Thread = None,
@@ -36,12 +37,15 @@ def ask(
 ) -> None:
     """Research a question, and print the answer."""
     from lilith.api import runs
+    from lilith.api.configuration import settings_of
     from lilith.api.inputs import Question
+    from lilith.api.reads import read_by_question
     from lilith.cli.running import Delivery, see_through
     from lilith.cli.stdin import read_stdin
+    from lilith.report.destination import NO_INPUTS
 
     with expected_failures(as_json):
-        delivery, settings = Delivery.checked(as_json, save, output, files or ()), read_settings()
+        settings = read_settings()
         parent = None
         if go_on and not thread:
             parent, thread, kept = runs.last_conversation(settings)
@@ -51,11 +55,13 @@ def ask(
         piped = read_stdin() if is_piped else ""
         text = read_stdin() if question == "-" else question
         journal = runs.new_journal(settings.home / "runs")
-        asked = Question(text, files, thread, piped, parent, journal)
+        asked = Question(text, files, thread, piped, parent=parent, journal=journal)
+        inputs = read_by_question(asked, settings_of(agent)) if output else NO_INPUTS
+        delivery = Delivery.checked(as_json, save, output, files or (), inputs, force=force)
         see_through(agent, lambda run: run.start(asked), journal, delivery)
 
 
-def demo(output: Output = None, as_json: o.Json = False) -> None:
+def demo(output: Output = None, force: o.Force = False, as_json: o.Json = False) -> None:
     """Watch a whole run with a scripted model: no key, no network."""
     from dataclasses import replace
 
@@ -66,7 +72,7 @@ def demo(output: Output = None, as_json: o.Json = False) -> None:
     from lilith.settings import Options
 
     with expected_failures(as_json):
-        delivery = Delivery.checked(as_json, None, output)
+        delivery = Delivery.checked(as_json, None, output, [demo.FOLDER], force=force)
         options = Options(memory=False, docs=(demo.FOLDER,))
         plain = read_settings().model_copy(update={"options": options})
         note("The model in this demo is scripted. The loop, the tools and the audit are real.")

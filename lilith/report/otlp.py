@@ -19,7 +19,7 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
 from lilith.core.journal import redact
-from lilith.core.network import blocking_transport_for, custom_ca
+from lilith.core.network import blocking_transport_for, custom_ca, new_tls_context
 from lilith.report.filters import cut
 from lilith.report.spans import KIND, Attributes, Span
 
@@ -75,7 +75,7 @@ def _collector_tls() -> ssl.SSLContext | None:
     authority, own = _variable("CERTIFICATE"), _variable("CLIENT_CERTIFICATE")
     if not (authority or own):
         return None
-    tls = ssl.create_default_context(cafile=authority or custom_ca())
+    tls = new_tls_context(authority or custom_ca())
     if own:
         tls.load_cert_chain(own, _variable("CLIENT_KEY") or None)
     return tls

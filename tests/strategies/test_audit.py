@@ -38,7 +38,7 @@ def test_quotes_and_figures_share_one_retry_and_replay_with_no_files():
 def test_a_run_of_format_1_resumes_under_its_own_rules():
     failed, _ = ask(READ, ModelError("Down.", "outage"))
     path = journal(failed).path
-    path.write_text(path.read_text().replace('"format":2', '"format":1', 1))
+    path.write_text(path.read_text().replace('"format":3', '"format":1', 1))
     assert lilith.resume(failed, model=ScriptedModel([UNSOUND])).status == "answered"
 
 
