@@ -46,11 +46,11 @@ if __name__ == "__main__":
     model = lilith.ScriptedModel(script)  # for a real one, set a provider's key and use None
     result = agent.run("My teapot came broken. The order is A-17.", model=model)
 
-    # The run waits in its journal, so another process could decide, days later, by its id.
+    # The run waits in its journal, so another process could decide, days later.
     while result.pending:
         calls = "; ".join(f"{call.name} {call.arguments}" for call in result.pending)
         if input(f"Approve {calls}? [y/N] ") == "y":
-            result = agent.approve(result.run_id, model=model)
+            result = agent.approve(result, model=model)
         else:
-            result = agent.reject(result.run_id, "Offer a replacement.", model=model)
+            result = agent.reject(result, "Offer a replacement.", model=model)
     print(result.answer)

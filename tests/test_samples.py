@@ -109,7 +109,7 @@ def test_a_sample_that_is_cut_at_any_line_resumes_and_then_replays(path, tmp_pat
         agent = samples.agent(carry_on)
         result = agent.resume(cut)
         while result.status == "awaiting_approval":
-            result = agent.approve(cut)
+            result = agent.approve(result)
         assert result.answer and result.status != "failed", (count, result.error)
         assert cut.read_bytes().startswith(kept)
         again = lilith.replay(cut)

@@ -10,6 +10,7 @@ from lilith.api.attachments import Files, PathLike
 from lilith.api.blocking import block_on
 from lilith.api.inputs import Question
 from lilith.api.result import Result
+from lilith.api.resuming import Only, ids_shown
 from lilith.api.run import Run, RunName
 from lilith.api.stream import Stream
 from lilith.core.approval import Decision
@@ -18,6 +19,7 @@ from lilith.core.guards import Guard
 from lilith.core.model import Model
 from lilith.core.outputs import Filter
 from lilith.core.tool import Tool, tool
+from lilith.core.waiting import Answer
 from lilith.settings.options import KEYWORDS
 
 NAMED = ("model", "tools", "guards", "filters", "output_type", "files", "thread", "env_file")
@@ -98,19 +100,27 @@ class Agent:
     async def resume_async(self, run: RunName, **keywords: Any) -> Result:
         return await self._go_on(run, None, keywords)
 
-    def approve(self, run: RunName, **keywords: Any) -> Result:
-        """Approve the plan or the calls that a run waits with, and go on as `resume` does."""
-        return block_on(self.approve_async(run, **keywords))
+    def approve(self, run: RunName, *, only: Only = None, **keywords: Any) -> Result:
+        """Approve the plan or the calls that a Result shows, and go on as `resume` does.
 
-    async def approve_async(self, run: RunName, **keywords: Any) -> Result:
-        return await self._go_on(run, Decision(True), keywords)
+        `only` picks some of them: calls from `result.pending`, or ids from `result.waiting`.
+        A run's id with no `only` serves for the run's first approval alone.
+        Raises a UsageError, and decides nothing, if what was shown waits no more.
+        """
+        return block_on(self.approve_async(run, only=only, **keywords))
 
-    def reject(self, run: RunName, reason: str, **keywords: Any) -> Result:
-        """Refuse the waiting plan or calls. The model reads the reason, and the run goes on."""
-        return block_on(self.reject_async(run, reason, **keywords))
+    async def approve_async(self, run: RunName, *, only: Only = None, **keywords: Any) -> Result:
+        return await self._go_on(run, Answer(Decision(True), ids_shown(run, only)), keywords)
 
-    async def reject_async(self, run: RunName, reason: str, **keywords: Any) -> Result:
-        return await self._go_on(run, Decision(False, reason), keywords)
+    def reject(self, run: RunName, reason: str, *, only: Only = None, **keywords: Any) -> Result:
+        """Refuse what `approve` would approve. The model reads the reason, and the run goes on."""
+        return block_on(self.reject_async(run, reason, only=only, **keywords))
+
+    async def reject_async(
+        self, run: RunName, reason: str, *, only: Only = None, **keywords: Any
+    ) -> Result:
+        answer = Answer(Decision(False, reason), ids_shown(run, only))
+        return await self._go_on(run, answer, keywords)
 
     def replay(self, run: RunName) -> Result:
         """Run it again from its journal alone. If it diverges, `error` names the step."""
@@ -138,15 +148,13 @@ class Agent:
 
         return as_tool(self, name, description)
 
-    async def _go_on(
-        self, run: RunName, decision: Decision | None, keywords: dict[str, Any]
-    ) -> Result:
+    async def _go_on(self, run: RunName, answer: Answer | None, keywords: dict[str, Any]) -> Result:
         changes = {
             name: value
             for name, value in keywords.items()
             if name in KEYWORDS and not isinstance(value, Model)
         }
-        return await Run.of(self.replace(**keywords)).resume(run, decision, **changes)
+        return await Run.of(self.replace(**keywords)).resume(run, answer, **changes)
 
 
 def _callables(name: str, given: Any) -> tuple[Any, ...]:

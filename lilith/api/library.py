@@ -4,6 +4,7 @@ from typing import Any
 
 from lilith.api.agent import Agent
 from lilith.api.result import Result
+from lilith.api.resuming import Only
 from lilith.api.run import RunName
 
 
@@ -22,14 +23,14 @@ def resume(run: RunName, **keywords: Any) -> Result:
     return Agent().resume(run, **keywords)
 
 
-def approve(run: RunName, **keywords: Any) -> Result:
-    """Approve the plan or the calls that a run waits with, and go on as `resume` does."""
-    return Agent().approve(run, **keywords)
+def approve(run: RunName, *, only: Only = None, **keywords: Any) -> Result:
+    """Approve the plan or the calls that a Result shows, as `Agent.approve` does."""
+    return Agent().approve(run, only=only, **keywords)
 
 
-def reject(run: RunName, reason: str, **keywords: Any) -> Result:
-    """Refuse the waiting plan or calls. The model reads the reason, and the run goes on."""
-    return Agent().reject(run, reason, **keywords)
+def reject(run: RunName, reason: str, *, only: Only = None, **keywords: Any) -> Result:
+    """Refuse the plan or the calls that a Result shows, as `Agent.reject` does."""
+    return Agent().reject(run, reason, only=only, **keywords)
 
 
 def replay(run: RunName, **keywords: Any) -> Result:

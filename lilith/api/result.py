@@ -8,13 +8,14 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from lilith.core.approval import waiting_calls
+from lilith.core.approval import Proposal, in_full, waiting_calls
 from lilith.core.errors import Cause, UsageError
 from lilith.core.evidence import Citation, Finding
 from lilith.core.journal import Journal, is_running
 from lilith.core.messages import ToolCall
 from lilith.core.records import Outcome, Status
 from lilith.core.usage import Usage, dollars
+from lilith.core.waiting import waiting
 from lilith.strategies.structured import parse_json
 from lilith.strategies.tally import Tally
 
@@ -38,6 +39,7 @@ class Result:
     seconds: float
     output: Any = None  # the answer as `output_type`
     pending: list[ToolCall] = field(default_factory=list)  # the calls that wait for approval
+    waiting: dict[str, Proposal] = field(default_factory=dict)  # those, or the plan, by their ids
     reply: str = field(repr=False)  # the model's last words, from which the answer was taken
     _why_it_won: str = field(default="", repr=False)
     _cause: Cause | None = field(repr=False)
@@ -61,6 +63,7 @@ class Result:
             "citations": [asdict(citation) for citation in self.citations],
             "audit": [asdict(finding) for finding in self.audit],
             "pending": [{"name": call.name, "arguments": call.arguments} for call in self.pending],
+            "waiting": [{"id": id_, "text": in_full(p)} for id_, p in self.waiting.items()],
             "files": [str(path) for path in self.files],
             "votes": self.votes,
             "warnings": self.warnings,
@@ -108,6 +111,7 @@ def result_of(journal: Journal, outcome: Outcome | None = None, output_type: Any
         seconds=journal.seconds,
         output=output,
         pending=waiting_calls(journal) if outcome.status == "awaiting_approval" else [],
+        waiting=waiting(journal) if outcome.status == "awaiting_approval" else {},
         reply=outcome.reply,
         _why_it_won=tally.reason,
         _cause=outcome.cause,

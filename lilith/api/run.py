@@ -22,13 +22,14 @@ from lilith.api.logs import log_record
 from lilith.api.recalling import RunMemory
 from lilith.api.result import Result, result_of
 from lilith.api.runtime import Runtime
-from lilith.core.approval import Approver, Decision, answer_waiting, waiting_keys
-from lilith.core.errors import DivergenceError, HaltError, StorageError, UsageError
+from lilith.core.approval import Approver
+from lilith.core.errors import DivergenceError, HaltError, StorageError
 from lilith.core.history import History
 from lilith.core.journal import Journal, JournalWriter
 from lilith.core.records import FINISHED, Listener, Outcome, Status
 from lilith.core.scope import Recorder, Scope
 from lilith.core.steering import Steering
+from lilith.core.waiting import Answer, answering
 from lilith.memory import threads
 from lilith.report import tracing
 from lilith.settings import Settings, journalled_options
@@ -70,16 +71,12 @@ class Run:
                 with closing(await create_journal(question, files, earlier, runtime)) as journal:
                     return await self.play(journal, earlier, runtime)
 
-    async def resume(
-        self, run: RunName, decision: Decision | None = None, **changes: Any
-    ) -> Result:
-        """Go on under the run's own options, but for `changes`. `decision` answers what waits."""
+    async def resume(self, run: RunName, answer: Answer | None = None, **changes: Any) -> Result:
+        """Go on under the run's own options, but for `changes`. `answer` decides what waits."""
         before = Journal.read(self.find(run))
         header, approver = before.header, self.approver
-        if decision:
-            if not waiting_keys(before):
-                raise UsageError(f"Run {header.run_id} has nothing that waits for approval.")
-            approver = answer_waiting(before, decision, approver)
+        if answer:
+            approver = answering(before, answer, approver)
         limits = resuming.new_limits(before, changes)
         if before.outcome and before.outcome.status in FINISHED and not limits:
             return result_of(before, output_type=self.agent.output_type)

@@ -10,11 +10,19 @@ from lilith.cli import options as o
 from lilith.cli.terminal import expected_failures, note, read_agent, read_settings
 
 if TYPE_CHECKING:
-    from lilith.core.approval import Decision
+    from lilith.core.waiting import Answer
 
 Output = Annotated[
     Path | None,
     typer.Option("-o", "--output", metavar="FILE", help="Write a briefing: .md, .docx or .html."),
+]
+
+Only = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="ID,ID",
+        help="Decide just these plans or calls. A run's second approval needs it.",
+    ),
 ]
 
 
@@ -96,28 +104,38 @@ def resume(
 
 
 def approve(
-    run: o.Run, as_json: o.Json = False, save: o.Save = None, output: Output = None
+    run: o.Run,
+    only: Only = None,
+    as_json: o.Json = False,
+    save: o.Save = None,
+    output: Output = None,
 ) -> None:
     """Approve the plan or the calls that a run waits with, and go on."""
-    from lilith.core.approval import Decision
-
-    _go_on(run, Decision(True), as_json, save, output, {})
+    _go_on(run, _answer(True, "", only), as_json, save, output, {})
 
 
 def reject(
     run: o.Run,
     reason: Annotated[str, typer.Argument(help="What the model should do instead.")],
+    only: Only = None,
     as_json: o.Json = False,
 ) -> None:
     """Refuse the waiting plan or calls with a reason, and go on."""
-    from lilith.core.approval import Decision
+    _go_on(run, _answer(False, reason, only), as_json, None, None, {})
 
-    _go_on(run, Decision(False, reason), as_json, None, None, {})
+
+def _answer(approved: bool, reason: str, only: list[str] | None) -> "Answer":
+    """Return a decision with the ids of `--only`, which may be repeated or hold several."""
+    from lilith.core.approval import Decision
+    from lilith.core.waiting import Answer
+
+    ids = " ".join(only).replace(",", " ").split() if only else None
+    return Answer(Decision(approved, reason), ids)
 
 
 def _go_on(
     name: str,
-    decision: "Decision | None",
+    answer: "Answer | None",
     as_json: bool,
     save: Path | None,
     output: Path | None,
@@ -130,7 +148,7 @@ def _go_on(
         delivery = Delivery.checked(as_json, save, output)
         journal = runs.find(read_settings().home, name)
         see_through(
-            read_agent(), lambda run: run.resume(journal, decision, **changes), journal, delivery
+            read_agent(), lambda run: run.resume(journal, answer, **changes), journal, delivery
         )
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from lilith.api.result import Result
 from lilith.cli.answer import show_sources
 from lilith.cli.terminal import note, one_line
+from lilith.core.approval import NO_REPLY, in_full, noun
 from lilith.core.copying import copy_out
 from lilith.core.usage import dollars
 from lilith.core.workspace import Workspace
@@ -22,17 +23,31 @@ def show_evidence(result: Result) -> None:
     is_shown = any(not c.verified for c in result.citations) or any(
         finding.verdict == "failed" for finding in result.audit
     )
-    if result.error and not (result.status == "unverified" and is_shown):
+    if result.waiting:
+        show_waiting(result)
+    elif result.error and not (result.status == "unverified" and is_shown):
         failed = result.status == "failed"
         note(f"Error: {result.error}" if failed else result.error, fg="red" if failed else "yellow")
+
+
+def show_waiting(result: Result) -> None:
+    """Print each waiting plan or call in full, and the commands that decide just those."""
+    if result.error and result.error.startswith(NO_REPLY):
+        note(NO_REPLY, fg="yellow")
+    for id_, proposal in result.waiting.items():
+        note(
+            f"The {noun(proposal)} waits for approval, as {id_}:\n{in_full(proposal)}", fg="yellow"
+        )
+    run, only = result.run_id, f"--only {','.join(result.waiting)}"
+    note(f'Go on with `lilith approve {run} {only}` or `lilith reject {run} "REASON" {only}`.')
+    if len(result.waiting) > 1:
+        note("Give --only fewer ids to decide those alone.")
 
 
 def show_summary(result: Result) -> None:
     show_evidence(result)
     run = result.run_id
-    if result.status == "awaiting_approval":
-        note(f'Go on with `lilith approve {run}` or `lilith reject {run} "REASON"`.')
-    elif result.status == "interrupted" or result._cause in PASSING:
+    if result.status == "interrupted" or result._cause in PASSING:
         note(f"Go on with `lilith resume {run}`.")
     elif result.status == "limit":
         note(f"Go on with `lilith resume {run}` and a larger {LIMITS}.")

@@ -45,7 +45,7 @@ def out_json_failure(error: str) -> None:
     usage = {"input_tokens": 0, "cached_tokens": 0, "output_tokens": 0}
     no_run = {"run_id": None, "journal": None, "usage": usage, "cost_usd": 0.0}
     empty: dict[str, object] = {name: [] for name in ("citations", "audit", "pending", "files")}
-    empty |= {"votes": {}, "warnings": []}
+    empty |= {"waiting": [], "votes": {}, "warnings": []}
     out_json({"answer": "", "status": "failed", "error": error, **no_run, **empty})
 
 

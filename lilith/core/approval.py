@@ -111,15 +111,3 @@ def is_undecided(journal: Journal, key: str) -> bool:
     """
     places = accumulate(key.split("/"), lambda outer, inner: f"{outer}/{inner}")
     return not any(place in journal.steps for place in places)
-
-
-def answer_waiting(journal: Journal, decision: Decision, later: Approver | None) -> Approver:
-    """Gives the decision to what a person has been shown, and to nothing that comes after."""
-    waiting = waiting_keys(journal)
-
-    async def approver(key: str, proposal: Proposal) -> Decision | None:
-        if key in waiting:
-            return decision
-        return await later(key, proposal) if later else None
-
-    return approver

@@ -39,12 +39,60 @@ def test_a_decision_holds_for_what_was_shown_and_nothing_later(store):
     assert waiting(agent.approve(second)) == ["nut"] and store.ordered == ["nut"]
 
 
+@pytest.mark.parametrize("name", [lambda result: result, lambda result: result.run_id])
+@pytest.mark.parametrize("following", [GOLD, NUT])
+def test_an_approval_given_twice_does_not_reach_the_next_call(store, name, following):
+    agent = store.agent([NUT, following, "Done."])
+    first = agent.run("Restock.")
+    second = agent.approve(name(first))
+    with pytest.raises(UsageError, match=f"--only {next(iter(second.waiting))}"):
+        agent.approve(name(first))
+    with pytest.raises(UsageError, match="does not wait"):
+        agent.reject(first, "Too late.")
+    assert store.ordered == ["nut"]
+    assert agent.approve(first.run_id, only=second.waiting).answer == "Done."
+
+
+@pytest.mark.parametrize("picked", [0, 1])
+def test_one_of_several_calls_is_decided_alone(store, picked):
+    agent = store.agent([[GOLD, NUT], "Done."])
+    held = agent.run("Restock.")
+    left = agent.reject(held, "Not that.", only=held.pending[picked])
+    assert left.pending == [held.pending[1 - picked]] and not store.ordered
+    with pytest.raises(UsageError, match="does not wait"):
+        agent.approve(held, only=held.pending)
+    assert agent.approve(held).answer == "Done." and store.ordered == [["nut", "gold"][picked]]
+
+
+@pytest.mark.parametrize("picked", [0, 1])
+def test_one_of_two_equal_calls_of_a_vote_is_decided_alone(store, picked):
+    agent = store.agent(in_turn(NUT, "FINAL ANSWER: done"), votes=2)
+    held = agent.run("Restock.")
+    left = agent.approve(held, only=held.pending[picked])
+    assert list(left.waiting) == [list(held.waiting)[1 - picked]] and store.ordered == ["nut"]
+
+
+def test_a_choice_that_was_not_shown_decides_nothing(store):
+    agent = store.agent(in_turn(NUT, "Done."))
+    held, other = agent.run("Restock."), agent.run("Restock.")
+    for run in (held, held.run_id):
+        for only in ([], "", 7, GOLD, other.waiting, [*held.waiting, "typo"]):
+            with pytest.raises(UsageError):
+                agent.approve(run, only=only)
+    assert not store.ordered
+
+
+def test_hidden_characters_in_a_call_are_spelt_out(store):
+    held = store.agent([use("order", part="nut\r\u202egold\U000e0041")]).run("Restock.")
+    assert "nut\\r\\u202egold\\U000e0041" in held.to_dict()["waiting"][0]["text"]
+
+
 def test_a_run_replays_while_it_waits_and_after_each_decision(store):
     agent = store.agent([GOLD, NUT, "Done."])
     held = agent.run("Restock.")
     assert waiting(lilith.replay(held)) == ["gold"]
-    assert waiting(lilith.replay(agent.reject(held, "Too dear."))) == ["nut"]
-    assert lilith.replay(agent.approve(held)).answer == "Done." and store.ordered == ["nut"]
+    assert waiting(lilith.replay(second := agent.reject(held, "Too dear."))) == ["nut"]
+    assert lilith.replay(agent.approve(second)).answer == "Done." and store.ordered == ["nut"]
 
 
 def test_a_held_call_stays_held_for_a_program_that_does_not_ask_for_that(store):
@@ -78,8 +126,10 @@ def test_a_waiting_call_that_a_guard_has_since_denied_waits_no_more(store):
     agent = store.agent([GOLD, NUT, "Done."], guards=[policy])
     held = agent.run("Restock.")
     banned.add("gold")
-    assert waiting(agent.approve(held)) == ["nut"]
-    assert agent.approve(held).answer == "Done." and store.ordered == ["nut"]
+    assert waiting(second := agent.approve(held)) == ["nut"]
+    with pytest.raises(UsageError, match="approved before"):
+        agent.approve(held.run_id)
+    assert agent.approve(second).answer == "Done." and store.ordered == ["nut"]
     with pytest.raises(UsageError, match="nothing that waits"):
         agent.approve(held)
 

@@ -98,7 +98,7 @@ def test_plans_show_their_decisions_and_the_wait_is_off_the_timeline(monkeypatch
     waiting = lilith.ask("How hot?", model=model, mode="plan", review_plan=True)
     assert "Awaiting approval Guess" in section(page_of(scripts.journal(waiting)), "Plan")
     monkeypatch.setattr(time, "time", lambda now=time.time: now() + 3600)
-    lilith.reject(waiting, "No guessing", model=model)
+    waiting = lilith.reject(waiting, "No guessing", model=model)
     journal = scripts.journal(lilith.approve(waiting, model=model))
     shown = section(page_of(journal), "Plans")
     assert (

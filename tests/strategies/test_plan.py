@@ -106,10 +106,13 @@ def test_each_new_plan_waits_for_its_own_approval():
     model = ScriptedModel(
         [todos("Count"), "STEP FAILED: lost", todos("Recount"), WRITE, "Saved.", "3"]
     )
-    assert lilith.reject(waiting, "Do count.", model=model).status == "awaiting_approval"
+    second = lilith.reject(waiting, "Do count.", model=model)
+    with pytest.raises(lilith.UsageError, match="does not wait"):
+        lilith.approve(waiting, model=model)
     assert "Do count." in last_told(model.requests[0])
-    assert "1. Recount" in lilith.approve(waiting, model=model).error
-    done = lilith.approve(waiting, model=model)
+    third = lilith.approve(second, model=model)
+    assert "1. Recount" in third.error
+    done = lilith.approve(third, model=model)
     assert done.answer == lilith.replay(done).answer == "3" and done.files
     with pytest.raises(lilith.UsageError, match="nothing that waits"):
         lilith.approve(done)

@@ -33,7 +33,7 @@ from lilith.memory.location import own_memory
 from lilith.providers.registry import Models
 
 NEXT = {
-    "awaiting_approval": "/resume asks again; `lilith approve {}` would run it.",
+    "awaiting_approval": "/resume asks again here.",
     "interrupted": "Stopped. The thread can go on from here, and /resume finishes this turn.",
     "failed": "/resume tries again from here.",
     "limit": "/resume N goes on with N tool calls in all.",
@@ -141,7 +141,7 @@ class Conversation:
             show_answer(result.answer)
         show_evidence(result)
         if advice := NEXT.get(result.status):
-            note(advice.format(result.run_id), fg="yellow")
+            note(advice, fg="yellow")
         show_made(result)
         cost = dollars(result.cost_usd, result.usage.estimated)
         total = dollars(self.ledger.cost_usd, self.ledger.usage.estimated)
