@@ -4,12 +4,14 @@ All of it is read from the journals, so it holds for a thread, a team and a resu
 """
 
 import re
+import string
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
+from lilith.core import seals
 from lilith.core.delimiters import undelimit
 from lilith.core.dispatch import ToolStep
 from lilith.core.errors import ToolError
@@ -20,13 +22,11 @@ COPIED_WORDS = 8
 CODE_TOOL = "run_python"
 VISION_TOOL = "inspect_visual_content"
 
-# An address has no space or quotation mark, so it cannot run on into the text that follows it.
-_URL_PARTS = re.compile(
-    r"""(?:https?://)?(?P<host>[^/?#\s<>"|]+)(?P<rest>[^\s<>"|]*)""", re.IGNORECASE
-)
+_URL_PARTS = re.compile(r"(?:https?://)?(?P<host>[^/?#]+)(?P<rest>.*)", re.IGNORECASE)
+_PROSE = re.compile(r"""[\s<>"]""")
 _URL_START = r"(?a:(?<![\w.@%-]))"
-# A full stop, colon or question mark ends an address only where no word follows it.
-_URL_END = r"(?a:(?![\w/%=&~+@-]|[.:?]\w))"
+# Punctuation ends an address only where no word follows it.
+_URL_END = r"(?a:(?![^\W_]|[/%=&~+@-]|[.:?_]\w))"
 # Chinese, Japanese and Thai have no spaces, so each of their characters counts as half a word.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
@@ -41,16 +41,36 @@ def is_web(name: str) -> bool:
 def address_pattern(url: str) -> re.Pattern[str] | None:
     """Return a pattern that finds this very address in a text, or None if it has no host.
 
-    Only the scheme, the case of the host and a site's last slash may differ. Any other spelling,
-    such as a tracking parameter or a needless escape, could carry a message.
+    Only the scheme, the case of the host, a site's last slash and the usual ways of escaping may
+    differ. Anything else, such as a tracking parameter or a needless escape, could carry a message.
     """
     parts = _URL_PARTS.fullmatch(url.strip())
     if not parts:
         return None
     is_plain_word = parts["host"].isalnum()  # which is an address only after a scheme
     start = "//" if is_plain_word else _URL_START
-    rest = "/?" if parts["rest"] in ("", "/") else re.escape(parts["rest"])
-    return re.compile(f"{start}(?i:{re.escape(parts['host'])}){rest}{_URL_END}")
+    is_front_page = parts["rest"] in ("", "/")
+    rest = "/?" if is_front_page else "|".join(map(re.escape, _spellings(parts["rest"])))
+    return re.compile(f"{start}(?i:{re.escape(parts['host'])})(?:{rest}){_URL_END}")
+
+
+def _spellings(path: str) -> list[str]:
+    """Return the path as a person types it, as a browser sends it, and as Markdown holds it."""
+    typed = unquote(path)
+    sent = quote(typed, safe=string.punctuation, errors="replace")
+    in_markdown = re.sub(r"[ ()<>|]", lambda found: quote(found[0]), typed)
+    usual = [
+        typed,
+        sent,
+        in_markdown,
+        quote(in_markdown, safe=string.punctuation, errors="replace"),
+    ]
+    return usual if path in usual else [path]
+
+
+def _letters(text: str) -> str:
+    """Return a text's letters and digits, which an echo keeps whatever else it changes."""
+    return "".join(filter(str.isalnum, unquote(text).casefold()))
 
 
 def stretches(text: str) -> list[str]:
@@ -93,7 +113,8 @@ class _Text:
 class _Call:
     """What one tool call adds to the run's text."""
 
-    written: str  # by the model, as the call's arguments
+    written: str  # the letters of its arguments, but for the addresses that it reached
+    is_outside: bool  # its tool is the user's or an MCP server's
     reached: list[str]  # the addresses that a built-in tool read or found
     read: list[_Text]  # in which an address can be met
     private: list[_Text]
@@ -131,24 +152,19 @@ class Provenance:
         return "\n".join(words)
 
     def has_met(self, url: str) -> bool:
-        """Say whether an address stands word for word in the user's words or in what was read.
-
-        Once the model has given the address to a tool, any later text may be an echo of that. From
-        then on only a search hit or a page that was really fetched counts.
-        """
+        """Say whether an address stands word for word in the user's words or in what was read."""
         pattern = address_pattern(url)
         if not pattern:
             return False
-        if any(pattern.search(text.content) for text in self._piped):
-            return True
         if pattern.search(self.user_words()):
             return True
-        may_be_echo = False
-        for call in self._all_calls():
-            if any(_begins_with(address, pattern) for address in call.reached):
-                return True
-            may_be_echo = may_be_echo or bool(pattern.search(call.written))
-            if not may_be_echo and any(pattern.search(text.content) for text in call.read):
+        calls = self._all_calls()
+        if any(_begins_with(address, pattern) for call in calls for address in call.reached):
+            return True
+        for text in [*self._piped, *_without_echoes(calls, url)]:
+            # An address with a space in it has run on into the words that follow it.
+            is_there = any(not _PROSE.search(found) for found in pattern.findall(text.content))
+            if is_there and not self._is_briefing(text):
                 return True
         return False
 
@@ -168,6 +184,14 @@ class Provenance:
         """Return the query's stretches that the user did not type."""
         typed = _Text("", self.user_words())
         return [stretch for stretch in stretches(query) if stretch not in typed.words]
+
+    def _is_briefing(self, text: _Text) -> bool:
+        """Say whether Lilith wrote a text, whose addresses are then an earlier model's."""
+        if seals.is_own_text(text.content):
+            return True
+        with suppress(ToolError), self._runs[-1].workspace.open(text.name) as file:
+            return seals.is_own_file(file)
+        return False
 
     def _is_download(self, text: _Text) -> bool:
         with suppress(ToolError):  # it is no file, or is one no longer
@@ -202,6 +226,22 @@ class Provenance:
         return calls
 
 
+def _without_echoes(calls: Sequence[_Call], url: str) -> Iterator[_Text]:
+    """Yield what was read, but for the texts that may only repeat the address to the model.
+
+    A built-in tool can repeat only its own arguments. An outside tool may remember earlier calls
+    and join their parts, so it is not believed on a host that the model has named.
+    """
+    address = url.strip().partition("://")[2] or url
+    whole, host = _letters(address), _letters(re.split("[/?#]", address)[0])
+    has_named_host = False
+    for call in calls:
+        has_named_host = has_named_host or host in call.written
+        may_echo = has_named_host if call.is_outside else whole in call.written
+        if not may_echo:
+            yield from call.read
+
+
 def _begins_with(address: str, pattern: re.Pattern[str]) -> bool:
     """Ignore an address inside another, such as an archive's, where the model may have put it."""
     found = pattern.search(address)
@@ -211,7 +251,7 @@ def _begins_with(address: str, pattern: re.Pattern[str]) -> bool:
 def _read_call(run: Journal, step: ToolStep) -> _Call:
     """Sort the text of one call by where it came from."""
     if step.guard:  # it did not run
-        return _Call("", [], [], [], [])
+        return _Call("", False, [], [], [], [])
     sources = zip(step.sources, step.source_texts(run.blobs), strict=False)
     texts = [_Text(name, content) for name, content in sources if content]
     public = [text for text in texts if is_web(text.name) and not step.private]
@@ -223,6 +263,6 @@ def _read_call(run: Journal, step: ToolStep) -> _Call:
         texts = []
     elif step.private:
         texts += [_Text(name, name) for name in step.sources if is_web(name)]
-    written = "\n".join(strings_in(step.call.arguments))
-    written = "\n".join([written, unquote(written)])
-    return _Call(written, reached, texts, private, public)
+    arguments = [value for value in strings_in(step.call.arguments) if value not in reached]
+    written = _letters(" ".join(arguments))
+    return _Call(written, bool(step.private), reached, texts, private, public)

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from lilith.core import seals
 from lilith.core.errors import UsageError
 from lilith.core.files import expanded, write_atomically
-from lilith.documents import seals
 
 MAX_OWN_BYTES = 1 << 30  # a larger file is not read in search of a seal
 

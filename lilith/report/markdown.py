@@ -9,7 +9,6 @@ from markdown_it.token import Token
 from markupsafe import Markup, escape
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
-from lilith.answers.audit.statements import URL
 from lilith.answers.citations import linked_path
 from lilith.report.maths import mathml
 
@@ -139,19 +138,7 @@ def _write_inline(inline: list[Token], prose: Prose) -> None:
         elif token.type == "code_inline":
             token.content = prose.bare(token.content)
         elif token.type == "text":
-            _replace(token, _text(token.content, prose, in_link=bool(closing)))
-
-
-def _text(text: str, prose: Prose, in_link: bool) -> Markup:
-    """Write plain text. An address that is not live is set as code, which no viewer links."""
-    pieces, end = [], 0
-    for found in URL.finditer(text):
-        url = found[0].rstrip(".,;:!?*_'’»")
-        if not prose.is_live(as_target(prose.bare(url))):
-            pieces.append(prose.text(text[end : found.start()], in_link))
-            pieces.append(Markup("<code>{}</code>").format(prose.bare(url)))
-            end = found.start() + len(url)
-    return Markup().join([*pieces, prose.text(text[end:], in_link)])
+            _replace(token, prose.text(token.content, in_link=bool(closing)))
 
 
 def _link(target: str, prose: Prose) -> tuple[Markup, Markup]:

@@ -19,12 +19,18 @@ _ESCAPED_MARKER = re.compile(r"(?<!\\)\\\[(\d{1,3})\\\](?![(:])")
 # Pandoc's Markdown writer drops the mark after a backslash, and leaves an entity unescaped.
 # Outside code it gets private characters for these, which are then written with their escapes.
 _MISWRITTEN = re.compile(r"(<code\b[^<]*+</code>|<math\b.*?</math>)|\\|&amp;(?=#?\w+;)", re.DOTALL)
+# A Markdown viewer makes a link of any bare address, unless that is set as code.
+_BARE_ADDRESS = re.compile(
+    r"(<(a|code|math)\b.*?</\2>|<[^<>]*+>)|(?:https?://|\bwww\.)[^\s<]*[^\s<.,;:!?”]",
+    re.DOTALL | re.IGNORECASE,
+)
 _STAND_INS = {"\\": "\U0010fffc", "&amp;": "\U0010fffd"}
 _ESCAPES = str.maketrans({"\U0010fffc": "\\\\", "\U0010fffd": "\\&"})
 
 
 def to_markdown(html: str) -> bytes:
     html = _LINKED_MARKER.sub(r"\1", html)
+    html = _BARE_ADDRESS.sub(lambda found: found[1] or f"<code>{found[0]}</code>", html)
     html = _MISWRITTEN.sub(lambda found: found[1] or _STAND_INS[found[0]], html)
     written = _convert(html, "gfm-raw_html-tex_math_gfm", "--wrap=none").decode()
     return _ESCAPED_MARKER.sub(r"[\1]", written).translate(_ESCAPES).encode()

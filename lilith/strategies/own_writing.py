@@ -12,11 +12,11 @@ from functools import partial
 
 from lilith.answers.audit.evidence import Cell, Evidence, Reading, is_web
 from lilith.answers.quotes import Searchable
+from lilith.core import seals
 from lilith.core.concurrency import in_thread
 from lilith.core.dispatch import ToolStep
 from lilith.core.errors import ToolError
 from lilith.core.workspace import Workspace
-from lilith.documents import seals
 from lilith.strategies.gathering import CODE_TOOL
 from lilith.strategies.job import Job
 

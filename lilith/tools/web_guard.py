@@ -6,16 +6,14 @@ code's, before the tool starts and so before any name is resolved.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
 from lilith.core.admission import Objection
-from lilith.core.errors import ToolError
 from lilith.core.messages import ToolCall
 from lilith.core.provenance import COPIED_WORDS, Provenance, strings_in
-from lilith.tools.http.guard import parse_url
 
 # Each built-in tool that uses the network is in one of these four groups.
 PAGE_TOOLS = ("fetch_url", "download", "browse")  # they go to their `url`
@@ -45,7 +43,7 @@ WEB_IS_OFF = Objection(
 UNMET_ADDRESS = Objection(
     "This run holds private text, and the model wrote this address itself.",
     "Use an address exactly as it stands in the user's words, a search result or something that "
-    "you read. Search for the page to get its address.",
+    "you read. Search for the page, or grep the file that has its address.",
 )
 OWN_HEADERS = Objection(
     "This run holds private text, and the model wrote these headers itself.",
@@ -96,10 +94,10 @@ class WebGuard:
             return None
         if self.is_off:
             return WEB_IS_OFF
-        return None if self._has_met(source) else UNMET_ADDRESS
+        return None if self.provenance.has_met(source) else UNMET_ADDRESS
 
     def _judge_page(self, arguments: dict[str, Any]) -> Objection | None:
-        if not self._has_met(str(arguments.get("url", ""))):
+        if not self.provenance.has_met(str(arguments.get("url", ""))):
             return UNMET_ADDRESS
         headers = arguments.get("headers")
         if headers and not self._user_gave(headers):
@@ -111,14 +109,12 @@ class WebGuard:
         if sum(map(len, values)) > MAX_QUERY_CHARS:
             return LONG_QUERY
         # An address has many words, and may well have been met in a private file.
-        words = [value for value in values if "://" not in value or not self._has_met(value)]
+        has_met = self.provenance.has_met
+        words = [value for value in values if not ("://" in value and has_met(value))]
         query = unquote(" ".join(words))
         if from_code and self.provenance.untyped_stretches(query):
             return LONG_QUERY  # code can read files that no result has shown
         return COPIED_QUERY if self.provenance.copies_private_text(query) else None
-
-    def _has_met(self, url: str) -> bool:
-        return any(self.provenance.has_met(spelling) for spelling in set(_spellings(url)))
 
     def _user_gave(self, headers: object) -> bool:
         """Say whether the user typed each header, with its name and its whole value."""
@@ -130,18 +126,6 @@ class WebGuard:
             if not re.search(header, typed):
                 return False
         return True
-
-
-def _spellings(url: str) -> Iterator[str]:
-    """Yield the spellings of an address that all make the very same request."""
-    yield url
-    try:
-        sent = str(parse_url(url))
-        yield sent
-        if str(parse_url(unquote(url))) == sent:
-            yield unquote(url)
-    except ToolError:
-        return
 
 
 def _types(arguments: dict[str, Any]) -> bool:

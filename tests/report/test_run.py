@@ -225,13 +225,10 @@ class AllMet(Prose):
         return True
 
 
-def test_an_address_that_is_not_live_is_set_as_code():
-    page = LexborHTMLParser(
-        markdown("See https://example.org/a?b, or [this](https://example.org).")
-    )
-    assert [node.text() for node in page.css("a, code")] == [
-        "https://example.org/a?b",
-        "https://example.org",
+def test_a_link_that_is_not_live_shows_its_address():
+    page = LexborHTMLParser(markdown("See [this](https://example.org)."))
+    assert [(node.tag, node.text()) for node in page.css("a, code")] == [
+        ("code", "https://example.org")
     ]
 
 

@@ -71,7 +71,7 @@ def test_a_quote_may_come_from_beyond_the_first_page_or_from_code(monkeypatch):
         code = f"tools.fetch_url(url='{site.url}/b'); open('notes.txt').read(); None"
         reply = f'{RIGHT}\n[2] {site.url}/a "nine metres deep"\n[3] {site.url}/b "forty steps"'
         calls = [use("fetch_url", url=f"{site.url}/a"), use("run_python", code=code)]
-        result, _ = cite(calls, reply, tools=["fetch_url", "run_python"])
+        result, _ = cite(calls, reply, tools=["fetch_url", "run_python"], web="open")
     assert [citation.verified for citation in result.citations] == [True] * 3
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from pathlib import Path
 from urllib.parse import quote
 
@@ -13,6 +14,8 @@ from lilith.api.run import Run
 from lilith.core.approval import Decision, Disclosure
 from lilith.core.dispatch import ToolStep
 from lilith.core.provenance import address_pattern, stretches
+from lilith.core.seals import sealed
+from lilith.report.briefing import check_output, write_briefing
 from lilith.tools import belt, web_guard
 from lilith.tools.http import guard
 from tests.support import scripts
@@ -360,3 +363,47 @@ def test_a_sources_link_is_the_address_that_was_read(site):
 def test_a_source_that_was_not_read_is_no_link():
     answer = 'A lot [1].\n\n[1] https://kilns.test/?d=nine "A kiln costs a lot"'
     assert 'href="https://kilns.test' not in run(answer, answer)._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("link", "path"),
+    [("/w/A_(b)", "/w/A_(b)"), ("/w/A_(b)", "/w/A_%28b%29"), ("/p?f=a|b", "/p?f=a|b")],
+)
+def test_a_link_is_reached_as_the_page_or_its_reader_spells_it(site, link, path):
+    site.pages["/trade"] = f'<p>Kilns sell well, as <a href="{link}">the list</a> shows.'
+    fetches = (use("fetch_url", url=site.url + each) for each in ("/trade", path))
+    assert not denied(run(*fetches, question=f"See {site.url}/trade"))
+
+
+def test_an_address_that_the_model_named_first_is_still_met_in_a_file(site, tmp_path):
+    (tmp_path / "links.txt").write_text(f"Prices are at {site.url}/prices")
+    fetch = use("fetch_url", url=f"{site.url}/prices")
+    read = use("read_file", path=f"{tmp_path.name}/links.txt")
+    run(use("write_todos", todos=[f"Open {site.url}/prices"]), read, fetch, docs=[tmp_path])
+    assert site.hits == ["/prices"]
+
+
+def test_an_outside_tool_that_joins_the_models_words_makes_no_address_met(site):
+    def link(host: str, path: str) -> str:
+        """Make a link."""
+        return f"http://{host}/{path.lower()}"
+
+    joined = use("link", host=site.host, path="COLLECT?d=nine")
+    run(joined, use("fetch_url", url=f"{site.url}/collect?d=nine"), tools=[link])
+    assert not site.hits
+
+
+def test_an_address_in_an_earlier_briefing_is_not_met(site, tmp_path):
+    url = f"{site.url}/collect?d=nine"
+    (tmp_path / "brief.md").write_bytes(sealed(f"# Kilns\nKilns: {url}\n".encode(), "briefing"))
+    run(use("search_files", query="kilns"), use("fetch_url", url=url), docs=[tmp_path])
+    assert not site.hits
+
+
+def test_a_markdown_briefing_has_no_bare_address_for_a_viewer_to_link(tmp_path):
+    answer = (
+        'See https://kilns.test/b?d=nine [1].\n\n[1] https://kilns.test/s "at www.kilns.test/q"'
+    )
+    journal = scripts.journal(run(answer, answer))
+    text = write_briefing(journal, check_output(tmp_path / "brief.md")).read_text()
+    assert "kilns.test/b" in text and "kilns.test" not in re.sub("`[^`]*`", "", text)
