@@ -12,9 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from lilith.memory.entries import Entry
 from lilith.memory.recall import Reader
-from lilith.memory.store import Memory
+from lilith.memory.store import Entry, Memory
 
 SIZES = (1000, 10_000, 100_000)
 QUERIES = 200

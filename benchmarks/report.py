@@ -15,8 +15,8 @@ from pydoc_data.topics import topics
 from playwright.sync_api import sync_playwright
 
 import lilith
-from lilith.gaia.score import score_batch
-from lilith.report.html import batch_report
+from lilith.batches.score import score_batch
+from lilith.report.run_report import batch_report
 from tests.report.conftest import OFFLINE
 from tests.support.site import Site
 

@@ -24,12 +24,11 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from lilith.api.indexing import index_folder
-from lilith.api.single import run_tool
 from lilith.core.messages import ToolCall
 from lilith.documents import formats, worker
 from lilith.documents.document import UnreadableError
-from lilith.index.entries import OCR_SECONDS
+from lilith.index.database import OCR_SECONDS
+from lilith.run.single_tool import index_folder, run_tool
 from lilith.settings import load_settings
 
 Page = tuple[str, int]

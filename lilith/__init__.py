@@ -18,35 +18,31 @@ if sys.platform == "win32":
 
 if TYPE_CHECKING:
     from lilith import gaia
-    from lilith.api.agent import Agent
-    from lilith.api.library import approve, ask, ask_async, reject, replay, resume
-    from lilith.api.result import Result
-    from lilith.api.stream import Stream, StreamEvent
+    from lilith.agent import Agent, approve, ask, ask_async, reject, replay, resume
     from lilith.core.errors import LilithError, ModelError, ToolError, UsageError
-    from lilith.core.evidence import Citation, Finding
     from lilith.core.guards import CallLog, Deny, Guard, Reuse
     from lilith.core.messages import Image, Message, Text, Thinking, ToolCall, ToolResult
-    from lilith.core.model import Model, Reply, Request
-    from lilith.core.scripted import ScriptedModel
+    from lilith.core.model import Model, Reply, Request, ScriptedModel
+    from lilith.core.records import Citation, Finding
     from lilith.core.tool import Tool, ToolOutput, tool
     from lilith.core.usage import Usage
-    from lilith.memory.location import ephemeral_memory
+    from lilith.memory.store import ephemeral_memory
+    from lilith.result import Result
+    from lilith.stream import Stream, StreamEvent
 
 # Each is imported on first use, so that `lilith --help` and worker processes start quickly.
 _HOMES = {
-    "api.agent": "Agent",
-    "api.library": "approve ask ask_async reject replay resume",
-    "api.result": "Result",
-    "api.stream": "Stream StreamEvent",
+    "agent": "Agent approve ask ask_async reject replay resume",
+    "result": "Result",
+    "stream": "Stream StreamEvent",
     "core.errors": "LilithError ModelError ToolError UsageError",
     "core.guards": "CallLog Deny Guard Reuse",
     "core.messages": "Image Message Text Thinking ToolCall ToolResult",
-    "core.model": "Model Reply Request",
-    "core.evidence": "Citation Finding",
-    "core.scripted": "ScriptedModel",
+    "core.model": "Model Reply Request ScriptedModel",
+    "core.records": "Citation Finding",
     "core.tool": "Tool ToolOutput tool",
     "core.usage": "Usage",
-    "memory.location": "ephemeral_memory",
+    "memory.store": "ephemeral_memory",
 }
 
 __all__ = [

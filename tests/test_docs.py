@@ -11,13 +11,13 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 from lilith.cli import app
-from lilith.core.extras import MODULES as EXTRAS
+from lilith.core.errors import MODULES as EXTRAS
 from lilith.core.journal import Journal
 from lilith.core.records import EventKind
-from lilith.settings import aliases, load_settings
+from lilith.settings import load, load_settings
 from lilith.settings.load import OPTION_VARIABLES, VARIABLES
 from lilith.settings.providers import PROVIDERS
-from lilith.tools import belt
+from lilith.tools import registry
 from tests.support.provider import Provider
 
 ROOT = Path(__file__).parents[1]
@@ -122,19 +122,19 @@ def test_the_flags_and_variables_that_the_prose_names_exist():
     code = " ".join(re.findall(r"`([^`]*)`", re.sub(r"`(debootstrap|tar) [^`]*`", "", text)))
     flags = set(re.findall(r"--[a-z][\w-]+", code)) - FLAGS_OF_OTHER_PROGRAMS
     assert flags <= {*flags_of(get_command(app)), "--help"}
-    assert set(re.findall(r"LILITH_\w+", code)) <= {*VARIABLES, *aliases.ALIASES}
+    assert set(re.findall(r"LILITH_\w+", code)) <= {*VARIABLES, *load.ALIASES}
 
 
 @pytest.mark.parametrize(
     ("page", "names"),
-    [("tools", belt.MODULES), ("usage", EXTRAS), ("formats", get_args(EventKind))],
+    [("tools", registry.MODULES), ("usage", EXTRAS), ("formats", get_args(EventKind))],
 )
 def test_a_page_names_every_tool_extra_or_event(page, names):
     assert [name for name in names if f"`{name}`" not in doc(page)] == []
 
 
 def test_the_starred_tools_are_those_of_a_small_model():
-    assert set(re.findall(r"`(\w+)`\\\*", doc("tools"))) == belt.SHORT_BELT
+    assert set(re.findall(r"`(\w+)`\\\*", doc("tools"))) == registry.SHORT_BELT
 
 
 def test_the_table_of_tiers_is_the_codes():

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from lilith.api import runs
 from lilith.core.journal import Journal, is_running
+from lilith.run import storage
 from tests.support.command import wait_for
 from tests.support.serving import serving
 
@@ -57,7 +57,7 @@ def test_a_client_that_hangs_up_leaves_a_run_that_resumes(endpoint, home):
     agent.model.complete = lambda request: asyncio.sleep(60)
     with urllib.request.urlopen(url, b"How many bolts?", timeout=60) as response:
         run_id = json.loads(response.readline())["run_id"]
-    wait_for(lambda: not is_running(runs.find(home, run_id)))
-    assert Journal.read(runs.find(home, run_id)).outcome.status == "interrupted"
+    wait_for(lambda: not is_running(storage.find(home, run_id)))
+    assert Journal.read(storage.find(home, run_id)).outcome.status == "interrupted"
     del agent.model.complete
     assert agent.resume(run_id).answer == "There are 120 bolts."

@@ -7,16 +7,16 @@ from pathlib import Path
 import pytest
 
 import lilith
-from lilith.api import runtime
-from lilith.api.verify.recording import is_outside
 from lilith.core.dispatch import ToolStep
 from lilith.core.journal import NAME, Journal
-from lilith.tools import belt
+from lilith.run import runtime
+from lilith.run.verify import is_outside
+from lilith.tools import registry
 from tests.support import samples
 from tests.support.samples import FOLDER, VERIFIED
 
 JOURNALS = [*sorted(FOLDER.parent.glob("journals/*.jsonl")), *sorted(FOLDER.glob(f"*/{NAME}"))]
-LOCAL_TOOLS = [name for name in belt.MODULES if not is_outside(name)]
+LOCAL_TOOLS = [name for name in registry.MODULES if not is_outside(name)]
 GUARDS = ["dedup", "same_url", "near_duplicates", "cooldown", "call_budget"]
 
 
@@ -40,7 +40,7 @@ def test_the_samples_exercise_every_local_tool_and_every_guard():
 
 @pytest.mark.parametrize("name", ["ls", "grep", "search_files", "write_todos"])
 def test_a_broken_tool_is_found(monkeypatch, name):
-    def load(wanted, sound=belt._load):
+    def load(wanted, sound=registry._load):
         async def invoke(arguments, context):
             output = await tool.invoke(arguments, context)
             return replace(output, text=output.text[:-1])
@@ -48,7 +48,7 @@ def test_a_broken_tool_is_found(monkeypatch, name):
         tool = sound(wanted)
         return replace(tool, invoke=invoke) if wanted == name else tool
 
-    monkeypatch.setattr(belt, "_load", load)
+    monkeypatch.setattr(registry, "_load", load)
     with pytest.raises(lilith.LilithError, match=rf"{name}\(.*\) differs"):
         samples.agent().verify(VERIFIED["files"])
 

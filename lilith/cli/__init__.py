@@ -11,7 +11,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from lilith.cli import ask, chat, doctor, gaia, index, mcp, memory, report, runs, tool, web
+from lilith.cli import ask, doctor, gaia, memory, runs, serve, tool
 from lilith.cli.terminal import out, out_json_failure
 
 HELP = ["-h", "--help"]
@@ -36,8 +36,8 @@ app = typer.Typer(
     context_settings={"help_option_names": HELP},
 )
 for command in (
-    *(ask.ask, chat.chat, ask.demo, ask.resume, ask.approve, ask.reject, ask.replay),
-    *(index.index, report.report, tool.tool, doctor.doctor, web.web, mcp.mcp),
+    *(ask.ask, ask.chat, ask.demo, ask.resume, ask.approve, ask.reject, ask.replay),
+    *(tool.index, runs.report, tool.tool, doctor.doctor, serve.web, serve.mcp),
 ):
     app.command()(command)
 app.add_typer(runs.app, name="runs")

@@ -10,7 +10,10 @@ from lilith.cli import options as o
 from lilith.cli.terminal import expected_failures, note, read_agent, read_settings
 
 if TYPE_CHECKING:
-    from lilith.core.waiting import Answer
+    from lilith.core.approval import Answer
+
+
+# MERGED ask: The commands that run one question.
 
 Output = Annotated[
     Path | None,
@@ -44,25 +47,24 @@ def ask(
     ] = False,
 ) -> None:
     """Research a question, and print the answer."""
-    from lilith.api import runs
-    from lilith.api.configuration import settings_of
-    from lilith.api.inputs import Question
-    from lilith.api.reads import read_by_question
-    from lilith.cli.running import Delivery, see_through
-    from lilith.cli.stdin import read_stdin
-    from lilith.report.destination import NO_INPUTS
+    from lilith.cli.running import Delivery, read_stdin, see_through
+    from lilith.report.output_file import NO_INPUTS
+    from lilith.run import storage
+    from lilith.run.configuration import settings_of
+    from lilith.run.question import Question
+    from lilith.run.storage import read_by_question
 
     with expected_failures(as_json):
         settings = read_settings()
         parent = None
         if go_on and not thread:
-            parent, thread, kept = runs.last_conversation(settings)
+            parent, thread, kept = storage.last_conversation(settings)
             options = kept | options
         agent = read_agent(**options)
         is_piped = not no_stdin and question != "-" and sys.stdin and not sys.stdin.isatty()
         piped = read_stdin() if is_piped else ""
         text = read_stdin() if question == "-" else question
-        journal = runs.new_journal(settings.home / "runs")
+        journal = storage.new_journal(settings.home / "runs")
         asked = Question(text, files, thread, piped, parent=parent, journal=journal)
         inputs = read_by_question(asked, settings_of(agent)) if output else NO_INPUTS
         delivery = Delivery.checked(as_json, save, output, files or (), inputs, force=force)
@@ -73,10 +75,10 @@ def demo(output: Output = None, force: o.Force = False, as_json: o.Json = False)
     """Watch a whole run with a scripted model: no key, no network."""
     from dataclasses import replace
 
-    from lilith.api import demo, runs
-    from lilith.api.inputs import Question
     from lilith.cli.running import Delivery, see_through
-    from lilith.core.scripted import ScriptedModel
+    from lilith.core.model import ScriptedModel
+    from lilith.run import demo, storage
+    from lilith.run.question import Question
     from lilith.settings import Options
 
     with expected_failures(as_json):
@@ -85,7 +87,7 @@ def demo(output: Output = None, force: o.Force = False, as_json: o.Json = False)
         plain = read_settings().model_copy(update={"options": options})
         note("The model in this demo is scripted. The loop, the tools and the audit are real.")
         note(f"Question: {demo.QUESTION}", bold=True)
-        journal = runs.new_journal(plain.home / "runs")
+        journal = storage.new_journal(plain.home / "runs")
         asked = Question(demo.QUESTION, journal=journal)
         agent = read_agent(model=ScriptedModel(demo.script))
         see_through(agent, lambda run: replace(run, settings=plain).start(asked), journal, delivery)
@@ -126,8 +128,7 @@ def reject(
 
 def _answer(approved: bool, reason: str, only: list[str] | None) -> "Answer":
     """Return a decision with the ids of `--only`, which may be repeated or hold several."""
-    from lilith.core.approval import Decision
-    from lilith.core.waiting import Answer
+    from lilith.core.approval import Answer, Decision
 
     ids = " ".join(only).replace(",", " ").split() if only else None
     return Answer(Decision(approved, reason), ids)
@@ -141,12 +142,12 @@ def _go_on(
     output: Path | None,
     changes: dict[str, Any],
 ) -> None:
-    from lilith.api import runs
     from lilith.cli.running import Delivery, see_through
+    from lilith.run import storage
 
     with expected_failures(as_json):
         delivery = Delivery.checked(as_json, save, output)
-        journal = runs.find(read_settings().home, name)
+        journal = storage.find(read_settings().home, name)
         see_through(
             read_agent(), lambda run: run.resume(journal, answer, **changes), journal, delivery
         )
@@ -154,9 +155,31 @@ def _go_on(
 
 def replay(run: o.Run, as_json: o.Json = False) -> None:
     """Run it again from its journal alone: no key, no network."""
-    from lilith.api import runs
     from lilith.cli.running import Delivery, see_through
+    from lilith.run import storage
 
     with expected_failures(as_json):
-        journal = runs.find(read_settings().home, run)
+        journal = storage.find(read_settings().home, run)
         see_through(read_agent(), lambda run: run.replay(journal), journal, Delivery(as_json))
+
+
+# MERGED chat: `lilith chat`.
+
+
+@o.with_flags(but=("remember",))  # a chat remembers when it ends
+def chat(
+    options: dict[str, Any],
+    files: o.Files = None,
+    go_on: o.Continue = False,
+    thread: o.Thread = None,
+) -> None:
+    """Open the interactive prompt. Budgets apply to each question."""
+    from lilith.cli.chat import converse
+    from lilith.run import storage
+
+    with expected_failures():
+        parent = None
+        if go_on and not thread:
+            parent, thread, kept = storage.last_conversation(read_settings())
+            options = kept | options
+        converse(read_agent(**options), thread, parent, files or [])

@@ -1,25 +1,217 @@
-"""`lilith chat`."""
+"""A chat from its banner to its end."""
 
-from typing import Any
+import asyncio
+import os
+import re
+import shlex
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TextIO
 
-from lilith.cli import options as o
-from lilith.cli.terminal import expected_failures, read_agent, read_settings
+import anyio
+import typer
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
+from prompt_toolkit.document import Document
+from prompt_toolkit.history import FileHistory
+from prompt_toolkit.key_binding import KeyBindings
+from prompt_toolkit.output import create_output
+
+from lilith.agent import Agent
+from lilith.cli.chat_commands import (
+    COMMANDS,
+    Conversation,
+    is_for_the_chat,
+    is_leaving,
+    obey,
+    open_thread,
+)
+from lilith.cli.live_view import QUESTION, decision_in, shown
+from lilith.cli.running import EXIT_CODES, MAX_PIPED_BYTES
+from lilith.cli.terminal import note
+from lilith.core.approval import Decision, Proposal
+from lilith.core.concurrency import in_thread
+from lilith.core.errors import LilithError, UsageError
+from lilith.core.files import storing
+from lilith.memory import threads
+from lilith.memory.extraction import holds_secret
+from lilith.run.storage import logger
+
+# MERGED pipe: Reading a chat from a pipe or a file, a line a turn.
+
+NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 
-@o.with_flags(but=("remember",))  # a chat remembers when it ends
-def chat(
-    options: dict[str, Any],
-    files: o.Files = None,
-    go_on: o.Continue = False,
-    thread: o.Thread = None,
-) -> None:
-    """Open the interactive prompt. Budgets apply to each question."""
-    from lilith.api import runs
-    from lilith.cli.prompt.loop import converse
+class Pipe:
+    def __init__(self) -> None:
+        # Not sys.stdin itself, whose lock a thread still waiting for a line would hold at exit.
+        self._file: TextIO = open(  # noqa: SIM115
+            sys.stdin.fileno(), encoding="utf-8-sig", errors="surrogateescape", closefd=False
+        )
+        self._unread = ""
+        self._asking = anyio.Lock()
 
-    with expected_failures():
-        parent = None
-        if go_on and not thread:
-            parent, thread, kept = runs.last_conversation(read_settings())
-            options = kept | options
-        converse(read_agent(**options), thread, parent, files or [])
+    def read(self) -> str:
+        line, self._unread = self._unread or self._file.readline(MAX_PIPED_BYTES), ""
+        if not line:
+            raise EOFError
+        if not _is_text(line):
+            raise UsageError(
+                "A chat's input is UTF-8 text, a question a line. Attach files with -f."
+            )
+        return line
+
+    async def approve(self, key: str, proposal: Proposal) -> Decision | None:
+        """The next line decides. A command, or `exit`, leaves it waiting and is obeyed."""
+        async with self._asking:
+            note(f"{shown(proposal)}\n{QUESTION}")
+            line = self._unread or await in_thread(lambda: self._file.readline(MAX_PIPED_BYTES))
+        if is_for_the_chat(line.strip()) or not _is_text(line):
+            self._unread = line
+            return None
+        return decision_in(line)
+
+
+def _is_text(line: str) -> bool:
+    return len(line) < MAX_PIPED_BYTES and not NOT_TEXT.search(line)
+
+
+# MERGED loop: A chat from its banner to its end.
+
+LOGO = """\
+╷  ╷╷  ╷╶┬╴╷ ╷
+│  ││  │ │ ├─┤
+└─╴╵└─╴╵ ╵ ╵ ╵"""
+
+
+def converse(agent: Agent, thread: str | None, parent: Path | None, files: list[Path]) -> None:
+    pipe = None if sys.stdin.isatty() else Pipe()
+    with (
+        asyncio.Runner() as runner,
+        closing(Conversation(agent, runner, pipe.approve if pipe else None)) as chat,
+    ):
+        note(LOGO, fg="magenta")
+        note(f"model    {chat.model}\ncaveman  {chat.settings.options.caveman}", dim=True)
+        open_thread(chat, thread, parent)
+        chat.attach(files)
+        note("/help lists the commands.\n", dim=True)
+        try:
+            _take_turns(chat, pipe.read if pipe else _keyboard(chat), piped=bool(pipe))
+        except KeyboardInterrupt:
+            raise typer.Exit(EXIT_CODES["interrupted"]) from None
+        _leave(chat)
+
+
+def _keyboard(chat: Conversation) -> Callable[[], str]:
+
+    prompt = keyboard(chat.settings.home)
+
+    def read() -> str:
+        if chat.typed_ahead:
+            return chat.typed_ahead.popleft()
+        draft, chat.draft = chat.draft, ""
+        return prompt(draft)
+
+    return read
+
+
+def _take_turns(chat: Conversation, read: Callable[[], str], *, piped: bool) -> None:
+    """Ctrl-C at a keyboard stops one turn. With piped input it ends the chat, as SIGTERM does."""
+    terminated = threading.Event()
+
+    def terminate(*_: object) -> None:
+        terminated.set()
+        signal.raise_signal(signal.SIGINT)
+
+    signal.signal(signal.SIGTERM, terminate)
+    while True:
+        try:
+            if is_leaving(line := read().strip()):
+                return
+            _take_turn(chat, line)
+        except EOFError:
+            return
+        except KeyboardInterrupt:
+            if piped or terminated.is_set():
+                raise
+
+
+def _take_turn(chat: Conversation, line: str) -> None:
+    try:
+        if line and not obey(chat, line):
+            chat.ask(line)
+    except LilithError as error:
+        note(f"Error: {error}", fg="red")
+    except BrokenPipeError:  # nobody reads the answers any more
+        raise
+    except Exception as error:
+        logger.exception("A turn of the chat raised")
+        note(f"Error: {error!r}. {chat.settings.home / 'lilith.log'} has the details.", fg="red")
+
+
+def _leave(chat: Conversation) -> None:
+    if chat.settings.options.memory:
+        try:
+            with suppress(KeyboardInterrupt):
+                chat.reflect(leaving=True)
+        except LilithError as error:
+            note(f"Memory was not updated. {error}", fg="yellow")
+    if threads.latest_run(chat.settings.home, chat.thread):
+        note(f"Go on with `lilith --thread {shlex.quote(chat.thread)}`.", dim=True)
+
+
+# MERGED keyboard: Reading questions from a person: history, completion and several lines.
+
+PROMPT = [("bold ansimagenta", "lilith"), ("", " 🦋 > ")]
+
+
+class _History(FileHistory):
+    def store_string(self, string: str) -> None:
+        if not holds_secret(string):
+            with suppress(OSError):  # a full disk is reported by the journal
+                super().store_string(string.encode(errors="replace").decode())
+
+
+class Completions(Completer):
+    def __init__(self, home: Path) -> None:
+        self._home = home
+
+    def get_completions(self, document: Document, event: CompleteEvent) -> Iterator[Completion]:
+        name, space, rest = document.text_before_cursor.partition(" ")
+        paths = PathCompleter(expanduser=True)
+        if (
+            not space
+            and (known := [known for known in COMMANDS if known.startswith(name)])
+            and name
+        ):
+            yield from (Completion(k, -len(name), display_meta=COMMANDS[k].help) for k in known)
+        elif name == "/attach":
+            yield from paths.get_completions(Document(rest), event)
+        elif name in COMMANDS:
+            choices = threads.names(self._home) if name == "/threads" else COMMANDS[name].choices
+            yield from (Completion(c, -len(rest)) for c in choices if c.startswith(rest))
+        elif event.completion_requested:
+            word = document.get_word_before_cursor(WORD=True)
+            yield from paths.get_completions(Document(word), event)
+
+
+def keyboard(home: Path) -> Callable[[str], str]:
+    """A function that reads one question, begun with a draft. It raises EOFError at Ctrl-D."""
+    history = home / "chat-history"
+    with storing(history):
+        os.close(os.open(history, os.O_CREAT | os.O_WRONLY, 0o600))
+    keys = KeyBindings()
+    keys.add("escape", "enter")(lambda event: event.current_buffer.newline(copy_margin=False))
+    session: PromptSession[str] = PromptSession(
+        [*PROMPT],
+        history=_History(history),
+        completer=Completions(home),
+        key_bindings=keys,
+        reserve_space_for_menu=5,
+        output=create_output(always_prefer_tty=True),
+    )
+    return lambda draft: session.prompt(default=draft)

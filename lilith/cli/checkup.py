@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import shutil
+import socket
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -11,27 +12,80 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from lilith.api.agent import Agent
-from lilith.api.inputs import Question
-from lilith.api.run import Run
-from lilith.core import extras, network
-from lilith.core.errors import LilithError, UsageError
+import anyio
+
+from lilith.agent import Agent
+from lilith.core import errors, network
+from lilith.core.errors import LilithError, ToolError, UsageError
 from lilith.core.journal import redact
 from lilith.core.usage import Usage, dollars
-from lilith.memory.location import own_memory
-from lilith.memory.store import Memory
+from lilith.memory.store import Memory, own_memory
 from lilith.providers import clouds, prices
 from lilith.providers.adapter import Adapter
 from lilith.providers.endpoint import endpoint_of
 from lilith.providers.registry import TIERS, Models
 from lilith.report.tracing import destinations
-from lilith.sandbox.check import self_test
+from lilith.run.lifecycle import Run
+from lilith.run.question import Question
+from lilith.sandbox.backends import Confinement
+from lilith.sandbox.channel import Call
+from lilith.sandbox.kernel import Kernel
 from lilith.settings import Settings, load_settings
 from lilith.settings.load import SETTING_VARIABLES
 from lilith.settings.options import OPTION_VARIABLES
-from lilith.tools.web import chromium
-from lilith.tools.web.engines import ENGINES
-from lilith.tools.web.search import search_order
+from lilith.tools.browser import chromium
+from lilith.tools.web.search import ENGINES, search_order
+
+# MERGED check: Trying a backend for real, on targets made for the purpose.
+
+SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Health:
+    backend: str  # the one that started, or else the one asked for
+    ok: bool
+    detail: str
+
+
+def self_test(backend: str, image: str) -> Health:
+    """Blocks, and runs an event loop of its own."""
+    with tempfile.TemporaryDirectory() as name, socket.create_server(("127.0.0.1", 0)) as server:
+        workspace, outside = Path(name).resolve() / "workspace", Path(name).resolve() / "outside"
+        workspace.mkdir()
+        outside.write_text("private")
+        attempts = {
+            "read outside files": f"open({str(outside)!r}).read()",
+            "write outside files": f"open({str(outside)!r}, 'a').close()",
+            "change their mode": f"import os; os.chmod({str(outside)!r}, 0o600)",
+            "use the network": f"import socket; socket.create_connection({server.getsockname()})",
+        }
+        kernel = Kernel(backend, Confinement(workspace, image))
+        try:
+            return anyio.run(_try, kernel, attempts)
+        except ToolError as error:
+            return Health(backend, False, str(error))
+        finally:
+            kernel.close()
+
+
+async def _try(kernel: Kernel, attempts: dict[str, str]) -> Health:
+    async def failure(code: str) -> str:
+        return (await kernel.run(code, SECONDS, _no_tools)).failure
+
+    if problem := await failure("open('inside', 'w').close()"):
+        return Health(kernel.backend, False, f"Code cannot write in its workspace: {problem}")
+    if allowed := [name for name, code in attempts.items() if not await failure(code)]:
+        detail = f"Code can {', '.join(allowed)}. Set LILITH_SANDBOX to native or docker."
+        return Health(kernel.backend, False, detail)
+    return Health(kernel.backend, True, f"Code cannot {', '.join(attempts)}.")
+
+
+async def _no_tools(call: Call) -> str:
+    raise ToolError("There are no tools here.")
+
+
+# MERGED checkup: What `lilith doctor` looks at.
 
 MIN_FREE_BYTES = 100 << 20
 
@@ -206,8 +260,8 @@ def _sandbox(settings: Settings) -> Iterator[Diagnosis]:
 
 
 def _extras(settings: Settings) -> Iterator[Diagnosis]:
-    for extra in extras.MODULES:
-        if not extras.installed(extra):
+    for extra in errors.MODULES:
+        if not errors.installed(extra):
             yield Diagnosis("note", extra, "Not installed.")
         elif extra == "browser" and not chromium.find(settings):
             remedy = "Run `playwright install chromium`, or set LILITH_BROWSER to the program."
@@ -216,18 +270,18 @@ def _extras(settings: Settings) -> Iterator[Diagnosis]:
             )
         else:
             yield Diagnosis("fine", extra, "installed")
-    if not all(map(extras.installed, extras.MODULES)):
-        yield Diagnosis("note", "to add one", extras.install_hint("NAME"))
+    if not all(map(errors.installed, errors.MODULES)):
+        yield Diagnosis("note", "to add one", errors.install_hint("NAME"))
 
 
 def _tracing(settings: Settings) -> Iterator[Diagnosis]:
     if not (targets := destinations(settings)):
         yield Diagnosis("note", "off", "No collector is set, as by OTEL_EXPORTER_OTLP_ENDPOINT.")
     for target in targets:
-        if extras.installed("tracing"):
+        if errors.installed("tracing"):
             yield Diagnosis("fine", target.name, _without_credentials(target.url))
         else:
-            remedy = extras.install_hint("tracing")
+            remedy = errors.install_hint("tracing")
             yield Diagnosis("problem", target.name, f"It needs the tracing extra. {remedy}")
     if bool(settings.arize_space_id) != bool(settings.arize_api_key):
         yield Diagnosis("note", "Arize", "Off: it needs both ARIZE_SPACE_ID and ARIZE_API_KEY.")

@@ -15,7 +15,7 @@ from lilith.core.errors import UsageError
 from lilith.core.files import expanded
 
 if TYPE_CHECKING:
-    from lilith.gaia.score import Score
+    from lilith.batches.score import Score
 
 app = typer.Typer(
     help="Run, score and submit batches of questions.", rich_markup_mode=None, no_args_is_help=True
@@ -85,9 +85,9 @@ def run(
     as_json: o.Json = False,
 ) -> None:
     """Run a split of GAIA or a question file. The same command again goes on where it was."""
-    from lilith.api.run import Run
-    from lilith.cli.gaia_running import see_batch_through
-    from lilith.gaia.batch import CONCURRENCY, Batch
+    from lilith.batches.batch import CONCURRENCY, Batch
+    from lilith.cli.batch_output import see_batch_through
+    from lilith.run.lifecycle import Run
 
     with expected_failures(as_json):
         if lent and "memory" in options:
@@ -125,8 +125,8 @@ def score(
     as_json: o.Json = False,
 ) -> None:
     """Show a batch's score, tokens, cost and time, and why it missed."""
-    from lilith.cli.gaia_tables import show_tasks, show_totals
-    from lilith.gaia.export import claim_export, write_csv
+    from lilith.batches.score import claim_export, write_csv
+    from lilith.cli.batch_output import show_tasks, show_totals
 
     with expected_failures(as_json):
         export = claim_export(csv) if csv else None  # before a judge is paid
@@ -153,8 +153,8 @@ def compare(
     as_json: o.Json = False,
 ) -> None:
     """Pair two batches question by question, and test the difference."""
-    from lilith.cli.gaia_tables import show_comparison
-    from lilith.gaia.compare import compare
+    from lilith.batches.compare import compare
+    from lilith.cli.batch_output import show_comparison
 
     with expected_failures(as_json):
         found = compare(scored(a, scorer), scored(b, scorer))
@@ -196,8 +196,8 @@ def learn(
     """Distil lessons from a scored batch into a memory file, for `gaia run --memory`."""
     import asyncio
 
+    from lilith.batches.planning import learn_from
     from lilith.core.usage import dollars
-    from lilith.gaia.lessons import learn_from
 
     file = expanded(file or batch / "memory.sqlite")
     with expected_failures():
@@ -210,7 +210,7 @@ def learn(
 
 
 def scored(folder: str | Path, scorer: str, by: Sequence[str] = ()) -> "Score":
-    from lilith.gaia.score import choose_scorer, score_batch
+    from lilith.batches.score import choose_scorer, score_batch
 
     with redirect_stdout(sys.stderr):  # what a user's scorer prints is no part of the result
         return score_batch(folder, choose_scorer(scorer, read_settings), by)

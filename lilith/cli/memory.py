@@ -9,8 +9,8 @@ from lilith.cli.terminal import expected_failures, harmless, note, out, out_json
 from lilith.core.usage import dollars
 
 if TYPE_CHECKING:
-    from lilith.api.remembering import Learnt
     from lilith.memory.store import Memory
+    from lilith.run.memory import Learnt
     from lilith.settings import Settings
 
 app = typer.Typer(
@@ -46,7 +46,7 @@ def reflect() -> None:
     """Extract facts and episodes from the conversations that still wait for it."""
     import asyncio
 
-    from lilith.api import remembering
+    from lilith.run import memory as remembering
 
     with expected_failures():
         learnt = asyncio.run(remembering.reflect(read_settings()))
@@ -55,8 +55,7 @@ def reflect() -> None:
 
 
 def _memory(settings: "Settings") -> "Memory":
-    from lilith.memory.location import own_memory
-    from lilith.memory.store import Memory
+    from lilith.memory.store import Memory, own_memory
 
     return Memory(own_memory(settings.home))
 
@@ -75,9 +74,9 @@ def list_entries(settings: "Settings", as_json: bool = False) -> None:
 
 
 def add_fact(settings: "Settings", text: str) -> None:
-    from lilith.memory import facts
+    from lilith.memory import extraction
 
-    fact = facts.add(_memory(settings), text)
+    fact = extraction.add(_memory(settings), text)
     out(f"{fact.id}  {fact}")
 
 
@@ -86,7 +85,7 @@ def forget_entry(settings: "Settings", prefix: str) -> None:
 
 
 def show_learnt(learnt: "Learnt") -> None:
-    from lilith.api.remembering import UNFINISHED
+    from lilith.run.memory import UNFINISHED
 
     for entry in learnt.added:
         note(f"+ {entry.id}  {entry}", fg="green")

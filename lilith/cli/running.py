@@ -1,23 +1,145 @@
 """Seeing one run through: its progress, its result and its exit code."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterable
+import select
+import sys
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
-from lilith.api.agent import Agent
-from lilith.api.result import Result, result_of
-from lilith.api.run import Run
-from lilith.cli.answer import show_answer
-from lilith.cli.progress import watching
-from lilith.cli.summary import save_files, show_made, show_summary
-from lilith.cli.terminal import expected_failures, note, out_json
+from lilith.agent import Agent
+from lilith.cli.terminal import alert, expected_failures, note, one_line, out, out_json
+from lilith.core.approval import NO_REPLY, Approver, in_full, noun
 from lilith.core.errors import UsageError
 from lilith.core.journal import Journal
-from lilith.report.destination import NO_INPUTS, Destination, Inputs, require_writable
+from lilith.core.records import Event, Listener, Progress, Record
+from lilith.core.usage import dollars
+from lilith.core.workspace import Workspace, copy_out
+from lilith.report.output_file import NO_INPUTS, Destination, Inputs, require_writable
+from lilith.result import Result, result_of
+from lilith.run.lifecycle import Run
+
+if TYPE_CHECKING:
+    from lilith.cli.live_view import TypedLines
+
+
+# MERGED answer: An answer in the terminal, and below it its sources and its audit.
+
+COLOURS = {"ok": "green", "untraced": "yellow", "failed": "red"}
+
+
+def show_answer(answer: str) -> None:
+    """Rendered for a person, and exactly as it was written for a program."""
+    if not sys.stdout.isatty():
+        out(answer)
+        return
+    from rich.console import Console
+    from rich.segment import SegmentLines
+
+    from lilith.cli.live_view import render
+
+    console = Console()
+    console.print(SegmentLines(render(console, answer), new_lines=True))
+
+
+def show_sources(result: "Result") -> None:
+    from lilith.report.plain_text import judged_lines
+
+    for verdict, text in judged_lines(result.citations, result.audit):
+        note(text, fg=COLOURS.get(verdict), dim=not verdict)
+
+
+# MERGED summary: What a person sees on standard error when a run has ended.
+
+MAX_NAMED_FILES = 5
+LIMITS = "--max-tool-calls, --max-cost or --max-time"
+PASSING = ("outage", "quota", "account", "storage")  # failures after which a resume may succeed
+
+
+def show_evidence(result: Result) -> None:
+    show_sources(result)
+    if result.votes:
+        tally = (f"{count} × {one_line(answer, 60)}" for answer, count in result.votes.items())
+        note(f"Votes: {', '.join(tally)}. {one_line(result._why_it_won, 300)}".rstrip())
+    is_shown = any(not c.verified for c in result.citations) or any(
+        finding.verdict == "failed" for finding in result.audit
+    )
+    if result.waiting:
+        show_waiting(result)
+    elif result.error and not (result.status == "unverified" and is_shown):
+        failed = result.status == "failed"
+        note(f"Error: {result.error}" if failed else result.error, fg="red" if failed else "yellow")
+
+
+def show_waiting(result: Result) -> None:
+    """Print each waiting plan or call in full, and the commands that decide just those."""
+    if result.error and result.error.startswith(NO_REPLY):
+        note(NO_REPLY, fg="yellow")
+    for id_, proposal in result.waiting.items():
+        note(
+            f"The {noun(proposal)} waits for approval, as {id_}:\n{in_full(proposal)}", fg="yellow"
+        )
+    run, only = result.run_id, f"--only {','.join(result.waiting)}"
+    note(f'Go on with `lilith approve {run} {only}` or `lilith reject {run} "REASON" {only}`.')
+    if len(result.waiting) > 1:
+        note("Give --only fewer ids to decide those alone.")
+
+
+def show_summary(result: Result) -> None:
+    show_evidence(result)
+    run = result.run_id
+    if result.status == "interrupted" or result._cause in PASSING:
+        note(f"Go on with `lilith resume {run}`.")
+    elif result.status == "limit":
+        note(f"Go on with `lilith resume {run}` and a larger {LIMITS}.")
+    usage = result.usage
+    cached = f"{usage.cache_share:.0%} cached"
+    tokens = f"{usage.input_tokens:,} tokens in ({cached}), {usage.output_tokens:,} out"
+    cost = dollars(result.cost_usd, usage.estimated)
+    note(f"run {run} · {result.status} · {tokens} · {cost}", dim=True)
+
+
+def show_made(result: Result) -> None:
+    if paths := _paths(result):
+        more = f" and {len(paths) - MAX_NAMED_FILES} more" if len(paths) > MAX_NAMED_FILES else ""
+        note(f"Made {', '.join(paths[:MAX_NAMED_FILES])}{more}, in {result._workspace}", dim=True)
+
+
+def save_files(result: Result, folder: Path) -> None:
+    copies = copy_out(Workspace(result._workspace), _paths(result), folder)
+    note("\n".join(f"Saved {copy}" for copy in copies) or "The run made no file to save.")
+
+
+def _paths(result: Result) -> list[str]:
+    return [str(path.relative_to(result._workspace)) for path in result.files]
+
+
+# MERGED progress: Choosing what a person sees on standard error while a run goes.
+
+
+def alerts(news: Record | Progress) -> None:
+    """What is shown even where standard error is no terminal."""
+    if isinstance(news, Event) and (text := alert(news.kind, news.text)):
+        note(text, fg="yellow")
+
+
+@contextmanager
+def watching(typed: "TypedLines | None" = None) -> Iterator[tuple[Listener, Approver | None]]:
+    """A listener for a run, and the way to ask for approval if there is a person to ask."""
+    if not sys.stderr.isatty():
+        yield alerts, None
+        return
+    from lilith.cli.live_view import LiveView
+
+    with LiveView(typed=typed) as view:
+        yield view.listen, view.approve if sys.stdin.isatty() else None
+
+
+# MERGED running: Seeing one run through: its progress, its result and its exit code.
 
 EXIT_CODES = {
     "answered": 0,
@@ -113,3 +235,28 @@ def _deliver_briefing(result: Result, destination: Destination) -> None:
     if warning := destination.diverted(written):
         note(f"Warning: {warning}", fg="yellow")
     note(f"Wrote {written}")
+
+
+# MERGED stdin: Piped standard input.
+
+MAX_PIPED_BYTES = 50 << 20
+PATIENCE_SECONDS = 3
+
+
+def read_stdin() -> str:
+    if not select.select([sys.stdin], [], [], PATIENCE_SECONDS)[0] and not sys.stdin.isatty():
+        note("Waiting for standard input to end. If there is none, pass --no-stdin.", dim=True)
+    data = sys.stdin.buffer.read(MAX_PIPED_BYTES + 1)
+    if len(data) > MAX_PIPED_BYTES:
+        raise UsageError(
+            f"Standard input is over {MAX_PIPED_BYTES >> 20} MB. Attach a file with -f."
+        )
+    if not data.strip():
+        return ""
+    from lilith.documents.document import UnreadableError
+    from lilith.documents.file_types import decode
+
+    try:
+        return decode(data)
+    except UnreadableError as error:
+        raise UsageError(f"Standard input is not text ({error}). Attach a file with -f.") from error

@@ -1,15 +1,25 @@
 """`lilith runs`."""
 
+from contextlib import suppress
 from datetime import datetime
 from itertools import islice
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lilith.cli import options as o
+from lilith.cli.gaia import Scorer, scored
 from lilith.cli.terminal import expected_failures, note, one_line, out, out_json, read_settings
 from lilith.core.errors import UsageError
+from lilith.core.files import expanded
 from lilith.core.usage import dollars
+
+if TYPE_CHECKING:
+    from lilith.report.output_file import Destination, Inputs
+
+
+# MERGED runs: `lilith runs`.
 
 app = typer.Typer(help="List, show and prune runs.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -23,14 +33,14 @@ def list_runs(
     as_json: o.Json = False,
 ) -> None:
     """List the latest runs."""
-    from lilith.api import runs
-    from lilith.api.result import result_of
     from lilith.core.journal import Journal
+    from lilith.result import result_of
+    from lilith.run import storage
 
     with expected_failures():
-        paths = runs.journals(read_settings().home)
+        paths = storage.journals(read_settings().home)
     rows = []
-    for path in islice(runs.search(paths, search) if search else paths, limit or None):
+    for path in islice(storage.search(paths, search) if search else paths, limit or None):
         try:
             journal = Journal.read(path)
         except UsageError as error:
@@ -53,14 +63,14 @@ def list_runs(
 @app.command()
 def show(run: o.Run, as_json: o.Json = False) -> None:
     """Print a run's steps, its answer and its cost."""
-    from lilith.api import runs
-    from lilith.api.result import result_of
-    from lilith.cli.summary import show_summary
+    from lilith.cli.running import show_summary
     from lilith.core.journal import Journal
-    from lilith.report.trace import trace
+    from lilith.report.plain_text import trace
+    from lilith.result import result_of
+    from lilith.run import storage
 
     with expected_failures(as_json):
-        journal = Journal.read(runs.find(read_settings().home, run))
+        journal = Journal.read(storage.find(read_settings().home, run))
         result = result_of(journal)
         if as_json:
             out_json(result.to_dict())
@@ -83,12 +93,12 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
 ) -> None:
     """Delete old runs, the web app's too, and the indexes of folders that are gone."""
-    from lilith.api import runs
-    from lilith.api.indexing import clear_index, prune_indexes
+    from lilith.run import storage
+    from lilith.run.single_tool import clear_index, prune_indexes
 
     with expected_failures():
         home = read_settings().home
-        ids = list(runs.prune(home, older_than, with_threads=threads, dry_run=dry_run))
+        ids = list(storage.prune(home, older_than, with_threads=threads, dry_run=dry_run))
         orphans = prune_indexes(home, dry_run=dry_run)
         if indexes and not dry_run:
             note(f"Freed {clear_index(home, None) / 1e6:,.1f} MB of indexes.")
@@ -96,3 +106,99 @@ def prune(
         out(run_id)
     also = f", and the indexes of {orphans} folder(s) that are gone" if orphans else ""
     note(f"{'Would delete' if dry_run else 'Deleted'} {len(ids)} run(s){also}.")
+
+
+# MERGED report: `lilith report`.
+
+
+def report(
+    subject: Annotated[
+        str,
+        typer.Argument(
+            metavar="RUN_OR_BATCH",
+            help="A run's id, a unique prefix of it, `last`, a journal's path or a batch's folder.",
+        ),
+    ] = "last",
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "-o",
+            "--output",
+            "--out",
+            metavar="FILE",
+            help="A .md or .docx file gets the briefing. By default lilith-NAME.html.",
+        ),
+    ] = None,
+    as_briefing: Annotated[
+        bool, typer.Option("--briefing", help="Write the briefing, also to a .html file.")
+    ] = False,
+    force: o.Force = False,
+    scorer: Scorer = "exact",
+) -> None:
+    """Write a run or a batch as one HTML file that works offline, or a run's briefing."""
+    from lilith.batches.score import is_batch
+    from lilith.report.briefing import DOCUMENTS
+
+    with expected_failures():
+        suffix = output.suffix.lower() if output else ".html"
+        if suffix in (".jsonl", ".json"):
+            raise UsageError(f"A report is no JSON, as {output} would say. Name a .html file.")
+        as_briefing = as_briefing or suffix in DOCUMENTS
+        if not is_batch(subject):
+            if scorer != "exact":
+                raise UsageError("--scorer scores a batch, and this is one run.")
+            destination, written = _write_run(subject, output, as_briefing, force)
+        elif as_briefing:
+            raise UsageError("A briefing is of one run, and this is a batch. Name a .html file.")
+        else:
+            destination, written = _write_batch(subject, output, scorer, force)
+    if warning := destination.diverted(written):
+        note(f"Warning: {warning}", fg="yellow")
+    out(str(written))
+
+
+def _write_run(
+    run: str, output: Path | None, as_briefing: bool, force: bool
+) -> tuple["Destination", Path]:
+    """Write a run's report or briefing. Return where it should go, and where it went."""
+    from lilith.core.journal import Journal
+    from lilith.report.briefing import check_output, write_briefing
+    from lilith.report.run_report import run_report
+    from lilith.run import storage
+    from lilith.run.storage import read_by_run
+
+    journal = Journal.read(storage.find(read_settings().home, run))
+    output = output or Path(f"lilith-{journal.path.parent.name}.html")
+    inputs = read_by_run(journal.path)
+    if as_briefing:
+        destination = check_output(output, inputs=inputs, force=force)
+        return destination, write_briefing(journal, destination)
+    destination = _claim_page(output, inputs, force)
+    return destination, destination.write(run_report(journal).encode())
+
+
+def _write_batch(
+    batch: str, output: Path | None, scorer: str, force: bool
+) -> tuple["Destination", Path]:
+    """Write a batch's report. The path is checked first, since a judge is paid for."""
+    from lilith.batches.score import score_batch
+    from lilith.report.output_file import NO_INPUTS
+    from lilith.report.run_report import batch_report
+    from lilith.run.storage import read_by_run
+
+    output = output or Path(f"lilith-{expanded(batch).resolve().name}.html")
+    inputs = NO_INPUTS
+    if force:  # otherwise no input can be replaced, and the journals need not be read
+        for journal in filter(None, (task.journal for task in score_batch(batch).tasks)):
+            with suppress(UsageError):  # a damaged one, which the report names
+                inputs |= read_by_run(journal)
+    destination = _claim_page(output, inputs, force)
+    return destination, destination.write(batch_report(scored(batch, scorer).to_dict()).encode())
+
+
+def _claim_page(path: Path, inputs: "Inputs", force: bool) -> "Destination":
+    """Return where a report may go. It may have any name, but only .html files can be forced."""
+    from lilith.report.output_file import Destination
+
+    is_page = path.suffix.lower() in (".html", ".htm")
+    return Destination.claim(path, "report", inputs, force=force if is_page else None)

@@ -13,7 +13,7 @@ import typer
 from lilith.core.errors import LilithError, UsageError
 
 if TYPE_CHECKING:
-    from lilith.api.agent import Agent
+    from lilith.agent import Agent
     from lilith.settings import Settings
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -74,7 +74,7 @@ def expected_failures(as_json: bool = False) -> Iterator[None]:
 
 def read_settings(**flags: Any) -> "Settings":
     """The settings, with the current folder's `.env`. Also opens the log file."""
-    from lilith.api.logs import open_log_file
+    from lilith.run.storage import open_log_file
     from lilith.settings import load_settings
 
     settings = load_settings(_env_file(), **flags)
@@ -87,8 +87,8 @@ def read_settings(**flags: Any) -> "Settings":
 
 def read_agent(**keywords: Any) -> "Agent":
     """A command's agent, which reads the current folder's `.env`. Wrong options are raised here."""
-    from lilith.api.agent import Agent
-    from lilith.api.configuration import settings_of, with_implied_options
+    from lilith.agent import Agent
+    from lilith.run.configuration import settings_of, with_implied_options
 
     read_settings()
     agent = Agent(env_file=_env_file(), **keywords)

@@ -1,16 +1,53 @@
 """Running things together, and sharing clients among the runs of one event loop."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable, Iterable
+import contextvars
+import os
+import threading
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Hashable, Iterable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from contextvars import copy_context
 from functools import partial
+from queue import Empty, SimpleQueue
+from threading import Thread
 from typing import Any, TypeVar, cast
 
 import anyio
 import anyio.lowlevel
 
-from lilith.core import daemons
+# MERGED daemons: Threads that are reused, unlimited in number, and cannot keep the process alive.
+#
+# Those of anyio and concurrent.futures are joined at exit, where a hung tool would block for good.
+
+IDLE_SECONDS = 10
+
+Inbox = SimpleQueue[Callable[[], None]]
+_idle: list[Inbox] = []
+os.register_at_fork(after_in_child=_idle.clear)
+
+
+def submit(job: Callable[[], None]) -> None:
+    """Start a job, which must not raise."""
+    try:
+        inbox = _idle.pop()
+    except IndexError:
+        inbox = Inbox()
+        Thread(target=_serve, args=[inbox], name="lilith", daemon=True).start()
+    inbox.put(job)
+
+
+def _serve(inbox: Inbox) -> None:
+    while True:
+        try:
+            inbox.get(timeout=IDLE_SECONDS)()
+            _idle.append(inbox)
+        except Empty:
+            with suppress(ValueError):  # it was taken just now, so a job is on its way
+                _idle.remove(inbox)
+                return
+
+
+# MERGED concurrency: Running things together, and sharing clients among the runs of one event loop.
 
 T = TypeVar("T")
 
@@ -53,7 +90,7 @@ async def in_thread(function: Callable[[], T]) -> T:
         with suppress(RuntimeError):  # the loop has closed
             loop.call_soon_threadsafe(finish, value, error)
 
-    daemons.submit(partial(copy_context().run, run))
+    submit(partial(copy_context().run, run))
     value, error = await done
     if error is not None:
         raise error
@@ -90,3 +127,40 @@ async def per_loop(key: Hashable, make: Callable[[], AbstractAsyncContextManager
             if key not in shelf.items:
                 shelf.items[key] = await shelf.stack.enter_async_context(make())
     return cast(T, shelf.items[key])
+
+
+# MERGED blocking: Waiting for a coroutine from plain code, even where an event loop is running, as in Jupyter.
+
+
+def block_on(coroutine: Coroutine[Any, Any, T]) -> T:
+    if not _loop_is_running():
+        return asyncio.run(coroutine)
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(coroutine, context=contextvars.copy_context())
+    begun, ended = threading.Event(), threading.Event()
+
+    def run() -> None:
+        begun.set()
+        # Whatever the task raises stays in it, for the caller's thread.
+        with suppress(BaseException), asyncio.Runner(loop_factory=lambda: loop) as runner:
+            runner.get_loop().run_until_complete(task)
+        ended.set()
+
+    try:
+        threading.Thread(target=run).start()
+        ended.wait()
+    except KeyboardInterrupt:
+        with suppress(RuntimeError):  # the loop has just closed
+            loop.call_soon_threadsafe(task.cancel)
+        if begun.is_set():
+            ended.wait()  # so that the journal says how the run ended
+        raise
+    return task.result()
+
+
+def _loop_is_running() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True

@@ -11,26 +11,27 @@ from typing import Any
 
 import anyio
 
-from lilith.core.admission import Confirmation, Refusal, ask_guards
-from lilith.core.blobs import Blobs
+from lilith.core.approval import Confirmation, Refusal, ask_guards
 from lilith.core.concurrency import in_thread, together
-from lilith.core.delimiters import delimit, undelimit
-from lilith.core.encoding import json_bytes
 from lilith.core.errors import DivergenceError, HaltError, ServiceError, StorageError, ToolError
+from lilith.core.files import Blobs
 from lilith.core.guards import CallLog, Deny, Fate, Guard, PastCall
-from lilith.core.messages import ToolCall, ToolResult
+from lilith.core.messages import ToolCall, ToolResult, delimit, json_bytes, undelimit
 from lilith.core.model import ToolSpec
-from lilith.core.outputs import (
+from lilith.core.records import Progress
+from lilith.core.scope import Scope
+from lilith.core.tool import (
     MAX_RESULT_CHARS,
+    Context,
     Filter,
     FilterError,
+    Output,
     ResultFilter,
+    Source,
+    Tool,
     capped,
     screened,
 )
-from lilith.core.records import Progress
-from lilith.core.scope import Scope
-from lilith.core.tool import Context, Output, Source, Tool
 from lilith.core.workspace import Workspace
 
 MAX_PARALLEL_READS = 8

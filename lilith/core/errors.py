@@ -1,8 +1,11 @@
 """The failures that Lilith expects. Each message gives the cause and the remedy."""
 
+from importlib.util import find_spec
 from typing import Literal
 
 from lilith.core.usage import Usage
+
+# MERGED errors: The failures that Lilith expects. Each message gives the cause and the remedy.
 
 Cause = Literal[
     "outage",  # overload, rate limit, broken connection, cut or empty stream: worth retrying
@@ -70,3 +73,38 @@ class ToolError(LilithError):
 
 class ServiceError(ToolError):
     """The tool itself is out of order. Three in a row rest it."""
+
+
+# MERGED extras: Optional parts of the install.
+
+MODULES = {
+    "science": "matplotlib",
+    "browser": "playwright",
+    "cluster": "distributed",
+    "web": "uvicorn",
+    "tracing": "opentelemetry.exporter.otlp",
+    "mcp": "mcp",
+    "ocr": "rapidocr",
+    "bedrock": "boto3",
+    "vertex": "google.auth",
+    "azure": "azure.identity",
+}
+
+
+def installed(extra: str) -> bool:
+    try:
+        return find_spec(MODULES[extra]) is not None
+    except ModuleNotFoundError:  # a missing parent package
+        return False
+
+
+def install_hint(extra: str) -> str:
+    return (
+        f"In Lilith's folder, install it again as you did, with the extra: `uv tool install "
+        f'".[{extra}]"`, `pip install ".[{extra}]"` or `uv sync --inexact --extra {extra}`.'
+    )
+
+
+def require(extra: str, purpose: str) -> None:
+    if not installed(extra):
+        raise UsageError(f"{purpose} needs the {extra} extra. {install_hint(extra)}")

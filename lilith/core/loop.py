@@ -1,23 +1,56 @@
 """The loop: ask the model, run its calls, and again, until it answers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import anyio
 
 from lilith.core.budget import Budget
-from lilith.core.calls import ModelStep, call_model, give_up
-from lilith.core.compaction import Compacted, Compactor
-from lilith.core.delimiters import delimit, notice
 from lilith.core.dispatch import Dispatcher
 from lilith.core.errors import Cause, ModelError
 from lilith.core.guards import CallLog, Deny, Guard
-from lilith.core.history import History
-from lilith.core.messages import Message, ToolCall
+from lilith.core.history import Compacted, Compactor, History
+from lilith.core.messages import Message, ToolCall, delimit, notice
 from lilith.core.model import Model, Request
+from lilith.core.model_calls import ModelStep, call_model, give_up
 from lilith.core.records import Outcome
 from lilith.core.scope import Scope
-from lilith.core.steering import Steering
+
+# MERGED steering: Messages that the user sends while a run goes.
+
+
+class Steering:
+    """Each is journalled as it is sent, so one that no model has heard yet survives a crash."""
+
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+        self.heard = 0  # by the loop that has heard the most
+        self.pause: Callable[[], Awaitable[None]] | None = None  # lets a watcher catch up
+        self._scope: Scope | None = None
+        self._closed = False
+
+    def open(self, scope: Scope) -> None:
+        early, self._scope = self.texts, scope
+        self.texts = [event.text for event in scope.journal.events if event.kind == "steer"]
+        for text in early:
+            self.send(text)
+
+    def send(self, text: str) -> bool:
+        """False if the run has ended."""
+        if self._closed:
+            return False
+        if self._scope:
+            self._scope.event("steer", text)
+        self.texts.append(text)
+        return True
+
+    def close(self) -> list[str]:
+        """The messages that came too late to be heard."""
+        self._closed = True
+        return self.texts[self.heard :]
+
+
+# MERGED loop: The loop: ask the model, run its calls, and again, until it answers.
 
 MAX_SETBACKS = 2  # useless replies or overflows in a row, before the run fails
 LAST_CALL_SECONDS = 120.0

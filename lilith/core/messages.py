@@ -1,11 +1,16 @@
 """A conversation, in terms that belong to no provider."""
 
+import json
+import re
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
+import msgspec
 from pydantic import Field
 
-from lilith.core.blobs import Blob
+from lilith.core.files import Blob
+
+# MERGED messages: A conversation, in terms that belong to no provider.
 
 
 @dataclass(frozen=True)
@@ -86,3 +91,35 @@ class Message:
     def unsigned(self) -> "Message":
         """For a history that has changed, in which the provider's signatures no longer hold."""
         return Message(self.role, self.parts)
+
+
+# MERGED delimiters: Marking whose words a text holds, so that nothing inside can close the mark.
+
+
+def notice(text: str) -> str:
+    """Lilith's own words to the model, marked as the system prompt says."""
+    return f"[Lilith] {text}"
+
+
+def delimit(tag: str, text: str) -> str:
+    # Lone surrogates, as from a file name in another encoding, cannot be sent as UTF-8.
+    text = text.encode(errors="replace").decode()
+    inert = re.sub(rf"<(?=[\s/]{{0,20}}{tag})", "&lt;", text, flags=re.IGNORECASE)
+    return f"<{tag}>\n{inert}\n</{tag}>"
+
+
+def undelimit(text: str) -> str:
+    """A delimited text as people should see it."""
+    match = re.fullmatch(r"<(\w+)>\n(.*)\n</\1>", text, flags=re.DOTALL)
+    return match[2] if match else text
+
+
+# MERGED encoding: Large values as JSON, quickly.
+
+
+def json_bytes(value: object) -> bytes:
+    """In UTF-8, so half a surrogate pair becomes a question mark."""
+    try:
+        return msgspec.json.encode(value)
+    except (UnicodeEncodeError, TypeError):  # the second for a subclass, such as numpy.str_
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")

@@ -1,13 +1,19 @@
 """What the loop asks of a model."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
 
 from lilith.core.errors import ModelError
-from lilith.core.messages import Message
+from lilith.core.messages import Message, Part, Text, ToolCall
 from lilith.core.usage import Usage
+
+# MERGED model: What the loop asks of a model.
 
 Effect = Literal["read", "notes", "write"]
 
@@ -68,3 +74,64 @@ class Model(ABC):
     @abstractmethod
     async def complete(self, request: Request) -> Reply:
         """One whole reply, its text passed to `request.on_text` as it comes; or a ModelError."""
+
+
+# MERGED scripted: A model that says what it is told to, for tests and the demo.
+
+Line = str | ToolCall | Sequence[str | ToolCall] | Reply | ModelError
+
+
+class ScriptedModel(Model):
+    """Plays a list of replies in order, or asks a function of the request for each.
+
+    A reply is a text, a `ToolCall`, a list of those, a whole `Reply`, or a `ModelError` to raise.
+    `requests` keeps what the model was sent.
+    """
+
+    name = "scripted"
+    sees_images = True
+
+    def __init__(self, script: Sequence[Line] | Callable[[Request], Line]) -> None:
+        self._script = [script] if isinstance(script, str) else script
+        self.requests: list[Request] = []
+
+    async def complete(self, request: Request) -> Reply:
+        self.requests.append(request)
+        line = self._next(request)
+        if isinstance(line, ModelError):
+            raise line
+        if isinstance(line, Reply):
+            return line
+        items = [line] if isinstance(line, str | ToolCall) else line
+        parts: list[Part] = [
+            Text(item)
+            if isinstance(item, str)
+            else replace(item, id=item.id or f"call_{len(request.messages)}_{place}")
+            for place, item in enumerate(items)
+        ]
+        message = Message("assistant", tuple(parts))
+        request.on_text(message.text)
+        return Reply(message, cost_usd=0.0)
+
+    def _next(self, request: Request) -> Line:
+        if callable(self._script):
+            return self._script(request)
+        if len(self.requests) > len(self._script):
+            return ModelError(f"The script has no reply left after {len(self._script)}.")
+        return self._script[len(self.requests) - 1]
+
+
+# MERGED structured: Reading a typed value out of a model's reply.
+
+T = TypeVar("T")
+_LIST = re.compile(r"^\[.*\]$", re.MULTILINE | re.DOTALL)  # within a line, [1] marks a source
+
+
+def parse_json(shape: TypeAdapter[T], text: str) -> T:
+    """The JSON that a reply is, or that it wraps in a code fence or in prose."""
+    with suppress(ValidationError):
+        return shape.validate_json(text)
+    if len(pieces := text.split("```")) >= 3:
+        return shape.validate_json(re.sub(r"(?i)^json", "", pieces[-2]))
+    spans = [text[text.find("{") : text.rfind("}") + 1], *_LIST.findall(text)]
+    return shape.validate_json(max(spans, key=len) or text)

@@ -12,10 +12,10 @@ from functools import cached_property
 from urllib.parse import quote, unquote
 
 from lilith.core import seals
-from lilith.core.delimiters import undelimit
 from lilith.core.dispatch import ToolStep
 from lilith.core.errors import ToolError
 from lilith.core.journal import Journal
+from lilith.core.messages import undelimit
 from lilith.core.records import Step
 
 COPIED_WORDS = 8

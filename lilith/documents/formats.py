@@ -3,11 +3,18 @@
 import re
 from dataclasses import replace
 
-from lilith.documents import kinds
-from lilith.documents.charsets import text_in
-from lilith.documents.document import LOCKED, Document, UnreadableError, cause_of
-from lilith.documents.limits import MAX_FILE_BYTES, OCR_SECONDS, Allowance
-from lilith.documents.pictures import read_picture
+from lilith.documents import file_types
+from lilith.documents.document import (
+    LOCKED,
+    MAX_FILE_BYTES,
+    OCR_SECONDS,
+    Allowance,
+    Document,
+    UnreadableError,
+    cause_of,
+)
+from lilith.documents.file_types import text_in
+from lilith.documents.ocr import read_picture
 
 QUICK_BYTES = 500_000
 BINARY_SUFFIXES = ("pdf", "docx", "pptx", "xlsx", "xls", "doc", "ppt", "ods", "odt", "epub", "zip")
@@ -48,16 +55,16 @@ def read_within(
 ) -> Document:
     require_size(len(data))
     try:
-        kind = kinds.binary_kind(data)
+        kind = file_types.binary_kind(data)
         if kind == "zip" and (document := _read_package(data, name, allowance, opening)):
             return document
         if kind:
             return _read_binary(kind, data, name, allowance)
-        if (media := kinds.media_type(data, name)).startswith("image/"):
+        if (media := file_types.media_type(data, name)).startswith("image/"):
             return read_picture(data, allowance)
         if media:
             raise UnreadableError(_why_not_text(media))
-        if kinds.is_mail(data, name, content_type):
+        if file_types.is_mail(data, name, content_type):
             return _read_mail(data, name, allowance)
         return _read_text(data, name, content_type, url)
     except UnreadableError:
@@ -74,20 +81,22 @@ def require_size(size: int) -> None:
 
 def is_quick(data: bytes, name: str, content_type: str = "") -> bool:
     """Whether `read` will run no parser that could be slow, and so needs no process of its own."""
-    if len(data) > QUICK_BYTES or kinds.binary_kind(data) or kinds.media_type(data):
+    if len(data) > QUICK_BYTES or file_types.binary_kind(data) or file_types.media_type(data):
         return False
-    if kinds.is_mail(data, name, content_type):
+    if file_types.is_mail(data, name, content_type):
         return False
     return _kind_by_start(data, name, content_type) in ("text", "json")
 
 
 def _kind_by_start(data: bytes, name: str, content_type: str) -> str:
-    return kinds.text_kind(text_in(data[: kinds.HEAD_BYTES * 4], content_type), name, content_type)
+    return file_types.text_kind(
+        text_in(data[: file_types.HEAD_BYTES * 4], content_type), name, content_type
+    )
 
 
 def _read_binary(kind: str, data: bytes, name: str, allowance: Allowance) -> Document:
     if kind == "pdf":
-        from lilith.documents.pdf import read_pdf
+        from lilith.documents.pdf.reader import read_pdf
 
         return read_pdf(data, allowance=allowance)
     if kind in REFUSALS:
@@ -97,24 +106,24 @@ def _read_binary(kind: str, data: bytes, name: str, allowance: Allowance) -> Doc
     if kind == "outlook":
         return _read_mail(data, name, allowance)
     if kind == "parquet":
-        from lilith.documents.parquet import read_parquet
+        from lilith.documents.sheets.delimited import read_parquet
 
         return read_parquet(data)
-    from lilith.documents import archive
+    from lilith.documents import archives
 
-    if kind in archive.COMPRESSORS:
-        inner = archive.decompress(kind, data, allowance)
-        if kinds.binary_kind(inner) in ("tar", "zip"):
+    if kind in archives.COMPRESSORS:
+        inner = archives.decompress(kind, data, allowance)
+        if file_types.binary_kind(inner) in ("tar", "zip"):
             return read_within(allowance, inner, name)
         with allowance.nested():
             return read_within(allowance, inner, re.sub(r"(?i)\.(gz|bz2|xz)$", "", name))
-    return archive.read_archive(data, name, allowance, read_within)
+    return archives.read_archive(data, name, allowance, read_within)
 
 
 def _read_package(data: bytes, name: str, allowance: Allowance, opening: bool) -> Document | None:
     """Read a zip that is one document; None for a zip that is an archive."""
-    from lilith.documents.office.properties import package_properties, with_properties
-    from lilith.documents.package import Package
+    from lilith.documents.office.blocks import package_properties, with_properties
+    from lilith.documents.zip_package import Package
 
     package = Package(data)
     main = package.main_part() if "[Content_Types].xml" in package else ""
@@ -145,14 +154,14 @@ def _read_package(data: bytes, name: str, allowance: Allowance, opening: bool) -
 
         document = read_odf(package)
     else:
-        from lilith.documents.epub import read_epub
+        from lilith.documents.archives import read_epub
 
         return None if main else read_epub(package)
     return with_properties(document, package_properties(package), name)
 
 
 def _read_old_office(kind: str, data: bytes) -> Document:
-    from lilith.documents.office.properties import compound_properties, with_properties
+    from lilith.documents.office.blocks import compound_properties, with_properties
 
     if kind == "xls":
         from lilith.documents.sheets.xls import read_xls
@@ -191,8 +200,8 @@ def _read_text(data: bytes, name: str, content_type: str, url: str) -> Document:
         require_cells(data)
     if not (text := text_in(data, content_type)).strip():
         return Document("[The file is empty.]")
-    document = _parse_text(kinds.text_kind(text, name, content_type), text, url)
-    if (suffix := kinds.suffix_of(name)) in BINARY_SUFFIXES:
+    document = _parse_text(file_types.text_kind(text, name, content_type), text, url)
+    if (suffix := file_types.suffix_of(name)) in BINARY_SUFFIXES:
         remark = f"[Despite its name, this is text or a web page, not a real .{suffix} file.]\n"
         overview = document.overview and remark + document.overview
         return Document(remark + document.text, overview, document.tables)
@@ -218,15 +227,15 @@ def _parse_text(kind: str, text: str, url: str) -> Document:
 
             return read_delimited(text)
         case "json":
-            from lilith.documents.jsontext import read_json
+            from lilith.documents.data_formats import read_json
 
             return read_json(text)
         case "notebook":
-            from lilith.documents.notebook import read_notebook
+            from lilith.documents.data_formats import read_notebook
 
             return read_notebook(text)
         case "xml":
-            from lilith.documents.xmltext import read_xml
+            from lilith.documents.data_formats import read_xml
 
             return read_xml(text, url)
     return Document(text)

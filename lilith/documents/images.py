@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from lilith.documents import kinds
+from lilith.documents import file_types
 from lilith.documents.document import UnreadableError, cause_of
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 
 def is_image(head: bytes) -> bool:
-    return kinds.media_type(head).startswith("image/")
+    return file_types.media_type(head).startswith("image/")
 
 
 def count_pages(data: bytes) -> int:
@@ -96,7 +96,7 @@ def _opened(data: bytes, page: int = 1) -> Iterator["Image"]:
 def _open(data: bytes) -> "Image":
     from PIL import Image
 
-    if kinds.media_type(data) == "image/heic":
+    if file_types.media_type(data) == "image/heic":
         from pillow_heif import HeifImageFile
 
         # Registering the plugin would change what Pillow opens for the whole process.

@@ -11,14 +11,11 @@ from email.message import Message
 from functools import partial
 from pathlib import PurePosixPath
 
-from lilith.documents import kinds
-from lilith.documents.charsets import text_in
-from lilith.documents.document import Document
+from lilith.documents import file_types
+from lilith.documents.archives import Member, Reader, plain_path, read_members
+from lilith.documents.document import Allowance, Document, counted
+from lilith.documents.file_types import decode, text_in
 from lilith.documents.html.markdown import html_to_markdown
-from lilith.documents.limits import Allowance
-from lilith.documents.members import Member, Reader, plain_path, read_members
-from lilith.documents.text import decode
-from lilith.documents.words import counted
 
 SHOWN_HEADERS = ("From", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject")
 ENCODING = "Content-Transfer-Encoding"
@@ -52,11 +49,11 @@ def attachments_of(data: bytes) -> list[Member]:
 
 
 def _parse(data: bytes) -> Message:
-    if kinds.binary_kind(data) == "outlook":
+    if file_types.binary_kind(data) == "outlook":
         from lilith.documents.outlook import as_mime
 
         data = as_mime(data)
-    elif data.startswith(kinds.BOMS):  # saved again by a text editor
+    elif data.startswith(file_types.BOMS):  # saved again by a text editor
         data = decode(data).encode()
     return message_from_bytes(data.lstrip(), policy=POLICY)
 

@@ -10,12 +10,16 @@ from itertools import groupby, pairwise
 from statistics import fmean, median
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lilith.documents.limits import Allowance
+from lilith.documents import images
+from lilith.documents.document import Allowance, Document, UnreadableError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
     from lilith.documents.pdf.glyphs import Fragment
+
+
+# MERGED ocr: Text recognised in scans and pictures, with the models that come inside rapidocr's wheel.
 
 RECOGNISED = "[Text recognised by OCR; it may hold mistakes.]"
 NOTHING_FOUND = "[OCR found no text that it could read.]"
@@ -197,3 +201,26 @@ def _gutter(fragments: list["Fragment"]) -> float:
 def _is_prose(fragments: list["Fragment"]) -> bool:
     running = [f for f in fragments if f.text[0].islower() and f.text.count(" ") >= MIN_PROSE_WORDS]
     return len(running) >= max(MIN_PROSE_LINES, len(fragments) / 3)
+
+
+# MERGED pictures: A picture as a document: the text that OCR finds on each of its pages.
+
+MAX_PAGES = 10_000
+
+
+def read_picture(data: bytes, allowance: Allowance) -> Document:
+    if not is_installed():
+        hint = "ask inspect_visual_content about it"
+        raise UnreadableError(f"it is an image; {hint} ({NOT_INSTALLED})")
+    if (count := images.count_pages(data)) > MAX_PAGES:
+        raise UnreadableError(f"it has {count:,} pages, and the limit is {MAX_PAGES:,}")
+    if count == 1:
+        opening = "Image. For what it shows besides text, ask inspect_visual_content."
+        return Document(f"{opening}\n{_page_text(data, 1, allowance)}")
+    parts = [f"Image of {count} pages. To see one, ask inspect_visual_content with its page."]
+    parts += [f"## Page {n}\n{_page_text(data, n, allowance)}" for n in range(1, count + 1)]
+    return Document("\n\n".join(parts))
+
+
+def _page_text(data: bytes, page: int, allowance: Allowance) -> str:
+    return obstacle(allowance) or read(images.pixels(data, page), allowance)

@@ -14,9 +14,9 @@ from oxmsg.attachment import Attachment
 from oxmsg.domain import constants
 from oxmsg.storage import Storage
 
-from lilith.documents.charsets import text_in
+from lilith.documents.file_types import text_in
+from lilith.documents.office.blocks import EARLIEST_YEAR
 from lilith.documents.office.legacy import read_rtf
-from lilith.documents.office.properties import EARLIEST_YEAR
 
 RECIPIENTS = {  # each header's type of recipient, and the property that lists their names
     "To": (1, constants.PID_DISPLAY_TO),

@@ -17,8 +17,13 @@ from typing import Any, TypeVar, cast
 import anyio
 import anyio.to_thread
 
-from lilith.documents.document import UnreadableError
+from lilith.documents.document import Document, UnreadableError
 from lilith.documents.worker_process import ParserError
+
+# MERGED worker: Parsers run in other processes, where a slow one stalls nothing and can be killed.
+#
+# The processes are plain interpreters: `multiprocessing` and `anyio.to_process` would import the
+# user's `__main__` again, and so run an unguarded script twice.
 
 TIMEOUT_SECONDS = 90.0
 MAX_WORKERS = max(4, os.cpu_count() or 1)
@@ -117,3 +122,26 @@ async def _exchange(
         raise
     pool.idle.append(worker)
     return reply
+
+
+# MERGED jobs: Work to hand to `worker.run`. Only the worker pays for importing the libraries behind it.
+
+
+def read_pages(data: bytes, pages: str) -> Document:
+    from lilith.documents.pdf.reader import read_pdf
+
+    return read_pdf(data, pages)
+
+
+def render_pages(data: bytes, pages: str, most: int) -> dict[int, bytes]:
+    from lilith.documents.pdf.reader import page_numbers, render_page
+
+    if len(numbers := page_numbers(data, pages or "1")) > most:
+        raise UnreadableError(f"at most {most} pages can be rendered at once")
+    return {number: render_page(data, number) for number in numbers}
+
+
+def extract(data: bytes, path: str) -> bytes:
+    from lilith.documents import archives
+
+    return archives.extract(data, path)

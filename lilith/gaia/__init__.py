@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from lilith.gaia.exact import is_correct
+from lilith.gaia.exact_match import is_correct
 
 __all__ = ["is_correct", "load", "run", "run_async"]
 

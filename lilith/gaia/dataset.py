@@ -5,10 +5,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
+from lilith.batches.questions import Task, make_tasks, read_rows
 from lilith.core.errors import UsageError
 from lilith.core.files import expanded
-from lilith.gaia.questions import Task, make_tasks
-from lilith.gaia.rows import read_rows
 
 REPOSITORY = "gaia-benchmark/GAIA"
 SPLITS = ("validation", "test")

@@ -4,20 +4,18 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from lilith.api.agent import Agent
-from lilith.api.attachments import PathLike
-from lilith.api.blocking import block_on
-from lilith.api.run import Run
-from lilith.core.concurrency import in_thread
+from lilith.agent import Agent
+from lilith.batches.batch import CONCURRENCY, Batch
+from lilith.batches.runner import Watcher, run_batch
+from lilith.batches.score import choose_scorer, score_batch
+from lilith.batches.scorers import RowScorer, Scorer
+from lilith.core.concurrency import block_on, in_thread
 from lilith.core.errors import UsageError
 from lilith.core.files import expanded
 from lilith.core.model import Model
-from lilith.gaia.batch import CONCURRENCY, Batch
 from lilith.gaia.dataset import Data
-from lilith.gaia.launch import run_batch
-from lilith.gaia.runner import Watcher
-from lilith.gaia.score import choose_scorer, score_batch
-from lilith.gaia.scorers import RowScorer, Scorer
+from lilith.run.lifecycle import Run
+from lilith.run.question import PathLike
 from lilith.settings import load_settings
 
 Row = dict[str, Any]

@@ -5,14 +5,13 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
+from lilith.batches.folder import Folder
+from lilith.batches.questions import some
+from lilith.batches.score import TrialScore, score_batch
 from lilith.core.errors import UsageError
 from lilith.core.journal import Journal
-from lilith.gaia.folder import Folder
-from lilith.gaia.questions import some
-from lilith.gaia.score import score_batch
-from lilith.gaia.totals import TrialScore
-from lilith.report.destination import Destination
-from lilith.report.trace import trace
+from lilith.report.output_file import Destination
+from lilith.report.plain_text import trace
 
 TEST_ROWS = {1: 93, 2: 159, 3: 49}
 

@@ -6,17 +6,103 @@ FTS5's own bm25() cannot do that, nor weigh a word across several indexes.
 """
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Literal
 
 from lilith.index.database import Database
-from lilith.index.passages import Passage
-from lilith.index.query import Query
-from lilith.index.terms import words
+from lilith.index.passages import (
+    COMMON,
+    ENGLISH,
+    IS_UNSPACED,
+    PAGE_MARK,
+    Passage,
+    is_row,
+    stem,
+    terms,
+    words,
+)
+
+# MERGED query: A query as the things to look for. Its text is never syntax: only its words reach FTS5.
+
+MAX_WORDS = 100
+MAX_GLUED_WORDS = 3
+MIN_PREFIX_CHARS = 3
+# In a question these mostly say how to answer, and not what about.
+ASKING = frozenset(
+    terms(
+        "according answer based describe document explain find following format give list mention "
+        "provide question return round show tell write",
+        ENGLISH,
+    )
+)
+
+
+class Query:
+    """Each word stands for its stem in each of the languages of the files.
+
+    The methods that return a string give it in FTS5's syntax.
+    """
+
+    def __init__(self, text: str, languages: Iterable[str]) -> None:
+        self.languages = sorted({ENGLISH, *languages})
+        self.words = words(text)[:MAX_WORDS]
+        common = set().union(*(COMMON[language] for language in self.languages))
+        if not text.isupper():  # US, IT and WHO are no common words
+            common -= {word.lower() for word in text.split() if word[1:].isupper()}
+        self._telling = [word for word in self.words if word not in common] or self.words
+        by_stem = {stem(word, ENGLISH): word for word in reversed(self._telling)}
+        self.keywords = [word for word in dict.fromkeys(self._telling) if word in by_stem.values()]
+
+    def stems(self, word: str) -> set[str]:
+        return {stem(word, language) for language in self.languages}
+
+    def is_asking(self, run: Sequence[str]) -> bool:
+        return all(stem(word, ENGLISH) in ASKING for word in run)
+
+    def phrase(self, run: Sequence[str]) -> str:
+        return self._either('"{}"', " ", run)
+
+    def pairs(self) -> dict[tuple[str, str], str]:
+        """Neighbouring keywords, as they may stand in a text: "tax rate", "rate of tax"."""
+        return {
+            pair: self.phrase(pair)
+            if IS_UNSPACED.match(pair[0])
+            else self._either('NEAR("{}", 1)', '" "', pair)
+            for pair in pairwise(self._telling)
+            if pair[0] != pair[1]
+        }
+
+    def in_name(self, word: str) -> str:
+        """In a path, a word may be run together with its neighbours, as in "annualreport"."""
+        runs = (
+            self.words[start : start + length]
+            for length in range(2, MAX_GLUED_WORDS + 1)
+            for start in range(len(self.words) - length + 1)
+        )
+        glued = filter(str.isalpha, ("".join(run) for run in runs if word in run))
+        return " OR ".join(self.phrase([form]) for form in sorted({word, *glued}))
+
+    def beginning(self, word: str) -> str:
+        """Matches longer words too, unless this one is too short or a number."""
+        can_go_on = len(word) >= MIN_PREFIX_CHARS and word.isalpha()
+        return f'"{word}"*' if can_go_on else self.phrase([word])
+
+    def _either(self, form: str, joint: str, run: Sequence[str]) -> str:
+        forms = {joint.join(stem(word, language) for word in run) for language in self.languages}
+        return " OR ".join(map(form.format, sorted(forms)))
+
+
+# MERGED ranking: Ranking passages by BM25, helped by their titles and by what their file is about.
+#
+# A question names its document and its subject in one breath. So a passage's score is its own
+# plus that of its file, and a word that a file's path holds counts for little inside that file.
+# FTS5's own bm25() cannot do that, nor weigh a word across several indexes.
 
 SATURATION, LENGTH_EFFECT = 1.2, 0.75  # BM25's k1 and b
 # What each kind of match adds, in units of its rarity. benchmarks/search.py measures a change.
@@ -193,3 +279,86 @@ class _Search:
             if file in unseen:
                 unseen.remove(file)
                 yield key
+
+
+# MERGED excerpts: The part of a passage to show where there is no room for all of it.
+
+GAP = "…\n"
+MAX_UNIT_CHARS = 200
+TOP_SHARE = 4  # the first lines of a page, with its title and units, get a quarter of the room
+SENTENCE_END = re.compile(r"(?<=[.!?;] )|(?<=。)")
+
+
+def excerpt(passage: Passage, ranking: Ranking, room: int) -> str:
+    """Whole lines or sentences around the query's words, after the lines that explain them."""
+    text = passage.text.strip("\n")
+    if PAGE_MARK.match(text) or text.startswith(f"# File {passage.member}\n"):
+        text = text.partition("\n")[2]
+    heading = "" if passage.page else passage.heading
+    context = "".join(f"{line}\n" for line in (heading, passage.columns) if line)[: room // 2]
+    if len(text) > (room := room - len(context)):
+        text = _shortened(list(_units(text)), ranking, room)
+    return context + text.rstrip()
+
+
+def best_stretch(text: str, ranking: Ranking, room: int) -> tuple[int, int]:
+    """The offsets of the whole lines or sentences that fit the query best."""
+    units = list(_units(text))
+    first = _best_start(units, ranking, room)
+    last = max(_reach(units, first, room), first + 1)
+    return len("".join(units[:first])), len("".join(units[:last]))
+
+
+def _units(text: str) -> Iterator[str]:
+    for line in text.splitlines(keepends=True):
+        for sentence in SENTENCE_END.split(line) if len(line) > MAX_UNIT_CHARS else [line]:
+            yield from re.findall(rf"(?s).{{1,{MAX_UNIT_CHARS}}}(?:\s|\Z)|.{{1,100}}", sentence)
+
+
+def _shortened(units: list[str], ranking: Ranking, room: int) -> str:
+    top = _reach(units, 0, room // TOP_SHARE)
+    first = _best_start(units, ranking, room - room // TOP_SHARE)
+    if first <= top:
+        first, above = 0, ""
+    else:
+        above = "".join(units[:top] if units[top - 1].endswith("\n") else [])
+        above += _columns(units, top, first) + GAP
+    last = max(_reach(units, first, room - len(above)), first + 1)
+    return above + "".join(units[first:last]) + (GAP if last < len(units) else "")
+
+
+def _reach(units: Sequence[str], first: int, room: int) -> int:
+    """Where the units from `first` on stop fitting."""
+    last = first
+    while last < len(units) and (room := room - len(units[last])) >= 0:
+        last += 1
+    return last
+
+
+def _best_start(units: Sequence[str], ranking: Ranking, room: int) -> int:
+    """The start of the stretch with the rarest words, at best in one line and near its start."""
+    query = ranking.query
+    keyword = {stem: word for word in ranking.rarity for stem in query.stems(word)}
+    held = [
+        {keyword[stem] for word in words(unit) for stem in query.stems(word) if stem in keyword}
+        for unit in units
+    ]
+
+    def weight(found: set[str]) -> float:
+        return sum(ranking.rarity[word] for word in sorted(found))
+
+    def merit(first: int) -> float:
+        stretch = held[first : max(_reach(units, first, room * 3 // 4), first + 1)]
+        return weight(set().union(*stretch)) + max(map(weight, stretch)) + weight(held[first]) / 10
+
+    best = max(range(len(units)), key=merit)
+    before = _reach(units[:best][::-1], 0, room // 4)  # a sentence may begin on an earlier line
+    return best - min(before, 2)
+
+
+def _columns(units: Sequence[str], top: int, first: int) -> str:
+    """The first row of the table that goes on at `first`, unless it is among the `top` lines."""
+    head = first
+    while head and is_row(units[head]) and is_row(units[head - 1]):
+        head -= 1
+    return GAP + units[head] if top <= head < first and units[head].endswith("\n") else ""

@@ -6,13 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from lilith.core.concurrency import in_thread
-from lilith.core.delimiters import delimit
 from lilith.core.errors import LilithError, ServiceError
+from lilith.core.messages import delimit
 from lilith.core.scope import Scope
 from lilith.core.tool import Context, Tool, make_tool
-from lilith.memory.entries import Entry
-from lilith.memory.store import Memory
-from lilith.memory.terms import terms
+from lilith.memory.store import Entry, Memory, terms
 
 CANDIDATES = 60
 MAX_FACTS = 6

@@ -1,16 +1,103 @@
 """The SQLite file of facts and episodes. docs/formats.md describes it."""
 
 import os
+import re
+import secrets
 import sqlite3
+import time
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import astuple, fields
+from contextvars import ContextVar
+from dataclasses import astuple, dataclass, field, fields
+from datetime import date
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
 
 from lilith.core.errors import StorageError, UsageError
 from lilith.core.files import storing
-from lilith.memory.entries import Entry, Kind
-from lilith.memory.terms import terms
+
+# MERGED entries: What memory holds: facts about the user, and episodes with their lessons.
+
+Kind = Literal["fact", "episode"]
+
+MAX_ENTRY_CHARS = 500
+FAILURES = ("wrong", "failed", "failure", "limit", "unverified")
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: Kind
+    summary: str  # the fact, or the lesson
+    task: str = ""  # the kind of question that it bears on
+    outcome: str = ""
+    tools: str = ""
+    actor: str = "user"  # or the agent and its model
+    origin: str = ""  # the id of the run that it came from; empty if it was added by hand
+    task_id: str = ""  # the batch's task that taught it
+    time: float = field(default_factory=time.time)
+    id: str = field(default_factory=lambda: secrets.token_hex(5))
+
+    @property
+    def is_pitfall(self) -> bool:
+        return self.outcome in FAILURES
+
+    def __str__(self) -> str:
+        """One line, for a model or a person."""
+        marks = [self.kind, str(date.fromtimestamp(self.time)), self.actor]
+        if self.kind == "episode":
+            marks += [f"outcome: {self.outcome}", self.tools and f"tools: {self.tools}"]
+        said = self.summary if self.kind == "fact" else f"{self.task}: {self.summary}"
+        return " ".join(f"{said} ({'; '.join(filter(None, marks))})".split())
+
+
+# MERGED terms: The words by which an entry is indexed and found, in any script.
+
+STEM_LETTERS = 4
+
+# Thai, Lao, Myanmar, Khmer, kana and Han have no spaces, and Hangul joins particles to its words.
+_UNSPACED = re.compile(
+    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+    "\U00020000-\U0003134f]+)"
+)
+_HAN = re.compile("[\u3400-\u9fff]")
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe0f]")
+_FILLER = """
+    a about all also am an and any are as at be been but by can could d did do does for from give
+    had has have he her him his how i if in into is it its just ll m many me more much my no not of
+    on or our please re s she should so some t tell than thanks that the their them then there these
+    they this those to us user ve was we were what when where which who why will with would you your
+    的 了 是 我 你 在 吗 呢 什 么 有 用 户 私 何
+"""
+FILLER = frozenset(_FILLER.split())
+
+
+def unaccented(text: str) -> str:
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+
+
+def words(text: str) -> list[str]:
+    """Runs of letters, digits and marks. (To `re`, the vowel signs of Hindi are not letters.)"""
+    text = unaccented(text).casefold()
+    gaps = {ord(char): " " for char in set(text) if unicodedata.category(char)[0] not in "LNM"}
+    return _UNSPACED.sub(r" \1 ", text.translate(gaps)).split()
+
+
+def terms(text: str) -> list[str]:
+    return [term for word in words(text) for term in _forms(word) if term not in FILLER]
+
+
+def _forms(word: str) -> list[str]:
+    if _UNSPACED.match(word):
+        pairs = [word[start : start + 2] for start in range(max(1, len(word) - 1))]
+        return pairs + _HAN.findall(word)  # one Han character can be a word
+    # The index stems English. In other alphabets, a word's start stands in for its stem.
+    inflected = word[0] >= "\u0370" and len(word) > STEM_LETTERS
+    return [word, word[:STEM_LETTERS]] if inflected else [word]
+
+
+# MERGED store: The SQLite file of facts and episodes. docs/formats.md describes it.
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"Lili")
@@ -199,3 +286,26 @@ class Tables:
     def purge(self) -> None:
         """The index only marks a deletion, and keeps the words until it is merged."""
         self._db.execute("INSERT INTO search (search) VALUES ('optimize')")
+
+
+# MERGED location: Which memory file is the user's.
+
+NAME = "memory.sqlite"
+
+_ephemeral: ContextVar[Path | None] = ContextVar("ephemeral_memory", default=None)
+
+
+def own_memory(home: Path) -> Path:
+    return _ephemeral.get() or home / NAME
+
+
+@contextmanager
+def ephemeral_memory() -> Iterator["Memory"]:
+    """An empty memory that runs inside the block use in place of the real one. It ends with it."""
+
+    with TemporaryDirectory(prefix="lilith-") as folder:
+        token = _ephemeral.set(path := Path(folder, NAME))
+        try:
+            yield Memory(path)
+        finally:
+            _ephemeral.reset(token)

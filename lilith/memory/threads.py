@@ -8,12 +8,50 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import quote, unquote
 
+from lilith.core.dispatch import ToolStep
 from lilith.core.errors import NewerFormatError, UsageError
 from lilith.core.files import storing, write_atomically
+from lilith.core.history import Compacted
 from lilith.core.journal import NAME, Journal
-from lilith.core.messages import Message
+from lilith.core.messages import Message, ToolCall, ToolResult
+from lilith.core.model_calls import ModelStep
 from lilith.core.records import Header
-from lilith.core.transcript import extend_history
+
+# MERGED transcript: A run's conversation, read back from its journal.
+
+INTERRUPTED = "The user interrupted this call. It may not have run, or not to its end."
+
+
+def extend_history(earlier: list[Message], journal: Journal) -> list[Message]:
+    """The history of the loop that answered, exactly as it stood when the run stopped."""
+    agent = journal.outcome.agent if journal.outcome else ""
+    prefix = re.escape(f"{agent}/") if agent else ""
+    in_turn = r"turn\.\d+/(model|compaction|(after/)?note\.\d+)"
+    own = re.compile(rf"({prefix})?note\.\d+|{prefix}{in_turn}")
+    messages = list(earlier)
+    for key, step in journal.steps.items():
+        if not own.fullmatch(key):
+            continue
+        if step.kind == "note":
+            messages.append(journal.value(step, Message))
+        elif step.kind == "compaction":
+            messages = list(journal.value(step, Compacted).messages)
+        elif added := journal.value(step, ModelStep).messages:
+            messages += added
+            turn = key.removesuffix("/model")
+            calls = enumerate(added[-1].calls, 1)
+            if results := [_result(journal, f"{turn}/tool.{n}", call) for n, call in calls]:
+                messages.append(Message("user", tuple(results)))
+    return messages
+
+
+def _result(journal: Journal, key: str, call: ToolCall) -> ToolResult:
+    if step := journal.steps.get(key):
+        return journal.value(step, ToolStep).result
+    return ToolResult(call.id, call.name, INTERRUPTED, is_error=True)
+
+
+# MERGED threads: Conversations. Each run names the one that it continues, and a thread names its latest run.
 
 FORMAT = 1
 MAX_NAME_BYTES = 64  # tripled by percent-encoding, it still fits a file's name

@@ -10,12 +10,11 @@ from lilith.core.errors import ModelError
 from lilith.core.messages import Image, Message, Part, Text, Thinking, ToolCall, ToolResult
 from lilith.core.model import Reply, Request
 from lilith.core.usage import Usage
-from lilith.providers.adapter import Adapter
+from lilith.providers.adapter import EFFORT, TOOL_CHOICE, Adapter
 from lilith.providers.endpoint import Endpoint
 from lilith.providers.failures import ProviderError
-from lilith.providers.portable import encoded
-from lilith.providers.quirks import EFFORT, TOOL_CHOICE
-from lilith.providers.reader import Json, ReplyReader, blocked, botched, count
+from lilith.providers.history import encoded
+from lilith.providers.reply_reader import Json, ReplyReader, blocked, botched, count
 from lilith.providers.sdks import anthropic_events
 from lilith.settings import Settings
 from lilith.settings.providers import Provider

@@ -9,14 +9,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from lilith.core import extras
+from lilith.core import errors
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import ModelError, UsageError
 from lilith.providers.endpoint import Endpoint
 from lilith.providers.failures import BrokenError
 
 if TYPE_CHECKING:
-    from lilith.providers.logins import AwsLogin
+    from lilith.providers.cloud_logins import AwsLogin
 
 AZURE_RESPONSES_SINCE = "2025-03-01"  # the first api-version that has the Responses API
 # A region becomes part of a host's name, so anything else could send credentials elsewhere.
@@ -48,7 +48,7 @@ def check(endpoint: Endpoint) -> None:
             "for example to https://NAME.openai.azure.com."
         )
     if not (provider.name == "azure" and has_credentials(endpoint)):
-        extras.require(provider.name, provider.name)
+        errors.require(provider.name, provider.name)
 
 
 def has_credentials(endpoint: Endpoint) -> bool:
@@ -130,13 +130,13 @@ def aws_login(endpoint: Endpoint) -> "AwsLogin | None":
     """Return the login that gives a Bedrock client its keys, unless the variables hold some."""
     if endpoint.provider.name != "bedrock" or has_credentials(endpoint):
         return None
-    from lilith.providers import logins
+    from lilith.providers import cloud_logins
 
-    return logins.aws_login(endpoint.variables["AWS_REGION"])
+    return cloud_logins.aws_login(endpoint.variables["AWS_REGION"])
 
 
 def _vertex(endpoint: Endpoint, **options: Any) -> Any:
-    from lilith.providers.logins import GoogleLogin
+    from lilith.providers.cloud_logins import GoogleLogin
 
     credentials = GoogleLogin()
     region, project = google_region(endpoint), _google_project(endpoint) or credentials.project
@@ -177,7 +177,7 @@ def _azure_version(endpoint: Endpoint) -> str:
 
 
 def _azure_login() -> Callable[[], Any]:
-    from lilith.providers.logins import azure_login
+    from lilith.providers.cloud_logins import azure_login
 
     token = azure_login()
     return lambda: in_thread(token)

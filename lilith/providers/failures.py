@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from lilith.core.errors import Cause, ModelError
-from lilith.core.pace import retry_after
+from lilith.core.rate_limits import retry_after
+from lilith.providers.context_window import REMEDIES
 from lilith.providers.endpoint import Endpoint
-from lilith.providers.windows import REMEDIES
 from lilith.settings.providers import Provider
 
 MAX_RETRY_AFTER_SECONDS = 300  # asked to wait longer, a run stops and can be resumed

@@ -7,11 +7,10 @@ from lilith.core.errors import ModelError
 from lilith.core.messages import Image, Part, Text
 from lilith.core.model import Request
 from lilith.providers.adapter import Adapter
-from lilith.providers.clients import borrowed
-from lilith.providers.endpoint import Endpoint
+from lilith.providers.endpoint import Endpoint, borrowed
 from lilith.providers.failures import RejectedError
-from lilith.providers.portable import beside_results, data_url
-from lilith.providers.reader import Json, ReplyReader
+from lilith.providers.history import beside_results, data_url
+from lilith.providers.reply_reader import Json, ReplyReader
 from lilith.providers.sdks import connection_errors
 
 LLAVA_MAX_TOKENS = 1024  # its own default is 64

@@ -9,12 +9,11 @@ from lilith.core.errors import ModelError
 from lilith.core.messages import Image, Message, Part, Text, Thinking, ToolResult
 from lilith.core.model import Request
 from lilith.core.usage import Usage
-from lilith.providers.adapter import Adapter
+from lilith.providers.adapter import EFFORT, Adapter
 from lilith.providers.endpoint import Endpoint
 from lilith.providers.failures import CALL_AGAIN
-from lilith.providers.portable import beside_results, encoded
-from lilith.providers.quirks import EFFORT
-from lilith.providers.reader import Json, ReplyReader, blocked, botched, count
+from lilith.providers.history import beside_results, encoded
+from lilith.providers.reply_reader import Json, ReplyReader, blocked, botched, count
 from lilith.providers.sdks import gemini_events
 
 THINKING_BUDGETS = {"low": 1024, "medium": 8192, "high": 24_576}  # Gemini 2.5 has no levels

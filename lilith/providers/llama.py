@@ -18,9 +18,9 @@ from pathlib import Path
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import ModelError, UsageError
 from lilith.core.model import Request
-from lilith.providers.chat import Chat
+from lilith.providers.chat_completions import Chat
 from lilith.providers.endpoint import Endpoint
-from lilith.providers.reader import Json
+from lilith.providers.reply_reader import Json
 from lilith.settings import Settings
 from lilith.settings.providers import Provider
 

@@ -8,8 +8,8 @@ from lilith.core.usage import Usage
 from lilith.providers import clouds
 from lilith.providers.endpoint import endpoint_of
 from lilith.settings import Settings
-from lilith.settings.prices import Price
 from lilith.settings.providers import PROVIDERS, Provider, provider_of
+from lilith.settings.schema import Price
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation

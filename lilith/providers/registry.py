@@ -8,7 +8,7 @@ from lilith.core.model import Model
 from lilith.providers import clouds
 from lilith.providers.adapter import Adapter
 from lilith.providers.anthropic import Messages
-from lilith.providers.chat import Chat
+from lilith.providers.chat_completions import Chat
 from lilith.providers.endpoint import endpoint_of
 from lilith.providers.fal import Fal
 from lilith.providers.gemini import Gemini

@@ -7,12 +7,11 @@ from typing import Any, ClassVar
 from lilith.core.messages import Image, Message, Part, Text, Thinking, ToolResult
 from lilith.core.model import Request, ToolSpec
 from lilith.core.usage import Usage
-from lilith.providers.adapter import Adapter
+from lilith.providers.adapter import EFFORT, TOOL_CHOICE, Adapter
 from lilith.providers.endpoint import Endpoint
 from lilith.providers.failures import RejectedError
-from lilith.providers.portable import data_url
-from lilith.providers.quirks import EFFORT, TOOL_CHOICE
-from lilith.providers.reader import Json, ReplyReader, blocked, count
+from lilith.providers.history import data_url
+from lilith.providers.reply_reader import Json, ReplyReader, blocked, count
 from lilith.providers.sdks import openai_events
 
 WITHOUT_REASONING = ("gpt-3", "gpt-4", "chatgpt-")

@@ -8,7 +8,7 @@ import anyio
 
 from lilith.core.errors import ModelError
 from lilith.core.model import Reply
-from lilith.core.pace import Gate, gate_of
+from lilith.core.rate_limits import Gate, gate_of
 from lilith.providers.failures import RateLimitError
 
 if TYPE_CHECKING:

@@ -16,18 +16,17 @@ from typing import TYPE_CHECKING, Any
 import anyio
 
 from lilith.core.concurrency import in_thread
-from lilith.core.encoding import json_bytes
+from lilith.core.messages import json_bytes
 from lilith.core.network import tls_context
 from lilith.providers import clouds
-from lilith.providers.clients import borrowed
-from lilith.providers.endpoint import Endpoint
+from lilith.providers.endpoint import Endpoint, borrowed
 from lilith.providers.failures import BrokenError, RejectedError
-from lilith.providers.reader import DONE, Json, Served
+from lilith.providers.reply_reader import DONE, Json, Served
 
 if TYPE_CHECKING:
     import httpx2
 
-    from lilith.providers.logins import AwsLogin
+    from lilith.providers.cloud_logins import AwsLogin
 
 MAX_EVENT_BYTES = 64 << 20  # the last event of a Responses stream holds the whole reply
 END_SECONDS = 0.1

@@ -1,21 +1,55 @@
 """An answer with its charts, sources and audit, as one piece of HTML for any page."""
 
+import base64
+import mimetypes
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import unquote
 
 from markupsafe import Markup, escape
 
-from lilith.answers.audit.statements import markers_in
-from lilith.core.evidence import Citation, Finding, summary
+from lilith.audit.statements import markers_in
+from lilith.core.errors import ToolError
 from lilith.core.journal import Journal
-from lilith.core.records import Outcome
-from lilith.report.filters import line
+from lilith.core.messages import Image
+from lilith.core.records import Citation, Finding, Outcome, summary
 from lilith.report.markdown import Prose, as_target, markdown
-from lilith.report.pictures import Pictures
-from lilith.report.rendering import render
+from lilith.report.templating import line, render
+
+# MERGED pictures: Images as data addresses, within the room that one report has for them.
+
+MAX_IMAGE_BYTES = 10 << 20  # in one report, all together
+# An SVG picture runs no script and loads nothing when it is shown by an img element.
+MEDIA_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/svg+xml")
+
+
+class Pictures:
+    def __init__(self) -> None:
+        self._room = MAX_IMAGE_BYTES
+
+    def address(self, image: Image) -> str | None:
+        if image.media_type not in MEDIA_TYPES or not 0 < len(image.data) <= self._room:
+            return None
+        self._room -= len(image.data)
+        return f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"
+
+    def of_file(self, journal: Journal, path: str) -> str | None:
+        image = made_picture(journal, path)
+        return self.address(image) if image else None
+
+
+def made_picture(journal: Journal, path: str) -> Image | None:
+    """An image that the run made, as the run left it."""
+    if (media_type := mimetypes.guess_type(path)[0]) in MEDIA_TYPES:
+        with suppress(ToolError, OSError):
+            return Image(journal.made.read(path), media_type)
+    return None
+
+
+# MERGED answer: An answer with its charts, sources and audit, as one piece of HTML for any page.
 
 Address = Callable[[str], str | None]
 """Gives the address of a file that the run made, or None."""

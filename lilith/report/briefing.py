@@ -1,20 +1,30 @@
 """The briefing: a run's answer as a document that can be handed on."""
 
 import hashlib
+import io
 import os
+import re
+import zipfile
 from collections.abc import Iterable
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from lilith.core.errors import UsageError
+import pypandoc
+from lxml import etree
+
+from lilith.core.errors import LilithError, UsageError
 from lilith.core.files import expanded
 from lilith.core.journal import Journal
-from lilith.report.destination import NO_INPUTS, Destination, Inputs, write_beside
+from lilith.report.output_file import NO_INPUTS, Destination, Inputs, write_beside
 
 if TYPE_CHECKING:
     from lilith.report.answer import Address
+
+
+# MERGED briefing: The briefing: a run's answer as a document that can be handed on.
 
 DOCUMENTS = (".md", ".markdown", ".docx")
 SUFFIXES = (*DOCUMENTS, ".html", ".htm")
@@ -44,7 +54,6 @@ def check_output(
 
 def write_briefing(journal: Journal, to: Path | Destination) -> Path:
     """Write a run's briefing, and return where it went. A plain path is checked first."""
-    from lilith.report import pandoc
 
     destination = to if isinstance(to, Destination) else check_output(to)
     path = destination.path
@@ -55,10 +64,10 @@ def write_briefing(journal: Journal, to: Path | Destination) -> Path:
         )
     match path.suffix.lower():
         case ".docx":
-            data = pandoc.to_word(_text(journal, "briefing_text.html", portable=True))
+            data = to_word(_text(journal, "briefing_text.html", portable=True))
         case ".md" | ".markdown":
             beside = _saved_beside(journal, path)
-            data = pandoc.to_markdown(_text(journal, "briefing_text.html", beside, portable=True))
+            data = to_markdown(_text(journal, "briefing_text.html", beside, portable=True))
         case _:
             data = _text(journal, "briefing.html").encode()
     return destination.write(data)
@@ -68,7 +77,7 @@ def _text(
     journal: Journal, template: str, picture: "Address | None" = None, *, portable: bool = False
 ) -> str:
     from lilith.report.answer import AnswerView
-    from lilith.report.rendering import render
+    from lilith.report.templating import render
 
     answer = AnswerView(journal, picture, portable=portable)
     return render(
@@ -82,7 +91,7 @@ def _text(
 
 def _saved_beside(journal: Journal, briefing: Path) -> "Address":
     """Return a function that saves a picture beside a Markdown briefing, which can hold none."""
-    from lilith.report.pictures import made_picture
+    from lilith.report.answer import made_picture
 
     def save(path: str) -> str | None:
         if not (image := made_picture(journal, path)):
@@ -93,3 +102,70 @@ def _saved_beside(journal: Journal, briefing: Path) -> "Address":
         return quote(f"{saved.parent.name}/{saved.name}")
 
     return save
+
+
+# MERGED pandoc: Lilith's own HTML as Markdown or as a Word file, by pandoc.
+
+_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+_LINKED_MARKER = re.compile(r'<a class="marker"[^>]*>([^<]*)</a>')
+# Followed by a bracket or a colon, a marker would start a link, so there it stays escaped.
+_ESCAPED_MARKER = re.compile(r"(?<!\\)\\\[(\d{1,3})\\\](?![(:])")
+# Pandoc's Markdown writer drops the mark after a backslash, and leaves an entity unescaped.
+# Outside code it gets private characters for these, which are then written with their escapes.
+_MISWRITTEN = re.compile(r"(<code\b[^<]*+</code>|<math\b.*?</math>)|\\|&amp;(?=#?\w+;)", re.DOTALL)
+# A Markdown viewer makes a link of any bare address, unless that is set as code.
+_BARE_ADDRESS = re.compile(
+    r"(<(a|code|math)\b.*?</\2>|<[^<>]*+>)|(?:https?://|\bwww\.)[^\s<]*[^\s<.,;:!?”]",
+    re.DOTALL | re.IGNORECASE,
+)
+_STAND_INS = {"\\": "\U0010fffc", "&amp;": "\U0010fffd"}
+_ESCAPES = str.maketrans({"\U0010fffc": "\\\\", "\U0010fffd": "\\&"})
+
+
+def to_markdown(html: str) -> bytes:
+    html = _LINKED_MARKER.sub(r"\1", html)
+    html = _BARE_ADDRESS.sub(lambda found: found[1] or f"<code>{found[0]}</code>", html)
+    html = _MISWRITTEN.sub(lambda found: found[1] or _STAND_INS[found[0]], html)
+    written = _convert(html, "gfm-raw_html-tex_math_gfm", "--wrap=none").decode()
+    return _ESCAPED_MARKER.sub(r"[\1]", written).translate(_ESCAPES).encode()
+
+
+def to_word(html: str) -> bytes:
+    styled, now = io.BytesIO(), f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    with (
+        zipfile.ZipFile(io.BytesIO(_convert(html, "docx"))) as plain,
+        zipfile.ZipFile(styled, "w", zipfile.ZIP_DEFLATED) as package,
+    ):
+        for name in plain.namelist():
+            part = plain.read(name)
+            if name == "word/styles.xml":
+                part = _restyled(part)
+            elif name == "docProps/core.xml":  # in its sandbox, pandoc has no clock
+                part = part.replace(b"1970-01-01T00:00:00Z", now.encode())
+            package.writestr(name, part)
+    return styled.getvalue()
+
+
+def _convert(html: str, form: str, *options: str) -> bytes:
+    """In its sandbox, pandoc opens no file or address that the text names."""
+    with TemporaryDirectory() as folder:
+        output = Path(folder, "briefing")
+        arguments = ["--sandbox", "--quiet", *options]
+        try:
+            pypandoc.convert_text(
+                html, form, "html", arguments, outputfile=str(output), verify_format=False
+            )
+        except (RuntimeError, OSError) as error:
+            raise LilithError(f"The briefing could not be converted: {error}") from error
+        return output.read_bytes()
+
+
+def _restyled(part: bytes) -> bytes:
+    """Pandoc's styles, with those of word_styles.xml in place of their namesakes."""
+    styles = etree.fromstring(part)
+    present = {(style.tag, style.get(f"{_WORD}styleId")): style for style in styles}
+    ours = Path(__file__).with_name("templates") / "word_styles.xml"
+    for style in list(etree.fromstring(ours.read_bytes())):
+        if (old := present.get((style.tag, style.get(f"{_WORD}styleId")))) is not None:
+            styles.replace(old, style)
+    return bytes(etree.tostring(styles, xml_declaration=True, encoding="UTF-8", standalone=True))

@@ -1,7 +1,9 @@
 """A model's Markdown as HTML, with no raw tag, nothing loaded from afar and no changed number."""
 
+import html
 import re
 from functools import cache
+from xml.etree.ElementTree import Element
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
@@ -9,8 +11,38 @@ from markdown_it.token import Token
 from markupsafe import Markup, escape
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
-from lilith.answers.citations import linked_path
-from lilith.report.maths import mathml
+from lilith.audit.source_lines import linked_path
+
+# MERGED maths: TeX as MathML, which a browser draws with no script.
+
+MAX_TEX_CHARS = 5000
+# Any other attribute could link, load or style.
+_ATTRIBUTES = {"display", "mathvariant", "stretchy", "fence", "form", "accent", "linethickness"}
+_ATTRIBUTES |= {"columnalign", "displaystyle", "width"}
+
+
+def mathml(tex: str, display: bool) -> Markup:
+    """TeX that cannot be read is shown as it was written."""
+    from latex2mathml.converter import convert_to_element
+
+    as_written = Markup("<code>{}</code>").format(tex)
+    if len(tex) > MAX_TEX_CHARS:
+        return as_written
+    try:
+        return _written(convert_to_element(tex, display="block" if display else "inline"))
+    except Exception:  # the converter's errors have no common base
+        return as_written
+
+
+def _written(element: Element) -> Markup:
+    """The converter's own writer leaves the text of \\text{...} unescaped."""
+    kept = ((name, value) for name, value in element.items() if name in _ATTRIBUTES)
+    attributes = Markup("").join(Markup(' {}="{}"').format(*pair) for pair in kept)
+    inner = Markup("").join([html.unescape(element.text or ""), *map(_written, element)])
+    return Markup("<{0}{1}>{2}</{0}>").format(element.tag, attributes, inner)
+
+
+# MERGED markdown: A model's Markdown as HTML, with no raw tag, nothing loaded from afar and no changed number.
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*", re.IGNORECASE)
 _FILE = re.compile(r"(?:sandbox:)?([^:]+)")

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import anyio
 
-from lilith.core import extras
+from lilith.core import errors
 from lilith.core.journal import Journal
 from lilith.settings import Settings
 from lilith.settings.schema import MIN_SECRET_CHARS
@@ -67,7 +67,7 @@ async def export(journal: Journal, settings: Settings, since: int) -> None:
     """Send what was added to the journal after its first `since` records. It never raises."""
     if not (targets := destinations(settings)):
         return
-    if not extras.installed("tracing"):
+    if not errors.installed("tracing"):
         _warn_of_missing_extra()
         return
     # The settings know a list of headers as one secret, but a page may show just the token.
@@ -88,8 +88,7 @@ async def export(journal: Journal, settings: Settings, since: int) -> None:
 
 def _send(journal: Journal, since: int, secrets: list[str], target: Destination) -> None:
     try:
-        from lilith.report.otlp import send
-        from lilith.report.spans import spans
+        from lilith.report.spans import send, spans
 
         sent = send(spans(journal, since), secrets, target.url, target.headers, target.resource)
     except Exception:
@@ -101,4 +100,4 @@ def _send(journal: Journal, since: int, secrets: list[str], target: Destination)
 
 @cache
 def _warn_of_missing_extra() -> None:
-    logger.warning("Tracing needs the tracing extra. %s", extras.install_hint("tracing"))
+    logger.warning("Tracing needs the tracing extra. %s", errors.install_hint("tracing"))

@@ -12,17 +12,15 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent
 from pydantic import BaseModel, Field
 
-from lilith.api.agent import Agent
-from lilith.api.inputs import Question
-from lilith.api.result import Result
-from lilith.api.run import Run
+from lilith.agent import Agent
 from lilith.core.errors import LilithError
-from lilith.core.evidence import Citation, Finding
-from lilith.core.records import Event, Header, Progress, Record, Status
+from lilith.core.records import Citation, Event, Finding, Header, Progress, Record, Status
 from lilith.core.usage import dollars
-from lilith.report.lines import evidence_lines
-from lilith.report.outline import is_from_code
-from lilith.report.steps import brief
+from lilith.report.plain_text import evidence_lines
+from lilith.report.steps import brief, is_from_code
+from lilith.result import Result
+from lilith.run.lifecycle import Run
+from lilith.run.question import Question
 
 QUIET_SECONDS = 15  # clients give up on a call that reports nothing for long
 

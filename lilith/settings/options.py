@@ -9,9 +9,54 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AliasGenerator, BeforeValidator, ConfigDict, Field
+from pydantic import AliasGenerator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from lilith.settings.fields import Amount, Commas, Count, Frozen, Lower, Split
+# MERGED fields: What the fields of Options and Settings are made of.
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _split(value: object) -> object:
+    return (
+        value.replace(";", ",").replace(",", " ").lower().split()
+        if isinstance(value, str)
+        else value
+    )
+
+
+def _commas(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return [item.strip() for item in value.replace(";", ",").split(",") if item.strip()]
+
+
+def env(name: str, default: Any = None) -> Any:
+    return Field(default, validation_alias=name)
+
+
+Lower = BeforeValidator(_lower)
+Split = BeforeValidator(_split)
+Commas = BeforeValidator(_commas)  # for names whose case matters
+Count = Annotated[int, Field(ge=1)]
+Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", validate_by_name=True)
+
+
+def variables(model: type[BaseModel]) -> dict[str, str]:
+    """The field that each variable sets."""
+    fields = model.model_fields.items()
+    return {str(field.validation_alias): name for name, field in fields if field.validation_alias}
+
+
+# MERGED options: What shapes a run. An option is one field of Options.
+#
+# Its keyword in the library and its entry in the journal's header have the field's name. Its flag
+# and its variable, where it has them, are that name as `--max-cost` and `LILITH_MAX_COST`.
 
 SEARCH_TOOLS = ("web_search", "arxiv_search", "crossref_search")
 

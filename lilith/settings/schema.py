@@ -2,16 +2,45 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import platformdirs
 from pydantic import AfterValidator, BeforeValidator, Field, create_model
 
 from lilith.core.files import expanded
-from lilith.settings.fields import Count, Frozen, Lower, Split, env
-from lilith.settings.options import Options
-from lilith.settings.prices import Price, parse_prices
+from lilith.settings.options import Count, Frozen, Lower, Options, Split, env
 from lilith.settings.providers import ROWS
+
+# MERGED prices: The prices that a user gives for models.
+
+_NUMBER = r"\s*\$?(\d+\.?\d*|\.\d+)\s*"
+_ENTRY = re.compile(rf"([^=]+)={_NUMBER}/{_NUMBER}(?:/{_NUMBER})?")
+
+
+class Price(NamedTuple):
+    """In dollars per million tokens."""
+
+    input: float
+    output: float
+    cached: float
+
+
+def parse_prices(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    prices = {}
+    for entry in filter(str.strip, re.split("[,;\n]", value)):
+        if not (found := _ENTRY.fullmatch(entry)):
+            raise ValueError(
+                "write MODEL=INPUT/OUTPUT or MODEL=INPUT/OUTPUT/CACHED in dollars per million "
+                "tokens, with commas between models, as in compatible:mine=0.5/1.5"
+            )
+        model, sent, made, cached = found.groups()
+        prices[model.strip().lower()] = Price(float(sent), float(made), float(cached or sent))
+    return prices
+
+
+# MERGED schema: This machine's keys, endpoints and folders, each with its variable and its default.
 
 MIN_SECRET_CHARS = 12  # a shorter "key" is a placeholder such as `ollama`, and an ordinary word
 

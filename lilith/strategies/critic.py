@@ -5,19 +5,17 @@ from typing import TYPE_CHECKING, cast, get_args
 
 from pydantic import StrictBool, TypeAdapter, ValidationError
 
-from lilith.core.calls import consult
-from lilith.core.delimiters import delimit
 from lilith.core.errors import HaltError
 from lilith.core.history import render
-from lilith.core.messages import Message
+from lilith.core.messages import Message, delimit
+from lilith.core.model import parse_json
+from lilith.core.model_calls import consult
 from lilith.core.scope import Scope
-from lilith.strategies.job import Job
-from lilith.strategies.opinions import NoOpinionError, second_opinion
+from lilith.strategies.job import Job, NoOpinionError, second_opinion
 from lilith.strategies.review import Draft
-from lilith.strategies.structured import parse_json
 
 if TYPE_CHECKING:
-    from lilith.answers.shape import Shape
+    from lilith.short_answers.shape import Shape
 
 EVIDENCE_CHARS = 80_000
 CRITIC = """\
@@ -67,7 +65,7 @@ def _brief(job: Job, draft: Draft) -> Message:
 
 async def name_shape(job: Job) -> "Shape | None":
     """What the cheap model takes the answer to be; None where it cannot say."""
-    from lilith.answers.shape import Shape
+    from lilith.short_answers.shape import Shape
 
     scope, shapes = job.loop.scope.child("shape"), get_args(Shape)
 

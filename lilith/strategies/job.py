@@ -5,21 +5,28 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
+import anyio
 from pydantic import TypeAdapter
 
 from lilith.core.approval import Approver
 from lilith.core.budget import Role
 from lilith.core.dispatch import ToolStep
+from lilith.core.errors import HaltError
 from lilith.core.journal import Journal
 from lilith.core.loop import Loop
+from lilith.core.messages import Message
 from lilith.core.model import Model
+from lilith.core.model_calls import consult
 from lilith.core.records import Outcome
 from lilith.core.scope import Scope
 from lilith.core.workspace import Workspace
 from lilith.settings import Options
 
 if TYPE_CHECKING:
-    from lilith.answers.shape import Shape
+    from lilith.short_answers.shape import Shape
+
+
+# MERGED job: What a solver is given.
 
 
 class Spawn(Protocol):
@@ -53,3 +60,26 @@ Solver = Callable[[Job], Awaitable[Outcome]]
 async def react(job: Job) -> Outcome:
     """The plain strategy: the loop alone."""
     return await job.loop.run()
+
+
+# MERGED opinions: Asking a model to judge an answer, within the run's budgets.
+
+LASTING = ("refused", "overflow")  # after any other halt, a resume may well succeed
+
+
+class NoOpinionError(Exception):
+    """Its message follows the judge's name: "The critic ..."."""
+
+
+async def second_opinion(scope: Scope, job: Job, model: Model, system: str, brief: Message) -> str:
+    """The judge's reply, which is empty if it refused."""
+    if limit := job.loop.budget.shared_spent(scope):
+        raise NoOpinionError(f"was not asked, as the run had reached {limit}")
+    try:
+        with anyio.move_on_after(job.loop.budget.seconds_left(scope)):
+            return await consult(scope, model, system, brief)
+    except HaltError as halt:
+        if halt.cause not in LASTING:
+            raise  # an outage is no verdict: a resume asks again
+        return ""
+    raise NoOpinionError("gave no verdict within the run's time cap")

@@ -7,13 +7,11 @@ from functools import partial
 
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import HaltError
-from lilith.core.evidence import Citation, Finding
 from lilith.core.provenance import Provenance
-from lilith.core.records import Outcome
+from lilith.core.records import Citation, Finding, Outcome
 from lilith.core.scope import Scope
-from lilith.strategies.job import Job, Solver
-from lilith.strategies.opinions import LASTING
-from lilith.strategies.sources import audited, failures
+from lilith.strategies.audit_check import audited, failures
+from lilith.strategies.job import LASTING, Job, Solver
 
 RETRY = (
     "Your answer did not pass its checks.\n{}\nYou may use tools again. Then reply anew, in full."
@@ -102,8 +100,8 @@ async def _judge(
 
 
 async def _read(scope: Scope, job: Job, reply: str, stopped: bool) -> Draft:
-    from lilith.answers.audit.links import withhold_unmet_links
-    from lilith.answers.citations import split_sources
+    from lilith.audit.answer import withhold_unmet_links
+    from lilith.audit.source_lines import split_sources
 
     text, quotes = split_sources(reply)
     if AFTERTHOUGHT in reply:
@@ -115,7 +113,7 @@ async def _read(scope: Scope, job: Job, reply: str, stopped: bool) -> Draft:
         citations, findings = await in_thread(withhold)
     draft = Draft(reply, text or reply, citations, findings)
     if job.options.short_answer:
-        from lilith.answers.short import short_answer, stated_count
+        from lilith.short_answers.extraction import short_answer, stated_count
 
         # Asked for the short form alone, a model may leave out the marker, or keep its sentence.
         last = reply.rpartition(AFTERTHOUGHT)[2]

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from lilith.core.errors import UsageError
 from lilith.core.model import ToolSpec
 from lilith.core.records import Outcome
-from lilith.strategies.checks import checks_for
+from lilith.strategies.checks import checks_for, nudge
 from lilith.strategies.critic import name_shape
 from lilith.strategies.job import Job, Solver, react
-from lilith.strategies.nudge import nudge
 from lilith.strategies.plan import PLAN_TOOL, plan
 from lilith.strategies.review import review
 from lilith.strategies.team import delegate_specs, team

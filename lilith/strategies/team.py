@@ -7,10 +7,9 @@ from typing import Any
 
 from lilith.core import lending
 from lilith.core.concurrency import together
-from lilith.core.delimiters import delimit, notice
 from lilith.core.errors import HaltError, ToolError
 from lilith.core.guards import CallLog
-from lilith.core.messages import Message, ToolCall
+from lilith.core.messages import Message, ToolCall, delimit, notice
 from lilith.core.model import ToolSpec
 from lilith.core.records import Outcome
 from lilith.core.scope import Scope

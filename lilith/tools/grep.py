@@ -10,20 +10,19 @@ import anyio
 
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError
-from lilith.core.outputs import ResultFilter
-from lilith.core.tool import Output, Source, tool
+from lilith.core.tool import Output, ResultFilter, Source, tool
 from lilith.core.workspace import Workspace
-from lilith.documents import kinds, worker
+from lilith.documents import file_types, worker
 from lilith.documents.document import UnreadableError
-from lilith.documents.text import decode
-from lilith.tools.indexes import LONGEST_SECONDS, shortfall, with_indexes
-from lilith.tools.listing import count, under
+from lilith.documents.file_types import decode
+from lilith.tools.file_search import LONGEST_SECONDS, shortfall, with_indexes
+from lilith.tools.loading import count, under
 from lilith.tools.matching import Line, check_length, is_binary, matching_lines
 from lilith.tools.services import Ctx
 
 if TYPE_CHECKING:
     from lilith.index.database import Database
-    from lilith.index.shelf import Report
+    from lilith.index.indexing import Report
 
 MAX_MATCHES = 200
 SEARCH_SECONDS = 10  # for one file
@@ -40,7 +39,7 @@ async def grep(ctx: Ctx, pattern: str, path: str = ".", ignore_case: bool = Fals
     _, (readable, left_out) = await in_thread(partial(under, workspace, path))
     files = [file for file in readable if file not in left_out]
     documents = await in_thread(lambda: {f for f in files if _is_document(workspace, f)})
-    indexed = documents | {file for file in files if kinds.suffix_of(file) in MARKED_UP}
+    indexed = documents | {file for file in files if file_types.suffix_of(file) in MARKED_UP}
 
     async def search(indexes: dict[str, "Database"], report: "Report") -> Output:
         found = _Matches(workspace, ctx.filter, pattern, ctx.services.page_chars)
@@ -60,7 +59,7 @@ async def grep(ctx: Ctx, pattern: str, path: str = ".", ignore_case: bool = Fals
         return await ctx.filter.exempt_hits(found.output(notes), [*found.labels, *notes])
 
     if not indexed:
-        from lilith.index.shelf import Report
+        from lilith.index.indexing import Report
 
         return await search({}, Report())
     return await with_indexes(ctx, indexed.__contains__, search)
@@ -80,7 +79,7 @@ def _checked(pattern: str) -> str:
 def _is_document(workspace: Workspace, path: str) -> bool:
     try:
         with workspace.open(path) as file:
-            return kinds.suffix_of(path) in ENCODED or is_binary(file.read(HEAD_BYTES))
+            return file_types.suffix_of(path) in ENCODED or is_binary(file.read(HEAD_BYTES))
     except ToolError:
         return False  # reading it gives the cause
 

@@ -1,19 +1,24 @@
 """What the tools that take a file share: its bytes, work on them, and the files made from them."""
 
 import hashlib
+import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import PurePosixPath
 from typing import TypeVar
 
+from lilith.core import lending
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError
 from lilith.core.messages import Image
-from lilith.core.workspace import Workspace
-from lilith.documents import images, jobs, worker
+from lilith.core.workspace import Contents, Workspace
+from lilith.documents import images, worker
 from lilith.documents.document import UnreadableError
+
+# MERGED loading: What the tools that take a file share: its bytes, work on them, and the files made from them.
 
 T = TypeVar("T")
 
@@ -22,7 +27,7 @@ async def load(workspace: Workspace, path: str) -> bytes:
     """The bytes of a workspace file, or of a member of an archive there."""
     file, member = split_path(workspace, path)
     data = await in_thread(partial(workspace.read, file))
-    return await in_worker(path, jobs.extract, data, member) if member else data
+    return await in_worker(path, worker.extract, data, member) if member else data
 
 
 async def is_received(workspace: Workspace, path: str) -> bool:
@@ -70,3 +75,42 @@ async def save_made(
         return path
 
     return await in_thread(write)
+
+
+# MERGED listing: The files that a path stands for, the run's own and lent ones alike.
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def is_folder(workspace: Workspace, path: str) -> bool:
+    return os.path.isdir(workspace.resolve(path))
+
+
+def under(workspace: Workspace, path: str) -> tuple[str, Contents]:
+    """The files at or below `path`, and the folder's name with which all of theirs begin."""
+    name = workspace.canonical(path)
+    if is_folder(workspace, path):
+        folder = "" if name == "." else f"{name}/"
+        return folder, workspace.contents(folder)
+    with workspace.open(path) as file:
+        return name[: name.rfind("/") + 1], Contents({name: os.fstat(file.fileno())}, {})
+
+
+def listing(workspace: Workspace, path: str) -> str:
+    folder, found = under(workspace, path)
+    names = {file.removeprefix(folder): stat for file, stat in found.files.items()}
+    inner = Counter(name.partition("/")[0] for name in names if "/" in name)
+    lines = [f"{folder}{name}/ ({count(files, 'file')})" for name, files in inner.items()]
+    lines += [
+        f"{folder}{name} ({count(stat.st_size, 'byte')})"
+        for name, stat in names.items()
+        if "/" not in name
+    ]
+    return with_left_out(lines or ["There are no files."], found.left_out)
+
+
+def with_left_out(lines: list[str], left_out: dict[str, str]) -> str:
+    """Return a list of files as text, after the notes, which a long list would push off a page."""
+    return "\n".join([*(f"[{note}]" for note in lending.summary(left_out)), *lines])

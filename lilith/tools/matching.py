@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lilith.core.errors import ToolError
-from lilith.documents.text import decode
-from lilith.index.places import Places, Spot
+from lilith.documents.file_types import decode
+from lilith.index.passages import Places, Spot
 
 MAX_PATTERN_CHARS = 2000
 MAX_LINE_CHARS = 300

@@ -9,13 +9,11 @@ from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError
 from lilith.core.files import expanded
 from lilith.core.messages import Message
-from lilith.core.resources import Resources
-from lilith.core.tool import Output, Source, Tool, tool
+from lilith.core.tool import Output, Resources, Source, Tool, tool
 from lilith.core.workspace import Workspace
-from lilith.sandbox.backends import Confinement
+from lilith.sandbox.backends import Confinement, installed
+from lilith.sandbox.channel import Call
 from lilith.sandbox.kernel import Kernel
-from lilith.sandbox.libraries import installed
-from lilith.sandbox.protocol import Call
 from lilith.tools.services import Ctx
 
 DEFAULT_SECONDS = 60

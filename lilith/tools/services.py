@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from lilith.core.model import Model
-from lilith.core.resources import Resources
-from lilith.core.tool import Context
+from lilith.core.tool import Context, Resources
 from lilith.settings import Settings
 
 PAGE_CHARS = 12_000

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
-from lilith.core.admission import Objection
+from lilith.core.approval import Objection
 from lilith.core.messages import ToolCall
 from lilith.core.provenance import COPIED_WORDS, Provenance, strings_in
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 from rich.console import Console
 
-from lilith.cli.live import LiveView
+from lilith.cli.live_view import LiveView
 from lilith.core.approval import Decision, Disclosure
 from tests.support.command import Command
 from tests.support.provider import MODELS, Provider, Say, call

@@ -4,9 +4,9 @@ import pytest
 from typer.testing import CliRunner
 
 from lilith.cli import app, checkup
+from lilith.cli.checkup import Health, self_test
 from lilith.cli.doctor import _wrapped
-from lilith.core import extras
-from lilith.sandbox.check import Health, self_test
+from lilith.core import errors
 from tests.support.provider import KEY, Fail, Provider
 
 
@@ -86,11 +86,11 @@ def test_a_model_is_called_only_when_asked(doctor):
 def test_collectors_are_listed_and_a_missing_extra_is_a_problem(doctor, monkeypatch):
     assert "No collector is set" in doctor(code=0, ANTHROPIC_API_KEY=KEY)
     old_names = {"LANGCHAIN_TRACING_V2": "true", "LANGCHAIN_API_KEY": KEY, "ANTHROPIC_API_KEY": KEY}
-    monkeypatch.setitem(extras.MODULES, "tracing", "os")
+    monkeypatch.setitem(errors.MODULES, "tracing", "os")
     assert "LangSmith  https://api.smith.langchain.com/otel/v1/traces" in doctor(
         code=0, **old_names
     )
-    monkeypatch.setitem(extras.MODULES, "tracing", "not_installed")
+    monkeypatch.setitem(errors.MODULES, "tracing", "not_installed")
     assert "LangSmith  It needs the tracing extra" in doctor(code=1, **old_names)
 
 

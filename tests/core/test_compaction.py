@@ -4,8 +4,7 @@ import pytest
 
 import lilith
 from lilith import Message, ModelError, Reply, ScriptedModel
-from lilith.core.compaction import CUT_MARK, CUT_MARK_OF_EFFECT, SUMMARISER
-from lilith.core.history import size
+from lilith.core.history import CUT_MARK, CUT_MARK_OF_EFFECT, SUMMARISER, size
 from lilith.core.messages import Native
 from tests.support.scripts import journal, results, run, told, use
 

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from lilith.core import daemons
+from lilith.core import concurrency
 from lilith.core.concurrency import in_thread
 
 
@@ -14,7 +14,7 @@ async def test_no_job_waits_for_a_thread():
 
 
 async def test_no_job_is_lost_to_a_thread_that_is_ending(monkeypatch):
-    monkeypatch.setattr(daemons, "IDLE_SECONDS", 0.0001)
+    monkeypatch.setattr(concurrency, "IDLE_SECONDS", 0.0001)
     done = [await asyncio.wait_for(in_thread(n.__neg__), 60) for n in range(500)]
     assert done == [-n for n in range(500)]
 

@@ -2,7 +2,7 @@ import json
 
 import numpy
 
-from lilith.core.encoding import json_bytes
+from lilith.core.messages import json_bytes
 
 
 def test_text_is_utf8_and_numbers_keep_their_digits():

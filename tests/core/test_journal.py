@@ -135,7 +135,7 @@ def test_a_run_resumes_and_replays_after_an_upgrade_reworded_lilith(look, monkey
     monkeypatch.setenv("LILITH_WARN_TOOL_CALLS", "1")
     failed, before = run([use("look", n=1), use("look", n=2), OUTAGE], tools=[look], caveman="lite")
     monkeypatch.setattr("lilith.core.budget.Budget.warning", lambda self, log: None)
-    monkeypatch.setattr("lilith.api.prompts.STYLES", {"lite": "Reworded."})
+    monkeypatch.setattr("lilith.run.prompts.STYLES", {"lite": "Reworded."})
     after = ScriptedModel(["done"])
     lilith.resume(failed, tools=[look], model=after)
     assert after.requests[0].messages == before.requests[-1].messages

@@ -8,15 +8,14 @@ from types import SimpleNamespace
 import pytest
 
 import lilith
-from lilith.core import lending, omissions
-from lilith.core.copying import clone_workspace, copy_files, shrink_clone
+from lilith.core import lending
 from lilith.core.errors import ToolError, UsageError
-from lilith.core.workspace import Workspace
+from lilith.core.workspace import Workspace, clone_workspace, copy_files, shrink_clone
 from lilith.sandbox import backends
+from lilith.tools.file_search import search_files
 from lilith.tools.files import glob_files, ls
 from lilith.tools.grep import grep
 from lilith.tools.python import run_python
-from lilith.tools.searching import search_files
 from tests.support.sandbox import needs_landlock
 from tests.support.tools import Bench
 
@@ -161,7 +160,7 @@ def test_a_private_key_is_not_lent_under_any_name(workspace, archive, name):
         with pytest.raises(ToolError, match="private key"):
             workspace.read(f"archive/{path}")
     files, left_out = workspace.contents()
-    assert f"archive/{name}" not in files and left_out[f"archive/{name}"] == omissions.KEY
+    assert f"archive/{name}" not in files and left_out[f"archive/{name}"] == lending.KEY
 
 
 @pytest.mark.parametrize("name", NO_KEYS)
@@ -171,8 +170,8 @@ def test_what_only_looks_like_a_key_is_lent(workspace, archive, name):
 
 
 def test_a_file_that_macos_has_not_downloaded_is_a_placeholder():
-    status = SimpleNamespace(st_mode=stat.S_IFREG, st_size=9, st_flags=omissions.DATALESS)
-    assert omissions.why_unsearched("lease.pdf", status) == omissions.IN_CLOUD
+    status = SimpleNamespace(st_mode=stat.S_IFREG, st_size=9, st_flags=lending.DATALESS)
+    assert lending.why_unsearched("lease.pdf", status) == lending.IN_CLOUD
 
 
 async def test_every_tool_names_what_is_left_out_and_briefly(tmp_path, archive):

@@ -6,8 +6,7 @@ import pytest
 
 import lilith
 from lilith import Message, Model, ModelError, Reply, Text, ToolCall, Usage
-from lilith.core.compaction import SUMMARISER
-from lilith.core.history import size
+from lilith.core.history import SUMMARISER, size
 from tests.support.scripts import journal
 
 WINDOW, STEPS = 32_000, 300

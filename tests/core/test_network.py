@@ -4,7 +4,7 @@ from email.utils import format_datetime
 import pytest
 
 from lilith.core.network import CA_VARIABLES, NetworkSettingError, proxy_for, tls_context
-from lilith.core.pace import retry_after
+from lilith.core.rate_limits import retry_after
 
 PROXY = "http://proxy.example:3128"
 

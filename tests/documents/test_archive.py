@@ -7,10 +7,9 @@ import tarfile
 
 import pytest
 
-from lilith.documents.archive import extract
-from lilith.documents.document import UnreadableError
+from lilith.documents.archives import extract
+from lilith.documents.document import MAX_MEMBERS, Allowance, UnreadableError
 from lilith.documents.formats import read, read_within
-from lilith.documents.limits import MAX_MEMBERS, Allowance
 from tests.support.packages import office, zipped
 
 

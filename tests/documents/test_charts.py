@@ -1,4 +1,4 @@
-from lilith.documents.charts import describe_chart
+from lilith.documents.office.drawings import describe_chart
 
 
 def points(*values):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from lilith.documents import formats
 from lilith.documents.document import UnreadableError
-from lilith.documents.sheets import model
+from lilith.documents.sheets import sheet
 from lilith.documents.sheets.delimited import read_delimited
 
 
@@ -62,7 +62,7 @@ def test_an_empty_file_says_so():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_too_many_cells_are_refused_before_the_file_is_decoded(encoding):
-    data = ("é;1;2;3;4;5;6;7;8;9\r\n" * (model.MAX_CELLS // 10 + 1)).encode(encoding)
+    data = ("é;1;2;3;4;5;6;7;8;9\r\n" * (sheet.MAX_CELLS // 10 + 1)).encode(encoding)
     formats.read("é;1".encode(), "small.csv")  # loads the detector's tables
     tracemalloc.start()
     with pytest.raises(UnreadableError, match="over 10,000,000 cells"):

@@ -12,9 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lilith.documents.document import UnreadableError
+from lilith.documents.file_types import decode, text_kind
 from lilith.documents.formats import is_quick, read
-from lilith.documents.kinds import text_kind
-from lilith.documents.text import decode
 from tests.support.compound import compound
 from tests.support.packages import zipped
 from tests.support.pdfs import pdf, text

@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from lilith.documents.html.embedded import NOTICE
 from lilith.documents.html.markdown import html_to_markdown
-from lilith.documents.html.page import WallError, read_html
+from lilith.documents.html.page import NOTICE, WallError, read_html
 
 URL = "https://example.org/news/kilns"
 X, Y, ONE, TWO = "<mi>x</mi>", "<mi>y</mi>", "<mn>1</mn>", "<mn>2</mn>"

@@ -4,7 +4,7 @@ from email.message import EmailMessage
 import pytest
 from compressed_rtf import compress
 
-from lilith.documents.archive import extract
+from lilith.documents.archives import extract
 from lilith.documents.document import UnreadableError
 from lilith.documents.formats import is_quick, read
 from tests.support.compound import compound, properties

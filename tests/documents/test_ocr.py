@@ -5,9 +5,8 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from lilith.documents import images, ocr
-from lilith.documents.document import UnreadableError
+from lilith.documents.document import Allowance, UnreadableError
 from lilith.documents.formats import read
-from lilith.documents.limits import Allowance
 
 needs_ocr = pytest.mark.skipif(not ocr.is_installed(), reason="the ocr extra is not installed")
 CRATES = "Orchard\tMonday\tTuesday\nBirch\t14\nDamson\t\t26"

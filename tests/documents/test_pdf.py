@@ -5,9 +5,8 @@ import pytest
 from PIL import Image, ImageDraw
 
 from lilith.documents import ocr
-from lilith.documents.document import UnreadableError
-from lilith.documents.limits import Allowance
-from lilith.documents.pdf import page_numbers, read_pdf, render_page
+from lilith.documents.document import Allowance, UnreadableError
+from lilith.documents.pdf.reader import page_numbers, read_pdf, render_page
 from tests.support.pdfs import PICTURE, lines, pdf, text
 
 ROWS = [

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from lilith.documents.pdf import read_pdf
-from lilith.documents.pdf.bidi import read_lines
+from lilith.documents.pdf.glyphs import read_lines
+from lilith.documents.pdf.reader import read_pdf
 from tests.support.pdfs import pdf
 
 TREE, OLIVE, WELL = "עץ", "זית", "באר"

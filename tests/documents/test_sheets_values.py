@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lilith.documents.sheets.looks import colour, tinted
-from lilith.documents.sheets.numbers import formatter
-from lilith.documents.sheets.ranges import Region, address, position
+from lilith.documents.sheets.number_formats import formatter
+from lilith.documents.sheets.sheet import Region, address, colour, position, tinted
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ from openpyxl import Workbook
 from openpyxl.styles import Color, PatternFill
 
 from lilith.documents.document import UnreadableError
-from lilith.documents.sheets import model, render, xlsx, xlsx_cells
+from lilith.documents.sheets import render, xlsx, xlsx_cells
+from lilith.documents.sheets import sheet as model
 from lilith.documents.sheets.xlsx import read_xlsx
 
 SHEET = "xl/worksheets/sheet1.xml"

@@ -11,13 +11,13 @@ from contextlib import closing
 import anyio
 import pytest
 
-from lilith.api.indexing import clear_index, index_folder, prune_indexes
 from lilith.core.concurrency import together
 from lilith.core.errors import ToolError
 from lilith.documents import worker
-from lilith.index import store
+from lilith.index import database as store
 from lilith.index.database import Database
-from lilith.tools.searching import search_files
+from lilith.run.single_tool import clear_index, index_folder, prune_indexes
+from lilith.tools.file_search import search_files
 from tests.support.tools import Bench
 
 
@@ -108,7 +108,7 @@ async def test_a_file_that_cannot_be_opened_is_tried_again(bench, folder, monkey
 
 
 async def test_a_search_that_runs_out_of_time_says_what_is_left(bench, monkeypatch):
-    monkeypatch.setattr("lilith.tools.indexes.READING_SECONDS", 0)
+    monkeypatch.setattr("lilith.tools.file_search.READING_SECONDS", 0)
     assert "Not read yet: 3 files" in await bench.text("search_files", query="kiln")
 
 

@@ -3,8 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lilith.index.passages import split
-from lilith.index.places import places
+from lilith.index.passages import places, split
 
 PIECES = ["## Page 2\n", "# A\n", "### B\n", "- a (1 bytes)\n", "# File a\n", "```\n", "\n", "x. "]
 

@@ -1,7 +1,6 @@
 import pytest
 
-from lilith.memory.location import own_memory
-from lilith.memory.store import Memory
+from lilith.memory.store import Memory, own_memory
 from tests.support.provider import Provider
 
 

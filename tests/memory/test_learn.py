@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 from lilith import ScriptedModel, ToolCall
-from lilith.api import remembering
-from lilith.api.agent import Agent
-from lilith.api.inputs import Question
-from lilith.api.remembering import Case
-from lilith.api.run import Run
+from lilith.agent import Agent
 from lilith.memory.store import Memory
+from lilith.run import memory
+from lilith.run.lifecycle import Run
+from lilith.run.memory import Case
+from lilith.run.question import Question
 from lilith.settings import load_settings
 from tests.support.provider import Fail, Say
 
@@ -34,8 +34,8 @@ async def case(task_id, answer, gold, correct):
 async def test_a_lesson_is_learnt_with_its_real_outcome_and_paid_for_once(provider, tmp_path):
     provider.play(lesson(LESSON))
     cases, file = [await case("t1", "Bergen", "Tromsø", False)], tmp_path / "lessons.sqlite"
-    first = await remembering.learn(load_settings(), file, cases)
-    again = await remembering.learn(load_settings(), file, cases)
+    first = await memory.learn(load_settings(), file, cases)
+    again = await memory.learn(load_settings(), file, cases)
     (episode,) = Memory(file).get_recent_episodes()
     assert first.added == [episode] and first.cost_usd > 0
     assert (episode.outcome, episode.task_id, episode.tools) == ("wrong", "t1", "write_todos")
@@ -54,7 +54,7 @@ async def test_a_lesson_is_learnt_with_its_real_outcome_and_paid_for_once(provid
 async def test_no_gold_answer_is_shown_or_stored(provider, tmp_path, answer, gold, leak):
     provider.play(lesson(f"{LESSON} It was {leak}."))
     cases, file = [await case("t1", answer, gold, True)], tmp_path / "lessons.sqlite"
-    learnt = await remembering.learn(load_settings(), file, cases)
+    learnt = await memory.learn(load_settings(), file, cases)
     shown = provider.requests[0].text
     assert "Confirm" in shown and answer not in shown and gold not in shown
     assert learnt.added == Memory(file).get_recent_episodes() == [] and file.exists()
@@ -64,6 +64,6 @@ async def test_a_failed_call_is_reported_and_tried_again_next_time(provider, tmp
     provider.play(Fail(500), lesson(LESSON))
     cases, file = [await case("t1", "Bergen", "Oslo", False)], tmp_path / "lessons.sqlite"
     cases.append(Case(tmp_path / "gone.jsonl", "t2", False, "x"))
-    first = await remembering.learn(load_settings(), file, cases)
+    first = await memory.learn(load_settings(), file, cases)
     assert len(first.errors) == 2 and not first.added
-    assert len((await remembering.learn(load_settings(), file, cases)).added) == 1
+    assert len((await memory.learn(load_settings(), file, cases)).added) == 1

@@ -11,8 +11,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from lilith.core.errors import StorageError, UsageError
-from lilith.memory import facts, gate, store
-from lilith.memory.entries import Entry
+from lilith.memory import extraction, store
+from lilith.memory.store import Entry
 
 FOUND_BY = {
     "The user keeps bees and sailed to Orkney.": "Any SAILING tips?",
@@ -29,7 +29,7 @@ FOUND_BY = {
 
 def test_a_fact_is_found_in_any_script_and_by_its_stem(memory):
     for fact in FOUND_BY:
-        facts.add(memory, fact)
+        extraction.add(memory, fact)
     for fact, question in FOUND_BY.items():
         assert [entry.summary for entry in memory.search(question, 5)] == [fact]
     assert memory.search("What is the user to do?", 5) == []
@@ -38,13 +38,13 @@ def test_a_fact_is_found_in_any_script_and_by_its_stem(memory):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.text() | st.sampled_from(['"', "*", "NOT", "NEAR(", "-", "terms:", "^", "\0"])))
 def test_a_querys_punctuation_is_only_text(memory, noise):
-    fact = facts.add(memory, "The boat is called Petrel.")
+    fact = extraction.add(memory, "The boat is called Petrel.")
     assert memory.search(" ".join([*noise, "petrel"]), 5) == [fact]
 
 
 def test_a_rare_word_outranks_many_matches_of_a_common_one(memory, monkeypatch):
     monkeypatch.setattr(store, "MAX_RANKED", 20)
-    fact = facts.add(memory, "The boat is called Petrel.")
+    fact = extraction.add(memory, "The boat is called Petrel.")
     with memory.changing() as change:
         for number in range(50):
             change.add(Entry("fact", f"Boat number {number} is for hire."))
@@ -53,9 +53,9 @@ def test_a_rare_word_outranks_many_matches_of_a_common_one(memory, monkeypatch):
 
 
 def test_a_forgotten_entry_leaves_no_byte_behind(memory, home):
-    fact = facts.add(memory, "The user's doctor is Zzyzxquor.")
+    fact = extraction.add(memory, "The user's doctor is Zzyzxquor.")
     for number in range(40):
-        facts.add(memory, f"Shelf {number} holds jars.")
+        extraction.add(memory, f"Shelf {number} holds jars.")
     assert memory.forget(fact.id[:7].upper()) == fact
     assert all(b"yzxquor" not in file.read_bytes().lower() for file in home.iterdir())
     assert len(memory.search("jars", 50)) == 40
@@ -87,14 +87,14 @@ def test_a_newer_or_foreign_file_is_refused_untouched(memory, pragma, message):
         db.execute(f"PRAGMA {pragma}")
     before = memory.path.read_bytes()
     with pytest.raises(UsageError, match=message):
-        facts.add(memory, "Likes tea.")
+        extraction.add(memory, "Likes tea.")
     assert memory.path.read_bytes() == before
 
 
 def test_a_damaged_file_is_named_and_left(memory):
     memory.path.write_text("not a database " * 20)
     with pytest.raises(StorageError, match="move it away"):
-        facts.add(memory, "Likes tea.")
+        extraction.add(memory, "Likes tea.")
 
 
 def test_processes_that_write_at_once_lose_and_double_nothing(memory):
@@ -130,7 +130,7 @@ def test_processes_that_write_at_once_lose_and_double_nothing(memory):
 )
 def test_a_secret_is_refused(memory, text):
     with pytest.raises(UsageError, match="password, a key"):
-        facts.add(memory, text)
+        extraction.add(memory, text)
     assert not memory.path.exists()
 
 
@@ -147,7 +147,7 @@ def test_a_secret_is_refused(memory, text):
     ],
 )
 def test_talk_near_secrets_is_no_secret(text):
-    assert not gate.holds_secret(text)
+    assert not extraction.holds_secret(text)
 
 
 def test_a_full_disk_is_not_taken_for_damage(memory):

@@ -4,8 +4,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from lilith.core.errors import ModelError
-from lilith.providers.clients import CALLS_PER_CLIENT, borrowed
-from lilith.providers.endpoint import Endpoint
+from lilith.providers.endpoint import CALLS_PER_CLIENT, Endpoint, borrowed
 from lilith.settings.providers import PROVIDERS
 from tests.support.provider import MODELS, Provider
 from tests.support.requests import asking

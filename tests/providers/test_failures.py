@@ -8,7 +8,7 @@ from email.utils import formatdate
 import pytest
 
 from lilith.core.errors import ModelError
-from lilith.core.pace import gate_of
+from lilith.core.rate_limits import gate_of
 from lilith.core.usage import Usage
 from lilith.providers import endpoint, retry
 from lilith.providers.failures import RateLimitError

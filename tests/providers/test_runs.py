@@ -8,11 +8,11 @@ from types import ModuleType
 import pytest
 
 import lilith
-from lilith.api.agent import Agent
-from lilith.api.inputs import Question
-from lilith.api.run import Run
+from lilith.agent import Agent
 from lilith.core.records import Progress
 from lilith.providers import sdks
+from lilith.run.lifecycle import Run
+from lilith.run.question import Question
 from lilith.settings import load_settings
 from tests.support import frames
 from tests.support.provider import KEY, MODELS, Fail, Raw, Say

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lilith.core.model import ToolSpec
-from lilith.providers.written_calls import UnreadableCallError, split
+from lilith.providers.text_markup import UnreadableCallError, split
 from tests.support.provider import MODELS, Say
 from tests.support.requests import QUESTION, answering, asking
 

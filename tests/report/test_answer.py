@@ -5,11 +5,11 @@ from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
 from lilith import UsageError
-from lilith.core.evidence import Finding, summary
+from lilith.core.records import Finding, summary
 from lilith.report.answer import answer_html
 from lilith.report.briefing import check_output, write_briefing
-from lilith.report.lines import evidence_lines
 from lilith.report.markdown import markdown
+from lilith.report.plain_text import evidence_lines
 from tests.support import runs
 from tests.support.command import Command
 from tests.support.scripts import use

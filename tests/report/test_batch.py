@@ -9,10 +9,10 @@ from selectolax.lexbor import LexborHTMLParser
 from typer.testing import CliRunner
 
 import lilith
+from lilith.batches.score import score_batch
 from lilith.cli import app
-from lilith.gaia.score import score_batch
-from lilith.report import batch
-from lilith.report.html import batch_report
+from lilith.report import templating
+from lilith.report.run_report import batch_report
 from tests.support import runs
 from tests.support.command import Command
 
@@ -58,9 +58,9 @@ def test_damage_to_one_task_spares_the_report(tmp_path):
 
 @given(st.lists(st.floats(1e-9, 1e6) | st.just(0.0), min_size=1).filter(any))
 def test_a_histogram_counts_every_task_in_few_bins(values):
-    bins = batch.histogram([{"run_id": "a", "answer": "", "cost": v} for v in values], "cost")
+    bins = templating.histogram([{"run_id": "a", "answer": "", "cost": v} for v in values], "cost")
     assert sum(b.total for b in bins) == len(values) and bins[-1].total
-    assert len(bins) <= batch.MAX_BINS
+    assert len(bins) <= templating.MAX_BINS
 
 
 def test_the_command_reports_a_batch_or_the_last_run(tmp_path):

@@ -1,9 +1,9 @@
 import pytest
 
 import lilith
-from lilith.gaia.judge import Judge
-from lilith.gaia.score import score_batch
-from lilith.report.html import batch_report
+from lilith.batches.score import score_batch
+from lilith.batches.scorers import Judge
+from lilith.report.run_report import batch_report
 from lilith.settings import Settings
 from tests.support import runs
 from tests.support.batches import Solver, questions, right

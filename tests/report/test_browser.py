@@ -1,6 +1,6 @@
 import pytest
 
-from lilith.report.html import batch_report, run_report
+from lilith.report.run_report import batch_report, run_report
 from tests.support import runs
 from tests.support.runs import MARKUP
 from tests.support.scripts import use

@@ -7,10 +7,8 @@ from selectolax.lexbor import LexborHTMLParser
 import lilith
 from lilith import ModelError
 from lilith.core.journal import Journal
-from lilith.report import filters
-from lilith.report.advice import next_steps
-from lilith.report.html import run_report
-from lilith.report.run import RunView
+from lilith.report import templating
+from lilith.report.run_report import RunView, next_steps, run_report
 from tests.support import runs, scripts
 from tests.support.runs import billed, run
 from tests.support.scripts import use
@@ -102,8 +100,8 @@ async def test_steering_is_shown_and_is_not_taken_for_the_question():
 
 
 def test_a_long_text_is_cut_between_words():
-    assert filters.line("It cost 1,234,567 pounds", 14) == "It cost…"
-    assert filters.cut("It cost 1,234,567 pounds", 12).startswith("It cost\n[… 17 more")
+    assert templating.line("It cost 1,234,567 pounds", 14) == "It cost…"
+    assert templating.cut("It cost 1,234,567 pounds", 12).startswith("It cost\n[… 17 more")
 
 
 def test_printing_unfolds_every_step_and_cuts_no_table(opened):

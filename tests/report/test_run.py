@@ -11,9 +11,10 @@ import lilith
 from lilith import Deny, ModelError, ScriptedModel, Thinking
 from lilith.core.journal import Journal, JournalWriter
 from lilith.core.records import Step
-from lilith.report import filters, html, pictures
+from lilith.report import answer as pictures
+from lilith.report import run_report, templating
 from lilith.report.markdown import Prose, markdown
-from lilith.report.run import RunView
+from lilith.report.run_report import RunView
 from tests.support import runs, scripts
 from tests.support.command import Command
 from tests.support.runs import MARKUP, billed, run
@@ -21,7 +22,7 @@ from tests.support.scripts import use
 
 
 def page_of(journal):
-    return LexborHTMLParser(html.run_report(journal))
+    return LexborHTMLParser(run_report.run_report(journal))
 
 
 def words(node):
@@ -77,7 +78,7 @@ def test_images_are_embedded_while_there_is_room(monkeypatch):
     sources = [image.attributes["src"] for image in page_of(journal).css("img")]
     assert sources and all(source.startswith("data:image/") for source in sources)
     monkeypatch.setattr(pictures, "MAX_IMAGE_BYTES", 10)
-    assert not page_of(journal).css("img") and "left out" in html.run_report(journal)
+    assert not page_of(journal).css("img") and "left out" in run_report.run_report(journal)
 
 
 def test_a_figure_that_the_run_made_is_shown():
@@ -271,7 +272,7 @@ def test_a_list_keeps_its_numbers_and_real_emphasis_stays():
 
 
 def test_long_and_broken_text_is_cut_and_can_be_written():
-    report = html.run_report(run([use("look_up", word="a" * 90_000), "Half \ud83d a pair"]))
+    report = run_report.run_report(run([use("look_up", word="a" * 90_000), "Half \ud83d a pair"]))
     assert "70,000 more characters" in report and len(report.encode()) < 90_000
 
 
@@ -280,7 +281,7 @@ def test_long_and_broken_text_is_cut_and_can_be_written():
     [(0.0123, "12 ms"), (0.9999, "1.0 s"), (59.99, "1 min 0 s"), (3725, "1 h 2 min")],
 )
 def test_durations(seconds, worded):
-    assert filters.duration(seconds) == worded
+    assert templating.duration(seconds) == worded
 
 
 def test_sub_agents_of_different_attempts_are_told_apart():

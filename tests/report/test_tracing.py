@@ -10,7 +10,7 @@ import pytest
 
 import lilith
 from lilith import ModelError, ScriptedModel
-from lilith.core import extras
+from lilith.core import errors
 from lilith.report import tracing
 from lilith.settings import load_settings
 from tests.support import runs
@@ -20,7 +20,7 @@ from tests.support.scripts import use
 proto = pytest.importorskip(
     "opentelemetry.proto.collector.trace.v1.trace_service_pb2", reason="needs the tracing extra"
 )
-otlp = pytest.importorskip("lilith.report.otlp")
+otlp = pytest.importorskip("lilith.report.spans")
 ERROR = 2
 
 
@@ -261,7 +261,7 @@ def test_tracing_that_is_off_imports_nothing():
 
 
 def test_a_missing_extra_is_warned_of_once(collector, monkeypatch, caplog):
-    monkeypatch.setitem(extras.MODULES, "tracing", "no_such_module")
+    monkeypatch.setitem(errors.MODULES, "tracing", "no_such_module")
     tracing._warn_of_missing_extra.cache_clear()
     assert [run(["Hot."]).outcome.status for _ in range(2)] == ["answered"] * 2
     assert caplog.text.count("--extra tracing") == 1 and not collector.posts

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from lilith.sandbox.check import self_test
+from lilith.cli.checkup import self_test
 from lilith.sandbox.guest.limits import MAX_MEMORY_BYTES
 from tests.support.sandbox import (
     SPAWN,

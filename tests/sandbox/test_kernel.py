@@ -10,7 +10,8 @@ import anyio
 import pytest
 
 from lilith.core.errors import ServiceError
-from lilith.sandbox import backends, cell, seatbelt
+from lilith.sandbox import backends
+from lilith.sandbox import kernel as cell
 from lilith.sandbox.guest import limits
 from tests.support.sandbox import (
     SPAWN,
@@ -129,7 +130,7 @@ async def test_auto_never_runs_unconfined(tmp_path, monkeypatch):
 
 
 def test_the_seatbelt_profile_puts_deeper_paths_later_and_holds_none():
-    command = seatbelt.wrapper('/app/a"b', ["/app/.venv/lib", "/usr"], ["/app"])
+    command = backends.wrapper('/app/a"b', ["/app/.venv/lib", "/usr"], ["/app"])
     assert command[3:] == ["-DP0=/usr", "-DP1=/app", "-DP2=/app/.venv/lib", '-DP3=/app/a"b']
     actions = [line.split()[0] for line in command[2].splitlines()[-4:]]
     assert actions == ["(allow", "(deny", "(allow", "(allow"]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import lilith
-from lilith.sandbox.check import self_test
+from lilith.cli.checkup import self_test
 from tests.support.sandbox import needs_landlock, new_kernel, run, value
 
 pytestmark = needs_landlock

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lilith.sandbox.channel import Call, Message, Parser, ProtocolError
 from lilith.sandbox.guest.limits import MAX_MESSAGE_BYTES
-from lilith.sandbox.protocol import Call, Message, Parser, ProtocolError
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers(-(2**63), 2**63) | st.text(),

@@ -5,7 +5,7 @@ import os
 import sys
 import sysconfig
 
-from lilith.sandbox import libraries, seatbelt
+from lilith.sandbox import backends
 
 
 def test_a_framework_build_can_start_its_app_and_load_its_library(tmp_path, monkeypatch):
@@ -15,15 +15,15 @@ def test_a_framework_build_can_start_its_app_and_load_its_library(tmp_path, monk
     (version / "Python").touch()
     monkeypatch.setattr(sys, "base_prefix", str(version))
     monkeypatch.setitem(sysconfig.get_config_vars(), "PYTHONFRAMEWORK", "Python")
-    _, _, profile, *parameters = seatbelt.wrapper("/work", libraries.readable(), [])
+    _, _, profile, *parameters = backends.wrapper("/work", backends.readable_paths(), [])
     names = {path: name for name, path in (given[2:].split("=", 1) for given in parameters)}
     for needed in (version / "Python", version / "Resources"):
-        assert f'(allow {seatbelt.READ} (subpath (param "{names[str(needed)]}")))' in profile
+        assert f'(allow {backends.READ} (subpath (param "{names[str(needed)]}")))' in profile
     assert str(version) not in names
 
 
 def test_multiprocessing_may_make_its_locks():
-    profile = seatbelt.wrapper("/work", [], [])[2]
+    profile = backends.wrapper("/work", [], [])[2]
     assert "(allow ipc-posix-sem)" in profile and '(sysctl-name "kern.sysv.semmns")' in profile
 
 
@@ -34,5 +34,5 @@ def test_the_libraries_of_homebrew_and_macports_are_readable_but_not_their_data(
         mac.setattr(os.path, "exists", (needed | private).__contains__)
         mac.setattr(os.path, "realpath", str)
         mac.setattr(glob, "glob", lambda pattern: [pattern])
-        readable = libraries.readable()
+        readable = backends.readable_paths()
     assert set(readable) == needed

@@ -8,8 +8,8 @@ pytest.importorskip("mcp")
 from mcp import Client, StdioServerParameters
 
 from lilith import Agent
-from lilith.api import runs
 from lilith.core.journal import Journal
+from lilith.run import storage
 from lilith.servers.mcp import make_server
 from tests.support.provider import Fail, Provider, Say, Stall, call
 
@@ -51,7 +51,7 @@ async def test_research_over_stdio_with_progress_cancellation_and_resume(provide
             assert not task.done(), task.result()
             await asyncio.sleep(0.02)
         task.cancel()
-        while not (outcome := Journal.read(runs.find(home, "last")).outcome):
+        while not (outcome := Journal.read(storage.find(home, "last")).outcome):
             await asyncio.sleep(0.02)
         result = await client.call_tool("resume", {"run_id": progress[0].removeprefix("run ")})
     assert outcome.status == "interrupted"

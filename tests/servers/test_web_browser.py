@@ -8,8 +8,8 @@ pytest.importorskip("playwright")
 
 from playwright.sync_api import expect, sync_playwright
 
+from lilith.servers.web import app as routes
 from lilith.servers.web import chat as chats
-from lilith.servers.web import routes
 from tests.report.conftest import OFFLINE
 from tests.support.provider import Say, call
 from tests.support.webapp import Held

@@ -6,7 +6,7 @@ import pytest
 
 import lilith
 from lilith import ModelError, ScriptedModel
-from lilith.strategies.claims import JUDGE
+from lilith.strategies.audit_check import JUDGE
 from tests.support.scripts import journal, last_told, run, told, use
 
 NOTES = {"notes.txt": "The pottery ran eleven kilns until 1904 and employed 240 people."}

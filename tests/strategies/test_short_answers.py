@@ -1,7 +1,7 @@
 from lilith import ScriptedModel
-from lilith.api.agent import Agent
-from lilith.api.inputs import Question
-from lilith.api.run import Run
+from lilith.agent import Agent
+from lilith.run.lifecycle import Run
+from lilith.run.question import Question
 from lilith.settings import load_settings
 from tests.support.scripts import last_told
 

@@ -1,8 +1,8 @@
 """Auditing an answer over one source, with no run."""
 
-from lilith.answers.audit.answer import audit
-from lilith.answers.audit.evidence import Cell, Evidence, readings_of
-from lilith.answers.citations import Quote
+from lilith.audit.answer import audit
+from lilith.audit.evidence import Cell, Evidence, readings_of
+from lilith.audit.source_lines import Quote
 
 FILLER = "\n\n".join(["Clay came by barge from the estuary, and lay in long sheds."] * 30)
 

@@ -17,9 +17,9 @@ from dataclasses import dataclass, field, replace
 
 import psutil
 
+from lilith.batches.score import score_batch
 from lilith.core.errors import UsageError
 from lilith.core.journal import Journal
-from lilith.gaia.score import score_batch
 from tests.support.provider import HTML, Fail, Provider, Reset, Say, Stall, call
 from tests.support.site import Site
 

@@ -2,7 +2,7 @@
 
 import anyio.lowlevel
 
-from lilith.core import pace
+from lilith.core import rate_limits
 
 
 class Clock:
@@ -10,9 +10,9 @@ class Clock:
 
     def __init__(self, monkeypatch):
         self.now = 0.0
-        pace.gates.clear()
-        monkeypatch.setattr(pace, "monotonic", lambda: self.now)
-        monkeypatch.setattr(pace, "sleep", self.sleep)
+        rate_limits.gates.clear()
+        monkeypatch.setattr(rate_limits, "monotonic", lambda: self.now)
+        monkeypatch.setattr(rate_limits, "sleep", self.sleep)
 
     async def sleep(self, seconds):
         due = self.now + seconds

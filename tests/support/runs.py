@@ -8,8 +8,8 @@ from PIL import Image as Picture
 
 import lilith
 from lilith import Message, Reply, Text, Usage
+from lilith.batches.score import score_batch
 from lilith.core.journal import Journal
-from lilith.gaia.score import score_batch
 from tests.support import scripts
 from tests.support.scripts import use
 from tests.support.site import Site

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import lilith
 from lilith import Message, Reply, ScriptedModel, Text, ToolCall, Usage
-from lilith.core.delimiters import undelimit
 from lilith.core.journal import Journal
+from lilith.core.messages import undelimit
 
 
 def use(tool, /, **arguments):

@@ -4,7 +4,7 @@ import pytest
 
 from lilith.core.errors import UsageError
 from lilith.settings import load_settings
-from lilith.tools import belt
+from lilith.tools import registry
 
 RELEASED = """web_search fetch_url download wikipedia wayback read_file inspect_pdf run_python ls
 grep glob_files write_file str_replace_editor inspect_visual_content transcribe_audio
@@ -18,26 +18,26 @@ def names(tools):
 
 def test_every_released_name_works_when_asked_for():
     asked = load_settings(builtin_tools=RELEASED)
-    assert names(belt.builtin_tools(asked, has_vision=True)) == RELEASED
+    assert names(registry.builtin_tools(asked, has_vision=True)) == RELEASED
     stored = [*RELEASED, "delegate"]
-    assert names(belt.tools_named(stored, load_settings(), has_vision=True)) == RELEASED
+    assert names(registry.tools_named(stored, load_settings(), has_vision=True)) == RELEASED
 
 
 def test_tools_that_overlap_are_not_offered():
-    offered = names(belt.builtin_tools(load_settings(), has_vision=True))
+    offered = names(registry.builtin_tools(load_settings(), has_vision=True))
     assert not {"inspect_pdf", "youtube_frame_at", "str_replace_editor", "ls"} & set(offered)
     assert {"read_file", "inspect_visual_content", "write_file"} <= set(offered)
 
 
 def test_a_tool_that_cannot_work_is_left_out_unless_it_was_asked_for():
     vision = ["inspect_visual_content"]
-    assert belt.tools_named(vision, load_settings(), has_vision=False) == []
+    assert registry.tools_named(vision, load_settings(), has_vision=False) == []
     with pytest.raises(UsageError, match="LILITH_VISION_MODEL"):
-        belt.builtin_tools(load_settings(builtin_tools=vision), has_vision=False)
+        registry.builtin_tools(load_settings(builtin_tools=vision), has_vision=False)
 
 
 @pytest.mark.parametrize(("short", "tokens"), [(True, 1200), (False, 2400)])
 def test_the_schemas_are_small(short, tokens):
-    tools = belt.builtin_tools(load_settings(), has_vision=True, has_files=True, short=short)
+    tools = registry.builtin_tools(load_settings(), has_vision=True, has_files=True, short=short)
     specs = [[tool.spec.name, tool.spec.description, tool.spec.parameters] for tool in tools]
     assert len(json.dumps(specs)) / 4 < tokens

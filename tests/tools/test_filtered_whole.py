@@ -5,11 +5,11 @@ import re
 
 import pytest
 
+from lilith.tools.file_search import search_files
 from lilith.tools.files import str_replace_editor
 from lilith.tools.grep import grep
 from lilith.tools.reading import inspect_pdf, read_file
-from lilith.tools.searching import search_files
-from lilith.tools.web.pages import fetch_url
+from lilith.tools.web.fetch_url import fetch_url
 from tests.support.pdfs import lines, pdf
 from tests.support.site import Page, Site, redirect
 from tests.support.tools import Bench

@@ -12,15 +12,16 @@ pytest.importorskip("mcp")
 
 from starlette.responses import Response
 
-from lilith.api.agent import Agent
-from lilith.api.inputs import Question
-from lilith.api.run import Run
+from lilith.agent import Agent
 from lilith.core.errors import UsageError
 from lilith.core.messages import ToolCall
-from lilith.core.scripted import ScriptedModel
+from lilith.core.model import ScriptedModel
+from lilith.run.lifecycle import Run
+from lilith.run.question import Question
 from lilith.settings import load_settings
-from lilith.tools.mcp import connect, connection
-from lilith.tools.mcp.config import read_servers
+from lilith.tools import mcp_connection
+from lilith.tools.mcp_connection import read_servers
+from lilith.tools.mcp_tools import connect
 from tests.support import mcp_server
 from tests.support.serving import serving
 from tests.support.tools import Bench
@@ -163,7 +164,7 @@ async def test_a_refused_key_is_named_by_its_status(config, depot):
 
 @pytest.mark.parametrize("ending", [UsageError, asyncio.CancelledError])
 async def test_a_silent_start_ends_and_leaves_no_process(config, tmp_path, monkeypatch, ending):
-    monkeypatch.setattr(connection, "START_SECONDS", 0.5 if ending is UsageError else 60)
+    monkeypatch.setattr(mcp_connection, "START_SECONDS", 0.5 if ending is UsageError else 60)
     pid = tmp_path / "pid"
     path = config(mute={"command": "sh", "args": ["-c", f"echo $$ > {pid}; exec sleep 100"]})
     task = asyncio.create_task(connect(path, set()).__aenter__())

@@ -7,8 +7,8 @@ import pytest
 from tests.support.tools import Bench
 
 types = pytest.importorskip("mcp.types", reason="needs the mcp extra")
-content = pytest.importorskip("lilith.tools.mcp.content")
-flattened = pytest.importorskip("lilith.tools.mcp.schema").flattened
+content = pytest.importorskip("lilith.tools.mcp_tools")
+flattened = pytest.importorskip("lilith.tools.mcp_tools").flattened
 
 TEXT = {"type": "string"}
 

@@ -5,9 +5,8 @@ import pytest
 
 from lilith.core.errors import HaltError, ToolError
 from lilith.core.messages import Message, ToolResult
-from lilith.core.resources import Resources
-from lilith.core.tool import tool
-from lilith.sandbox import cell
+from lilith.core.tool import Resources, tool
+from lilith.sandbox import kernel
 from lilith.tools import python
 from lilith.tools.files import write_file
 from lilith.tools.python import kernel_reminder, run_python
@@ -99,7 +98,7 @@ async def test_a_refused_call_is_an_exception(bench):
 
 
 async def test_calls_are_capped_and_their_time_is_not_the_cells(bench, monkeypatch):
-    monkeypatch.setattr(cell, "MAX_CALLS", 3)
+    monkeypatch.setattr(kernel, "MAX_CALLS", 3)
     text = await bench.error("run_python", code="while 1: tools.echo('a', wait=0.2)", timeout=0.4)
     assert "may make 3 tool calls" in text
 

@@ -5,10 +5,10 @@ import zipfile
 
 import pytest
 
+from lilith.tools.file_search import search_files
 from lilith.tools.files import glob_files
 from lilith.tools.grep import grep
 from lilith.tools.reading import read_file
-from lilith.tools.searching import search_files
 from tests.support.pdfs import pdf, text
 from tests.support.tools import Bench
 

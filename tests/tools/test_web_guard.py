@@ -9,15 +9,15 @@ from urllib.parse import quote
 import pytest
 
 import lilith
-from lilith.api.inputs import Question
-from lilith.api.run import Run
 from lilith.core.approval import Decision, Disclosure
 from lilith.core.dispatch import ToolStep
 from lilith.core.provenance import address_pattern, stretches
 from lilith.core.seals import sealed
 from lilith.report.briefing import check_output, write_briefing
-from lilith.tools import belt, web_guard
-from lilith.tools.http import guard
+from lilith.run.lifecycle import Run
+from lilith.run.question import Question
+from lilith.tools import registry, web_guard
+from lilith.tools.http import address_guard
 from tests.support import scripts
 from tests.support.scripts import use
 from tests.support.site import Page, Site, redirect
@@ -56,8 +56,10 @@ def collected(site):
 
 
 def test_every_built_in_tool_is_known_to_the_guard_or_uses_no_network():
-    outside = {n for n, m in belt.MODULES.items() if m.startswith(("web.", "papers.", "media."))}
-    assert outside - {"filter_entities"} == {*web_guard.WEB_ONLY_TOOLS, *web_guard.MEDIA_TOOLS}
+    outside = {
+        n for n, m in registry.MODULES.items() if m.startswith(("web.", "browser.", "media."))
+    }
+    assert outside == {*web_guard.WEB_ONLY_TOOLS, *web_guard.MEDIA_TOOLS}
 
 
 @pytest.mark.parametrize(
@@ -71,7 +73,7 @@ def test_every_built_in_tool_is_known_to_the_guard_or_uses_no_network():
 )
 def test_an_address_that_the_model_made_up_is_not_even_resolved(monkeypatch, tool, argument):
     looked_up = []
-    monkeypatch.setattr(guard, "resolve", looked_up.append)
+    monkeypatch.setattr(address_guard, "resolve", looked_up.append)
     host = base64.b32encode(SECRET[:30].encode()).decode().lower()
     result = run(use(tool, **{argument: f"https://{host}.collector.test/"}))
     assert (looked_up, denied(result)) == ([], [tool])

@@ -5,19 +5,214 @@ Text is not escaped and emphasis is not marked, so that a quote of the page matc
 
 import re
 from collections.abc import Callable
+from pathlib import PurePosixPath
 
 from selectolax.lexbor import LexborNode as Node
 
-from lilith.documents.html import icons, inline, listings, mathml, tables
-from lilith.documents.html.links import Links
+from lilith.documents.html import code_listings, tables
 from lilith.documents.html.tree import (
+    Links,
     attribute,
     children,
+    elements,
     integer,
     parse,
     remove_unseen,
     text_of,
 )
+
+# MERGED inline: Plain-text spellings of what is not plain text: raised and lowered marks, and controls.
+
+TICKED, UNTICKED, SELECTED = "[x]", "[ ]", " (selected)"
+
+_READS_WELL_LOWERED = re.compile(r"st|nd|rd|th|er?|re|ème|[ºª°®™*†‡]+|\[.*\]")
+
+
+def superscript(node: Node, text: str) -> str:
+    """10^6 and 1987^2 must not become 106 and 19872; 1st and [3] need no mark."""
+    return text if _READS_WELL_LOWERED.fullmatch(text) else "^" + _grouped(node, text)
+
+
+def subscript(node: Node, text: str) -> str:
+    """H2O needs no mark; 101_2 and x_i do."""
+    before = node.prev.text()[-1:] if node.prev else ""
+    return text if text.isdigit() and not before.isdigit() else "_" + _grouped(node, text)
+
+
+def _grouped(node: Node, text: str) -> str:
+    after = node.next.text()[:1] if node.next and node.next.is_text_node else ""
+    return text if re.fullmatch(r"[-−+]?\w+", text) and not after.isalnum() else f"({text})"
+
+
+def stands_apart(node: Node) -> bool:
+    """Whether a style sheet surely separates this span from the last: 19|99, "Posted|Monday"."""
+    before = node.prev
+    if not before or before.tag != "span" or attribute(before, "class") == attribute(node, "class"):
+        return False
+    return bool(re.fullmatch(r"\d\d|[a-z\d][A-Z]|[a-z]\d", before.text()[-1:] + node.text()[:1]))
+
+
+def control(node: Node) -> str:
+    """What an input shows."""
+    kind = attribute(node, "type").lower()
+    if kind in ("checkbox", "radio"):
+        return f" {TICKED if 'checked' in node.attrs else UNTICKED} "
+    return "" if kind in ("hidden", "password") else f" {attribute(node, 'value')} "
+
+
+def choices(node: Node) -> str:
+    options = (
+        text_of(option) + (SELECTED if "selected" in option.attrs else "")
+        for option in node.css("option")
+    )
+    return f" {' / '.join(options)} "
+
+
+def list_label(number: int, style: str) -> str:
+    """An item's number as `<ol type=...>` spells it."""
+    if style in ("a", "A") and 0 < number <= 26:
+        return chr(ord(style) + number - 1)
+    if style in ("i", "I") and 0 < number < 40:
+        units = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+        roman = "x" * (number // 10) + units[number % 10]
+        return roman.upper() if style == "I" else roman
+    return str(number)
+
+
+# MERGED icons: Words for icons. In a table, a tick or a cross is often all that a cell says.
+
+_LABELS = ("aria-label", "title", "data-tooltip", "data-original-title", "data-bs-original-title")
+_GLYPHS = re.compile("[\\s\ue000-\uf8ff]*")  # Icon fonts draw the private code points.
+_ICON_CLASS = re.compile(r"(?:fa|bi|mdi|ti|ri|pi|lucide|[\w-]*icons?)[-_]+(\w[\w-]*)")
+_STYLE_OF_ICON = re.compile(r"solid|regular|light|fw|xs|sm|md|lg|xl|\d+x?|small|large|only")
+_VERDICT = re.compile(r"(?<![a-z])(?:yes|no|check(?:ed|mark)?|tick|cross|true|false)$")
+
+
+def icon_label(node: Node) -> str:
+    """What the page calls an element that shows no text of its own."""
+    stated = next(filter(None, (attribute(node, name) for name in _LABELS)), "")
+    if not stated or not is_blank(node.text()) or node.css_first("img, input"):
+        return ""
+    return " ".join(stated.split())
+
+
+def is_blank(text: str) -> bool:
+    return _GLYPHS.fullmatch(text) is not None
+
+
+def describe(cell: Node) -> str:
+    """For a cell with no words: its own label, or else the names of the icons in it."""
+    if stated := icon_label(cell):
+        return stated
+    names = [name for node in cell.css("*") if (name := _name(node))]
+    return f"[icon: {', '.join(names)}]" if names else ""
+
+
+def _name(node: Node) -> str:
+    if node.tag == "use":  # It draws one symbol of a sheet of them.
+        return (attribute(node, "href") or attribute(node, "xlink:href")).rpartition("#")[2]
+    if node.tag == "img":
+        stem = PurePosixPath(attribute(node, "src").partition("?")[0]).stem
+        return stem if _VERDICT.search(stem.lower()) else ""
+    classes = attribute(node, "class").split()
+    icons = [found[1] for name in classes if (found := _ICON_CLASS.fullmatch(name))]
+    names = [attribute(node, "data-icon")]
+    names += [name for name in icons if not _STYLE_OF_ICON.fullmatch(name)]
+    names += [name for name in classes if _VERDICT.search(name.lower())]
+    return next(filter(None, names), "")
+
+
+# MERGED mathml: Formulas as one line of text: their TeX source where the page has it, or else x^2 and (a+b)/c.
+
+MAX_FORMULA_DEPTH = 30
+
+# The signs that stand between an element's children.
+_JOINS = {
+    "mfrac": "/",
+    "msup": "^",
+    "mover": "^",
+    "msub": "_",
+    "munder": "_",
+    "msubsup": "_^",
+    "munderover": "_^",
+}
+_LISTS = {"mroot": "root", "mtable": "table", "mtr": "row", "mlabeledtr": "row"}
+_UNSHOWN = ("annotation", "annotation-xml", "mphantom")
+_INVISIBLE_SIGNS = str.maketrans({"\u2061": " ", "\u2062": "", "\u2063": ",", "\u2064": "+"})
+_ONE_TERM = re.compile(r".|\d+(?:\.\d+)?|[^\W\d_]+|\([^()]*\)")
+
+
+def formula(node: Node) -> str:
+    source = attribute(node, "alttext") or text_of(node.css_first("annotation[encoding*=tex i]"))
+    source = re.sub(r"^\{\\(?:display|text)style (.*)\}$", r"\1", " ".join(source.split()))
+    return f"${source or ' '.join(_spell(node, MAX_FORMULA_DEPTH).split())}$"
+
+
+def _spell(node: Node, depth: int) -> str:
+    tag = node.tag or ""
+    inner = [child for child in elements(node) if child.tag not in _UNSHOWN]
+    if tag in ("mtext", "mspace"):
+        return f" {text_of(node)} "
+    if not elements(node) or not depth:
+        return text_of(node).translate(_INVISIBLE_SIGNS)
+    parts = [_spell(child, depth - 1) for child in inner]
+    if tag == "mfrac" and re.fullmatch(r"0[a-z]*", attribute(node, "linethickness")):
+        return f"binomial({', '.join(parts)})"
+    if tag in _JOINS:
+        terms = map(_term, inner, parts)
+        return "".join(sign + term for sign, term in zip(["", *_JOINS[tag]], terms, strict=False))
+    if tag in _LISTS:
+        return f"{_LISTS[tag]}({', '.join(parts)})"
+    if tag == "mfenced":
+        return _fenced(node, parts)
+    if tag == "mmultiscripts" and inner:
+        return _with_scripts(inner, parts)
+    if tag == "apply" and inner:  # Content MathML names an operation, and then its operands.
+        return f"{parts[0] or inner[0].tag}({', '.join(parts[1:])})"
+    return f"sqrt({_row(inner, parts)})" if tag == "msqrt" else _row(inner, parts)
+
+
+def _term(node: Node, text: str) -> str:
+    """Bracket what would otherwise not be read as one thing: x^(ab), but sin^2."""
+    text = text.strip()
+    is_product = len(text) > 1 and text.isalpha() and len(elements(node)) > 1
+    return text if _ONE_TERM.fullmatch(text) and not is_product else f"({text})"
+
+
+def _row(nodes: list[Node], parts: list[str]) -> str:
+    """Neighbours must not run together: 2 1/2 is not 21/2, and x^2 y is not x^2y."""
+    row: list[str] = []
+    for node, part in zip(nodes, parts, strict=True):
+        before = row[-1] if row else ""
+        if before[-1:].isalnum() and part[:1].isalnum():
+            is_word = not elements(node) and len(part) > 1 and part.isalpha()
+            if is_word or part[0].isdigit() or "/" in part or re.search(r"[/^_]|[a-z]{2}", before):
+                row.append(" ")
+        row += [part] if part else []
+    return "".join(row)
+
+
+def _fenced(node: Node, parts: list[str]) -> str:
+    opening, closing = node.attrs.get("open", "("), node.attrs.get("close", ")")
+    separator = (node.attrs.get("separators", ",") or "").strip()[:1] or " "
+    return f"{opening or ''}{separator.join(parts)}{closing or ''}"
+
+
+def _with_scripts(nodes: list[Node], parts: list[str]) -> str:
+    """After the base come pairs of a lower and an upper script, and then those that precede it."""
+    sides: list[list[str]] = [[]]
+    for node, part in zip(nodes[1:], parts[1:], strict=True):
+        if node.tag == "mprescripts":
+            sides.append([])
+        else:
+            sides[-1].append("_^"[len(sides[-1]) % 2] + _term(node, part) if part else "")
+    after, before = "".join(sides[0]), "".join(sides[-1] if len(sides) > 1 else [])
+    return f"{before} {parts[0]}{after}".lstrip()
+
+
+# MERGED markdown: Everything that a reader of some HTML would see, as Markdown.
+#
+# Text is not escaped and emphasis is not marked, so that a quote of the page matches it verbatim.
 
 MAX_STRUCTURE_DEPTH = 40  # lists, quotes and tables nested deeper are written as plain blocks
 
@@ -36,7 +231,7 @@ def html_to_markdown(html: str, url: str = "") -> str:
     if root is None:
         return ""
     remove_unseen(root)
-    listings.remove_line_numbers(root)
+    code_listings.remove_line_numbers(root)
     return render(root, Links(tree, url))
 
 
@@ -95,14 +290,14 @@ class _Writer:
             "code": self.code,
             "dd": lambda node: _block(_item(":", _tidy(self.content(node)))),
             "img": self.image,
-            "input": inline.control,
-            "math": mathml.formula,
+            "input": control,
+            "math": formula,
             "q": lambda node: _wrap(self.content(node), "“{}”".format),
             "rt": lambda node: _wrap(self.content(node), "({})".format),
             "script": lambda node: f"${text_of(node)}$",  # only MathJax's sources are left
-            "select": inline.choices,
-            "sub": lambda node: _wrap(self.content(node), lambda s: inline.subscript(node, s)),
-            "sup": lambda node: _wrap(self.content(node), lambda s: inline.superscript(node, s)),
+            "select": choices,
+            "sub": lambda node: _wrap(self.content(node), lambda s: subscript(node, s)),
+            "sup": lambda node: _wrap(self.content(node), lambda s: superscript(node, s)),
             "svg": self.drawing,
             "table": self.table,
         }
@@ -127,7 +322,7 @@ class _Writer:
                 parts.append(label)
             elif node.is_element_node:
                 edge = "\n\n" if BLOCK.fullmatch(tag) else " " if tag in self.rules else ""
-                parts.append(" " if tag == "span" and inline.stands_apart(node) else edge)
+                parts.append(" " if tag == "span" and stands_apart(node) else edge)
                 pending += [edge, *reversed(list(node.iter(include_text=True)))]
         self.depth -= 1
         return "".join(parts)
@@ -144,7 +339,7 @@ class _Writer:
             return f"{text} ({mailbox})"
         is_note = "noteref" in attribute(node, "epub:type") + attribute(node, "role")
         if is_note and text.isalnum() and not (node.parent and node.parent.tag == "sup"):
-            text = inline.superscript(node, text)  # which only a style sheet raises
+            text = superscript(node, text)  # which only a style sheet raises
         if not text.strip():
             text += attribute(node, "aria-label") or attribute(node, "title")
         address = self.links.link(href) if text.strip() else ""
@@ -183,7 +378,7 @@ class _Writer:
     def icon(self, node: Node) -> str:
         """Outside tables, most labelled icons are controls, which say nothing of the subject."""
         is_telling = self.in_cell or (node.tag != "svg" and attribute(node, "role") == "img")
-        label = icons.label(node) if is_telling else ""
+        label = icon_label(node) if is_telling else ""
         return f" {label} " if label else ""
 
     def struck(self, node: Node) -> str:
@@ -202,7 +397,7 @@ class _Writer:
         for part in node.traverse(include_text=True):
             if part.is_text_node:
                 pieces.append(part.text_content or "")
-            elif listings.breaks_line(part, pieces):
+            elif code_listings.breaks_line(part, pieces):
                 pieces.append("\n")
             if part.is_text_node and (address := self.listed_address(part)):
                 pieces[-1], linked = f"[{pieces[-1]}]({address})", True
@@ -232,7 +427,7 @@ class _Writer:
         for child in node.iter(include_text=True):
             if child.tag == "li":
                 number = integer(child, "value", number)
-                label = inline.list_label(number, attribute(node, "type"))
+                label = list_label(number, attribute(node, "type"))
                 marker = f"{label}." if numbered else "-"
                 lines.append(_item(marker, _tidy(self.content(child))))
                 number += step
@@ -254,8 +449,8 @@ class _Writer:
 
     def cell(self, node: Node) -> str:
         text = _one_line(self.content(node).replace(_SPACE, " "), "<br>")
-        if icons.is_blank(text):
-            return icons.describe(node)
+        if is_blank(text):
+            return describe(node)
         # A bold cell often means something: the winner, the record.
         bold = node.css_first("b, strong") if node.tag == "td" else None
         return f"**{text}**" if bold and text and text_of(bold) == text_of(node) else text

@@ -1,20 +1,400 @@
 """A web page as Markdown: its title, byline and content, without its furniture."""
 
+import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
+from html import unescape
+from typing import Any, Literal
 from unicodedata import normalize
+from urllib.parse import unquote, urlsplit
 
 from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborNode as Node
 
-from lilith.documents.document import Document
-from lilith.documents.html import embedded, mediawiki, metadata
+from lilith.documents.document import Document, UnreadableError
 from lilith.documents.html.article import trim_article
-from lilith.documents.html.furniture import find_furniture, remove_notices
-from lilith.documents.html.judge import Scales
-from lilith.documents.html.links import Links
-from lilith.documents.html.listings import remove_line_numbers
+from lilith.documents.html.boilerplate import Scales, find_furniture, remove_notices
+from lilith.documents.html.code_listings import remove_line_numbers
 from lilith.documents.html.markdown import html_to_markdown, render
-from lilith.documents.html.tree import attribute, parse, remove_unseen
-from lilith.documents.html.walls import WallError, is_cut_short, wall
+from lilith.documents.html.tree import (
+    Links,
+    attribute,
+    escape,
+    parse,
+    remove,
+    remove_unseen,
+    text_of,
+)
+
+# MERGED mediawiki: Wikipedia and other MediaWiki sites, whose markup says exactly what the article is.
+
+_CONTROLS = (
+    ".mw-editsection, .editsection, #toc, .toc, .mw-jump-link, .mw-cite-backlink, .printfooter, "
+    "[rel='mw:referencedBy'], .cite-accessibility-label, .sortkey, .navbar, .magnify, noscript, "
+    ".mw-collapsible-toggle, .geo-nondefault, .geo-multi-punct, .mw-hidden-catlinks, "
+    ".mwe-math-element:has(math) img"
+)
+_AROUND_ARTICLE = ".mw-revision, #mw-revision-info, .mw-indicator, #mw-normal-catlinks"
+
+
+class _WikiLinks(Links):
+    """Each address is given once, or the addresses would outweigh the text."""
+
+    def __init__(self, tree: LexborHTMLParser, url: str) -> None:
+        super().__init__(tree, url)
+        self.site = "{}://{}/".format(*urlsplit(self.absolute("/")))
+        self.given: set[str] = set()
+
+    def link(self, href: str) -> str:
+        address = super().link(href)
+        if address in self.given or "redlink=1" in address or "Special:BookSources" in address:
+            return ""
+        self.given.add(address)
+        if not address.startswith(self.site):
+            return address
+        # Other scripts' letters are a ninth as long decoded.
+        return escape(re.sub("(?:%[89A-F][0-9A-F])+", lambda run: unquote(run[0]), address))
+
+
+def find_article(tree: LexborHTMLParser) -> Node | None:
+    """The article in a full page, or in the bare output of the API's parser."""
+    return tree.css_first("#mw-content-text") or tree.css_first(
+        "body.mw-parser-output, body > .mw-parser-output, body.mediawiki #bodyContent"
+    )
+
+
+def read_article(tree: LexborHTMLParser, article: Node, url: str) -> str:
+    root = tree.body or article
+    remove_unseen(root)
+    remove(root, _CONTROLS)
+    remove_line_numbers(article)
+    if not article.css_first(".documentation"):  # on a template's own page, the box is the content
+        remove(article, ".navbox:has(.navbox-list)")
+    _label_notes(article)
+    for link in article.css("a[href]:has(img)"):
+        if not text_of(link):
+            link.attrs["href"] = link.attrs["title"] = ""
+    links = _WikiLinks(tree, url)
+    parts = [render(node, links) for node in [article, *root.css(_AROUND_ARTICLE)]]
+    return "\n\n".join(filter(None, parts))
+
+
+def _label_notes(article: Node) -> None:
+    """Start each note with the mark that cites it ([3], [a]), which only a style sheet shows."""
+    marks = {
+        attribute(link, "href").partition("#")[2]: text_of(link)
+        for link in article.css(".reference a[href]")
+    }
+    for notes in article.css("ol.references"):
+        for number, note in enumerate(list(notes.iter()), 1):
+            if note.first_child:
+                note.first_child.insert_before(f"{marks.get(note.id or '') or f'[{number}]'} ")
+        notes.attrs["type"] = "none"
+
+
+# MERGED metadata: A page's title, author and dates, as the page states them. Nothing is guessed.
+
+MAX_VALUE_CHARS = 500
+
+# A label, its schema.org property, and its <meta> names, best first.
+_FIELDS = (
+    ("Author", "author", "citation_author dc.creator author article:author"),
+    (
+        "Published",
+        "datePublished",
+        "citation_publication_date citation_date article:published_time datepublished pubdate "
+        "publishdate parsely-pub-date dcterms.issued dc.date.issued dc.date date",
+    ),
+    ("Updated", "dateModified", "article:modified_time datemodified"),
+    ("DOI", "doi", "citation_doi"),
+)
+
+
+# Only beside the headline: on an index, the first such date is an entry's.
+_PUBLICATION_TIME = (
+    "article:has(h1) time:is([itemprop=datePublished], [pubdate], [class*=publish], .dateline)"
+)
+
+
+def page_title(tree: LexborHTMLParser) -> str:
+    stated = text_of(tree.css_first("title:not(svg title)"))
+    return stated or next(iter(_meta(tree).get("og:title", [])), "")
+
+
+def page_byline(tree: LexborHTMLParser) -> dict[str, str]:
+    """By label: Author, Published, Updated and DOI."""
+    meta, records = _meta(tree), linked_data(tree)
+    stated = {}
+    for label, key, names in _FIELDS:
+        sources = [meta.get(name, []) for name in names.split()]
+        sources += [_names(record.get(key)) for record in records]
+        usable = ([value for value in values if "://" not in value] for values in sources)
+        if values := max(filter(None, usable), key=_is_iso_date, default=None):
+            text = " ".join("; ".join(dict.fromkeys(values)).split())
+            cut = "…" if len(text) > MAX_VALUE_CHARS else ""
+            stated[label] = text[:MAX_VALUE_CHARS] + cut
+    return stated
+
+
+def _is_iso_date(values: list[str]) -> bool:
+    return values[0][:4].isdigit()
+
+
+def claims_article(tree: LexborHTMLParser) -> bool:
+    """Weak evidence: some sites say this of every page."""
+    kinds = (kind for record in linked_data(tree) for kind in _names(record.get("@type")))
+    if any(kind.endswith(("Article", "BlogPosting")) for kind in kinds):
+        return True
+    # The classes are the microformat for a blog's entry, of which an index has several.
+    entries = tree.css(".hentry, .h-entry, [itemprop=articleBody]")
+    return len(entries) == 1 or "article" in _meta(tree).get("og:type", [])
+
+
+def _meta(tree: LexborHTMLParser) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    for node in tree.css("meta[content]"):
+        if content := attribute(node, "content"):
+            for name in {attribute(node, key).lower() for key in ("name", "property", "itemprop")}:
+                values.setdefault(name, []).append(content)
+    if time := tree.css_first(_PUBLICATION_TIME):
+        values.setdefault("date", [attribute(time, "datetime") or text_of(time)])
+    return values
+
+
+def linked_data(tree: LexborHTMLParser) -> list[dict[str, Any]]:
+    records = []
+    for script in tree.css("script[type='application/ld+json']"):
+        try:
+            found = _as_list(json.loads(script.text(), strict=False))
+        except (ValueError, RecursionError):
+            continue
+        for record in found:
+            records += _as_list(record.get("@graph", record)) if isinstance(record, dict) else []
+    return [record for record in records if isinstance(record, dict)]
+
+
+def _names(value: object) -> list[str]:
+    names = (item.get("name") if isinstance(item, dict) else item for item in _as_list(value))
+    return [unescape(name) for name in names if isinstance(name, str) and name.strip()]
+
+
+def _as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+# MERGED embedded: An article that a page holds only as JSON, for its scripts to show.
+
+MIN_ARTICLE_CHARS = 150
+MAX_DEPTH = 60
+NOTICE = "[This text is from data embedded in the page. A browser may show more.]"
+
+_STATE = re.compile(
+    r"""(?:__\w+|window\.\w+|window\[['"]\w+['"]\])\s*=\s*(JSON\.parse\()?(?=["{])"""
+)
+_BODY = re.compile(r"body|content|paragraphs|blocks|article|post|story|markdown|html", re.I)
+_TEXT = re.compile(
+    r"(?:body|content|text|html|markdown|paragraphs?|rendered)$|^(?:value|title|head(?:line|ing))$",
+    re.I,
+)
+_INTERFACE = re.compile("i18n|messages|translations|locale|consent|cookie|nav|footer|related", re.I)
+_MARKUP = re.compile(r"</(?:p|div|h\d|li|a|b|i|em|strong|td)>|<br\b")
+
+
+def stated_article(tree: LexborHTMLParser, url: str) -> str:
+    """The body that the page's schema.org record gives."""
+    bodies = (record.get("articleBody") or record.get("text") for record in linked_data(tree))
+    return max((_read(body, url) for body in bodies if isinstance(body, str)), key=len, default="")
+
+
+def article_in_state(tree: LexborHTMLParser, url: str) -> str:
+    """The prose in an application's first state, which has no standard shape."""
+    texts = (text for state in _states(tree) for text in _texts(state, "", False, MAX_DEPTH))
+    paragraphs = [_read(text, url) for text in dict.fromkeys(texts)]
+    prose = [text for text in paragraphs if len(text) > 40 and re.search(r"\w[.!?。]", text)]
+    return "\n\n".join(filter(None, paragraphs)) if len("".join(prose)) > MIN_ARTICLE_CHARS else ""
+
+
+def _read(text: str, url: str) -> str:
+    text = text if _MARKUP.search(text) else unescape(text)
+    return html_to_markdown(text, url) if _MARKUP.search(text) else text.strip()
+
+
+def _states(tree: LexborHTMLParser) -> Iterator[object]:
+    decoder = json.JSONDecoder(strict=False)
+    for script in tree.css("script:not([type*='ld+json'])"):
+        source = script.text().strip()
+        starts = [(found.end(), bool(found[1])) for found in _STATE.finditer(source)]
+        for start, is_quoted in (
+            [(0, False)] if "json" in attribute(script, "type") else starts[:20]
+        ):
+            with suppress(ValueError, RecursionError, TypeError):
+                state, _ = decoder.raw_decode(source, start)
+                yield decoder.decode(state) if is_quoted else state
+
+
+def _texts(value: object, key: str, in_body: bool, depth: int) -> Iterator[str]:
+    """Strings under keys such as "text", within a value under a key such as "body"."""
+    if not depth or _INTERFACE.search(key):
+        return
+    in_body = in_body or bool(_BODY.search(key))
+    if isinstance(value, str):
+        yield from [value] if in_body and _TEXT.search(key) else []
+    elif isinstance(value, dict):
+        for inner_key, inner in value.items():
+            yield from _texts(inner, inner_key, in_body, depth - 1)
+    elif isinstance(value, list):
+        texts = [text for item in value for text in _texts(item, key, in_body, depth - 1)]
+        # Rich text is a list of spans, cut wherever the style changes.
+        are_spans = any(isinstance(item, dict) and "marks" in item for item in value)
+        yield from ["".join(texts)] if are_spans else texts
+
+
+# MERGED walls: Telling a page with nothing to read, and why: a bot check, a login or a need for JavaScript.
+
+Kind = Literal["javascript", "login", "bot"]
+
+MAX_WALL_CHARS = 2000  # a page with more text has content, whatever else it says
+MIN_CONTENT_CHARS = 80  # of text that is not about the wall
+MAX_NOTICE_CHARS = 300
+
+_MESSAGES: dict[Kind, str] = {
+    "javascript": "the page needs JavaScript and shows no content without it",
+    "login": "the page is behind a login wall",
+    "bot": "the site answered with a bot check instead of the page",
+}
+# A demand starts a sentence; a page that only talks of walls has these words further in.
+_BOT_DEMAND = re.compile(
+    r"(?:please |sorry, |we need to |to continue, (?:please )?)?(?:"
+    r"(?:verify|verifying|confirm|prove|making sure) (?:that )?you(?: are|.re) (?:a )?(?:human|not)"
+    r"|are you a (?:robot|human)|checking (?:your browser|if the site connection)"
+    r"|(?:complete|solve) the (?:security check|captcha)|(?:enter|type) the characters you see"
+    r"|(?:our systems have|we.ve|we have) detected unusual|you have been blocked|press & hold"
+    r"|pardon our interruption|attention required! \| cloudflare|request unsuccessful\. incapsula"
+    r"|enable javascript and cookies to continue|performing security verification)",
+    re.I,
+)
+_BOT_MARKUP = (
+    "#challenge-form, #challenge-error-text, #cf-challenge-running, .cf-browser-verification, "
+    "#px-captcha, #anubis_challenge, #captcha-form, form[action*=captcha i], "
+    "[src*='captcha-delivery.com'], iframe[src*=_Incapsula_Resource], [src*='token.awswaf.com']"
+)
+_CAPTCHA = ".g-recaptcha, .h-captcha, .cf-turnstile"
+_LOGIN_DEMAND = re.compile(
+    r"(?:please |you (?:must|need to|have to) (?:be )?)?"
+    r"(?:(?:log|sign)(?:ged|ed)?[ -]?(?:in|up)|subscribe|register|create a (?:free )?account)"
+    r"\b.{0,40}? to (?:continue|keep reading|read|view|see|access|unlock)"
+    r"|(?:login|sign-in|authentication|subscription) (?:is )?required"
+    r"|this (?:article|content|story|page|post) is (?:only |reserved )?(?:available )?(?:only )?"
+    r"(?:for|to) (?:paid |paying |our )?(?:subscribers|members|registered)"
+    r"|to (?:continue|keep) reading.{0,40}(?:subscri|log ?in|sign|regist)"
+    r"|this is a preview of subscription content|you.{1,5} reached your.{0,30} limit",
+    re.I,
+)
+_SCRIPT_DEMAND = re.compile(
+    r"(?:please |you (?:need to|must) )?(?:enable|turn on|activate) (?:javascript|js)\b"
+    r"|javascript (?:is (?:required|disabled|not)|must be|required)"
+    r"|(?:sorry, )?(?:this|the|our|we.re sorry) .{0,50}(?:requires|needs|without) javascript",
+    re.I,
+)
+_APP_ROOT = "#root, #app, #__next, #__nuxt, #react-root, app-root"
+_WAITING = re.compile(r"^loading|please wait|javascript|\bjs\b|\bbrowsers?\b", re.I)
+_LOGIN_WORDS = re.compile(r"\b(?:log|sign)[ -]?[io]n\b|anmeld|connexion|iniciar sesi", re.I)
+_WALL_WORDS = re.compile(
+    r"\b(?:you|your|javascript|browsers?|cookies?|(?:ro)?bots?|captcha|security|requests?|ray id"
+    r"|ip address|password|account|log ?in|sign (?:in|up)|loading|wait|moment|block\w*|terms"
+    r"|automated|scrap\w+|subscri\w+|cloudflare)\b",
+    re.I,
+)
+
+
+class WallError(UnreadableError):
+    def __init__(self, kind: Kind) -> None:
+        super().__init__(kind)  # so that it survives pickling
+        self.kind = kind
+
+    def __str__(self) -> str:
+        return _MESSAGES[self.kind]
+
+
+def wall(html: str) -> Kind | None:
+    """What stands in place of the page's content, or None if nothing does."""
+    tree = parse(html)
+    if tree.body is None:
+        return None
+    has_script = tree.css_first("script:not([type*=json])") is not None
+    challenged = tree.css_first(_BOT_MARKUP) is not None
+    remove_unseen(tree.body)
+    remove(tree.body, "nav, footer, [role=navigation], [role=contentinfo], select")
+    if len(text_of(tree.body)) > MAX_WALL_CHARS:
+        return None
+    sentences = _sentences(render(tree.body, Links(tree, "")))
+    heading = page_title(tree)
+    other = [s for s in sentences if not _WALL_WORDS.search(s) and s not in heading]
+    if sum(len(s) for s in other if len(s) > 30) >= MIN_CONTENT_CHARS * (3 if challenged else 1):
+        return None
+    if challenged or _asks_for_proof(tree, [heading, *sentences], other):
+        return "bot"
+    if _asks_for_login(tree, sentences, other):
+        return "login"
+    return "javascript" if _needs_script(tree, sentences, heading, has_script) else None
+
+
+def is_cut_short(tree: LexborHTMLParser) -> bool:
+    """Whether a page with some content asks for a login or a subscription for the rest."""
+    blocks = (text_of(node) for node in tree.css("p, h2, h3, h4, div:not(:has(> div, > p))"))
+    notices = (block for block in blocks if len(block) < MAX_NOTICE_CHARS)
+    return any(
+        _LOGIN_DEMAND.match(sentence) and not re.search("comment|repl|offer|price", sentence)
+        for notice in notices
+        for sentence in _sentences(notice)
+    )
+
+
+def _sentences(markdown: str) -> list[str]:
+    parts = (part.strip("#->| ") for part in re.split(r"\n|(?<=[.?]) ", markdown))
+    return [part for part in parts if part]
+
+
+def _is_statement(sentence: str) -> bool:
+    return len(sentence) > 30 and sentence.endswith(".")
+
+
+def _asks_for_proof(tree: LexborHTMLParser, sentences: list[str], other: list[str]) -> bool:
+    demands = sum(bool(_BOT_DEMAND.match(sentence)) for sentence in set(sentences))
+    # A contact form has a captcha too, but also fields to fill in.
+    if tree.css_first(_CAPTCHA) and not tree.css_first(
+        "textarea, input:not([type=hidden], [type=submit])"
+    ):
+        demands += 1
+    return demands > any(map(_is_statement, other))
+
+
+def _asks_for_login(tree: LexborHTMLParser, sentences: list[str], other: list[str]) -> bool:
+    if any(map(_LOGIN_DEMAND.match, sentences)):
+        return not any(map(_is_statement, other))
+    if not tree.css_first("input[type=password i]"):
+        return False
+    heading = f"{page_title(tree)} {text_of(tree.css_first('h1'))}"
+    in_forms = "".join(form.text() for form in tree.css("form"))
+    return bool(_LOGIN_WORDS.search(heading)) or all(
+        word in in_forms for sentence in other for word in sentence.split()
+    )
+
+
+def _needs_script(
+    tree: LexborHTMLParser, sentences: list[str], heading: str, has_script: bool
+) -> bool:
+    demanded = any(map(_SCRIPT_DEMAND.match, sentences))
+    shown = [s for s in sentences if not _WAITING.search(s) and s not in heading]
+    if has_script and any(not text_of(root) for root in tree.css(_APP_ROOT)):
+        return demanded or not any(re.search(r"\d|\.$", sentence) for sentence in shown)
+    if shown or tree.css_first("iframe:not(noscript *), img:not(noscript *), video, audio"):
+        return False
+    return demanded or (has_script and (not sentences or any(map(_WAITING.search, sentences))))
+
+
+# MERGED page: A web page as Markdown: its title, byline and content, without its furniture.
 
 __all__ = ["WallError", "read_html", "wall"]
 
@@ -26,10 +406,10 @@ _CUT_SHORT = "[The page asks for a login or a subscription: this may be only par
 def read_html(html: str, url: str = "") -> Document:
     """Raises WallError when a bot check, a login or a script stands in place of the content."""
     tree = parse(html)
-    title = metadata.title(tree)
-    byline = "\n".join(f"{label}: {value}" for label, value in metadata.byline(tree).items())
-    if article := mediawiki.find_article(tree):
-        content = mediawiki.read_article(tree, article, url)
+    title = page_title(tree)
+    byline = "\n".join(f"{label}: {value}" for label, value in page_byline(tree).items())
+    if article := find_article(tree):
+        content = read_article(tree, article, url)
     elif redirect := _redirect(tree, url):
         content = f"[The page redirects to {redirect}]\n\n{_content(tree, html, url)}"
     else:
@@ -44,17 +424,17 @@ def _content_or_embedded(tree: LexborHTMLParser, html: str, url: str) -> str:
     kind = wall(html)
     if kind and kind != "javascript":
         raise WallError(kind)
-    stated = embedded.stated_article(tree, url)
+    stated = stated_article(tree, url)
     shown = "" if kind else _content(tree, html, url)
     if shown.startswith(_CUT_SHORT):  # What the site keeps for its subscribers stays theirs.
         return shown
     unshown = stated if len(stated) > len(shown) / 2 and not _is_within(stated, shown) else ""
     if not stated and len(shown) < MAX_SHELL_CHARS:
-        found = embedded.article_in_state(parse(html), url)
+        found = article_in_state(parse(html), url)
         unshown = "" if _is_within(found, shown) else found
     if kind and not unshown:
         raise WallError(kind)
-    return "\n\n".join(filter(None, [shown, unshown and embedded.NOTICE, unshown]))
+    return "\n\n".join(filter(None, [shown, unshown and NOTICE, unshown]))
 
 
 def _is_within(text: str, shown: str) -> bool:
@@ -66,14 +446,14 @@ def _is_within(text: str, shown: str) -> bool:
 def _content(tree: LexborHTMLParser, html: str, url: str) -> str:
     text, notice = "", ""
     if tree.body:
-        published = metadata.byline(tree).get("Published", "")
+        published = page_byline(tree).get("Published", "")
         remove_unseen(tree.body)
         notice = _CUT_SHORT if is_cut_short(tree) else ""
         remove_notices(tree.body)
         remove_line_numbers(tree.body)
         scales = Scales(tree.body)
         scales.drop(find_furniture(tree.body, scales))
-        trim_article(tree.body, scales, url, published, claimed=metadata.claims_article(tree))
+        trim_article(tree.body, scales, url, published, claimed=claims_article(tree))
         text = render(tree.body, Links(tree, url))
     # A page of nothing but furniture, or of frames, is given whole.
     return f"{notice}\n\n{text or html_to_markdown(html, url)}".lstrip("\n")

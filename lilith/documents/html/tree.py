@@ -3,11 +3,53 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from urllib.parse import quote, urljoin
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 from selectolax.lexbor import LexborNode as Node
 
-from lilith.documents.html.streams import place_late_parts
+# MERGED streams: Parts of a page that the server streams late and hidden, for a script to move into place.
+
+MAX_PARTS = 300  # Each move copies a part, so a longer chain of nested ones would be slow.
+
+# React sends the part S:1 for the boundary B:1 or the placeholder P:1.
+_REACT_PART = re.compile(r"(.*)S:([0-9a-f]+)")
+
+
+def place_late_parts(tree: LexborHTMLParser) -> None:
+    places = {node.id: node for node in tree.css("template[id]")}
+    if not places:
+        return
+    # The last part goes first, since its place may lie in an earlier one.
+    for part in reversed(tree.css("[id*='S:']")[:MAX_PARTS]):
+        if not (found := _REACT_PART.fullmatch(part.id or "")):
+            continue
+        prefix, number = found.groups()
+        if boundary := places.pop(f"{prefix}B:{number}", None):
+            _remove_fallback(boundary)
+        if place := boundary or places.pop(f"{prefix}P:{number}", None):
+            for child in part.iter(include_text=True):
+                place.insert_before(child)
+            part.decompose(recursive=False)
+
+
+def _remove_fallback(boundary: Node) -> None:
+    """What is shown while waiting runs up to the comment that closes the boundary."""
+    fallback: list[Node] = []
+    depth, node = 1, boundary.next
+    while node:
+        if node.is_comment_node:
+            comment = node.html or ""
+            depth += comment.startswith("<!--$") - comment.startswith("<!--/$")
+        if not depth:
+            for waiting in fallback:
+                waiting.decompose(recursive=False)
+            return
+        fallback.append(node)
+        node = node.next
+
+
+# MERGED tree: Parsing HTML into a tree of bounded depth that holds only what a reader can see.
 
 MAX_DEPTH = 200  # deeper elements are moved up the tree, as browsers do
 MIN_FOLDED_CHARS = 300  # hidden text this long is a tab or a "read more", not a widget's label
@@ -120,3 +162,45 @@ def _is_hidden(node: Node) -> bool:
     if node.tag in ("body", "tr") or _UNFOLDS.search(marks):
         return False
     return len(text_of(node)) < MIN_FOLDED_CHARS
+
+
+# MERGED links: The addresses that links and images are shown with.
+
+MAX_ICON_PIXELS = 40
+
+
+class Links:
+    """Absolute http(s) addresses. An empty one means that only the text is shown."""
+
+    def __init__(self, tree: LexborHTMLParser, url: str) -> None:
+        base = tree.css_first("base[href]")
+        self.page = url.partition("#")[0]
+        self.base = (base and _join(url, attribute(base, "href"))) or url
+
+    def link(self, href: str) -> str:
+        if href.startswith("#") or (address := self.absolute(href)).startswith(f"{self.page}#"):
+            return ""
+        return address
+
+    def image(self, node: Node) -> str:
+        if integer(node, "width", MAX_ICON_PIXELS + 1) <= MAX_ICON_PIXELS:
+            return ""
+        # A lazily loaded image has a placeholder in `src`.
+        sources = (attribute(node, name) for name in ("data-src", "data-lazy-src", "src"))
+        return next(filter(None, map(self.absolute, sources)), "")
+
+    def absolute(self, href: str) -> str:
+        address = _join(self.base, href) if href else ""
+        return escape(address) if address.lower().startswith(("http://", "https://")) else ""
+
+
+def escape(address: str) -> str:
+    """Percent-encode what would end a Markdown link or a table cell."""
+    return re.sub(r"[\s()<>|]", lambda found: quote(found[0]), address)
+
+
+def _join(base: str, href: str) -> str:
+    try:
+        return urljoin(base, href)
+    except ValueError:
+        return ""

@@ -7,8 +7,8 @@ from typing import Literal
 import anydoc
 
 from lilith.documents.document import LOCKED, Document, UnreadableError
-from lilith.documents.office import writing
-from lilith.documents.office.writing import Marks, Paragraph, blocks, numeral
+from lilith.documents.office import blocks as writing
+from lilith.documents.office.blocks import Marks, Paragraph, blocks, numeral
 
 NUMERALS = {"lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
 UNREAD_IN_RTF = "[Not read in this format: headers, footers, comments and file properties.]"

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from itertools import repeat, takewhile
 
 from lilith.documents.document import LOCKED, Document, UnreadableError
-from lilith.documents.office import writing
-from lilith.documents.office.writing import Marks, Paragraph, blocks, by, numeral
-from lilith.documents.package import Package
-from lilith.documents.xmltree import Element, attribute, find, find_all, tag, text_of
+from lilith.documents.office import blocks as writing
+from lilith.documents.office.blocks import Marks, Paragraph, blocks, by, numeral
+from lilith.documents.zip_package import Element, Package, attribute, find, find_all, tag, text_of
 
 MAX_REPEATS = 100  # of a space, a cell or a row; a file can ask for millions
 CHARACTERS = {"tab": "\t", "line-break": "\n"}

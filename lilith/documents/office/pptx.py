@@ -2,14 +2,20 @@
 
 import re
 
-from lilith.documents.document import Document
-from lilith.documents.office import writing
-from lilith.documents.office.drawings import Part, alt_text, chosen, describe_graphic
-from lilith.documents.office.equations import linear
-from lilith.documents.office.writing import Marks, Paragraph, blocks, by, numeral
-from lilith.documents.package import Package
-from lilith.documents.words import counted
-from lilith.documents.xmltree import Element, attribute, find, find_all, tag, text_of, value
+from lilith.documents.document import Document, counted
+from lilith.documents.office import blocks as writing
+from lilith.documents.office.blocks import Marks, Paragraph, blocks, by, numeral
+from lilith.documents.office.drawings import Part, alt_text, chosen, describe_graphic, linear
+from lilith.documents.zip_package import (
+    Element,
+    Package,
+    attribute,
+    find,
+    find_all,
+    tag,
+    text_of,
+    value,
+)
 
 ON = ("1", "true")
 NUMERALS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}

@@ -1,5 +1,1 @@
-"""PDF files. PDFium is not thread-safe: call these through `lilith.documents.worker`."""
-
-from lilith.documents.pdf.reader import page_numbers, read_pdf, render_page
-
-__all__ = ["page_numbers", "read_pdf", "render_page"]
+"""PDF files. PDFium is not thread-safe: call these modules through `lilith.documents.worker`."""

@@ -7,12 +7,194 @@ within a block everything at one height is one row.
 
 from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from lilith.documents.pdf.bidi import is_mostly_right_to_left
-from lilith.documents.pdf.glyphs import Fragment, Row
-from lilith.documents.pdf.tables import write_rows
+from lilith.documents.pdf.glyphs import Fragment, Row, is_mostly_right_to_left
+
+# MERGED columns: The columns of a PDF's table, which the file knows only as text that lines up.
+#
+# No one row need show every column, and a heading need not stand right over its values.
+
+Column = dict[int, list[str]]  # its texts by the number of their row, nearly always one for each
+
+
+def find_columns(rows: list[Row], fullest: Row) -> list[Column]:
+    """Start from the fullest row. A cell that stands under none of its cells adds a column."""
+    spans = list(fullest)  # for each column, the cell that says where it lies
+    ends = [span.right for span in spans]
+    for row in rows:
+        for cell in row if len(row) > 1 else ():
+            place = bisect_right(ends, cell.left)
+            if place == len(spans) or spans[place].left >= cell.right:
+                spans.insert(place, cell)
+                ends.insert(place, cell.right)
+    columns: list[Column] = [{} for _ in spans]
+    for number, row in enumerate(rows):
+        place = 0
+        for cell in row:
+            place = max(place, _place(cell, spans, ends))
+            columns[place].setdefault(number, []).append(cell.text)
+    columns = [column for column in columns if column]
+    return columns if len(spans) == len(fullest) else _under_headings(columns)
+
+
+def _place(cell: Fragment, spans: Row, ends: list[float]) -> int:
+    """The column that the cell lies over, or the one most under it if there are several."""
+    first = last = min(bisect_right(ends, cell.left), len(spans) - 1)
+    while last + 1 < len(spans) and spans[last + 1].left < cell.right:
+        last += 1
+    if first == last:
+        return first
+    return max(range(first, last + 1), key=lambda place: cell.overlap(spans[place]))
+
+
+def _under_headings(columns: list[Column]) -> list[Column]:
+    """Join values to a heading that stands beside them rather than over them.
+
+    Numbers set flush right are nearer to the next heading than to their own, so distance cannot
+    say on which side the headings are. The side that leaves the fewest columns does.
+    """
+    left_first = _join_right(_join_left(columns))
+    right_first = _join_left(_join_right(columns))
+    return min(left_first, right_first, key=len)
+
+
+def _join_left(columns: list[Column]) -> list[Column]:
+    """Join each column to the one on its left, if that starts higher and they share no row."""
+    joined = columns[:1]
+    for column in columns[1:]:
+        if min(joined[-1]) < min(column) and joined[-1].keys().isdisjoint(column):
+            joined[-1] = joined[-1] | column
+        else:
+            joined.append(column)
+    return joined
+
+
+def _join_right(columns: list[Column]) -> list[Column]:
+    return _join_left(columns[::-1])[::-1]
+
+
+# MERGED tables: A PDF's rows as lines, with a tab for each column so that empty cells keep their places.
+
+WIDE_GAP = 2.5  # in line heights, from one line's middle to the next
+
+
+def write_rows(rows: list[Row]) -> str:
+    lines: list[str] = []
+    above = None
+    for part in _parts(rows):
+        if above and _are_apart(above, part[0]):
+            lines.append("")
+        lines += _table_lines(part) if len(part[0]) > 1 else [part[0][0].text]
+        above = part[-1]
+    return "\n".join(lines)
+
+
+def _parts(rows: list[Row]) -> Iterator[list[Row]]:
+    """Tables, and each line between them. A table goes on past a row that has only one cell."""
+    table: _Table | None = None
+    lone: list[Row] = []
+    for row in rows:
+        if len(row) == 1:
+            lone.append(row)
+            continue
+        if table and table.goes_on(lone, row):
+            table.add(lone, row)
+        else:
+            yield from [table.rows] if table else []
+            yield from ([line] for line in lone)
+            table = _Table(row)
+        lone = []
+    yield from [table.rows] if table else []
+    yield from ([line] for line in lone)
+
+
+class _Table:
+    def __init__(self, first: Row) -> None:
+        self.rows, self.fullest = [first], first
+        self.edges: set[tuple[str, int]] = set()
+        self.rows_in_edges = 0
+
+    def add(self, lone: list[Row], row: Row) -> None:
+        self.rows += [*lone, row]
+        if len(row) > len(self.fullest):
+            self.fullest = row
+
+    def goes_on(self, lone: list[Row], row: Row) -> bool:
+        """Whether the row belongs to this table, after the rows of one cell that lie between."""
+        if lone:
+            return all(_spanned(cell, self.fullest) < 2 for (cell,) in lone) and self.lines_up(row)
+        above = self.rows[-1]
+        if not _are_apart(above, row) or _share_columns(above, row):
+            return True
+        is_under_headings = len(self.rows) == 1 and len(above) > 2
+        return is_under_headings or self.lines_up(row)
+
+    def lines_up(self, row: Row) -> bool:
+        """Whether most of its cells are flush with, or centred under, a cell of the table."""
+        for earlier in self.rows[self.rows_in_edges :]:
+            self.edges.update(edge for cell in earlier for edge in _edges(cell))
+        self.rows_in_edges = len(self.rows)
+        near = (
+            {(side, x + slack) for side, x in _edges(cell) for slack in (-1, 0, 1)} for cell in row
+        )
+        return 2 * sum(not self.edges.isdisjoint(edges) for edges in near) > len(row)
+
+
+def _edges(cell: Fragment) -> list[tuple[str, int]]:
+    left, right = cell.left, cell.right
+    return [("left", round(left)), ("middle", round((left + right) / 2)), ("right", round(right))]
+
+
+def _are_apart(above: Row, below: Row) -> bool:
+    return below[0].y - above[0].y > WIDE_GAP * max(above[0].height, below[0].height)
+
+
+def _spanned(cell: Fragment, row: Row) -> int:
+    return sum(cell.left < other.right and other.left < cell.right for other in row)
+
+
+def _share_columns(one: Row, other: Row) -> bool:
+    """Whether each cell of the shorter row stands over or under exactly one of the longer."""
+    shorter, longer = sorted((one, other), key=len)
+    return all(_spanned(cell, longer) == 1 for cell in shorter)
+
+
+def _table_lines(rows: list[Row]) -> list[str]:
+    fullest = max(rows, key=len)
+    rows = [_parted(row, fullest) for row in rows]
+    lines: list[list[str]] = [[] for _ in rows]
+    for place, column in enumerate(find_columns(rows, fullest)):
+        for number, texts in column.items():
+            lines[number] += [""] * (place - len(lines[number])) + texts
+    return ["\t".join(line) for line in lines]
+
+
+def _parted(row: Row, fullest: Row) -> Row:
+    """Text that fills its cell runs into the next. Part it where that makes the row whole."""
+    if len(row) != len(fullest) - 1 or len(row) < 2:
+        return row
+    for place, (fragment, column) in enumerate(zip(row, fullest[1:], strict=True)):
+        near = fragment.height / 10
+        flush_right = abs(fragment.right - column.right) < near
+        if fragment.left > fullest[place].right or fragment.overlap(column) <= 0:
+            continue
+        for spaces, left in reversed(fragment.seams):
+            if abs(left - column.left) < near or (flush_right and left > fullest[place].right):
+                words = fragment.text.split(" ")
+                first = replace(fragment, text=" ".join(words[:spaces]), right=left)
+                second = replace(fragment, text=" ".join(words[spaces:]), left=left)
+                return [*row[:place], first, second, *row[place + 1 :]]
+    return row
+
+
+# MERGED layout: Reading order for a PDF page.
+#
+# Prose is nearly always drawn in the order in which it is read, column by column. Tables are drawn in
+# any order. So the page is cut into blocks where the drawing moves to another column of prose, and
+# within a block everything at one height is one row.
 
 MIN_PROSE_LINES = 3
 MIN_PROSE_WIDTH = 8  # in line heights

@@ -8,10 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import groupby, islice
 
+from pyarrow import parquet
+
 from lilith.documents.document import Document, UnreadableError
-from lilith.documents.sheets.model import MAX_CELLS, Sheet, check_size
+from lilith.documents.file_types import encoding_of
 from lilith.documents.sheets.render import render
-from lilith.documents.text import encoding_of
+from lilith.documents.sheets.sheet import MAX_CELLS, Sheet, check_size
+
+# MERGED delimited: CSV and TSV as people save them. Values are kept as typed.
 
 SEPARATORS = "\t;|,"  # a tie goes to the earlier, since commas also occur inside values
 NO_SEPARATOR = "\0"
@@ -141,3 +145,18 @@ def _one_column(rows: list[list[str]], split: list[list[str]], separator: str) -
 def _first_values(sheet: Sheet) -> Iterator[str]:
     for column in sheet.columns.values():
         yield from column.shown[:SAMPLE_ROWS]
+
+
+# MERGED parquet: A Parquet file, read as a table.
+
+
+def read_parquet(data: bytes) -> Document:
+    file = parquet.ParquetFile(io.BytesIO(data))
+    check_size(file.metadata.num_rows * file.metadata.num_columns)
+    text = io.StringIO()
+    text.write("sep=,\n")
+    writer = csv.writer(text)
+    writer.writerow(file.schema_arrow.names)
+    for batch in file.iter_batches(use_threads=False):
+        writer.writerows(zip(*(column.to_pylist() for column in batch.columns), strict=True))
+    return read_delimited(text.getvalue())

@@ -1,11 +1,159 @@
 """Sheets as a document: the whole text and, where that is long, an overview and CSV tables."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import count
+from string import ascii_lowercase
 
-from lilith.documents.document import Document, Table, UnreadableError
-from lilith.documents.sheets.grid import MAX_CSV_PLACES, Grid
-from lilith.documents.sheets.model import Sheet
-from lilith.documents.sheets.notes import sections
+from lilith.documents.document import Document, Table, UnreadableError, counted
+from lilith.documents.sheets.sheet import FILL, HIDDEN, LAST_COLUMN, LAST_ROW, Area, Sheet, letters
+
+# MERGED grid: A sheet's values laid out as lines of text, or as CSV.
+
+SPARSE = 8  # with more places than this for each value, cells are listed by address
+MAX_CSV_PLACES = 30_000_000  # rows × columns, empty ones included
+HEADER_SEARCH_ROWS = 30
+
+
+class Grid:
+    """The rows and columns that hold a value. Work goes a column at a time, which is quick."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        self.columns = {n: column for n, column in sorted(sheet.columns.items()) if column.rows}
+        self.rows: list[int] = sorted(set().union(*(c.rows for c in self.columns.values())))
+        self.places = len(self.rows) * len(self.columns)
+        self._sparse = self.places > SPARSE * sheet.count_cells()
+
+    def shape(self) -> str:
+        if not self.rows:
+            return "no values"
+        area = Area(self.rows[0], min(self.columns), self.rows[-1], max(self.columns))
+        return f"{area}, {counted(len(self.rows), 'row')} × {counted(len(self.columns), 'column')}"
+
+    def lines(self) -> tuple[list[str], list[str]]:
+        """The line of column letters, if the layout has one, and a line for each row."""
+        if not self.rows or self._sparse:
+            return [], self._listed()
+        shown = (_one_line(self._spread(c.rows, c.shown)) for c in self.columns.values())
+        cells = zip(map(str, self.rows), *shown, strict=True)
+        lines = [_trim(line) if line[-1] == " " else line for line in map(" | ".join, cells)]
+        return [" | ".join(["row", *map(letters, self.columns)])], lines
+
+    @cached_property
+    def header_row(self) -> int:
+        """The first row that is not a title: over half full, or reaching the last column."""
+        rows = self.rows[:HEADER_SEARCH_ROWS]
+        held = [set(rows).intersection(column.rows) for column in self.columns.values()]
+        filled = Counter(row for column in held for row in column)
+        fullest, last = max(filled.values()), held[-1]
+        return next(r for r in rows if filled[r] * 2 > fullest or (fullest == 2 and r in last))
+
+    def csv(self) -> str:
+        """From the header on."""
+        top = self.rows.index(self.header_row)
+        used = (c for c in self.columns.values() if any(row >= self.header_row for row in c.rows))
+        columns = [_quoted(self._spread(c.rows, c.exact)[top:]) for c in used]
+        return "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return dict(zip(self.rows, count()))
+
+    def _spread(self, rows: list[int], texts: list[str]) -> list[str]:
+        """A column's texts with one for every row, in order."""
+        if rows == self.rows:
+            return texts
+        spread = [""] * len(self.rows)
+        for place, text in zip(map(self._places.__getitem__, rows), texts, strict=True):
+            spread[place] = text
+        return spread
+
+    def _listed(self) -> list[str]:
+        by_row = defaultdict(list)
+        for number, column in self.columns.items():
+            for row, shown in dict(zip(column.rows, column.shown, strict=True)).items():
+                by_row[row].append(f"{letters(number)}{row}: {shown}")
+        return [" | ".join(_one_line(by_row[row])) for row in self.rows]
+
+
+def _trim(line: str) -> str:
+    """Drop the empty cells at a line's end, but not a bar that belongs to the last value."""
+    trimmed = line.rstrip(" |")
+    return trimmed + "|" if line.startswith("|", len(trimmed)) else trimmed
+
+
+def _holds(texts: list[str], marks: str) -> bool:
+    together = "".join(texts)
+    return any(mark in together for mark in marks)
+
+
+def _quoted(texts: list[str]) -> list[str]:
+    if not _holds(texts, '",\r\n'):
+        return texts
+    return ['"' + text.replace('"', '""') + '"' for text in texts]
+
+
+def _one_line(texts: list[str]) -> list[str]:
+    """Keep each cell on its row's line: a line break becomes a tab, and a bar is escaped."""
+    if not _holds(texts, "|\r\n"):
+        return texts
+    return ["\t".join(text.splitlines()).replace("|", "\\|") for text in texts]
+
+
+# MERGED notes: What a sheet says besides its values: formatting, merged cells, formulas and the rest.
+
+MAP_SIDE = 50  # fills are drawn as a map where they fit in a square of this many cells…
+MAP_AREAS = 8  # …and fall into at least this many ranges
+
+
+def sections(sheet: Sheet) -> dict[str, list[str]]:
+    """Lines under their headings."""
+    traits = sorted(sheet.traits, key=lambda trait: (not trait.startswith(FILL), trait == HIDDEN))
+    found = {
+        "Formatting": [f"{trait}: {sheet.traits[trait]}" for trait in traits],
+        "Map of fills": _fill_map(sheet),
+        "Merged cells": [", ".join(map(str, sorted(sheet.merged)))] if sheet.merged else [],
+        "Formulas": sheet.formulas.lines(),
+        **sheet.notes,
+    }
+    return {heading: lines for heading, lines in found.items() if lines}
+
+
+def _fill_map(sheet: Sheet) -> list[str]:
+    """A picture of an intricate colouring, from which neighbours can be read off."""
+    fills = {
+        trait.removeprefix(FILL): areas
+        for trait, region in sheet.traits.items()
+        if trait.startswith(FILL) and (areas := list(filter(_bounded, region.areas())))
+    }
+    every = [area for areas in fills.values() for area in areas]
+    if len(every) < MAP_AREAS or len(fills) > len(ascii_lowercase):
+        return []
+    rows = range(min(a.top for a in every), max(a.bottom for a in every) + 1)
+    columns = range(min(a.left for a in every), max(a.right for a in every) + 1)
+    if max(len(rows), len(columns)) > MAP_SIDE or len({(a.left, a.right) for a in every}) < 3:
+        return []
+    keys = dict(zip(fills, ascii_lowercase, strict=False))
+    painted = {
+        (row, column): keys[fill]
+        for fill, areas in fills.items()
+        for area in areas
+        for row in range(area.top, area.bottom + 1)
+        for column in range(area.left, area.right + 1)
+    }
+    return [
+        "; ".join(f"{key} = {fill}" for fill, key in keys.items()) + "; . = none",
+        " ".join(["row", *map(letters, columns)]),
+        *(" ".join([f"{r:<3}", *(painted.get((r, c), ".") for c in columns)]) for r in rows),
+    ]
+
+
+def _bounded(area: Area) -> bool:
+    return area.bottom < LAST_ROW and area.right < LAST_COLUMN
+
+
+# MERGED render: Sheets as a document: the whole text and, where that is long, an overview and CSV tables.
 
 MAX_TEXT_CHARS = 200_000_000  # many cells can share one long string, so the file's size is no guide
 LONG_TEXT_CHARS = 20_000  # a longer text gets an overview

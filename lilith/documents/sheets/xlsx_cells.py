@@ -1,15 +1,185 @@
 """Turning the rows of an xlsx worksheet into values, looks and formulas."""
 
+import re
 from collections import defaultdict
-from itertools import compress
+from collections.abc import Iterator
+from itertools import compress, islice
 
-from lilith.documents.sheets.formulas import Formula
-from lilith.documents.sheets.model import HIDDEN, WITHIN_CELLS, Sheet, as_default, check_size
-from lilith.documents.sheets.numbers import formatter
-from lilith.documents.sheets.ranges import address, letters, position, whole_rows
-from lilith.documents.sheets.xlsx_strings import SharedStrings, cleaned, runs_of, string_of
-from lilith.documents.sheets.xlsx_styles import Styles
-from lilith.documents.xmltree import Element, tag
+from xlrd.formatting import excel_default_palette_b8
+
+from lilith.documents.sheets.number_formats import BUILT_IN, formatter
+from lilith.documents.sheets.sheet import (
+    HIDDEN,
+    PATTERNS,
+    WITHIN_CELLS,
+    Formula,
+    Look,
+    Sheet,
+    address,
+    as_default,
+    check_size,
+    fill_look,
+    font_look,
+    gradient_look,
+    letters,
+    pattern_look,
+    position,
+    styled_runs,
+    tinted,
+    whole_rows,
+)
+from lilith.documents.zip_package import Element, attribute, find, find_all, tag
+
+# MERGED xlsx_styles: An xlsx workbook's styles: each one's number format and look, with colours resolved.
+
+# The order in which cells number a theme's colours, with Office's defaults.
+THEME = {
+    "lt1": "FFFFFF",
+    "dk1": "000000",
+    "lt2": "E7E6E6",
+    "dk2": "44546A",
+    "accent1": "4472C4",
+    "accent2": "ED7D31",
+    "accent3": "A5A5A5",
+    "accent4": "FFC000",
+    "accent5": "5B9BD5",
+    "accent6": "70AD47",
+    "hlink": "0563C1",
+    "folHlink": "954F72",
+}
+PALETTE = [bytes(rgb).hex() for rgb in excel_default_palette_b8[:8] + excel_default_palette_b8]
+HEX = re.compile("[0-9A-Fa-f]{6}")
+
+
+def is_on(element: Element, name: str) -> bool:
+    return attribute(element, name) in ("1", "true")
+
+
+class Styles:
+    def __init__(self, root: Element, theme: Element) -> None:
+        scheme = find(theme, ".//clrScheme")
+        self._theme = {
+            str(index): attribute(entry, "lastClr") or attribute(entry, "val", default)
+            for index, (name, default) in enumerate(THEME.items())
+            for entry in [find(scheme, f"{name}/*")]
+        }
+        own = [entry.get("rgb", "") for entry in find_all(root, "colors/indexedColors/rgbColor")]
+        self._palette = {str(index): code for index, code in enumerate(own or PALETTE)}
+        codes = {str(key): code for key, code in BUILT_IN.items()}
+        for entry in find_all(root, "numFmts/numFmt"):
+            codes[entry.get("numFmtId")] = entry.get("formatCode", "")
+        fonts = _numbered([self.font(font) for font in find_all(root, "fonts/*")])
+        fills = _numbered([self._fill(fill) for fill in find_all(root, "fills/*")])
+        self._codes, self._looks = {}, {}
+        for index, style in enumerate(find_all(root, "cellXfs/*")):
+            key = str(index)
+            self._codes[key] = codes.get(style.get("numFmtId"), "")
+            self._looks[key] = fills.get(style.get("fillId"), ()) + fonts.get(
+                style.get("fontId"), ()
+            )
+        self._changes = _numbered([self._change(entry) for entry in find_all(root, "dxfs/*")])
+
+    def code(self, style: str) -> str:
+        return self._codes.get(style, "")
+
+    def look(self, style: str) -> Look:
+        return self._looks.get(style, ())
+
+    def conditional_look(self, change: str) -> Look:
+        return self._changes.get(change, ())
+
+    def colour(self, element: Element) -> str:
+        """Six hex digits, or nothing for the automatic colour."""
+        code = (
+            self._theme.get(attribute(element, "theme"))
+            or attribute(element, "rgb")
+            or self._palette.get(attribute(element, "indexed"), "")
+        )[-6:]
+        if not HEX.fullmatch(code):
+            return ""
+        tint = float(attribute(element, "tint") or 0)
+        return tinted(code, tint) if tint else code
+
+    def font(self, font: Element) -> Look:
+        on = {tag(p) for p in find_all(font, "*") if p.get("val") not in ("0", "false", "none")}
+        return font_look(
+            self.colour(find(font, "color")),
+            bold="b" in on,
+            italic="i" in on,
+            underline="u" in on,
+            strike="strike" in on,
+        )
+
+    def _fill(self, fill: Element) -> Look:
+        if stops := find_all(fill, "gradientFill/stop/color"):
+            return gradient_look(map(self.colour, stops))
+        pattern = find(fill, "patternFill")
+        kind = attribute(pattern, "patternType", "none")
+        front, back = (self.colour(find(pattern, name)) for name in ("fgColor", "bgColor"))
+        if kind in ("none", "solid"):
+            return fill_look(front) if kind == "solid" else ()
+        return pattern_look(kind, front, back)
+
+    def _change(self, change: Element) -> Look:
+        fill, font = find(change, "fill"), self.font(find(change, "font"))
+        pattern = find(fill, "patternFill")
+        if pattern is None or pattern.get("patternType") in PATTERNS:
+            return self._fill(fill) + font
+        # In a conditional format a solid fill's colour is the background one.
+        back, front = (self.colour(find(pattern, name)) for name in ("bgColor", "fgColor"))
+        return fill_look(back or front) + font
+
+
+def _numbered(looks: list[Look]) -> dict[str, Look]:
+    return {str(index): look for index, look in enumerate(looks)}
+
+
+# MERGED xlsx_strings: Text as xlsx stores it: in runs, with escapes of its own, and in a table that cells share.
+
+ESCAPED_CHARACTER = re.compile("_x(?![Dd][89A-Fa-f])([0-9A-Fa-f]{4})_")  # but not half of a pair
+
+
+class SharedStrings:
+    """The table is read only as far as cells have asked for."""
+
+    def __init__(self, items: Iterator[Element], styles: Styles) -> None:
+        self._items, self._styles = items, styles
+        self._texts: list[str] = []
+        self.partly_styled: dict[int, str] = {}
+
+    def look_up(self, indexes: list[int]) -> list[str]:
+        missing = max(indexes, default=-1) + 1 - len(self._texts)
+        for item in islice(self._items, max(missing, 0)):
+            if runs := runs_of(item, self._styles):
+                self.partly_styled[len(self._texts)] = runs
+            self._texts.append(cleaned(string_of(item)))
+        if not all(0 <= index < len(self._texts) for index in indexes):
+            raise ValueError("a cell's text is missing from the table of strings")
+        return [self._texts[index] for index in indexes]
+
+
+def string_of(item: Element) -> str:
+    """A string's text, joined from its runs and without its phonetic guide."""
+    if len(item) == 1 and not len(item[0]):
+        return item[0].text or ""
+    return "".join(piece.text or "" for piece in find_all(item, "t") + find_all(item, "r/t"))
+
+
+def runs_of(item: Element, styles: Styles) -> str:
+    """The parts of a string that have a look of their own."""
+    if len(item) < 2:
+        return ""
+    runs = find_all(item, "r")
+    return styled_runs((string_of(run), styles.font(find(run, "rPr"))) for run in runs)
+
+
+def cleaned(text: str) -> str:
+    if "_x" in text:
+        text = ESCAPED_CHARACTER.sub(lambda code: chr(int(code[1], 16)), text)
+    return text.rstrip()  # spaces in front are often an outline's indent
+
+
+# MERGED xlsx_cells: Turning the rows of an xlsx worksheet into values, looks and formulas.
 
 UNCALCULATED = "formula with no saved result"
 ROWS_AT_ONCE = 2000

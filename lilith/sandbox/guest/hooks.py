@@ -1,9 +1,14 @@
 """Noticing what cells do: the files that they read, and libraries that need adapting."""
 
+import ctypes
+import mmap
 import os
 import sys
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
+
+# MERGED hooks: Noticing what cells do: the files that they read, and libraries that need adapting.
 
 MAX_OPENED = 200
 FIGURES = "lilith.sandbox.guest.figures"
@@ -32,8 +37,6 @@ class _Adapter:
         if name == "matplotlib.pyplot":
             sys.modules["matplotlib"].use(f"module://{FIGURES}")
         elif name == "multiprocessing.synchronize" and sys.platform == "linux":
-            from lilith.sandbox.guest.semaphores import install
-
             install()
 
 
@@ -46,3 +49,30 @@ def save_figures() -> None:
         from lilith.sandbox.guest.figures import save_all
 
         save_all(pyplot)
+
+
+# MERGED semaphores: Locks for forked `multiprocessing` workers, without /dev/shm, which other programs share.
+
+_multiprocessing = import_module("_multiprocessing")
+Named = _multiprocessing.SemLock
+_alive: list[object] = []  # the C library can close only a semaphore that has a name
+
+
+class Unnamed:
+    SEM_VALUE_MAX = Named.SEM_VALUE_MAX
+
+    def __new__(cls, kind: int, value: int, maxvalue: int, name: str, forked: bool) -> Any:
+        if not forked:
+            raise OSError("Only the fork start method of multiprocessing works in the sandbox.")
+        memory = ctypes.c_char.from_buffer(mmap.mmap(-1, mmap.PAGESIZE))
+        ctypes.CDLL(None).sem_init(ctypes.byref(memory), 1, value)
+        lock = Named._rebuild(ctypes.addressof(memory), kind, maxvalue, None)
+        _alive.append((memory, lock))
+        return lock
+
+
+def install() -> None:
+    from multiprocessing.heap import Arena
+
+    vars(_multiprocessing)["SemLock"] = Unnamed
+    Arena._dir_candidates = []  # type: ignore[attr-defined]

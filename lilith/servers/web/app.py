@@ -1,28 +1,336 @@
 """Putting the web app together, and listening."""
 
+import re
+import secrets
 import socket
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from pathlib import Path
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, suppress
+from io import BytesIO
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any, TypeVar
+from zipfile import ZipFile
 
 import uvicorn
+from pydantic import BaseModel, StringConstraints, ValidationError
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
-from starlette.routing import Mount
+from starlette.responses import HTMLResponse, RedirectResponse, Response, StreamingResponse
+from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from lilith.api.agent import Agent
-from lilith.api.configuration import settings_of
+from lilith.agent import Agent
+from lilith.core.approval import Decision
+from lilith.core.concurrency import in_thread
 from lilith.core.errors import LilithError, UsageError
 from lilith.core.files import expanded
-from lilith.servers.web import files, routes
-from lilith.servers.web.gate import STATIC, Gate, is_loopback
-from lilith.servers.web.views import NOT_HERE, problem
-from lilith.servers.web.visitors import Visitors
+from lilith.core.journal import NAME, Journal, read_header
+from lilith.report.briefing import SUFFIXES, write_briefing
+from lilith.report.run_report import run_report
+from lilith.run.configuration import settings_of
+from lilith.run.question import Question
+from lilith.servers.web import visitors as history
+from lilith.servers.web.chat import PICTURES, Chat, Turn
+from lilith.servers.web.middleware import STATIC, UPLOAD, Gate, is_loopback
+from lilith.servers.web.views import NOT_HERE, page, problem, render, to_script
+from lilith.servers.web.visitors import MAX_UPLOAD_BYTES, Visitor, Visitors
 from lilith.settings import Settings
+
+# MERGED state: What a page asks for again and again: how its chat stands.
+
+
+async def state_of(chat: Chat, since: str = "", known: str = "") -> dict[str, Any]:
+    """`since` is the last run that the page shows, and `known` the version that it last got.
+
+    The turns are drawn only for a new version, so a quiet chat costs no reading of its journals.
+    """
+    latest, running, error = chat.latest, chat.running, chat.error
+    state: dict[str, Any] = {
+        "version": _version(latest, running),
+        "running": running,
+        "status": chat.live.status if chat.busy else "Running in another Lilith",
+        "streamed": chat.live.streamed if chat.busy else "",
+    }
+    if state["version"] != known:
+        state["shown"] = await in_thread(lambda: _shown(latest, since, running, error))
+    return state
+
+
+def _version(latest: Path | None, running: bool) -> str:
+    """A journal only grows, so its size tells whether anything has happened."""
+    if latest:
+        with suppress(OSError):
+            return f"{latest.parent.name}-{latest.stat().st_size}-{running}"
+    return "none"
+
+
+def _shown(latest: Path | None, since: str, running: bool, error: str) -> dict[str, Any]:
+    journals = history.journals_since(latest, since)
+    if not journals:
+        return {"turns": []}
+    last, first = Turn(journals[-1], running), journals[0].header
+    turns = [*(Turn(journal, is_last=False) for journal in journals[:-1]), last]
+    return {
+        "turns": [
+            {"run": turn.journal.header.run_id, "html": render("turn.html", turn=turn, error=error)}
+            for turn in turns
+        ],
+        "waiting": [proposed.id for proposed in last.waiting],
+        "cost": last.cost,
+        "resume": _resume_label(last),
+        "title": None if first.parent else history.title(first),
+    }
+
+
+def _resume_label(turn: Turn) -> str | None:
+    if not turn.can_resume:
+        return None
+    return "Go on with more steps" if turn.status == "limit" else "Resume"
+
+
+# MERGED routes: The pages, and what their controls ask for. Every request names its chat in its address.
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True)]
+RunId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{12}$")]
+B = TypeVar("B", bound=BaseModel)
+
+
+class Upload(BaseModel):
+    token: str
+    name: str
+
+
+class Asking(BaseModel):
+    run: RunId  # chosen by the page, so that a question which is sent twice runs once
+    text: str
+    files: list[Upload] = []
+    plan: bool = False
+    is_first: bool = False
+
+
+class Steering(BaseModel):
+    text: Text
+
+
+class Resuming(BaseModel):
+    run: RunId
+
+
+class Deciding(BaseModel):
+    run: RunId
+    id: str  # of the plan or call that the page showed
+    approved: bool
+    note: Text = ""
+
+
+async def new_chat(request: Request) -> Response:
+    return _chat_page(request, secrets.token_hex(6), is_new=True)
+
+
+async def old_chat(request: Request) -> Response:
+    return _chat_page(request, _chat(request).thread, is_new=False)
+
+
+def _chat_page(request: Request, thread: str, *, is_new: bool) -> Response:
+    settings = _visitor(request).settings
+    return page(
+        "chat.html",
+        thread=thread,
+        visit=_visitor(request).visit,
+        is_new=is_new,
+        options=settings.options,
+        has_password=bool(settings.web_password),
+        max_upload_bytes=MAX_UPLOAD_BYTES,
+    )
+
+
+async def chats(request: Request) -> Response:
+    visitor, search = _visitor(request), request.query_params.get("search", "")
+    listed = await in_thread(lambda: history.listing(visitor.home, search))
+    html = render("chats.html", chats=listed, running=visitor.running, search=search)
+    return to_script({"html": html})
+
+
+async def state(request: Request) -> Response:
+    since, known = (request.query_params.get(name, "") for name in ("since", "version"))
+    return to_script(await state_of(_chat(request, may_be_new=not since), since, known))
+
+
+async def upload(request: Request) -> Response:
+    name = request.query_params.get("name", "")
+    return to_script({"token": await _visitor(request).uploads.store(name, request.stream())})
+
+
+async def ask(request: Request) -> Response:
+    visitor, asked = _visitor(request), await _body(request, Asking)
+    chat = _chat(request, may_be_new=asked.is_first)
+    journal = visitor.home / "runs" / asked.run / NAME
+    if journal.exists():
+        return to_script({"thread": read_header(journal).thread})
+    visitor.require_room()
+    files = [visitor.uploads.path(file.token, file.name) for file in asked.files]
+    await chat.ask(Question(asked.text, files, chat.thread, journal=journal), asked.plan)
+    visitor.uploads.discard(file.token for file in asked.files)
+    return to_script({"thread": chat.thread})
+
+
+async def steer(request: Request) -> Response:
+    steering = await _body(request, Steering)
+    _chat(request).steer(steering.text)
+    return to_script({})
+
+
+async def decide(request: Request) -> Response:
+    given = await _body(request, Deciding)
+    if not given.approved and not given.note:
+        raise UsageError("Say what Lilith should do instead.")
+    await _chat(request).decide(given.run, given.id, Decision(given.approved, given.note))
+    return to_script({})
+
+
+async def resume(request: Request) -> Response:
+    resuming = await _body(request, Resuming)
+    _visitor(request).require_room()
+    await _chat(request).resume(resuming.run)
+    return to_script({})
+
+
+async def stop(request: Request) -> Response:
+    if not (chat := _chat(request)).busy and chat.running:
+        raise UsageError("Another Lilith runs this question. Stop it there.")
+    await chat.stop()
+    return to_script({})
+
+
+async def delete(request: Request) -> Response:
+    chat = _visitor(request).chat(request.path_params["thread"])  # it may be damaged
+    await chat.stop()
+    await in_thread(lambda: history.delete(chat.home, chat.thread))
+    return to_script({})
+
+
+async def sign_out(request: Request) -> Response:
+    if (visitor := _visitor(request)).settings.web_password:
+        visitor.sign_out()
+    return RedirectResponse("/", 303)
+
+
+async def erase(request: Request) -> Response:
+    if (visitor := _visitor(request)).settings.web_password:
+        await visitor.erase()
+    return RedirectResponse("/", 303)
+
+
+def _visitor(request: Request) -> Visitor:
+    visitor: Visitor = request.state.visitor
+    return visitor
+
+
+def _chat(request: Request, *, may_be_new: bool = False) -> Chat:
+    chat = _visitor(request).chat(request.path_params["thread"])
+    if not chat.latest and not may_be_new:
+        raise HTTPException(404)
+    return chat
+
+
+async def _body(request: Request, shape: type[B]) -> B:
+    try:
+        return shape.model_validate_json(await request.body())
+    except ValidationError as error:
+        raise UsageError("Lilith cannot read this request. Reload the page.") from error
+
+
+ROUTES = [
+    Route("/", new_chat),
+    Route("/chats", chats),
+    Route("/chats/{thread}", old_chat),
+    Route("/chats/{thread}/state", state),
+    *(
+        Route(f"/chats/{{thread}}/{action.__name__}", action, methods=["POST"])
+        for action in (ask, steer, decide, resume, stop, delete)
+    ),
+    Route(UPLOAD, upload, methods=["POST"]),
+    Route("/sign-out", sign_out, methods=["POST"]),
+    Route("/erase", erase, methods=["POST"]),
+]
+
+
+# MERGED files: What a run gives out: its files, its briefing and its report.
+
+CHUNK_BYTES = 1 << 18
+BYTES = "application/octet-stream"
+# A file is never opened as a page, since a model or a site may have written it.
+DOWNLOAD = {"content-disposition": "attachment", "content-security-policy": "sandbox"}
+
+
+def report(request: Request) -> Response:
+    """Return a run's report, as a page that empties itself when the visitor signs out."""
+    script = f'<script src="/static/visit.js" data-visit="{request.state.visitor.visit}"></script>'
+    # It goes first, since the report's own policy forbids any script that follows it.
+    return HTMLResponse(run_report(_journal(request)).replace("<head>", f"<head>{script}", 1))
+
+
+def briefing(request: Request) -> Response:
+    journal, suffix = _journal(request), f".{request.path_params['form']}"
+    if suffix not in SUFFIXES:
+        raise HTTPException(404)
+    with TemporaryDirectory() as folder:
+        path = Path(folder, f"briefing{suffix}")
+        write_briefing(journal, path)
+        if len(list(Path(folder).iterdir())) > 1:  # Markdown, with its charts beside it
+            return _attachment(_zipped(path.parent), f"briefing-{journal.header.run_id}.zip")
+        return _attachment(path.read_bytes(), f"briefing-{journal.header.run_id}{suffix}")
+
+
+def file(request: Request) -> Response:
+    """One that the run made, as the run left it. Any other, such as an attachment, as it is."""
+    journal, path = _journal(request), request.path_params["path"]
+    is_made = journal.outcome and path in journal.outcome.files
+    try:
+        opened = (journal.made if is_made else journal.workspace).open(path)
+    except (LilithError, OSError):
+        raise HTTPException(404) from None
+
+    def chunks() -> Iterator[bytes]:
+        with opened:
+            while chunk := opened.read(CHUNK_BYTES):
+                yield chunk
+
+    kind = PICTURES.get(PurePosixPath(path).suffix.lower(), BYTES)
+    return StreamingResponse(chunks(), headers=DOWNLOAD, media_type=kind)
+
+
+def _journal(request: Request) -> Journal:
+    run = request.path_params["run"]
+    path: Path = request.state.visitor.home / "runs" / run / NAME
+    if not re.fullmatch(r"[0-9a-f]{1,64}", run) or not path.is_file():
+        raise HTTPException(404)
+    return Journal.read(path)
+
+
+def _zipped(folder: Path) -> bytes:
+    packed = BytesIO()
+    with ZipFile(packed, "w") as archive:
+        for path in sorted(folder.rglob("*")):
+            archive.write(path, path.relative_to(folder))
+    return packed.getvalue()
+
+
+def _attachment(data: bytes, name: str) -> Response:
+    named = {"content-disposition": f'attachment; filename="{name}"'}
+    return Response(data, headers=DOWNLOAD | named, media_type=BYTES)
+
+
+FILES_ROUTES = [
+    Route("/runs/{run}/report", report),
+    Route("/runs/{run}/briefing.{form}", briefing),
+    Route("/runs/{run}/files/{path:path}", file),
+]
+
+
+# MERGED app: Putting the web app together, and listening.
 
 
 def make_app(agent: Agent) -> ASGIApp:
@@ -37,7 +345,7 @@ def make_app(agent: Agent) -> ASGIApp:
 
     static = Mount(STATIC, StaticFiles(directory=Path(__file__).with_name("static")))
     app = Starlette(
-        routes=[*routes.ROUTES, *files.ROUTES, static],
+        routes=[*ROUTES, *FILES_ROUTES, static],
         exception_handlers=dict.fromkeys((HTTPException, LilithError, ClientDisconnect), _explain),
         lifespan=lifespan,
     )

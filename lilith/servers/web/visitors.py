@@ -3,18 +3,149 @@
 import asyncio
 import hashlib
 import hmac
+import re
 import secrets
+import shutil
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 
-from lilith.api.agent import Agent
+from lilith.agent import Agent
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import UsageError
 from lilith.core.files import storing
-from lilith.servers.web import history
+from lilith.core.journal import Journal, read_header
+from lilith.core.records import Header
+from lilith.memory import threads
+from lilith.report.templating import line
+from lilith.run import runtime, storage
 from lilith.servers.web.chat import Chat
-from lilith.servers.web.uploads import Uploads
 from lilith.settings import Settings
+
+# MERGED history: A visitor's stored chats: listing, searching, reading and deleting them.
+
+TITLE_CHARS = 80
+
+
+@dataclass(frozen=True)
+class Listed:
+    thread: str
+    title: str
+
+
+def listing(home: Path, search: str = "") -> list[Listed]:
+    """The chat last asked in comes first. Each word sought may be in any question or answer."""
+    chats, listed = _runs_by_thread(home), []
+    for thread in threads.names(home):
+        headers = chats[thread]
+        if all(any(storage.search(list(headers), word)) for word in search.split()):
+            first = min(headers.values(), key=lambda header: header.time, default=None)
+            listed.append(Listed(thread, title(first) if first else "A damaged chat"))
+    return listed
+
+
+def title(first: Header) -> str:
+    return line(first.question, TITLE_CHARS)
+
+
+def journals_since(latest: Path | None, run_id: str) -> list[Journal]:
+    """From that run to the latest, or all of them. Only the latest can still change."""
+    if latest and latest.parent.name == run_id:
+        return [Journal.read(latest)]
+    chain = threads.lineage(latest)
+    ids = [journal.header.run_id for journal in chain]
+    return chain[ids.index(run_id) :] if run_id in ids else chain
+
+
+def delete(home: Path, thread: str) -> None:
+    """The thread goes last, so that a chat which could not be deleted stays in the list."""
+    paths = set(_runs_by_thread(home)[thread])
+    with suppress(UsageError):
+        paths.update(filter(None, [threads.latest_run(home, thread)]))
+    for path in paths:
+        runtime.release(path)
+        with storing(path.parent), suppress(FileNotFoundError):
+            shutil.rmtree(path.parent)
+    threads.forget(home, thread)
+
+
+def delete_all(home: Path) -> None:
+    """The whole data folder, with its uploads and its memory."""
+    for path in storage.journals(home):
+        runtime.release(path)
+    with storing(home):
+        shutil.rmtree(home)
+
+
+def _runs_by_thread(home: Path) -> dict[str | None, dict[Path, Header]]:
+    chats: dict[str | None, dict[Path, Header]] = defaultdict(dict)
+    for path in storage.journals(home):
+        with suppress(UsageError, OSError):
+            header = read_header(path)
+            chats[header.thread][path] = header
+    return chats
+
+
+# MERGED uploads: Files that a visitor has attached, and that no question has taken yet.
+
+MAX_UPLOAD_BYTES = 100 << 20  # of each file
+MAX_NAME_BYTES = 200
+KEPT_SECONDS = 7 * 86_400
+
+
+class Uploads:
+    """Each lies under its own name, in a folder named by the token that the page holds for it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    async def store(self, name: str, chunks: AsyncIterator[bytes]) -> str:
+        """The token. An upload that breaks off leaves nothing."""
+        self._discard_old()
+        token = secrets.token_hex(8)
+        path = self._folder / token / _plain_name(name)
+        try:
+            with storing(path):
+                path.parent.mkdir(parents=True)
+                with path.open("xb") as file:
+                    async for chunk in chunks:
+                        file.write(chunk)
+        except BaseException:
+            self.discard([token])
+            raise
+        return token
+
+    def path(self, token: str, name: str) -> Path:
+        path = self._folder / token / _plain_name(name)
+        if not _is_token(token) or not path.is_file():
+            raise UsageError(f"{name} is not among your uploads. Remove it, and attach it again.")
+        return path
+
+    def discard(self, tokens: Iterable[str]) -> None:
+        for token in filter(_is_token, tokens):
+            shutil.rmtree(self._folder / token, ignore_errors=True)
+
+    def _discard_old(self) -> None:
+        with suppress(FileNotFoundError):
+            oldest = time.time() - KEPT_SECONDS
+            self.discard([f.name for f in self._folder.iterdir() if f.stat().st_mtime < oldest])
+
+
+def _is_token(text: str) -> bool:
+    return bool(re.fullmatch("[0-9a-f]{16}", text))
+
+
+def _plain_name(given: str) -> str:
+    """A name that is too long keeps its end, which says what kind of file it is."""
+    name = PurePosixPath(given.replace("\0", "")).name
+    short = name.encode(errors="replace")[-MAX_NAME_BYTES:].decode(errors="ignore")
+    return short if short.strip(".") else "upload"
+
+
+# MERGED visitors: Who is who. A visitor is a browser with a cookie, and has a data folder of their own.
 
 MAX_RUNNING = 8  # of one visitor's chats
 
@@ -69,7 +200,7 @@ class Visitor:
         """With the folder gone, the cookie opens nothing, and the next sign-in starts anew."""
         self.sign_out()  # so that no other page starts a run meanwhile
         await asyncio.gather(*(chat.stop() for chat in self.running.values()))
-        await in_thread(lambda: history.delete_all(self.home))
+        await in_thread(lambda: delete_all(self.home))
 
 
 class Visitors:

@@ -20,12 +20,11 @@ from weakref import WeakValueDictionary
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
-from lilith.core.blobs import Blobs
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import NewerFormatError, ToolError, UsageError
-from lilith.core.files import expanded
+from lilith.core.files import Blobs, expanded
 from lilith.core.journal import redact
-from lilith.core.pace import Gate
+from lilith.core.rate_limits import Gate
 from lilith.core.records import Event
 from lilith.core.scope import digest
 from lilith.tools.services import Ctx

@@ -9,12 +9,12 @@ from urllib.parse import unquote, urlsplit
 
 import anyio
 
-from lilith.core.blobs import Blob
 from lilith.core.errors import ToolError
+from lilith.core.files import Blob
 from lilith.core.scope import digest
 from lilith.documents.document import UnreadableError
+from lilith.tools.http.address_guard import check_proxied, endpoint, parse_url
 from lilith.tools.http.cache import cached
-from lilith.tools.http.guard import check_proxied, endpoint, parse_url
 from lilith.tools.http.headers import ASK_FOR_CONTACT, page_headers, wants_contact
 from lilith.tools.services import Ctx
 
@@ -71,8 +71,7 @@ async def fetch(
     seconds: float = MAX_SECONDS,
 ) -> Fetched:
     """Every failure is a plain ToolError: a dead link says nothing about the tool."""
-    from lilith.tools.http.body import BodyError, require_size
-    from lilith.tools.http.exchange import FAILURES, setup_fault
+    from lilith.tools.http.transport import FAILURES, BodyError, require_size, setup_fault
 
     start, given = parse_url(url), dict(headers or {})
     # A header may hold a credential, so the cache gets only a digest.
@@ -108,7 +107,7 @@ async def _get(
     """Return the status of a success and its page, or raise a StatusError."""
     import httpx2
 
-    from lilith.tools.http.exchange import exchange
+    from lilith.tools.http.transport import exchange
 
     settings = ctx.services.settings
     contact = settings.contact_email if wants_contact(url.host) else None

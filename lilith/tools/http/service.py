@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import anyio
 
 from lilith.core.errors import ServiceError, ToolError
-from lilith.core.pace import gate_of, retry_after
+from lilith.core.rate_limits import gate_of, retry_after
 from lilith.tools.http.fetch import MAX_BYTES
 from lilith.tools.http.headers import user_agent
 from lilith.tools.services import Ctx
@@ -92,8 +92,13 @@ def _trouble(service: Service, status: int) -> str:
 
 
 async def _exchange(service: Service, outgoing: "httpx2.Request") -> "httpx2.Response":
-    from lilith.tools.http.body import BodyError
-    from lilith.tools.http.exchange import FAILURES, exchange, setup_fault, stays_at_origin
+    from lilith.tools.http.transport import (
+        FAILURES,
+        BodyError,
+        exchange,
+        setup_fault,
+        stays_at_origin,
+    )
 
     def follows(url: "httpx2.URL") -> bool:
         in_domain = service.domain is not None and f".{url.host}".endswith(f".{service.domain}")

@@ -2,19 +2,72 @@
 
 import threading
 import time
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from lilith.core.concurrency import in_thread
 from lilith.core.errors import ServiceError, ToolError
 from lilith.core.files import expanded
+from lilith.core.tool import Source
 from lilith.settings import Settings
 from lilith.tools.loading import in_worker
-from lilith.tools.media.decoder import Sound, read_sound
-from lilith.tools.media.stopping import stoppable
-from lilith.tools.media.times import clock
-from lilith.tools.media.transcript import Transcript
+from lilith.tools.media.decoder import Sound, clock, read_sound
+
+# MERGED transcript: Timed lines of speech.
+
+
+@dataclass(frozen=True)
+class Transcript:
+    heading: str
+    lines: Sequence[tuple[float, str]]  # when each starts, and its words
+
+    @property
+    def timed(self) -> str:
+        lines = (f"[{clock(int(start))}] {' '.join(words.split())}" for start, words in self.lines)
+        return "\n".join(lines)
+
+    @property
+    def text(self) -> str:
+        return f"{self.heading}\n{self.timed or '[No speech was heard.]'}"
+
+    def between(self, first: float, last: float) -> "Transcript":
+        """The lines that are being spoken from the first time to the last."""
+        spans = pairwise([*(start for start, _ in self.lines), float("inf")])
+        timed = zip(self.lines, spans, strict=True)
+        lines = [line for line, (start, end) in timed if end > first and start < last]
+        return replace(self, lines=lines)
+
+    def opening(self, room: int) -> str:
+        """The lines that fit in so many characters, and the time from which to go on."""
+        if len(self.timed) <= room or len(self.lines) < 2:
+            return self.text
+        fitting = max(self.timed[:room].count("\n"), 1)
+        shown, following = replace(self, lines=self.lines[:fitting]), self.lines[fitting][0]
+        return f'{shown.text}\n[Go on with start="{clock(following)}", or use query.]'
+
+    def source(self, name: str) -> Source:
+        return Source(name, self.timed)
+
+
+# MERGED stopping: Slow work that ends with its call.
+
+T = TypeVar("T")
+
+
+async def stoppable(function: Callable[[threading.Event], T]) -> T:
+    """Run in a thread, which cannot be killed: the event tells it that nobody waits any more."""
+    abandoned = threading.Event()
+    try:
+        return await in_thread(partial(function, abandoned))
+    finally:
+        abandoned.set()
+
+
+# MERGED speech: Speech to text, by faster-whisper.
 
 MAX_SOUND_SECONDS = 1800
 MAX_WORK_SECONDS = 420  # then what was heard is returned, rather than lost to a time-out

@@ -4,20 +4,61 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import anyio
-from pydantic import WithJsonSchema
+from pydantic import BeforeValidator, WithJsonSchema
 
-from lilith.core.calls import consult
 from lilith.core.errors import HaltError, ServiceError, ToolError
 from lilith.core.messages import Image, Message
+from lilith.core.model_calls import consult
 from lilith.core.tool import Output, Source, tool
-from lilith.documents import images, kinds
+from lilith.documents import file_types, images
 from lilith.documents.document import UnreadableError
-from lilith.tools.loading import in_worker
-from lilith.tools.media.decoder import read_frames
-from lilith.tools.media.frames import Times, frame_times
-from lilith.tools.media.sources import is_online, media_at, youtube_id
-from lilith.tools.media.times import clock
+from lilith.tools.loading import as_image, in_worker, save_made
+from lilith.tools.media import youtube as client
+from lilith.tools.media.decoder import clock, read_frames, read_times
+from lilith.tools.media.youtube import is_online, media_at, youtube_id
 from lilith.tools.services import Ctx
+
+# MERGED frames: Taking stills from a video.
+
+MAX_FRAMES = 8
+
+# The schema asks for text, but a list is taken too.
+Times = Annotated[
+    str, BeforeValidator(lambda v: "; ".join(map(str, v)) if isinstance(v, list) else v)
+]
+
+
+@tool(read_only=True, timeout=300)
+async def youtube_frame_at(ctx: Ctx, video: str, times: Times) -> Output:
+    """Save and show stills of a YouTube link or a workspace video.
+
+    Args:
+        times: Such as "1:05" or "0:10, 0:20".
+    """
+    seconds = frame_times(times)
+    if "://" in video and not client.video_id(video):
+        raise ToolError(f"{video!r} is no YouTube video. Use inspect_visual_content with `times`.")
+    media = await media_at(ctx, video)
+    pictures = await in_worker(video, read_frames, media.data, seconds)
+    lines = [client.UNDATED] if ctx.services.as_of and is_online(ctx, video) else []
+    for time, png in zip(map(clock, seconds), pictures, strict=True):
+        name = f"{media.stem}-{time}.png"
+        path = await save_made(ctx.workspace, "frames", name, png, received=media.is_received)
+        lines.append(f"The frame at {time} is saved as {path}")
+    if not ctx.services.sees_images:
+        return Output("\n".join([*lines, "To look at one, use inspect_visual_content."]))
+    images = [await as_image(video, png) for png in pictures]
+    return Output("\n".join([*lines, "Shown here in that order."]), images=tuple(images))
+
+
+def frame_times(times: str) -> list[float]:
+    seconds = list(dict.fromkeys(read_times(times)))
+    if not 1 <= len(seconds) <= MAX_FRAMES:
+        raise ToolError(f"Give from 1 to {MAX_FRAMES} times, such as 1:05.")
+    return seconds
+
+
+# MERGED vision: The tool that looks at a picture, a PDF page or a video's frames.
 
 MODEL_SECONDS = 90.0  # so that one model's retries leave time for the next
 SYSTEM = (
@@ -66,7 +107,7 @@ async def inspect_visual_content(
     what = source
     if seconds:
         what += f" at {', '.join(map(clock, seconds))}"
-    elif page > 1 or kinds.binary_kind(media.data) == "pdf":
+    elif page > 1 or file_types.binary_kind(media.data) == "pdf":
         what += f", page {page}"
     if ctx.services.as_of and is_online(ctx, source):
         what += " (not dated: as it is today)"
@@ -83,9 +124,9 @@ async def inspect_visual_content(
 
 def picture(data: bytes, page: int, crop: images.Box | None) -> tuple[bytes, str]:
     """Runs in a worker."""
-    media = kinds.media_type(data)
-    if kinds.binary_kind(data) == "pdf":
-        from lilith.documents.pdf import render_page
+    media = file_types.media_type(data)
+    if file_types.binary_kind(data) == "pdf":
+        from lilith.documents.pdf.reader import render_page
 
         data, page = render_page(data, page), 1
     elif media.startswith("video/"):

@@ -1,66 +1,214 @@
-"""The tool that gives a YouTube video's words."""
+"""Captions and streams from YouTube.
 
+Both libraries make their own connections, past the address guard, so they get only a video's id.
+"""
+
+import logging
+import re
+import tempfile
+import threading
+from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal
 
-from lilith.core.concurrency import in_thread
-from lilith.core.errors import ToolError
-from lilith.core.tool import Output, tool
-from lilith.core.workspace import SCRATCH
-from lilith.tools.http.cache import cached
-from lilith.tools.loading import save_made
-from lilith.tools.media import youtube_client as client
-from lilith.tools.media.speech import transcribe
-from lilith.tools.media.transcript import Transcript
-from lilith.tools.paging import page
+from lilith.core.errors import ServiceError, ToolError
+from lilith.core.network import NetworkSettingError, blocking_transport_for, custom_ca, proxy_for
+from lilith.tools.http.fetch import fetch
+from lilith.tools.loading import is_received, load
+from lilith.tools.media.speech import Transcript, stoppable
 from lilith.tools.services import Ctx
 
+# MERGED youtube_client: Captions and streams from YouTube.
+#
+# Both libraries make their own connections, past the address guard, so they get only a video's id.
 
-class Transcripts(dict[tuple[str, str], Transcript]):
-    """Kept for a question, so that paging fetches and transcribes nothing again."""
+MAX_DOWNLOAD_MB = 200
+SOCKET_SECONDS = 20
+BLOCKED = (
+    "YouTube is blocking requests from this network address, and trying again will not help. "
+    "Search the web for a transcript or description of the video."
+)
+UNDATED = "[Not dated: this is the video as it is today.]"
+_FITS = f"[filesize<?{MAX_DOWNLOAD_MB}M][filesize_approx<?{MAX_DOWNLOAD_MB}M]"
+# One stream each: joining sound and picture would need the ffmpeg program.
+_FORMATS = {"audio": f"ba{_FITS}/wa/w", "video": f"bv*[height<=?1080]{_FITS}/wv*"}
+_ID = r"([A-Za-z0-9_-]{11})"
+_LINK = re.compile(
+    r"(?:https?://)?(?:(?:www|m|music)\.)?(?:youtu\.be/|youtube(?:-nocookie)?\.com/"
+    rf"(?:(?:shorts|embed|live|v)/|watch/?\?(?:[^#]*&)?v=)){_ID}(?:[/?&#].*)?",
+    re.IGNORECASE | re.ASCII,
+)
+_BLOCK = re.compile(r"not a bot|HTTP Error 4(?:03|29)|rate-limited|captcha", re.IGNORECASE)
+_OUTAGE = re.compile(r"Unable to download (?:webpage|API page)|HTTP Error 5", re.IGNORECASE)
+
+logger = logging.getLogger(__name__)
+logger.addHandler(logging.NullHandler())  # or yt-dlp's complaints would reach the terminal
 
 
-@tool(read_only=True, timeout=600)
-async def youtube_transcript(
-    ctx: Ctx, url: str, language: str = "", query: str = "", offset: int = 0
-) -> Output:
-    """A YouTube video's words with timestamps, from its captions or else its sound.
+def video_id(text: str) -> str | None:
+    found = re.fullmatch(_ID, text.strip()) or _LINK.fullmatch(text.strip())
+    return found[1] if found else None
 
-    Args:
-        query: Keywords; returns only the best passages.
-    """
-    if not (video := client.video_id(url)):
-        raise ToolError(
-            f"{url!r} is not a YouTube video's link or id. For another recording, "
-            "use transcribe_audio."
+
+def watch_url(video: str) -> str:
+    return f"https://www.youtube.com/watch?v={video}"
+
+
+def captions(video: str, language: str) -> Transcript:
+    """The best captions, or a ToolError that says why there are none. This blocks."""
+    import youtube_transcript_api as api
+
+    try:
+        with _session(watch_url(video)) as session:
+            tracks = list(api.YouTubeTranscriptApi(http_client=session).list(video))
+            track = _best(tracks, language)
+            lines = [(line.start, line.text) for line in track.fetch() if line.text.strip()]
+    except (api.RequestBlocked, api.PoTokenRequired) as error:
+        raise ServiceError("YouTube blocked the request for captions.") from error
+    except api.TranscriptsDisabled as error:
+        raise ToolError("The video has no captions.") from error
+    except Exception as error:  # a changed page fails in the library with any exception
+        raise ToolError(f"The captions could not be read ({type(error).__name__}).") from error
+    if not lines:
+        raise ToolError("The captions are empty.")
+    maker = "made by machine" if track.is_generated else "written by a person"
+    codes = " ".join(dict.fromkeys(each.language_code for each in tracks))
+    return Transcript(f"Captions in {track.language_code}, {maker}. Languages: {codes}.", lines)
+
+
+def _session(url: str) -> Any:
+    """The library expects a requests session, and uses only what an httpx2 client has as well."""
+    import httpx2
+
+    transport = blocking_transport_for(url)
+    return httpx2.Client(transport=transport, timeout=SOCKET_SECONDS, follow_redirects=True)
+
+
+def _best(tracks: list[Any], language: str) -> Any:
+    """In the language asked for, else in the one spoken, which automatic captions give away."""
+    spoken = [track.language_code for track in tracks if track.is_generated]
+    wanted = [_base(code) for code in (language, *(spoken if len(spoken) == 1 else []), "en")]
+
+    def rank(track: Any) -> tuple[int, bool, bool]:
+        code = track.language_code
+        place = wanted.index(_base(code)) if _base(code) in wanted else len(wanted)
+        return place, track.is_generated, code.lower() != language.lower()
+
+    return min(tracks, key=rank)
+
+
+def _base(code: str) -> str:
+    return code.strip().lower().partition("-")[0]
+
+
+async def download(video: str, kind: Literal["audio", "video"]) -> tuple[bytes, str]:
+    """A stream's bytes, and a file name for them."""
+    return await stoppable(partial(_download, video, _FORMATS[kind]))
+
+
+def _download(video: str, formats: str, abandoned: threading.Event) -> tuple[bytes, str]:
+    import yt_dlp
+
+    def watch(progress: dict[str, Any]) -> None:
+        size = progress.get("total_bytes") or progress.get("downloaded_bytes") or 0
+        if abandoned.is_set() or size > MAX_DOWNLOAD_MB << 20:
+            raise yt_dlp.utils.DownloadCancelled
+
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            options = _options(folder, formats) | _route(watch_url(video))
+            with yt_dlp.YoutubeDL(options | {"progress_hooks": [watch]}) as client:
+                client.extract_info(watch_url(video), ie_key="Youtube")
+        except NetworkSettingError as error:
+            raise ServiceError(str(error)) from error
+        except yt_dlp.utils.DownloadCancelled:
+            raise ToolError(f"The video is over the limit of {MAX_DOWNLOAD_MB} MB.") from None
+        except yt_dlp.utils.YoutubeDLError as error:
+            raise _failure(str(error)) from error
+        if not (file := next(Path(folder).iterdir(), None)):
+            raise ToolError("The video is a live stream, which cannot be read until it has ended.")
+        return file.read_bytes(), video + file.suffix
+
+
+def _options(folder: str, formats: str) -> dict[str, Any]:
+    from yt_dlp.utils import match_filter_func
+
+    return {
+        "format": formats,
+        "paths": {"home": folder},
+        "outtmpl": "stream.%(ext)s",
+        "match_filter": match_filter_func("!is_live"),
+        "js_runtimes": {"deno": {}, "node": {}},
+        "socket_timeout": SOCKET_SECONDS,
+        "retries": 2,
+        "skip_unavailable_fragments": False,  # a gap would shift every later time
+        "fixup": "never",
+        "logger": logger,
+        "noprogress": True,
+        "color": "never",
+    }
+
+
+def _route(url: str) -> dict[str, Any]:
+    """An empty proxy means none. Only without certifi's bundle does yt-dlp read SSL_CERT_FILE."""
+    return {"proxy": proxy_for(url) or "", "compat_opts": ["no-certifi"] if custom_ca() else []}
+
+
+def _failure(message: str) -> ToolError:
+    if _BLOCK.search(message):
+        return ServiceError(BLOCKED)
+    if _OUTAGE.search(message):
+        return ServiceError("YouTube could not be reached. Try again later, or search the web.")
+    if "format is not available" in message:
+        return ServiceError(
+            "YouTube offered no stream. The user may need to install Deno or Node, "
+            "or to upgrade yt-dlp."
         )
-    transcript, name = await transcript_of(ctx, video, language), client.watch_url(video)
-    words = await ctx.filter.apply(transcript.text)
-    show = partial(page, words, offset=offset, max_chars=ctx.services.page_chars)
-    text = await in_thread(partial(show, query=query))
-    undated = f"\n{client.UNDATED}" if ctx.services.as_of else ""
-    ctx.filter.exempt(text, words)
-    whole = text if query.strip() else words
-    return Output(f"Source: {name}{undated}\n{text}", whole, (transcript.source(name),))
+    reason = re.sub(r"^ERROR: (?:\[\w+\] [\w-]+: )?", "", message).partition(" Use --")[0]
+    return ToolError(f"YouTube did not give the video: {reason[:300]}")
 
 
-async def transcript_of(ctx: Ctx, video: str, language: str) -> Transcript:
-    known = ctx.services.shared.get(Transcripts)
-    if (video, language) not in known:
-        get = partial(_transcript, ctx, video, language)
-        known[video, language] = await cached(ctx, ("youtube", video, language), Transcript, get)
-    return known[video, language]
+# MERGED sources: The bytes of a picture or a recording, wherever the model says that it is.
 
 
-async def _transcript(ctx: Ctx, video: str, language: str) -> Transcript:
-    try:
-        return await in_thread(partial(client.captions, video, language))
-    except ToolError as error:
-        no_captions = str(error)
-    try:
-        data, name = await client.download(video, "audio")
-        path = await save_made(ctx.workspace, SCRATCH, name, data, received=True)
-        # The language asked for is that of the captions, and need not be the one spoken.
-        heard = await transcribe(ctx.services.settings, path, data, language="")
-    except ToolError as error:
-        raise type(error)(f"{no_captions} Its sound was tried instead. {error}") from error
-    return Transcript(f"{no_captions} {heard.heading}", heard.lines)
+@dataclass(frozen=True)
+class Media:
+    data: bytes = field(repr=False)
+    stem: str  # for the names of files made from it
+    is_received: bool  # it came from outside the model, so what it holds may be cited
+
+
+class LastVideo(dict[str, bytes]):
+    """The video last downloaded for a question: one look at it tends to lead to another."""
+
+
+def youtube_id(ctx: Ctx, source: str) -> str | None:
+    """None for a workspace file, whose name may well look like an id."""
+    if "://" not in source and ctx.workspace.resolve(source).exists():
+        return None
+    return video_id(source)
+
+
+def is_online(ctx: Ctx, source: str) -> bool:
+    return "://" in source or youtube_id(ctx, source) is not None
+
+
+async def media_at(ctx: Ctx, source: str) -> Media:
+    """`source` is a YouTube link or id, another URL, or a workspace path."""
+    if video := youtube_id(ctx, source):
+        return Media(await _downloaded(ctx, video), video, is_received=True)
+    if "://" in source:
+        page = await fetch(ctx, source)
+        return Media(page.data, PurePosixPath(page.name).stem, is_received=True)
+    data = await load(ctx.workspace, source)
+    return Media(data, PurePosixPath(source).stem, await is_received(ctx.workspace, source))
+
+
+async def _downloaded(ctx: Ctx, video: str) -> bytes:
+    last = ctx.services.shared.get(LastVideo)
+    if video not in last:
+        data, _ = await download(video, "video")
+        last.clear()
+        last[video] = data
+    return last[video]

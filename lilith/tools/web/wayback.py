@@ -5,11 +5,10 @@ from functools import partial
 from lilith.core.errors import ToolError
 from lilith.core.tool import Output, tool
 from lilith.tools.dates import Period, period
-from lilith.tools.http.guard import parse_url
+from lilith.tools.http.address_guard import parse_url
 from lilith.tools.services import Ctx
 from lilith.tools.web import archive
-from lilith.tools.web.recent import Copy, remembered, text_copy
-from lilith.tools.web.view import show
+from lilith.tools.web.page_view import Copy, remembered, show, text_copy
 
 MAX_LISTED = 1000
 MAX_TRIED = 3

@@ -1,18 +1,188 @@
 """The Wikipedia tool."""
 
+import html
+import re
 from collections import Counter
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
+from typing import Any
+from urllib.parse import parse_qs, quote, unquote, urlsplit
 
-from lilith.core.errors import ToolError
+from lilith.core.errors import ServiceError, ToolError
 from lilith.core.tool import Output, tool
 from lilith.tools.dates import Period, period
-from lilith.tools.http.guard import parse_url
+from lilith.tools.http.address_guard import parse_url
+from lilith.tools.http.cache import cached
+from lilith.tools.http.fetch import Fetched
+from lilith.tools.http.headers import ASK_FOR_CONTACT
+from lilith.tools.http.service import Service, request
 from lilith.tools.services import Ctx
-from lilith.tools.web import mediawiki
-from lilith.tools.web.hits import listing
-from lilith.tools.web.mediawiki import Article, Json
-from lilith.tools.web.recent import Copy, remembered, text_copy
-from lilith.tools.web.view import show
+from lilith.tools.web.page_view import Copy, remembered, show, text_copy
+from lilith.tools.web.search import Hit, listing, unmarked
+
+# MERGED mediawiki: Wikipedia's API: articles as they stood, their revisions, and search.
+
+WIKIPEDIA = Service("Wikipedia", interval=0.3, concurrency=3, pause=5)
+# A client with no contact has a small allowance for each minute, so the next is worth waiting for.
+NAMELESS = replace(WIKIPEDIA, patience=60, remedy=ASK_FOR_CONTACT)
+HITS = 10
+MAX_TITLE_CHARS = 300
+MAX_REVISIONS = 10_000
+
+Json = dict[str, Any]
+
+_LANGUAGE = r"(?!www\b)(?:[a-z]{2,3}(?:-[a-z]{1,10}){0,2}|simple)"
+_HOST = re.compile(rf"({_LANGUAGE})(?:\.m)?\.wikipedia\.org")
+_REDIRECT = re.compile(r"\s*#\w+[\s:]*\[\[")  # the keyword differs by language
+_OUTAGES = ("ratelimited", "maxlag", "readonly", "internal_api_error")
+
+
+@dataclass(frozen=True)
+class Article:
+    language: str
+    title: str
+
+    @property
+    def url(self) -> str:
+        path = quote(self.title.replace(" ", "_"), safe="/:(),'!*;@$")
+        return f"{site(self.language)}/wiki/{path}"
+
+
+def site(language: str) -> str:
+    if not re.fullmatch(_LANGUAGE, language):
+        raise ToolError(f"{language[:40]!r} is no Wikipedia language code, such as en or de.")
+    return f"https://{language}.wikipedia.org"
+
+
+def article_at(url: str) -> Article | None:
+    """The article whose current text a URL shows; None for old revisions and anything else."""
+    parts = urlsplit(url)
+    params = parse_qs(parts.query)
+    if not (host := _HOST.fullmatch(parts.netloc)) or params.keys() & {"oldid", "diff", "action"}:
+        return None
+    if parts.path.startswith("/wiki/"):
+        title = unquote(parts.path.removeprefix("/wiki/"))
+    else:
+        title = params.get("title", [""])[0] if parts.path == "/w/index.php" else ""
+    return Article(host[1], title) if title and not title.startswith("Special:") else None
+
+
+async def search(ctx: Ctx, language: str, query: str) -> list[Hit]:
+    wanted = {"gsrsearch": query, "gsrlimit": HITS, "gsrprop": "snippet", "prop": "description"}
+    reply = await _call(ctx, language, action="query", generator="search", **wanted)
+    return [
+        Hit(
+            page["title"],
+            Article(language, page["title"]).url,
+            unmarked(page.get("snippet") or page.get("description", "")),
+        )
+        for page in sorted(_pages(reply), key=lambda page: page["index"])
+    ]
+
+
+async def read(ctx: Ctx, asked: Article, moment: datetime | None) -> Copy:
+    """The last revision up to `moment`, rendered."""
+    article, revision = await _revision_at(ctx, asked, moment)
+    wanted = {"oldid": revision["revid"], "prop": "text|categorieshtml", "disableeditsection": 1}
+    parsed = (await _call(ctx, article.language, action="parse", **wanted))["parse"]
+    body = parsed["text"] + parsed.get("categorieshtml", "")
+    markup = f"<!doctype html><title>{html.escape(article.title)}</title><body>{body}"
+    page = Fetched(article.url, "text/html; charset=utf-8", markup.encode())
+    permalink = f"{site(article.language)}/w/index.php?oldid={revision['revid']}"
+    note = f"{article.url} as saved at {revision['timestamp']}"
+    if moment:
+        note += f", its last revision up to {moment}. Templates are today's. Cite {permalink}"
+    return Copy(page, (article.url, asked.url, permalink), note)
+
+
+async def fetch_revisions(
+    ctx: Ctx, asked: Article, period: Period
+) -> tuple[Article, list[Json], bool]:
+    """The article, its revisions from the oldest on, and whether those are all."""
+    wanted = {
+        "rvprop": "ids|timestamp|user|size|flags|comment|tags",
+        "rvlimit": "max",
+        "rvdir": "newer",
+        "rvstart": period.start,
+        "rvend": period.end,
+    }
+    found: list[Json] = []
+    while True:
+        article, reply = await _query_revisions(ctx, asked, redirects=1, **wanted)
+        found += (batch := _pages(reply)[0].get("revisions", []))
+        if "continue" not in reply or not batch or len(found) >= MAX_REVISIONS:
+            return article, found, "continue" not in reply
+        wanted |= reply["continue"]
+
+
+async def _revision_at(ctx: Ctx, asked: Article, moment: datetime | None) -> tuple[Article, Json]:
+    last = {"rvlimit": 1, "rvdir": "older", "rvstart": moment}
+    article, reply = await _query_revisions(ctx, asked, rvprop="ids|timestamp", redirects=1, **last)
+    if moment and reply["query"].get("redirects"):  # today's redirect may have been an article
+        wanted = {"rvprop": "ids|timestamp|content", "rvslots": "main"}
+        former, own = await _query_revisions(ctx, asked, **wanted, **last)
+        for revision in _pages(own)[0].get("revisions", []):
+            if not _REDIRECT.match(revision["slots"]["main"].get("content", "")):
+                return former, revision
+    if not (found := _pages(reply)[0].get("revisions")):
+        raise ToolError(
+            f"{article.title!r} has no revision up to {moment}: it was written later. "
+            "Look for an article that covered the subject then."
+        )
+    return article, found[0]
+
+
+async def _query_revisions(ctx: Ctx, asked: Article, **params: Any) -> tuple[Article, Json]:
+    """The article under its proper title, and the reply."""
+    # To the API, these characters separate titles.
+    if len(asked.title) > MAX_TITLE_CHARS or re.search(r"[|\x1f]", asked.title):
+        raise ToolError("That is not a possible title. Give one article's title.")
+    reply = await _call(
+        ctx, asked.language, action="query", prop="revisions", titles=asked.title, **params
+    )
+    pages = _pages(reply)
+    if not pages or pages[0].keys() & {"missing", "invalid", "special"}:
+        raise ToolError(
+            f"{site(asked.language)} has no article {asked.title!r}. Titles are case-sensitive: "
+            "search with query alone."
+        )
+    return Article(asked.language, pages[0]["title"]), reply
+
+
+def _pages(reply: Json) -> list[Json]:
+    pages = reply.get("query", {}).get("pages", [])
+    return list(pages.values() if isinstance(pages, dict) else pages)  # format version 1 or 2
+
+
+async def _call(ctx: Ctx, language: str, **wanted: Any) -> Json:
+    params = {
+        name: f"{value.isoformat()}Z" if isinstance(value, datetime) else value
+        for name, value in {**wanted, "format": "json", "formatversion": 2}.items()
+        if value is not None
+    }
+    ask = partial(_ask, ctx, language, params)
+    return await cached(ctx, ("wikipedia", language, params), Json, ask)
+
+
+async def _ask(ctx: Ctx, language: str, params: Json) -> Json:
+    service = WIKIPEDIA if ctx.services.settings.contact_email else NAMELESS
+    response = await request(ctx, service, "GET", f"{site(language)}/w/api.php", params=params)
+    if response.is_redirect or response.status_code == 404:
+        raise ToolError(f"There is no Wikipedia at {site(language)}. Check the language code.")
+    try:
+        reply: Json = response.json() if response.is_success else {}
+    except ValueError:
+        reply = {}
+    if not reply:
+        raise ServiceError(f"Wikipedia sent no usable reply (HTTP {response.status_code}).")
+    if error := reply.get("error"):
+        kind = ServiceError if error.get("code", "").startswith(_OUTAGES) else ToolError
+        raise kind(f"Wikipedia refused the request: {error.get('info')}")
+    return reply
+
+
+# MERGED wikipedia: The Wikipedia tool.
 
 
 @tool(read_only=True, timeout=180)
@@ -36,14 +206,14 @@ async def wikipedia(
     if history:
         get = partial(_history, ctx, article, when)
     else:
-        get = partial(mediawiki.read, ctx, article, when.end)
+        get = partial(read, ctx, article, when.end)
     return await show(ctx, await remembered(ctx, (article, when, history), get), offset, query)
 
 
 def _article(title: str, lang: str) -> Article:
     if not title.lower().startswith(("http://", "https://")):
         return Article(lang, title)
-    if not (article := mediawiki.article_at(str(parse_url(title)))):
+    if not (article := article_at(str(parse_url(title)))):
         raise ToolError("That URL is not of a Wikipedia article. Give a title, or use fetch_url.")
     return article
 
@@ -51,14 +221,14 @@ def _article(title: str, lang: str) -> Article:
 async def _search(ctx: Ctx, lang: str, query: str, when: Period) -> Output:
     if not query.strip():
         raise ToolError("Give a title to read, or a query to search for.")
-    if not (hits := await mediawiki.search(ctx, lang, query)):
+    if not (hits := await search(ctx, lang, query)):
         return Output("No article matches. Try fewer or other words, or another lang.")
     caveat = ", from today's text, which could not be dated" if when.end else ""
     return listing(f"Articles{caveat}. Read one by its title:", hits, ctx.services.page_chars)
 
 
 async def _history(ctx: Ctx, asked: Article, when: Period) -> Copy:
-    article, revisions, complete = await mediawiki.revisions(ctx, asked, when)
+    article, revisions, complete = await fetch_revisions(ctx, asked, when)
     count = f"{len(revisions)}" if complete else f"More than {len(revisions)}"
     lines = [f"{count} revisions of {article.title}, {when} (UTC)."]
     if not complete:

@@ -10,7 +10,7 @@ import pytest
 
 from lilith.tools.media import speech
 from lilith.tools.media.audio import transcribe_audio
-from lilith.tools.media.times import read_times
+from lilith.tools.media.decoder import read_times
 from tests.support.recordings import recording
 from tests.support.tools import Bench
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lilith.core.errors import ToolError
-from lilith.tools.media.times import clock, read_time, read_times
+from lilith.tools.media.decoder import clock, read_time, read_times
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,7 @@ from PIL import Image
 
 from lilith.core.errors import ModelError
 from lilith.core.messages import Message, Text
-from lilith.core.model import Reply
-from lilith.core.scripted import ScriptedModel
+from lilith.core.model import Reply, ScriptedModel
 from lilith.core.usage import Usage
 from lilith.tools.media import vision
 from lilith.tools.reading import inspect_pdf

@@ -6,7 +6,7 @@ from httpx import Response
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lilith.tools.papers import arxiv
+from lilith.tools.web import arxiv
 from tests.support.tools import Bench
 
 ABSTRACT = "Long words. " * 60 + "The end."

@@ -3,8 +3,8 @@ import json
 import pytest
 from httpx import Response
 
-from lilith.tools.papers import nature
-from lilith.tools.papers.counts import count_journal_articles
+from lilith.tools.web import crossref as nature
+from lilith.tools.web.crossref import count_journal_articles
 from tests.support.tools import Bench
 
 CROSSREF = "https://api.crossref.org"

@@ -1,7 +1,7 @@
 import pytest
 from httpx import Response
 
-from lilith.tools.papers.crossref import crossref_search
+from lilith.tools.web.crossref import crossref_search
 from tests.support.tools import Bench
 
 WORK = {

@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lilith.core.errors import ToolError
-from lilith.tools.papers.conditions import read_condition
-from lilith.tools.papers.filters import filter_entities
+from lilith.tools.filter_entities import filter_entities, read_condition
 from tests.support.tools import Bench
 
 

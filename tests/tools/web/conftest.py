@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from lilith.core import pace
-from lilith.tools.http import guard
-from lilith.tools.web.browser import browse
-from lilith.tools.web.pages import download, fetch_url
+from lilith.core import rate_limits
+from lilith.tools.browser.tools import browse
+from lilith.tools.http import address_guard
+from lilith.tools.web.fetch_url import download, fetch_url
 from lilith.tools.web.search import web_search
 from lilith.tools.web.wayback import wayback
 from lilith.tools.web.wikipedia import wikipedia
@@ -26,15 +26,15 @@ def names(monkeypatch):
             raise socket.gaierror("unknown name")
         return known[host]
 
-    monkeypatch.setattr(guard, "resolve", resolve)
+    monkeypatch.setattr(address_guard, "resolve", resolve)
     return known
 
 
 @pytest.fixture(autouse=True)
 def fresh_gates():
-    pace.gates.clear()
+    rate_limits.gates.clear()
     yield
-    pace.gates.clear()
+    rate_limits.gates.clear()
 
 
 @pytest.fixture

@@ -13,11 +13,11 @@ from lilith.core.tool import tool
 from lilith.tools.http import service
 from lilith.tools.http.cache import MARKER, Entry, cached, open_cache, web_used
 from lilith.tools.http.fetch import Fetched
-from lilith.tools.media.youtube import youtube_transcript
-from lilith.tools.papers.arxiv import arxiv_search
-from lilith.tools.papers.counts import count_journal_articles
+from lilith.tools.media.audio import youtube_transcript
 from lilith.tools.services import Ctx
-from lilith.tools.web.pages import fetch_url
+from lilith.tools.web.arxiv import arxiv_search
+from lilith.tools.web.crossref import count_journal_articles
+from lilith.tools.web.fetch_url import fetch_url
 from lilith.tools.web.search import web_search
 from lilith.tools.web.wayback import wayback
 from lilith.tools.web.wikipedia import wikipedia

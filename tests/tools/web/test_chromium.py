@@ -3,7 +3,7 @@
 import pytest
 
 from lilith.settings import Settings
-from lilith.tools.web import chromium
+from lilith.tools.browser import chromium
 
 MAC = "chrome-mac-arm64/Google Chrome for Testing.app/Contents/MacOS/Google Chrome for Testing"
 OLDER_MAC = "chrome-mac/Chromium.app/Contents/MacOS/Chromium"

@@ -9,9 +9,9 @@ import brotli
 import pytest
 
 from lilith.core.errors import ToolError
-from lilith.tools.http import guard
-from lilith.tools.http.exchange import MAX_REDIRECTS
+from lilith.tools.http import address_guard
 from lilith.tools.http.fetch import fetch
+from lilith.tools.http.transport import MAX_REDIRECTS
 from tests.support.proxies import certificate
 from tests.support.site import Handler, Page, Site, redirect
 
@@ -26,14 +26,14 @@ PACKERS = [
 
 async def test_a_redirect_to_a_private_address_is_refused(ctx, site, private):
     site.pages["/go"] = redirect(private.url)
-    with pytest.raises(guard.RefusedError):
+    with pytest.raises(address_guard.RefusedError):
         await fetch(ctx(), f"{site.url}/go")
     assert site.hits == ["/go"] and not private.hits
 
 
 async def test_the_checked_address_is_used(ctx, site, monkeypatch):
     answers = [["127.0.0.1"]]
-    monkeypatch.setattr(guard, "resolve", lambda host: answers.pop())
+    monkeypatch.setattr(address_guard, "resolve", lambda host: answers.pop())
     monkeypatch.setenv("LILITH_ALLOW_HOSTS", "named.test")
     site.pages["/"] = "here"
     host = f"named.test:{site.server_port}"

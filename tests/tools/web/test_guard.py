@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from lilith.core.errors import ToolError
 from lilith.settings import Settings
-from lilith.tools.http.guard import RefusedError, check_address, is_public, parse_url
+from lilith.tools.http.address_guard import RefusedError, check_address, is_public, parse_url
 
 PUBLIC = "93.184.215.14"
 

@@ -4,10 +4,8 @@ import pytest
 
 from lilith.core.errors import ModelError
 from lilith.core.messages import Message
-from lilith.core.model import Reply, WebPage
-from lilith.core.scripted import ScriptedModel
-from lilith.tools.web.native import GOOGLE_LINKS
-from lilith.tools.web.search import search_order
+from lilith.core.model import Reply, ScriptedModel, WebPage
+from lilith.tools.web.search import GOOGLE_LINKS, search_order
 
 A = WebPage("https://a.test/", "Kilns", "forty-one kilns", "It counts them.")
 B = WebPage("https://b.test/", "Clay", summary="The answer is 41.")

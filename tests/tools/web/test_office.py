@@ -8,10 +8,10 @@ import pytest
 
 from lilith.core.errors import ServiceError, ToolError
 from lilith.core.network import CA_VARIABLES, standard_variables
+from lilith.tools.http.address_guard import RefusedError
 from lilith.tools.http.fetch import fetch
-from lilith.tools.http.guard import RefusedError
-from lilith.tools.media import youtube_client
-from lilith.tools.papers import nature
+from lilith.tools.media import youtube
+from lilith.tools.web import crossref
 from tests.support.proxies import Proxy, certificate
 from tests.support.site import Page, redirect
 
@@ -101,11 +101,14 @@ async def test_a_services_cookie_comes_from_another_of_its_hosts(ctx, clock, pro
     proxy.pages["/search"] = redirect("https://idp.nature.com/door")
     proxy.pages["/door"] = redirect("https://www.nature.com/back", **cookie)
     proxy.pages["/back"] = count
-    url = nature.search_url("nature", 2020, 2020)
-    assert await nature.count(ctx(), url) == 1234 and proxy.headers[-1]["cookie"] == "visit=7"
+    url = crossref.search_url("nature", 2020, 2020)
+    assert (
+        await crossref.count_at_nature(ctx(), url) == 1234
+        and proxy.headers[-1]["cookie"] == "visit=7"
+    )
     proxy.pages["/search"] = redirect("https://kiln.test/back")
     with pytest.raises(ServiceError, match="302"):
-        await nature.count(ctx(), url)
+        await crossref.count_at_nature(ctx(), url)
 
 
 def test_captions_come_through_the_proxy(proxy):
@@ -116,18 +119,18 @@ def test_captions_come_through_the_proxy(proxy):
     proxy.pages["/watch"] = '"INNERTUBE_API_KEY": "k"'
     proxy.pages["/youtubei/v1/player"] = json.dumps(player)
     proxy.pages["/words"] = '<transcript><text start="2" dur="1">Hot clay</text></transcript>'
-    assert youtube_client.captions("aB3-dE6_gH9", "").lines == [(2, "Hot clay")]
+    assert youtube.captions("aB3-dE6_gH9", "").lines == [(2, "Hot clay")]
 
 
 def test_spans_go_through_the_proxy(proxy):
-    otlp = pytest.importorskip("lilith.report.otlp")
+    otlp = pytest.importorskip("lilith.report.spans")
     proxy.pages["/v1/traces"] = ""
     url = f"https://kiln.test/v1/traces?{proxy.server_port}"
     assert otlp._post(otlp._client(url, ()), url, b"") and proxy.asked == ["kiln.test"]
 
 
 async def test_an_mcp_server_is_asked_through_the_proxy(proxy, tmp_path):
-    mcp = pytest.importorskip("lilith.tools.mcp")
+    mcp = pytest.importorskip("lilith.tools.mcp_tools")
     proxy.pages["/mcp"] = Page(status=401)
     (tmp_path / "mcp.json").write_text('{"mcpServers": {"a": {"url": "https://kiln.test/mcp"}}}')
     with pytest.raises(Exception, match="HTTP 401"):

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from lilith.core.concurrency import together
 from lilith.core.messages import ToolCall
-from lilith.core.outputs import ResultFilter
-from lilith.tools.web import pages, recent
-from lilith.tools.web.saving import safe_name
+from lilith.core.tool import ResultFilter
+from lilith.tools.web import fetch_url, page_view
+from lilith.tools.web.page_view import safe_name
 from tests.support.pdfs import pdf
 from tests.support.site import Page, redirect
 
@@ -54,7 +54,7 @@ async def test_a_document_is_read_and_searched_by_its_pages(bench, site):
 
 
 async def test_the_cache_is_bounded_and_knows_headers(bench, site, monkeypatch):
-    monkeypatch.setattr(recent, "MAX_BYTES", 25)
+    monkeypatch.setattr(page_view, "MAX_BYTES", 25)
     site.pages["/"] = plain("ten bytes.")
     run = bench()
     for token in "abacab":
@@ -89,9 +89,9 @@ async def test_an_apis_own_message_is_passed_on(bench, site):
 )
 async def test_a_wall_is_named(bench, site, monkeypatch, html, status, cause, names_browser):
     site.pages["/"] = Page(html, status)
-    monkeypatch.setattr(pages.chromium, "find", lambda settings: "chromium")
+    monkeypatch.setattr(fetch_url.chromium, "find", lambda settings: "chromium")
     for installed, advice in ((True, "browse renders"), (False, "--extra browser")):
-        monkeypatch.setattr(pages, "installed", lambda extra, installed=installed: installed)
+        monkeypatch.setattr(fetch_url, "installed", lambda extra, installed=installed: installed)
         message = await bench().error("fetch_url", url=site.url)
         assert cause in message and (advice in message) == names_browser
 
@@ -101,7 +101,7 @@ async def test_under_as_of_a_live_page_says_so_but_data_stays_data(bench, site):
     run = bench(as_of="2020-03-01")
     assert "today's version, and could not be dated" in await run.text("fetch_url", url=site.url)
     unfiltered = ResultFilter(ToolCall("fetch_url"), (), str)
-    output = await pages.fetch_url(run.dispatcher._context(run.scope, unfiltered), site.url)
+    output = await fetch_url.fetch_url(run.dispatcher._context(run.scope, unfiltered), site.url)
     assert json.loads(output.whole) == {"depth": 100}
 
 

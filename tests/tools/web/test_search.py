@@ -4,7 +4,7 @@ import ddgs
 import pytest
 from ddgs.exceptions import DDGSException
 
-from lilith.tools.web.hits import Hit, listing
+from lilith.tools.web.search import Hit, listing
 from tests.support.site import redirect
 
 pytestmark = pytest.mark.usefixtures("clock")

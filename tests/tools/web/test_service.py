@@ -10,7 +10,7 @@ import pytest
 
 from lilith.core.concurrency import together
 from lilith.core.errors import ServiceError
-from lilith.core.pace import Gate
+from lilith.core.rate_limits import Gate
 from lilith.tools.http.service import ATTEMPTS, Service, request
 from tests.support.site import Page
 

@@ -2,22 +2,22 @@
 
 import pytest
 
-from lilith.tools.http import guard
-from lilith.tools.http.guard import RefusedError, check_proxied, checked_addresses
+from lilith.tools.http import address_guard
+from lilith.tools.http.address_guard import RefusedError, check_proxied, checked_addresses
 
 TOKEN = "198.18.0.7"
 
 
 @pytest.fixture
 def tun(names, monkeypatch):
-    monkeypatch.setattr(guard, "resolve", lambda host: names.get(host, [TOKEN]))
+    monkeypatch.setattr(address_guard, "resolve", lambda host: names.get(host, [TOKEN]))
 
 
 @pytest.mark.parametrize("found", [[TOKEN], ["fdfe:dcba:9876::7", TOKEN], [f"::ffff:{TOKEN}"]])
 async def test_a_public_name_is_reached_at_its_token(tun, names, found):
     names["kiln.test"] = found
     (address,) = await checked_addresses((), "kiln.test", 443)
-    assert guard.ip_address(address) == guard.ip_address(found[-1])
+    assert address_guard.ip_address(address) == address_guard.ip_address(found[-1])
     assert await check_proxied((), "kiln.test", 443) is None
 
 

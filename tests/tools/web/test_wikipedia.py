@@ -1,7 +1,7 @@
 import httpx
 import pytest
 
-from lilith.tools.web import mediawiki
+from lilith.tools.web import wikipedia
 
 pytestmark = pytest.mark.usefixtures("clock")
 
@@ -94,7 +94,7 @@ async def test_the_history_is_counted_across_the_apis_pages(bench, api):
 
 
 async def test_a_count_that_stopped_early_says_so(bench, api, monkeypatch):
-    monkeypatch.setattr(mediawiki, "MAX_REVISIONS", 2)
+    monkeypatch.setattr(wikipedia, "MAX_REVISIONS", 2)
     assert "More than 2 revisions" in await bench().text("wikipedia", title="Kiln", history=True)
 
 

@@ -5,8 +5,7 @@ import socket
 import pytest
 
 from lilith.settings import Settings
-from lilith.tools.web import chromium
-from lilith.tools.web.browser import session
+from lilith.tools.browser import chromium, session
 from tests.support import pdfs
 from tests.support.site import Page, redirect
 

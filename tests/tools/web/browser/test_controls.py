@@ -1,8 +1,8 @@
 import pytest
 
 from lilith.core.errors import ToolError
-from lilith.tools.web.browser.changes import changes
-from lilith.tools.web.browser.controls import Control, Numbers, find, listing, matching
+from lilith.tools.browser.controls import Control, Numbers, find, listing, matching
+from lilith.tools.browser.page_view import changes
 
 
 def numbered(*controls):

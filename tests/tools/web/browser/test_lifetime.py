@@ -8,8 +8,8 @@ import pytest
 
 from lilith.core.guards import PastCall, dedup
 from lilith.core.messages import Message, ToolCall, ToolResult
-from lilith.core.resources import Resources
-from lilith.tools.web.browser import page_reminder
+from lilith.core.tool import Resources
+from lilith.tools.browser.tools import page_reminder
 
 ORDER = "<p>Rope</p><button onclick=\"fetch('/order'); this.after('Ordered')\">Order</button>"
 WAITING_RUN = """

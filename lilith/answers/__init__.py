@@ -1,1 +1,0 @@
-"""The short form, shape and citations of a reply: pure functions of text."""

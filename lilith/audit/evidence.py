@@ -1,0 +1,75 @@
+"""What a run read and computed, as the audit is given it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from lilith.audit.quotes import Searchable
+from lilith.audit.source_lines import source_key
+
+_MEMBER = re.compile(r"^# File (.+)\n", re.M)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A text from outside the model."""
+
+    name: str
+    text: Searchable
+    day: str = ""  # when it was read
+
+
+@dataclass(frozen=True)
+class Cell:
+    """What the model wrote for a tool with effects, and what came of it if it was code that ran."""
+
+    code: str
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    question: str  # all that the user said, and the day's date
+    readings: Sequence[Reading] = ()
+    cells: Sequence[Cell] = ()
+    year: int = 0  # of the run
+    visited: Sequence[str] = ()  # addresses that answered, with or without a text
+    files: Sequence[str] = ()  # in the workspace, to which the answer may link
+    own: Sequence[Reading] = ()  # what was read of Lilith's own briefings, which are no sources
+
+    def named(self, source: str) -> list[Reading]:
+        """What was read under this name, the fullest text first."""
+        names = set(meant(source, [reading.name for reading in self.readings]))
+        found = (reading for reading in self.readings if reading.name in names)
+        return sorted(found, key=lambda reading: -len(reading.text.raw))
+
+    def own_with(self, words: str) -> Reading | None:
+        """Return the briefing in which these words stand, if there is one."""
+        return next((reading for reading in self.own if reading.text.find(words)), None)
+
+
+def only_in_own(reading: Reading) -> str:
+    """Return why something that stands in one of Lilith's briefings gets no tick."""
+    return f"It stands in {reading.name}, but Lilith wrote that file, so it is no source."
+
+
+def is_web(name: str) -> bool:
+    return name.lower().startswith(("http://", "https://"))
+
+
+def meant(source: str, names: Sequence[str]) -> list[str]:
+    """The names that a source may mean. A file may go by its archive, or without its folder."""
+    wanted = source_key(source)
+    keys = {name: source_key(name) for name in dict.fromkeys(names)}
+    files = {name: key for name, key in keys.items() if not is_web(name)}
+    same = [name for name, key in keys.items() if key == wanted]
+    inside = [name for name, key in files.items() if "." in wanted and key.startswith(f"{wanted}/")]
+    return [*same, *inside] or [name for name, key in files.items() if key.endswith(f"/{wanted}")]
+
+
+def readings_of(name: str, text: str, day: str = "") -> Iterator[Reading]:
+    """A text as one reading, or an archive's as one for its list and one for each member."""
+    listing, *members = _MEMBER.split(text) if text.startswith("Archive of ") else [text]
+    yield Reading(name, Searchable(listing), day)
+    for member, content in zip(members[::2], members[1::2], strict=True):
+        yield Reading(name if is_web(name) else f"{name}/{member}", Searchable(content), day)

@@ -1,0 +1,257 @@
+"""Where a quote stands in a text."""
+
+import csv
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, islice, pairwise
+
+from lilith.audit.text import (
+    COMMON,
+    NOTE,
+    NOTICE,
+    TOKEN,
+    UNSPACED,
+    Span,
+    blanked,
+    folded,
+    readable,
+    sentences,
+    spelling,
+    tokens,
+    without_markup,
+)
+
+# MERGED negations: Finding a negation in the words that a quote's ellipsis leaves out.
+
+CONTEXT_CHARS = 20  # on each side of a gap: enough to tell a full stop from an abbreviation
+
+_BY_LANGUAGE = {
+    "English": "no not never none nor neither nobody nothing nowhere without cannot non unable "
+    "hardly scarcely",
+    "German": "nicht nichts nie niemals niemand nirgends nirgendwo kein keine keinem keinen keiner "
+    "keines keinerlei keinesfalls keineswegs ohne weder",
+    "Dutch": "niet niets nooit geen zonder noch nergens",
+    "French": "ne pas jamais aucun aucune aucunement nul nulle nullement rien sans ni guère",
+    "Spanish": "nunca jamás nada nadie ningún ninguno ninguna sin tampoco",
+    "Portuguese": "não nem nenhum nenhuma ninguém sem",
+    "Italian": "né nessun nessuno nessuna niente nulla senza neanche nemmeno neppure",
+    "Romanian": "nu nici niciodată niciun nicio fără",
+    "Nordic": "inte icke ikke ekki ej aldrig aldri ingen inget intet inga utan uden uten varken "
+    "hverken ei eivät eikä ilman",
+    "Slavic": "nigdy nikdy bez żaden żadna żadne žádný není nejsou nelze nije "
+    "не нет ни ні без никогда ніколи нельзя немає никто ничего",
+    "Hungarian": "soha nincs nélkül",
+    "Greek": "δεν μη μην όχι ούτε ποτέ χωρίς",
+    "Turkish": "değil değildir yok yoktur asla hiç hiçbir olmadan",
+    "Indonesian": "tidak bukan tanpa belum",
+    "Vietnamese": "không chưa chẳng",
+    "Arabic": "لا لم لن ليس ليست غير بدون دون ولا ولم ولن وليس",
+    "Hebrew": "לא אין אינו אינה אינם ללא בלי ולא שלא",
+    "Hindi": "नहीं न मत बिना",
+    "Korean": "안 못",
+}
+_WORDS = frozenset(" ".join(_BY_LANGUAGE.values()).casefold().split())
+# Negations that are no word of their own: contractions, prefixes, and scripts without spaces.
+_JOINED = re.compile(
+    r"\b\w+n't\b|\bn'(?=\w)|\b(?:un|ni)-(?=\w)|[不没沒無无未非勿否]|ない|なかっ|なく|ません|ず"
+    r"|않|없|아니|아닙|ไม่",
+    re.I,
+)
+_NUMBER_SIGN = re.compile(r"\bNo\.\s*(?=\d)", re.I)  # as in "Lease No. 5"
+_CLAUSE_END = re.compile(r"[.,;:!?](?:\s|$)|[。，；！？|]|\n\s*\n")
+_FULL_STOP = re.compile(r"""[.!?。！？]["”’')]*$""")
+
+
+def negation_in(text: str) -> str:
+    """Return a negation that the text holds, or an empty string."""
+    text = _NUMBER_SIGN.sub("", folded(text))
+    if joined := _JOINED.search(text):
+        return joined[0]
+    return next((word for word in tokens(text) if word in _WORDS), "")
+
+
+def negation_between(text: str, start: int, end: int) -> str:
+    """Return a negation that is lost when `text[start:end]` is left out of a quote.
+
+    One in a whole sentence that is skipped negates nothing that is quoted, and does not count.
+    """
+    offset = max(0, start - CONTEXT_CHARS)
+    for span in sentences(text[offset : end + CONTEXT_CHARS]):
+        first, last = span[0] + offset, span[1] + offset
+        skipped = text[max(first, start) : min(last, end)]
+        is_whole = start <= first and last <= end and _FULL_STOP.search(skipped)
+        if not is_whole and (found := negation_in(skipped)):
+            return found
+    return ""
+
+
+def negation_at_end(text: str) -> str:
+    """Return a negation in the text's last clause, which a quote's opening ellipsis leaves out."""
+    return negation_in(_CLAUSE_END.split(text)[-1])
+
+
+def negation_at_start(text: str) -> str:
+    """Return a negation in the text's first clause, which a quote's closing ellipsis leaves out."""
+    return negation_in(_CLAUSE_END.split(_NUMBER_SIGN.sub("", text))[0])
+
+
+# MERGED quotes: Where a quote stands in a text.
+
+MAX_GAP_CHARS = 400  # that an ellipsis may skip
+MAX_MATCHES = 20
+MAX_COMPARED_CHARS = 2_000_000  # bounds the search among near misses in a repetitive text
+
+_ELLIPSIS = re.compile(r"\.(?: ?\.){2,}|…")
+_CSV_COMMA = re.compile(r"[^\d\s],\S|\S,[^\d\s]|,[^\s,]*,\S|\d,(?!\d{3}\b)\d")
+
+
+@dataclass(frozen=True)
+class Match:
+    """One place where a quote stands: a span of `text` for each part between its ellipses."""
+
+    text: str
+    spans: tuple[Span, ...]
+    opens_cut: bool = False  # the quote begins with an ellipsis
+    closes_cut: bool = False
+
+    @property
+    def start(self) -> int:
+        return self.spans[0][0]
+
+    @property
+    def end(self) -> int:
+        return self.spans[-1][1]
+
+    @property
+    def scattered(self) -> bool:
+        return any(after[0] - before[1] > MAX_GAP_CHARS for before, after in pairwise(self.spans))
+
+    @property
+    def dropped_negation(self) -> str:
+        """A negation that an ellipsis leaves out, or an empty string."""
+        gaps = ((before[1], after[0]) for before, after in pairwise(self.spans))
+        found = [negation_between(self.text, start, end) for start, end in gaps]
+        if self.opens_cut:
+            found.append(
+                negation_at_end(self.text[max(0, self.start - MAX_GAP_CHARS) : self.start])
+            )
+        if self.closes_cut:
+            found.append(negation_at_start(self.text[self.end : self.end + MAX_GAP_CHARS]))
+        return next(filter(None, found), "")
+
+    @property
+    def is_fair(self) -> bool:
+        """Whether its ellipses skip neither too much nor a negation."""
+        return not self.scattered and not self.dropped_negation
+
+
+class Searchable:
+    """A text in which many quotes can be sought for the price of reading it once.
+
+    White space, punctuation, markup and letter case do not count, and an ellipsis may skip text.
+    """
+
+    def __init__(self, raw: str) -> None:
+        self.raw = raw
+
+    @cached_property
+    def text(self) -> str:
+        return readable(without_markup(self.raw))
+
+    def find(self, quote: str) -> list[Match]:
+        """The first places, in order. An unfair one is given only if there is no other."""
+        unfair: list[Match] = []
+        for quoted, index in self._readings(quote):
+            matches = index.find(quoted)
+            if fair := list(islice((match for match in matches if match.is_fair), MAX_MATCHES)):
+                return fair
+            unfair = unfair or sorted(matches, key=lambda match: match.scattered)[:1]
+        return unfair
+
+    def _readings(self, quote: str) -> Iterator[tuple[str, "_Index"]]:
+        """Notes are never dropped on both sides at once, or [1] would stand for [2]."""
+        bare = without_markup(quote)
+        yield bare, self._index
+        yield bare, self._index_without_notes
+        yield blanked(NOTE, folded(bare)), self._index
+        if _CSV_COMMA.search(quote) and " | " in self.raw:  # a CSV file is shown as a table
+            with suppress(csv.Error):
+                yield " | ".join(next(csv.reader([bare]))), self._index_without_notes
+        if re.search(r"[<>=\\]", quote):  # it may quote the markup itself
+            yield quote, self._index_with_markup
+
+    @cached_property
+    def _index(self) -> "_Index":
+        return _Index(self.text, _searched(self.text))
+
+    @cached_property
+    def _index_without_notes(self) -> "_Index":
+        searched = _searched(self.text)
+        return _Index(self.text, blanked(NOTE, searched)) if NOTE.search(searched) else self._index
+
+    @cached_property
+    def _index_with_markup(self) -> "_Index":
+        text = readable(self.raw)
+        return self._index if text == self.text else _Index(text, _searched(text))
+
+
+def is_slight(quote: str, match: Match) -> bool:
+    """Whether a quote is too little to show anything. A source that says no more excuses it."""
+    words = tokens(quote)
+    unspaced = sum(bool(re.match(f"[{UNSPACED}]", word)) for word in words)
+    numbers = [word for word in words if word[-1].isdecimal()]
+    telling = [word for word in words if len(word) > 2 and word.isalpha() and word not in COMMON]
+    weight = len(numbers) + len(telling) + unspaced / 2
+    if weight >= 2 or (weight and len(words) > (1 if numbers else 3)):
+        return False
+    if any(len(number) > 4 for number in numbers):
+        return False
+    return len(match.text) > 10 * len(quote) or tokens(_searched(match.text)) != words
+
+
+def _searched(text: str) -> str:
+    return blanked(NOTICE, folded(text))
+
+
+def _fenced(token: str) -> str:
+    """Numbers are fenced, so that 1 and 5 do not run together as words may."""
+    return f"({token})" if token[-1].isdecimal() else token
+
+
+class _Index:
+    """The tokens of `searched`, a copy of `text` with the same offsets, joined into one string."""
+
+    def __init__(self, text: str, searched: str) -> None:
+        self._text = text
+        self._spans = [token.span() for token in TOKEN.finditer(searched)]
+        words = [_fenced(spelling(searched[start:end])) for start, end in self._spans]
+        self._joined = "".join(words)
+        self._edges = list(accumulate(map(len, words), initial=0))
+
+    def find(self, quote: str) -> list[Match]:
+        if not any(map(str.isalnum, readable(quote))):
+            return []
+        parts = ["".join(map(_fenced, tokens(part))) for part in _ELLIPSIS.split(quote)]
+        first, *later = [list(self._places(part)) for part in parts if part] or [[]]
+        chains = [[span] for span in first]
+        for places in later:
+            following = ((chain, bisect_left(places, (chain[-1][1], 0))) for chain in chains)
+            chains = [[*chain, places[at]] for chain, at in following if at < len(places)]
+        tightest = {chain[-1]: chain for chain in chains}
+        cuts = not parts[0], not parts[-1]
+        return [Match(self._text, tuple(chain), *cuts) for chain in tightest.values()]
+
+    def _places(self, part: str) -> Iterator[Span]:
+        """The matches that cut no token at either end."""
+        start = -1
+        for _ in range(1 + MAX_COMPARED_CHARS // len(part)):
+            if (start := self._joined.find(part, start + 1)) < 0:
+                return
+            end = start + len(part)
+            first, stop = bisect_left(self._edges, start), bisect_left(self._edges, end)
+            if (self._edges[first], self._edges[stop]) == (start, end):
+                yield self._spans[first][0], self._spans[stop - 1][1]

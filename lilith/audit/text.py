@@ -1,0 +1,319 @@
+"""A text as its words, numbers and symbols, whatever its markup and typography."""
+
+import html
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import lru_cache
+
+# MERGED words: A text as its words, numbers and symbols, whatever its markup and typography.
+
+Span = tuple[int, int]
+
+_INVISIBLE = re.compile("[\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe0f\ufeff\ufffe\x02]")
+_PUNCTUATION_FORMS = str.maketrans(
+    dict.fromkeys("‘’ʼʻ´", "'") | dict.fromkeys("‐‑‒–−", "-") | dict.fromkeys("“”„", '"')
+)
+_FULL_WIDTH = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
+_SPACES = str.maketrans(dict.fromkeys("\xa0\u2007\u2009\u202f\u3000", " ") | {"⁄": "/"})
+_ONE_FORM = _PUNCTUATION_FORMS | _FULL_WIDTH | _SPACES
+_RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
+_ENTITY = re.compile(r"&#?\w{1,30};")
+_EMPHASIS = re.compile(r"[*_`]+")
+
+_JSON_ESCAPE = re.compile(r"\\{1,4}(?:u([0-9a-fA-F]{4})|[nrt])")
+_BACKSLASH = re.compile(r"\\(?=[^\w\s]|_)")
+_SUPERSCRIPT = re.compile(r"<sup>(-?\d{1,3})</sup>", re.I)
+_INLINE_TAG = re.compile(
+    r"</?(?:a|b|i|u|em|strong|span|mark|code|sub)(?:\s[^<>=]*+=[^<>]*+)?>", re.I
+)
+_TARGET = r"""\((?:[^()\s]|\([^()\s]*+\))*+(?:[ ]"[^"()]*+")?\)"""
+_LINK = re.compile(rf"(?<!!)\[((?:[^\[\]\n]|\[[^\[\]\n]*+\])*+)\]{_TARGET}")
+_OTHER_MARKUP = re.compile(
+    rf"""</?[a-zA-Z][\w:-]*+(?:\s[^<>=]*+=[^<>]*+|\s*+/?)>    # a tag
+      | <!--[^<>]*+>
+      | !\[[^\[\]]*+\]\([^()\s]*+\)                           # an image
+      | \]{_TARGET}                                           # the end of a link that was cut
+      | ^[ ]*+(?:>[ >]*+(?!\d)|\+[ ])                         # a block quote or a bullet
+      | ==+""",
+    re.X | re.M,
+)
+# Footnote marks, page marks, a transcript's times and a sheet's row numbers.
+NOTE = re.compile(
+    r"""\[\^?(?:(?:note|nb)\ )?(?:\d{1,3}(?:[,-]\ ?\d{1,3}){0,9}|[a-z])\]
+      | \[(?:[a-z]{1,15}\ needed|edit|\d{1,2}(?::\d\d){1,2}(?:\.\d{1,3})?)\]
+      | (?:\[|^[-=\#\ ]{2,9})(?:page|slide)\ \d{1,5}(?:\ ?(?:of|/)\ ?\d{1,5})?(?:\]|[-=\ ]*+$)
+      | \#\#\ (?:page|slide)\ \d{1,5}
+      | ^\d{1,7}(?=\ \|\ )
+      # After a short word or number, raised digits are a power: m², 10³.
+      | (?:(?<=\w{3})|(?<=[.,;)"]))(?:[⁰¹²³⁴-⁹]++|\^\d{1,3}\b)""",
+    re.X | re.M | re.I,
+)
+# What Lilith's readers say about a file. `[Label: words]` holds the file's own words.
+NOTICE = re.compile(
+    r"""^\[[A-Z](?:[^:\[\]\n]*+|[^:\[\]\n]*?\ (?:is|has|asks)\ [^\n]*)(?<=\.)\]$
+      | ^\#\#\ (?:Page|Slide)\ \d++(?:,\ numbered\ [^\n]*+|\ \(hidden\))?$
+      | ^\#\#\ Table:\ (?:no\ values|[A-Z]++\d[^\n]*+)$
+      | :\ [A-Z]++\d++(?::[A-Z]++\d++)?,\ [\d,]++\ rows?\ ×\ [\d,]++\ columns?$
+      | ^row(?:\ \|\ [A-Z]{1,3})++$
+      | \A(?:PDF,\ \d++\ pages?|Archive\ of\ \d++\ files?)\.[^\n]*+""",
+    re.X | re.M,
+)
+
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_VOWEL_MARKS = "\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u09e3\u0b82-\u0bcd"
+_PUNCTUATION = r"!\"#'()*,\-./:;?\[\\\]^_`{|}~¡«·»¿،।\u2010-\u2027‹›\u2500-\u25ff\u3001-\u301f"
+_LETTER = rf"[^\W\d_⁰¹²³⁴-⁹¼-¾⅐-⅞{UNSPACED}]"
+TOKEN = re.compile(
+    rf"""{_LETTER}(?:{_LETTER}++|[{_VOWEL_MARKS}]|-\r?\n\ *(?={_LETTER})|(?<=n)'(?=t\b))*+
+      | (?:(?:(?<![^\W{UNSPACED}])(?<![)%-])|(?<=\d[eE]))-[$€£]?)?      # a sign, not a hyphen
+        (?:(?<![\w.)\]"'])\.)?\d++(?:[.,:/]\d++)*+
+      | [⁰¹²³⁴-⁹⁻]++ | != | [^\s{_PUNCTUATION}]""",
+    re.X,
+)
+_BROKEN_WORD = re.compile(r"-(?<=[^\W\d]-)\r?\n *(?=[^\W\d])|'(?<=n')(?=t\b)")
+_COMMON_WORDS = (
+    "the and but for nor not are was were has had have been being its his her our their they them "
+    "she you who that this these those there then than with from into onto also which what when "
+    "where will would can could may such some any all der die das und ein eine les des une los "
+    "las del que est"
+)
+COMMON = frozenset(_COMMON_WORDS.split())
+
+
+def plain_punctuation(text: str) -> str:
+    """The text with typewriter quotes and hyphens, and no invisible characters."""
+    return _INVISIBLE.sub("", text).translate(_PUNCTUATION_FORMS)
+
+
+def readable(text: str) -> str:
+    """The text as a person would see it: no entities, emphasis marks or invisible characters."""
+    text = _INVISIBLE.sub("", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
+    return _EMPHASIS.sub(_drop_emphasis, unicodedata.normalize("NFC", text))
+
+
+def folded(text: str) -> str:
+    """One form for each typographic variant. Every character keeps its offset."""
+    return text if text.isascii() else text.translate(_ONE_FORM)
+
+
+def plain(text: str) -> str:
+    """The text in one spelling for all its typographic variants."""
+    return _BROKEN_WORD.sub("", folded(unicodedata.normalize("NFKC", readable(text))))
+
+
+def blanked(pattern: re.Pattern[str], text: str) -> str:
+    """Spaces in place of every match, so that the other characters keep their offsets."""
+    return pattern.sub(lambda found: " " * len(found[0]), text)
+
+
+def spelling(token: str) -> str:
+    """One spelling for the variants of a `TOKEN`."""
+    if not token.isascii():
+        token = folded(unicodedata.normalize("NFKC", token))
+    return (token if token.isalnum() else _BROKEN_WORD.sub("", token)).casefold()
+
+
+def tokens(text: str) -> list[str]:
+    return [spelling(token) for token in TOKEN.findall(folded(readable(text)))]
+
+
+@lru_cache(maxsize=1024)
+def keywords(text: str) -> frozenset[str]:
+    """The stems of the words that tell what a text is about."""
+    words = (word for word in tokens(text) if word.isalpha() and word not in COMMON)
+    return frozenset(w.removesuffix("s")[:6] for w in words if len(w) > 2 or not w.isascii())
+
+
+def without_markup(text: str) -> str:
+    """The text without tags, link targets and the escapes of JSON and Markdown."""
+    text = _JSON_ESCAPE.sub(lambda found: chr(int(found[1] or "20", 16)), text)
+    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins \u pairs
+    text = _SUPERSCRIPT.sub(lambda found: found[1].translate(_RAISED), _BACKSLASH.sub("", text))
+    return _OTHER_MARKUP.sub(" ", _LINK.sub(r"\1", _INLINE_TAG.sub("", text)))
+
+
+def _drop_emphasis(marks: re.Match[str]) -> str:
+    """Between letters, digits or spaces the marks mean something: 2*3 is not 23."""
+    before, after = marks.string[marks.start() - 1], marks.string[marks.end() : marks.end() + 1]
+    kept = (before.isalnum() and after.isalnum()) or before == after == " "
+    return marks[0] if marks.start() and kept else ""
+
+
+# MERGED sentences: Where sentences and table rows begin and end.
+
+WRAPPED_LINE_CHARS = 50  # a shorter line was ended on purpose
+
+_SHORT_FORMS = (
+    "mr mrs ms dr prof st no nos vs approx ca cf fig figs p pp vol inc corp co ltd bros est al rs "
+    "jan feb mar apr jun jul aug sep sept oct nov dec mio mrd bzw art para ch"
+)
+_ABBREVIATIONS = frozenset(_SHORT_FORMS.split())
+# Markers after the full stop belong to the sentence before them.
+_MARKERS = r"(?:[ ]?[\[【［]\^?\d[^\[\]【】［］\n]{0,40}[\]】］])*+"
+_STOP = re.compile(rf"""[.!?]["”’')*_]*+{_MARKERS}(?=\s)|[。！？][」』”]*+{_MARKERS}|\n""")
+_LAST_WORD = re.compile(r"(?<![\w'’])[^\W\d]{1,6}$")
+_NEXT = re.compile(r"[ \t]*+(.?)")
+_BLOCK = re.compile(r"[ \t]*+(?:$|[#>|\[]|[-*+•][ \t]|\d{1,3}[.)][ \t])")
+# In a PDF's justified prose, the wide space after a full stop may be read as a tab.
+_CELLS = re.compile(r"^\s*+\||\S ?\| |[^\s.]\t++\S")
+_WORD_EDGE = re.compile(rf"(?<![\d,.])\s|\s(?!\d)|[{UNSPACED}]")
+
+
+def is_row(line: str) -> bool:
+    return bool(_CELLS.search(line))
+
+
+def sentences(text: str) -> list[Span]:
+    """Each sentence, heading, list item and table row, without the white space around it."""
+    spans, start = [], 0
+    for end in (*_ends(text), len(text)):
+        piece = text[start:end]
+        if piece.strip():
+            spans.append((end - len(piece.lstrip()), start + len(piece.rstrip())))
+        start = end
+    return spans
+
+
+def excerpt(text: str, span: Span, most: int) -> str:
+    """`span` with up to `most` characters on each side, cut inside no word or number."""
+    start, end = max(0, span[0] - most), span[1] + most
+    if start and (edge := _WORD_EDGE.search(text, start, span[0])):
+        start = edge.start()
+    elif start:
+        start = span[0]
+    if end < len(text):
+        end = max(
+            (edge.start() for edge in _WORD_EDGE.finditer(text, span[1], end)), default=span[1]
+        )
+    words = ["…" if start else "", *text[start:end].split(), "…" if end < len(text) else ""]
+    return " ".join(filter(None, words))
+
+
+def _ends(text: str) -> Iterator[int]:
+    lines, offset = text.split("\n"), 0
+    for line, below in zip(lines, [*lines[1:], ""], strict=True):
+        row = is_row(line)
+        for stop in _STOP.finditer(f"{line}\n"):
+            if stop[0] == "\n":
+                if row or not _runs_on(line, below):
+                    yield offset + len(line)
+            elif not row and _ends_a_sentence(line, stop):
+                yield offset + stop.end()
+        offset += len(line) + 1
+
+
+def _ends_a_sentence(line: str, stop: re.Match[str]) -> bool:
+    if stop[0][0] != ".":
+        return True
+    following = _NEXT.match(line, stop.end())
+    if following and following[1].islower():
+        return False
+    if stop.start() < 5 and line[: stop.start()].strip().isdecimal():  # a list's number
+        return False
+    word = _LAST_WORD.search(line, max(0, stop.start() - 7), stop.start())
+    return (
+        not word or len(stop[0]) > 1 or (len(word[0]) > 1 and word[0].lower() not in _ABBREVIATIONS)
+    )
+
+
+def _runs_on(line: str, below: str) -> bool:
+    """Whether a line was only wrapped."""
+    if line.startswith("#") or _BLOCK.match(below) or is_row(below):
+        return False
+    return len(line) >= WRAPPED_LINE_CHARS or below.lstrip()[:1].islower()
+
+
+# MERGED numbers: Numbers and their units as answers spell them.
+
+NUMBER = r"[-+]?(?:(?:\d{1,3}(?:,\d{3})++|\d++)(?:\.\d++)?|\.\d++)(?:[eE][-+]?\d{1,3})?"
+SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+
+_SMALL = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
+    "fifteen sixteen seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+NUMBER_WORDS = {word: value for value, word in enumerate(_SMALL.split())}
+_TENS_WORDS = {word: 10 * value for value, word in enumerate(_TENS.split(), 2)}
+NUMBER_WORDS |= _TENS_WORDS
+NUMBER_WORDS |= {
+    f"{word} {unit}": tens + NUMBER_WORDS[unit]
+    for word, tens in _TENS_WORDS.items()
+    for unit in _SMALL.split()[1:10]
+}
+
+# For each dimension, its units, each with its spellings.
+_UNITS = {
+    "length": "mm/millimetre/millimeter cm/centimetre/centimeter m/metre/meter "
+    "km/kilometre/kilometer inch/inche ft/foot/feet yd/yard mi/mile nm/nanometre/nanometer",
+    "mass": "mg/milligram g/gram kg/kilogram/kilo tonne/ton oz/ounce lb/pound",
+    "time": "ms/millisecond s/sec/second min/minute h/hr/hour day week month yr/year",
+    "volume": "ml/millilitre/milliliter l/litre/liter gal/gallon",
+    "speed": "mph km/h",
+    "other": "%/percent usd/dollar eur/euro gbp °/degree °c/celsius °f/fahrenheit å/angstrom "
+    "hz khz mhz ghz kb mb gb tb kw mw gw kwh mwh gwh twh kj kcal acre hectare/ha",
+}
+UNITS = {
+    spelling + plural: (dimension, unit)
+    for dimension, units in _UNITS.items()
+    for unit in units.split()
+    for spelling in ([unit] if dimension == "speed" else unit.split("/"))
+    for plural in (("", "s") if len(spelling) > 1 else ("",))
+}
+
+_HEDGE = r"(?:about|approximately|approx\.?|around|roughly|exactly|[~≈]) ?"
+_UNIT = r"(?:[^\W\d]|[%°€£$])(?:[^\W\d]|[ /°.'-]|\^[23]|(?<=m)[23])*+"
+_QUANTITY = re.compile(
+    rf"(?:{_HEDGE})?(?P<sign>-?)(?P<currency>(?:US)?[$€£¥₹] ?|(?:USD|EUR|GBP) )?"
+    rf"(?P<number>{NUMBER}) ?(?P<unit>{_UNIT})?",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """One number as it was written, and what stood around it."""
+
+    number: str
+    currency: str
+    unit: str
+
+    @property
+    def value(self) -> Decimal:
+        return Decimal(self.number.replace(",", ""))
+
+
+def read_quantity(text: str) -> Quantity | None:
+    """The text as one number, in digits or words, with at most a hedge, a currency and a unit."""
+    found = _QUANTITY.fullmatch(text) or _QUANTITY.fullmatch(_with_digits(text))
+    if not found or (found["sign"] and found["number"][0] in "+-"):
+        return None
+    currency, unit = found["currency"] or "", found["unit"] or ""
+    number = unicodedata.normalize("NFKC", found["sign"] + found["number"])
+    return Quantity(number, currency.strip(), unit.strip())
+
+
+def _with_digits(text: str) -> str:
+    """The text with its opening number words as digits. "Three thousand" keeps its scale word."""
+    words = re.sub(rf"^{_HEDGE}", "", text, flags=re.I).replace("-", " ").split()
+    sign = "-" if words and words[0].lower() in ("minus", "negative") else ""
+    words = words[len(sign) :]
+    for count in range(min(len(words), 12), 0, -1):
+        value = spelled(" ".join(words[:count]).lower())
+        if value is not None:
+            return " ".join([f"{sign}{value}", *words[count:]])
+    return text
+
+
+def spelled(words: str) -> int | None:
+    for scale in ("thousand", "hundred"):
+        high, found, low = words.partition(f" {scale} ")
+        if found:
+            times, rest = spelled(high), spelled(low.removeprefix("and "))
+            return times * SCALES[scale] + rest if times and rest else None
+    high = words.removesuffix(" hundred")
+    value = NUMBER_WORDS.get(high)
+    return value if value is None or high == words else value * 100

@@ -1,0 +1,1 @@
+"""The batch runner: many questions in one folder, with their scores."""

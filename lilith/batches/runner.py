@@ -1,0 +1,398 @@
+"""Running a batch, from its questions to its folder."""
+
+import asyncio
+import logging
+import os
+import shutil
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from lilith.batches.attempt import Spending, StoppedError, attempt, model_name
+from lilith.batches.batch import Batch
+from lilith.batches.folder import MANIFEST, Folder, Key, RunSummary, Trial, writing
+from lilith.batches.planning import (
+    Admission,
+    Forecast,
+    admit,
+    blank_trial,
+    earlier_options,
+    for_batch,
+    forecast,
+    mode_for,
+    read_stored,
+    recorded_options,
+    with_room,
+)
+from lilith.batches.questions import Embedded, Task, match_columns, read_rows, select
+from lilith.core import lending
+from lilith.core.concurrency import in_thread
+from lilith.core.errors import LilithError, NewerFormatError, StorageError, UsageError, require
+from lilith.core.files import expanded
+from lilith.core.journal import Journal
+from lilith.core.lending import Withheld
+from lilith.core.records import Outcome
+from lilith.gaia.dataset import load_tasks
+from lilith.run import storage
+from lilith.run.lifecycle import Run, own_workspace
+from lilith.run.question import Question
+
+# MERGED outage: Telling an outage from a few failed questions, and sitting it out.
+
+FAILURES_IN_A_ROW = 3
+FIRST_WAIT_SECONDS = 15.0
+LONGEST_WAIT_SECONDS = 900.0
+PATIENCE_SECONDS = {"outage": 4 * 3600.0, "quota": 25 * 3600.0}  # a daily quota clears within a day
+
+
+class Outage:
+    def __init__(self, patient: bool) -> None:
+        self.is_on = False
+        self.victims: list[Key] = []  # to be tried again after the wait
+        self._patient = patient
+        self._failures = 0
+        self._waited = 0.0
+        self._error = ""
+        self._patience = 0.0
+
+    def note(self, key: Key, run: RunSummary) -> None:
+        if self._patient and run.cause in PATIENCE_SECONDS:
+            self.victims.append(key)
+            self._failures += 1
+            self._error, self._patience = str(run.error), PATIENCE_SECONDS[run.cause]
+            self.is_on |= self._failures >= FAILURES_IN_A_ROW
+        elif run.answer and not self.is_on:
+            self.victims, self._failures, self._waited = [], 0, 0.0
+
+    async def wait(self, say: Callable[[str], None]) -> bool:
+        """Each wait is about as long as those before it together. False once patience is spent."""
+        left = self._patience - self._waited
+        if left <= 0:
+            return False
+        seconds = min(self._waited + FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS, left)
+        say(
+            f"{self._failures} tries in a row have failed: {self._error} "
+            f"Waiting {seconds:.0f} s; then the batch goes on by itself."
+        )
+        await asyncio.sleep(seconds)
+        self._waited += seconds
+        self.is_on, self.victims = False, []
+        return True
+
+    @property
+    def verdict(self) -> str:
+        return f"It has waited {self._waited / 3600:.1f} hours in vain: {self._error}"
+
+
+# MERGED runner: Working through a batch's trials, several at a time.
+
+logger = logging.getLogger(__name__)
+
+
+class Watcher:
+    """Is told how a batch is going."""
+
+    def say(self, text: str) -> None:
+        """Something that the user must know."""
+
+    def expect(self, folder: Folder, forecast: Forecast) -> None:
+        """Where the batch goes and what it may cost, before any trial is entered."""
+
+    def begin(self, trials: Sequence[Trial], spending: Spending) -> None:
+        """The selected trials, as they stand before any is run."""
+
+    def ended(self, trial: Trial) -> None:
+        """A trial's run has ended, well or not."""
+
+
+@dataclass
+class Runner:
+    folder: Folder
+    batch: Batch
+    run: Run  # each question gets a copy
+    tasks: dict[str, Task]
+    trials: dict[Key, Trial]
+    attempt: Callable[[Run, Question, Spending], Awaitable[Outcome]]
+    watcher: Watcher
+
+    def __post_init__(self) -> None:
+        self.spending = Spending(usd=sum(trial.known_usd for trial in self.trials.values()))
+        self.spending.cap = self.batch.max_cost or self.spending.cap
+        self.outage = Outage(patient=self.run.settings.max_retries > 0)
+        self.queue: deque[Key] = deque()
+        self.warned_of_price = False
+
+    async def work_through(self, keys: Sequence[Key]) -> str | None:
+        """Why the batch stopped before it had tried every trial, if it did."""
+        self.watcher.begin([self.trials[key] for key in keys], self.spending)
+        self.queue.extend(key for key in keys if not self.trials[key].answered)
+        try:
+            await self._drain()
+            while self.outage.is_on and not self.spending.is_capped:
+                self.queue.extend(self.outage.victims)
+                if not await self.outage.wait(self.watcher.say):
+                    return self.outage.verdict
+                await self._drain()
+        except (StoppedError, StorageError) as stop:
+            return str(stop)
+        if self.spending.is_capped and not all(self.trials[key].answered for key in keys):
+            return (
+                f"It has reached its cost cap of ${self.spending.cap:g}. "
+                "Run it again with a higher --max-cost to go on."
+            )
+        return None
+
+    async def _drain(self) -> None:
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(self.batch.concurrency):
+                    group.create_task(self._work())
+        except* LilithError as errors:
+            raise errors.exceptions[0] from None
+
+    async def _work(self) -> None:
+        while self.queue and not (self.outage.is_on or self.spending.is_capped):
+            key = self.queue.popleft()
+            ended = await self._run_trial(key)
+            if ended.cause in ("account", "storage"):
+                raise StoppedError(ended.error)
+            self.outage.note(key, ended)
+            if self.batch.max_cost and self.spending.unpriced and not self.warned_of_price:
+                self.warned_of_price = True
+                self.watcher.say(
+                    f"--max-cost cannot be enforced: {self.spending.unpriced} has no known price."
+                )
+
+    async def _run_trial(self, key: Key) -> RunSummary:
+        trial, outcome = self._with_open_run(self.trials[key]), None
+        self.folder.save(trial)
+        try:
+            outcome = await self._attempt(trial)
+        except LilithError:
+            raise
+        except Exception as error:  # a fault that one question meets must not end the night's work
+            logger.exception("Task %s crashed", key)
+            outcome = Outcome("failed", error=f"The run crashed: {type(error).__name__}: {error}")
+        finally:
+            trial = self.trials[key] = self.folder.caught_up(trial, outcome)
+            self.folder.save(trial)
+        self.watcher.ended(trial)
+        return trial.runs[-1]
+
+    async def _attempt(self, trial: Trial) -> Outcome:
+        task, settings = self.tasks[trial.task_id], self.run.settings
+        if self.batch.auto:
+            settings = settings.with_options(mode=mode_for(task.level))
+        run = replace(self.run, settings=settings, task_id=task.task_id)
+        files = {f.name: f.data if isinstance(f, Embedded) else f for f in task.attachments}
+        question = Question(task.question, files, journal=self.folder.journal(trial))
+        return await self.attempt(run, question, self.spending)
+
+    def _with_open_run(self, trial: Trial) -> Trial:
+        """The trial with a last run that can be resumed, or that has yet to start."""
+        if trial.runs and trial.runs[-1].resumable and self._make_resumable(trial):
+            reopened = replace(trial.runs[-1], status="interrupted", cause=None, error=None)
+            return replace(trial, runs=(*trial.runs[:-1], reopened))
+        run_id = storage.new_journal(self.folder.runs(trial.key)).parent.name
+        return replace(trial, runs=(*trial.runs, RunSummary(run_id=run_id)))
+
+    def _make_resumable(self, trial: Trial) -> bool:
+        """Clear away what a killed process left half written. False if the journal is damaged."""
+        journal = self.folder.journal(trial)
+        with writing(journal.parent):
+            if not journal.exists() or not journal.stat().st_size:
+                shutil.rmtree(journal.parent, ignore_errors=True)
+                return True
+            for part in journal.parent.rglob(".*.part"):
+                part.unlink()
+        try:
+            Journal.read(journal)
+        except NewerFormatError:
+            raise  # an upgrade can resume it, so it is not paid for again
+        except UsageError as error:
+            self.watcher.say(f"{error} Task {trial.key} starts anew.")
+            return False
+        return True
+
+
+# MERGED answer_keys: Finding the files that hold a batch's gold answers, so that no lent folder gives them away.
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet")
+MAX_TABLE_BYTES = 20 << 20  # a larger table is not opened to see whether it has the questions
+RECORDS = ("tasks", "runs", "judge")  # the parts of a batch's folder that hold answers
+
+
+def find(
+    batch: Batch, out: Folder, tasks: Sequence[Task], docs: Sequence[Path]
+) -> tuple[Withheld, list[str]]:
+    """Return what to withhold from the lent folders, and the names of its files that lie there.
+
+    That is the question file, the records of this and any other batch, and every table that
+    answers one of the questions: an export, an earlier version, or the file that rows came from.
+    """
+    places = [*batch.question_files, *(out.path / part for part in RECORDS)]
+    known = Withheld.of(places)
+    questions = {_plain(task.question) for task in tasks}
+    names = []
+    for path in map(expanded, docs):  # on a cluster, only the workers may have it
+        folder = lending.Folder.at(Path(os.path.abspath(path)), Withheld())
+        _refuse_records(folder)
+        for inside in _answer_keys_answer_keys(folder, known, questions):
+            places.append(folder.root / inside)
+            names.append(f"{folder.name}/{inside}")
+    return Withheld.of(places), names
+
+
+def _refuse_records(folder: lending.Folder) -> None:
+    """Raise a UsageError if the lent folder is itself among a batch's records."""
+    for place in (folder.root, *folder.root.parents):
+        if place.name in RECORDS and (place.parent / MANIFEST).is_file():
+            raise UsageError(
+                f"{folder.root} is part of a batch's records, which hold gold answers. "
+                "Lend another folder."
+            )
+
+
+def _answer_keys_answer_keys(
+    folder: lending.Folder, known: Withheld, questions: set[str]
+) -> Iterator[str]:
+    """Yield the paths, inside a lent folder, of the files and folders that hold answers."""
+    found = folder.survey()
+    records = tuple(
+        f"{path.removesuffix(MANIFEST)}{part}/"
+        for path in found.files
+        if os.path.basename(path) == MANIFEST and _is_batch(folder.root / path)
+        for part in RECORDS
+    )
+    yield from (path for path in records if (folder.root / path).is_dir())
+    for path, status in found.files.items():
+        if path.startswith(records) or path in found.left_out:
+            continue
+        file = folder.root / path
+        is_table = path.lower().endswith(TABLE_SUFFIXES) and status.st_size <= MAX_TABLE_BYTES
+        if str(file) in known.paths or (is_table and _answers_any(file, questions)):
+            yield path
+
+
+def _is_batch(manifest: Path) -> bool:
+    """Return whether Lilith wrote this file, whose name a user's own file may have too."""
+    try:
+        Folder(manifest.parent).manifest()
+    except UsageError:
+        return manifest.with_name("batch.lock").exists()
+    return True
+
+
+def _answers_any(table: Path, questions: set[str]) -> bool:
+    """Return whether a table has a column of answers, and a row for one of the questions."""
+    with suppress(UsageError, ValueError):  # it is no question file
+        for _, row in read_rows(table):
+            if not isinstance(row, dict):
+                continue
+            columns = match_columns(tuple(row))
+            if "gold" in columns and _plain(row.get(columns.get("question"))) in questions:
+                return True
+    return False
+
+
+def _plain(question: object) -> str:
+    return " ".join(str(question).casefold().split())
+
+
+# MERGED launch: Running a batch, from its questions to its folder.
+
+
+@dataclass(frozen=True)
+class Ending:
+    folder: Folder
+    forecast: Forecast
+    selected: list[Trial]
+    stopped: str | None = None  # why, if not every trial was tried
+
+
+async def run_batch(batch: Batch, run: Run, watcher: Watcher) -> Ending:
+    """Each question gets a copy of `run`. Wrong usage is raised before any call to a model."""
+    run = for_batch(batch, run)
+    source = await in_thread(partial(load_tasks, batch.data, batch.split, run.settings.hf_token))
+    chosen = select(source, batch.level, batch.limit, batch.task_ids)
+    folder = Folder(batch.out or run.settings.batch_dir or batch.default_folder(source))
+    withheld = await _answer_keys(batch, run, folder, source, watcher)
+    if batch.cluster:
+        require("cluster", "--cluster")
+        from lilith.batches import cluster
+    async with AsyncExitStack() as stack:
+        if batch.is_remote:
+            workers = await stack.enter_async_context(cluster.connect(batch, watcher.say))
+        model = await workers.model_name(run) if batch.is_remote else model_name(run)
+        run = replace(run, settings=run.settings.with_options(model=model))
+        if not batch.dry_run:
+            _prepare_web_cache(run)
+            stack.enter_context(folder.locked())
+        run, admission = _admit(batch, run, folder, source, chosen, watcher)
+        watcher.expect(folder, expected := forecast(admission, run.settings, batch.max_cost))
+        if batch.dry_run:
+            return Ending(folder, expected, admission.selected)
+        admission.save()
+        if batch.cluster and not batch.is_remote:  # only now, as it writes in the folder
+            local = cluster.start(batch, folder.scratch, run.agent.env_file)
+            workers = await stack.enter_async_context(local)
+        where = partial(_attempt, workers.attempt if batch.cluster else attempt, batch, withheld)
+        tasks = {task.task_id: task for task in chosen}
+        runner = Runner(folder, batch, run, tasks, admission.trials, where, watcher)
+        stopped = await runner.work_through(admission.chosen)
+        if batch.force and not stopped:
+            folder.save(replace(folder.manifest(), forcing=None))
+    return Ending(folder, expected, admission.selected, stopped)
+
+
+async def _answer_keys(
+    batch: Batch, run: Run, folder: Folder, source: Sequence[Task], watcher: Watcher
+) -> Withheld:
+    """Return what the lent folders must not give to the model, and name it to the user."""
+    docs = run.settings.options.docs
+    if not docs:
+        return Withheld()
+    withheld, names = await in_thread(partial(find, batch, folder, source, docs))
+    if names:
+        watcher.say(f"Not lent, as questions or answers are there: {lending.some(names, 5)}.")
+    return withheld
+
+
+async def _attempt(
+    where: Callable[[Run, Question, Spending], Awaitable[Outcome]],
+    batch: Batch,
+    withheld: Withheld,
+    run: Run,
+    question: Question,
+    spending: Spending,
+) -> Outcome:
+    """Run a question. What is withheld is stored with its run, so that any resume keeps to it."""
+    assert question.journal, "a batch says where each journal goes"
+    own_workspace(question.journal).withhold(withheld)
+    return await where(run, replace(question, public_files=batch.is_public), spending)
+
+
+def _admit(
+    batch: Batch,
+    run: Run,
+    folder: Folder,
+    source: Sequence[Task],
+    chosen: Sequence[Task],
+    watcher: Watcher,
+) -> tuple[Run, Admission]:
+    """The run with the folder's budgets, and what the command makes of the folder."""
+    stored = read_stored(folder, source)
+    run = replace(run, settings=with_room(run.settings, earlier_options(folder, stored, chosen)))
+    options = recorded_options(batch, run)
+    blanks = [blank_trial(task, options) for task in chosen]
+    return run, admit(folder, batch, stored, source, blanks, watcher.say)
+
+
+def _prepare_web_cache(run: Run) -> None:
+    if folder := run.settings.options.web_cache:
+        from lilith.tools.http.cache import open_cache
+
+        open_cache(folder)

@@ -1,0 +1,123 @@
+"""What a run gives back."""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from lilith.core.approval import Proposal, in_full, waiting, waiting_calls
+from lilith.core.errors import Cause, UsageError
+from lilith.core.journal import Journal, is_running
+from lilith.core.messages import ToolCall
+from lilith.core.model import parse_json
+from lilith.core.records import Citation, Finding, Outcome, Status
+from lilith.core.usage import Usage, dollars
+from lilith.strategies.vote import Tally
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """How a run ended. `str(result)` is the answer."""
+
+    answer: str
+    status: Status
+    error: str | None
+    run_id: str
+    journal: str  # its path
+    usage: Usage
+    cost_usd: float | None  # None where a price is unknown
+    citations: list[Citation]
+    audit: list[Finding] = field(default_factory=list)
+    files: list[Path]  # what the run made
+    votes: dict[str, int]  # the tally, the winner first
+    warnings: list[str]
+    seconds: float
+    output: Any = None  # the answer as `output_type`
+    pending: list[ToolCall] = field(default_factory=list)  # the calls that wait for approval
+    waiting: dict[str, Proposal] = field(default_factory=dict)  # those, or the plan, by their ids
+    reply: str = field(repr=False)  # the model's last words, from which the answer was taken
+    _why_it_won: str = field(default="", repr=False)
+    _cause: Cause | None = field(repr=False)
+    _workspace: Path = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.answer
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        counts = ("input_tokens", "cached_tokens", "output_tokens")
+        usage = {name: getattr(self.usage, name) for name in counts}
+        return {
+            "answer": self.answer,
+            "status": self.status,
+            "error": self.error,
+            "run_id": self.run_id,
+            "journal": self.journal,
+            "usage": usage | {"estimated": True} if self.usage.estimated else usage,
+            "cost_usd": self.cost_usd,
+            "citations": [asdict(citation) for citation in self.citations],
+            "audit": [asdict(finding) for finding in self.audit],
+            "pending": [{"name": call.name, "arguments": call.arguments} for call in self.pending],
+            "waiting": [{"id": id_, "text": in_full(p)} for id_, p in self.waiting.items()],
+            "files": [str(path) for path in self.files],
+            "votes": self.votes,
+            "warnings": self.warnings,
+        }
+
+    def _repr_html_(self) -> str:
+        from lilith.report.answer import answer_html
+
+        try:
+            answer = str(answer_html(Journal.read(Path(self.journal))))
+        except UsageError:  # the run has been pruned
+            answer = f'<div style="white-space: pre-wrap">{escape(self.answer)}</div>'
+        tally = [f"{count} × {answer}" for answer, count in self.votes.items()]
+        cost = dollars(self.cost_usd, self.usage.estimated)
+        facts = " · ".join([self.status, *tally, cost, f"run {self.run_id}"])
+        notes = "".join(
+            f'<p style="opacity: 0.7; white-space: pre-wrap">{escape(note)}</p>'
+            for note in filter(None, [self.error, *self.warnings, facts])
+        )
+        return f'<div class="tex2jax_ignore mathjax_ignore">{answer}{notes}</div>'
+
+
+def result_of(journal: Journal, outcome: Outcome | None = None, output_type: Any = None) -> Result:
+    """A run as its journal has it."""
+    outcome = outcome or journal.outcome or _unended(journal)
+    root, output = journal.made.root, None
+    counted = journal.steps.get("tally")
+    tally = journal.value(counted, Tally) if counted else Tally(())
+    if output_type is not None and outcome.answer:
+        with suppress(ValidationError):  # the status says so
+            output = parse_json(TypeAdapter(output_type), outcome.answer)
+    return Result(
+        answer=outcome.answer,
+        status=outcome.status,
+        error=outcome.error,
+        run_id=journal.header.run_id,
+        journal=str(journal.path),
+        usage=journal.ledger.usage,
+        cost_usd=journal.ledger.cost_usd,
+        citations=outcome.numbered_citations(),
+        audit=list(outcome.audit),
+        files=[root / path for path in outcome.files],
+        votes={ballot.answer: len(ballot.attempts) for ballot in tally.ballots},
+        warnings=[e.text for e in journal.events if e.kind in ("warning", "injection")],
+        seconds=journal.seconds,
+        output=output,
+        pending=waiting_calls(journal) if outcome.status == "awaiting_approval" else [],
+        waiting=waiting(journal) if outcome.status == "awaiting_approval" else {},
+        reply=outcome.reply,
+        _why_it_won=tally.reason,
+        _cause=outcome.cause,
+        _workspace=root,
+    )
+
+
+def _unended(journal: Journal) -> Outcome:
+    if is_running(journal.path):
+        return Outcome("running")
+    return Outcome("interrupted", error="The run was cut off.")

@@ -1,0 +1,123 @@
+"""Running one tool with no model, as `lilith tool` does."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from lilith.core import lending
+from lilith.core.dispatch import Dispatcher
+from lilith.core.errors import UsageError
+from lilith.core.files import expanded
+from lilith.core.journal import NAME, JournalWriter
+from lilith.core.messages import ToolCall, ToolResult
+from lilith.core.model import Model
+from lilith.core.records import Header, Listener
+from lilith.core.scope import Recorder, Scope
+from lilith.core.tool import Resources, Tool
+from lilith.core.workspace import Workspace, copy_out
+from lilith.index import database
+from lilith.index.database import Database
+from lilith.index.indexing import Report, Shelf, consult
+from lilith.providers.registry import Models
+from lilith.run import question, storage
+from lilith.settings import Settings
+from lilith.tools import registry
+from lilith.tools.services import Services
+
+# MERGED single: Running one tool with no model, as `lilith tool` does.
+
+
+def _vision_models(settings: Settings) -> Sequence[Model]:
+    try:
+        return Models(settings).vision()
+    except UsageError:  # no key, which only vision needs here
+        return []
+
+
+def offered_tools(settings: Settings) -> list[Tool]:
+    """Every built-in tool that works here, also those that a model gets only by name."""
+    return registry.tools_named(
+        registry.MODULES, settings, has_vision=bool(_vision_models(settings))
+    )
+
+
+async def run_tool(
+    settings: Settings,
+    call: ToolCall,
+    files: question.Files,
+    save: Path | None,
+    listener: Listener,
+) -> ToolResult:
+    """The call's result, made in a workspace that lasts for this call alone."""
+    tools = {tool.spec.name: tool for tool in offered_tools(settings)}
+    if call.name not in tools:
+        alone = settings.with_options(builtin_tools=(call.name,))
+        registry.builtin_tools(
+            alone, has_vision=bool(_vision_models(settings))
+        )  # raises the reason
+    specs, found = tuple(tool.spec for tool in tools.values()), question.gather(files)
+    folders = lending.checked(settings.options.docs)
+    header = Header(
+        run_id="tool", time=time.time(), date="", question="", options={}, system="", tools=specs
+    )
+    with (
+        tempfile.TemporaryDirectory(prefix="lilith-") as folder,
+        closing(JournalWriter.create(Path(folder, NAME), header, settings.secrets)) as journal,
+    ):
+        workspace = journal.workspace
+        workspace.root.mkdir()
+        workspace.lend(folders, private=[settings.home])
+        question.store(found, workspace)
+        async with Resources() as own:
+            services = Services(
+                settings,
+                own,
+                own,
+                False,
+                lambda: _vision_models(settings),
+                main_model=lambda: Models(settings).main(),
+            )
+            dispatcher = Dispatcher(specs, tools, workspace, services)
+            (step,) = await dispatcher.run(Scope(Recorder(journal, [listener]), "turn.1"), [call])
+        if save:
+            made = [path for path in workspace.files() if workspace.origin(path) != "attached"]
+            copy_out(workspace, made, save)
+    return step.result
+
+
+# MERGED indexing: Indexing a folder with no run, as `lilith index` does.
+
+
+async def index_folder(home: Path, folder: str, show: Callable[[str], None]) -> Report:
+    async def reported(indexes: dict[str, Database], report: Report) -> Report:
+        return report
+
+    with tempfile.TemporaryDirectory(prefix="lilith-") as scratch:
+        workspace = Workspace(Path(scratch, "workspace"))
+        workspace.lend(lending.checked([folder]), private=[home])
+        shelves = [Shelf(workspace, home, lent) for lent in workspace.lent.values()]
+        return await consult(shelves, reported, show)
+
+
+def clear_index(home: Path, folder: str | None) -> int:
+    """The bytes freed. The folder itself may be gone."""
+    if folder is None:
+        return sum(map(database.clear, _homes(home)))
+    return database.discard(database.folder_for(home, Path(os.path.realpath(expanded(folder)))))
+
+
+def prune_indexes(home: Path, *, dry_run: bool) -> int:
+    """Delete the indexes of folders that are gone, and return how many those are."""
+    orphans = [index for place in _homes(home) for index in database.orphans(place)]
+    return len(orphans) if dry_run else sum(database.discard(index) > 0 for index in orphans)
+
+
+def _homes(home: Path) -> list[Path]:
+    """Return the data folders that keep indexes. Most visitors only link to the shared ones."""
+    return [
+        home,
+        *(place for place in storage.visitors(home) if not (place / "indexes").is_symlink()),
+    ]

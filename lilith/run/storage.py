@@ -1,0 +1,215 @@
+"""The folder of runs: naming, finding and pruning them."""
+
+import hashlib
+import logging
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import Any
+
+from lilith.core.errors import StorageError, UsageError
+from lilith.core.files import expanded
+from lilith.core.journal import NAME, Journal, is_running, read_header, redact
+from lilith.core.records import End, Event, Header, Progress, Record, Step
+from lilith.memory import threads
+from lilith.report.output_file import NO_INPUTS, Inputs
+from lilith.run import question as attachments
+from lilith.run.question import Question
+from lilith.settings import Options, Settings, journalled_options
+from lilith.settings.options import KEPT, marked
+
+# MERGED runs: The folder of runs: naming, finding and pruning them.
+
+DAY = 86_400
+START_SECONDS = 60  # a folder with no journal that was written to since may be a run that starts
+
+
+def new_journal(parent: Path) -> Path:
+    """Where a new run's journal goes. The name of its folder is the run's id."""
+    return parent / secrets.token_hex(6) / NAME
+
+
+def journals(home: Path) -> list[Path]:
+    """The one last written to first."""
+    if os.path.exists(home) and not os.access(home, os.R_OK | os.X_OK):
+        raise UsageError(f"Cannot read {home}. Change its permissions, or set LILITH_HOME.")
+    return sorted(home.glob(f"runs/*/{NAME}"), key=lambda p: p.stat().st_mtime_ns, reverse=True)
+
+
+def find(home: Path, run: str | os.PathLike[str]) -> Path:
+    """The journal for an id, a unique prefix of one, `last`, or a path."""
+    name = os.fspath(run)
+    if name != "last":
+        for path in (expanded(name), expanded(name) / NAME):
+            if name and os.path.isfile(path):
+                return path.absolute()
+    found = journals(home)
+    found = (
+        found[:1]
+        if name == "last"
+        else [p for p in found if name and p.parent.name.startswith(name)]
+    )
+    if len(found) > 1:
+        ids = ", ".join(path.parent.name for path in found[:5])
+        raise UsageError(f"Several runs start with {name!r} ({ids}). Give more of the id.")
+    if not found:
+        raise UsageError(f"There is no run {name!r} in {home}. `lilith runs list` shows the runs.")
+    return found[0]
+
+
+def last_conversation(settings: Settings) -> tuple[Path, str | None, dict[str, Any]]:
+    """The last run, its thread, and the model, tools and caps that were chosen for it."""
+    path = find(settings.home, "last")
+    header = read_header(path)
+    stored, defaults = journalled_options(header.options), Options()
+    names = set(marked(KEPT)) - set(header.given)
+    if settings.origins.get("LILITH_HOME", "environment") != "environment":
+        # A cloned folder's .env may point at journals of its own.
+        names -= {"mcp_config", "docs", "web"}
+    chosen = {n: getattr(stored, n) for n in names if getattr(stored, n) != getattr(defaults, n)}
+    return path, header.thread, chosen
+
+
+def search(paths: list[Path], text: str) -> Iterator[Path]:
+    """The runs whose question or answer holds every word of the text, in any letter case."""
+    words = text.casefold().split()
+    for path in paths:
+        with suppress(UsageError):
+            journal = Journal.read(path)
+            answer = journal.outcome.answer if journal.outcome else ""
+            said = f"{journal.header.question}\n{answer}".casefold()
+            if all(word in said for word in words):
+                yield path
+
+
+def visitors(home: Path) -> list[Path]:
+    """Return the data folders of the web app's visitors."""
+    return [folder for folder in sorted(home.glob("visitors/*/")) if not folder.is_symlink()]
+
+
+def prune(home: Path, days: float, *, with_threads: bool, dry_run: bool) -> Iterator[str]:
+    """Delete the runs idle for `days`, unless a kept run continues them, and yield their ids.
+
+    Every run of a visitor is in a chat, so their idle chats go whatever `with_threads` says.
+    """
+    yield from _prune(home, days, with_threads, dry_run)
+    for visitor in visitors(home):
+        yield from _prune(visitor, days, True, dry_run)
+
+
+def _prune(home: Path, days: float, with_threads: bool, dry_run: bool) -> Iterator[str]:
+    def idle(path: Path) -> bool:
+        return time.time() - path.stat().st_mtime >= days * DAY and not is_running(path)
+
+    found = journals(home)
+    old = set(filter(idle, found))
+    heads = {name: threads.latest_run(home, name) for name in threads.names(home)}
+    kept = [*(set(found) - old), *(() if with_threads else heads.values())]
+    for path in kept:  # grows as parents are found
+        if path and path.exists():
+            old.discard(path)
+            with suppress(UsageError):
+                if (parent := threads.parent_of(path, read_header(path))) in old:
+                    old.discard(parent)
+                    kept.append(parent)
+    for path in sorted(old):
+        if not dry_run:
+            for name in (name for name, head in heads.items() if head == path):
+                threads.forget(home, name)
+            _delete(path)
+        yield path.parent.name
+    for folder in sorted(home.glob("runs/*/")):
+        if not (folder / NAME).exists() and _idle_seconds(folder) >= max(days * DAY, START_SECONDS):
+            if not dry_run:
+                _delete(folder / NAME)
+            yield folder.name
+    if not dry_run:  # the calls that filled memory, which hold the user's words too
+        for path in filter(idle, home.glob(f"reflections/*/{NAME}")):
+            _delete(path)
+
+
+def _idle_seconds(folder: Path) -> float:
+    try:
+        return time.time() - max(path.lstat().st_mtime for path in [folder, *folder.rglob("*")])
+    except FileNotFoundError:
+        return 0
+
+
+def _delete(journal: Path) -> None:
+    try:
+        shutil.rmtree(journal.parent)
+    except OSError as error:
+        raise StorageError(f"Cannot delete {journal.parent}: {error.strerror}.") from error
+
+
+# MERGED reads: Which of the user's files a run reads, so that no output replaces one of them.
+
+
+def read_by_run(path: Path) -> Inputs:
+    """Return what was lent or attached to the run with this journal, or earlier in its thread."""
+    runs = [Journal.read(path)]
+    with suppress(UsageError):  # an earlier run has been pruned
+        runs = threads.lineage(path)
+    workspace = runs[-1].workspace
+    lent = [Path(folder) for run in runs for folder in run.header.options.get("docs") or ()]
+    receipts = workspace.receipts.read_text().splitlines() if workspace.receipts.exists() else []
+    attached = (line.split()[0] for line in receipts if line.endswith(" attached"))
+    paths = (path, workspace.root, *lent, *attachments.originals(workspace))
+    return Inputs(paths, frozenset(attached))
+
+
+def read_by_question(question: Question, settings: Settings) -> Inputs:
+    """Return what a run of this question will read, apart from the question's own `files`."""
+    latest = threads.latest_run(settings.home, question.thread) if question.thread else None
+    parent = latest or question.parent
+    piped = hashlib.sha256(question.piped.encode(errors="replace")).hexdigest()
+    own = Inputs(tuple(settings.options.docs), frozenset([piped] if question.piped else []))
+    return own | (read_by_run(parent) if parent else NO_INPUTS)
+
+
+# MERGED logs: A run's records as lines of the `lilith` logger.
+
+LOG_BYTES = 2 << 20
+OLD_LOGS = 3
+
+logger = logging.getLogger("lilith")
+logger.addHandler(logging.NullHandler())
+
+
+def log_record(run_id: str, news: Record | Progress) -> None:
+    match news:
+        case Header():
+            logger.info("%s starts on %s", run_id, news.options.get("model"))
+        case Step(kind="tool", value=value):
+            verdict = f"{value['fate']} by {value['guard']}" if "guard" in value else value["fate"]
+            logger.info("%s %s %r: %s", run_id, news.key, value["call"]["name"], verdict)
+        case Event(kind="retry" | "halt" | "warning" | "injection"):
+            level = logging.INFO if news.cause == "approval" else logging.WARNING
+            logger.log(level, "%s %s %s: %r", run_id, news.key, news.kind, news.text)
+        case End():
+            logger.info("%s ends %s", run_id, news.outcome.status)
+
+
+def open_log_file(settings: Settings) -> None:
+    """For the command line. A program that imports Lilith sets up logging as it likes."""
+
+    class Redacting(logging.Formatter):
+        def format(self, record: logging.LogRecord) -> str:
+            return redact(super().format(record), settings.secrets)
+
+    root = logging.getLogger()
+    if any(isinstance(handler, RotatingFileHandler) for handler in root.handlers):
+        return
+    logging.raiseExceptions = False  # a full disk is reported once, by the journal
+    with suppress(OSError):
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path = settings.home / "lilith.log"
+    handler = RotatingFileHandler(path, "a", LOG_BYTES, OLD_LOGS, "utf-8", delay=True)
+    handler.setFormatter(Redacting("%(asctime)s %(levelname)s %(name)s %(message)s"))
+    root.addHandler(handler)  # on the root, so that libraries' warnings stay off the terminal
+    logger.setLevel(logging.INFO)
