@@ -7,15 +7,14 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
+from urllib.parse import unquote
 
 from lilith.audit.citations import Site, Surroundings, cite, nearest_words, unfair_ellipsis
-from lilith.audit.evidence import Evidence, is_web, only_in_own
+from lilith.audit.evidence import Evidence, only_in_own
 from lilith.audit.quotes import Searchable, negation_in
-from lilith.audit.source_lines import Quote, linked_path, source_key
+from lilith.audit.source_lines import Quote, source_key
 from lilith.audit.statements import (
-    LINK_TARGET,
     MARKER,
-    URL,
     Statement,
     read_statements,
     without_code,
@@ -23,6 +22,7 @@ from lilith.audit.statements import (
 from lilith.audit.text import UNSPACED, Span, blanked
 from lilith.audit.tracing import Tracer, settings_of
 from lilith.core.records import Citation, Finding
+from lilith.core.urls import LINK_TARGET, URL, is_web, linked_path
 
 # MERGED quotations: Words that the body of an answer puts in quotation marks.
 
@@ -205,7 +205,7 @@ class _Met:
             return True
         if "/" not in key and any(other.startswith(f"{key}/") for other in self._mentioned):
             return True  # the front page of a site that was met
-        paper = _PAPER.match(key)
+        paper = _PAPER.match(unquote(key))
         bare = re.escape(paper[1] or paper[2]) + r"(?!\d)" if paper else None
         pattern = re.compile(bare or rf"(?<![\w./-]){re.escape(key)}(?![\w/-]|\.\w)", re.I)
         return any(pattern.search(text) for text in self._texts)

@@ -10,7 +10,7 @@ from urllib.parse import urldefrag, urlsplit
 
 from lilith.audit import figures as words
 from lilith.audit.comparison import Pool, Setting, agreed_value
-from lilith.audit.evidence import Evidence, Reading, is_web, meant
+from lilith.audit.evidence import Evidence, Reading, meant
 from lilith.audit.figures import Figure, given_figures
 from lilith.audit.quotes import MAX_MATCHES, Match, is_slight
 from lilith.audit.source_lines import Quote, source_key
@@ -27,6 +27,7 @@ from lilith.audit.text import (
     sentences,
 )
 from lilith.core.records import Citation, Fault
+from lilith.core.urls import is_web
 
 # MERGED places: A quote's place, read from the marks that Lilith's readers put into a text.
 

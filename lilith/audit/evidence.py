@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from lilith.audit.quotes import Searchable
 from lilith.audit.source_lines import source_key
+from lilith.core.urls import is_web as is_web
 
 _MEMBER = re.compile(r"^# File (.+)\n", re.M)
 
@@ -51,10 +52,6 @@ class Evidence:
 def only_in_own(reading: Reading) -> str:
     """Return why something that stands in one of Lilith's briefings gets no tick."""
     return f"It stands in {reading.name}, but Lilith wrote that file, so it is no source."
-
-
-def is_web(name: str) -> bool:
-    return name.lower().startswith(("http://", "https://"))
 
 
 def meant(source: str, names: Sequence[str]) -> list[str]:

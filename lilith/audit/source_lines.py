@@ -4,7 +4,10 @@ import posixpath
 import re
 import unicodedata
 from dataclasses import dataclass, field
-from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+from urllib.parse import unquote
+
+from lilith.core.urls import linked_path as linked_path
+from lilith.core.urls import looks_like_url, url_key
 
 MAX_SOURCE_LINES = 12  # that one source may be wrapped over
 
@@ -37,7 +40,6 @@ _OPENING = re.compile(r"[\"“„«「『]|(?<![^\s:*_])['‘]")
 _CLOSING = {"„": '“”"', "«": "»", "「": "」", "『": "』", "'": "'’", "‘": "'’"}
 _BETWEEN_QUOTES = re.compile(r"(?<=[^\s])[\"”](?:[ ,;/…]|\.\.\.|and\b|&){1,9}[\"“]")
 _AFTER_QUOTE = re.compile(r"[\s*_.,;]*+(?:[(\[].*|[-–—] .*|(?:p|pp|page|line|row)\b.{0,20})?")
-_TRACKING = re.compile(r"utm_\w+|fbclid|gclid|msclkid|igshid|mc_[ce]id|ref_src", re.I)
 
 
 @dataclass(frozen=True)
@@ -81,27 +83,12 @@ def split_sources(reply: str) -> tuple[str, tuple[Quote, ...]]:
 
 
 def source_key(name: str) -> str:
-    """A key that is equal for the spellings of one URL or workspace path."""
+    """Return a key that is equal for the spellings of one URL or workspace path."""
     name = unicodedata.normalize("NFC", name.strip())
-    if not re.match(r"https?://|www\.|[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}/", name, re.I):
-        path = re.sub(r"(?<=\w)#(?:page=|L)\d.*", "", unquote(name).replace("\\", "/"))
-        return posixpath.normpath(path)
-    try:
-        url = urlsplit(name if "://" in name[:8] else f"//{name}")
-    except ValueError:
-        return name
-    host = re.sub(r"^www\.|:(?:80|443)$", "", url.netloc.lower())
-    host = host.replace(".m.wikipedia.org", ".wikipedia.org")
-    query = [p for p in parse_qsl(url.query, keep_blank_values=True) if not _TRACKING.match(p[0])]
-    path = unquote(url.path).rstrip("/")
-    if host.endswith(".wikipedia.org"):
-        path = path.replace(" ", "_")
-    return f"{host}{path}?{urlencode(sorted(query), errors='replace')}".removesuffix("?")
-
-
-def linked_path(target: str) -> str:
-    """The workspace path that a link means. Some models write sandbox:/mnt/data/ before it."""
-    return re.sub(r"^(?:sandbox:)?(?:/mnt/data/|\./|/*)", "", unquote(target))
+    if looks_like_url(name):
+        return url_key(name)
+    path = unquote(name).replace("\\", "/")
+    return posixpath.normpath(re.sub(r"(?<=\w)#(?:page=|L)\d.*", "", path))
 
 
 def _code_lines(lines: list[str]) -> set[int]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 from lilith.audit.figures import Figure, claimed_figures
 from lilith.audit.text import blanked, is_row, sentences
+from lilith.core.urls import LINK_TARGET as LINK_TARGET
+from lilith.core.urls import URL
 
 MAX_RANGE = 50
 
@@ -15,12 +17,6 @@ MARKER = re.compile(
     rf"\\?[\[【［](?:(?:sources?|ref\.?) )?(?P<numbers>{_NUMBERS})"
     r"(?:†[^\]】\n]{0,40}|[,:] ?(?:pp?\.|pages?|slide) ?[\d–-]{1,11})?\\?[\]】］]",
     re.I,
-)
-URL = re.compile(
-    r"""(?:https?://|\bwww\.)(?:[^\s<>"“”`()\[\]|\\，。【（）]|\([^\s()]*+\))++""", re.IGNORECASE
-)
-LINK_TARGET = re.compile(  # only in angle brackets may a target hold spaces
-    r"""(?<=\])\(<?((?<=<)[^<>\n]++|(?:[^()<>\s]|\([^()\s]*+\))++)>?(?: "[^"\n]*+")?\)"""
 )
 _CODE = re.compile(r"(?<!`)(`{1,3})(?!`)[^\n]{1,500}?(?<!`)\1(?!`)")
 _LIST_NUMBER = re.compile(

@@ -5,14 +5,15 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import filterfalse
 from typing import Literal
-from urllib.parse import parse_qsl, unquote, urlsplit
 
 from lilith.core.messages import ToolCall
 from lilith.core.model import Effect
+from lilith.core.urls import url_key
+
+normal_url = url_key
 
 # MERGED similarity: When two addresses or two searches are the same in all but spelling.
 
-_TRACKING = re.compile(r"utm_\w+|fbclid|gclid|msclkid|mc_[ce]id")
 # Words whose presence changes no search. Those of direction, tense and negation are not among them.
 _FILLER = frozenset({"a", "an", "the", "of", "s", "what", "is", "are", "do", "does", "in", "at"})
 _NEGATION = re.compile(r"no[nt]?|t|never|without|except|excluding|nor|anti")
@@ -20,21 +21,6 @@ _WORD = r"[\w\u0300-\u1dff]+"  # with the accents and vowel signs that \w leaves
 _TERM = re.compile(rf'"[^"]+"|\w+:\S+|(?<!\S)-{_WORD}|{_WORD}(?:[.,]\d+)*|[^\w\s?!.,;:\'’-]')
 # The most that a search scores which leaves out a telling word. It is under the default threshold.
 BROADER = 0.8
-
-
-def normal_url(url: str) -> object:
-    """A value that is equal for all spellings of one address."""
-    try:
-        parts = urlsplit(url.strip())
-    except ValueError:
-        return url
-    host = parts.netloc.lower().removesuffix({"http": ":80", "https": ":443"}.get(parts.scheme, ""))
-    # Escapes are compared as bytes: older sites write them in encodings of their own.
-    path = [unquote(part, errors="surrogateescape") for part in parts.path.rstrip("/").split("/")]
-    query = parse_qsl(parts.query, keep_blank_values=True, errors="surrogateescape")
-    query = sorted((pair for pair in query if not _TRACKING.fullmatch(pair[0])), key=lambda p: p[0])
-    route = parts.fragment if parts.fragment.startswith(("/", "!")) else ""  # a page of an app
-    return host.removeprefix("www."), path, query, route
 
 
 def query_overlap(earlier: str, later: str) -> float:
@@ -170,7 +156,7 @@ def _variants(call: ToolCall, log: CallLog, name: str) -> Iterator[str]:
 
 def same_url(call: ToolCall, log: CallLog) -> Reuse | None:
     for url in _variants(call, log, "url"):
-        if normal_url(url) == normal_url(call.arguments["url"]):
+        if url_key(url) == url_key(call.arguments["url"]):
             return Reuse(f"You already read this address, as {url}. Use that result above.")
     return None
 

@@ -17,6 +17,7 @@ from lilith.core.errors import ToolError
 from lilith.core.journal import Journal
 from lilith.core.messages import undelimit
 from lilith.core.records import Step
+from lilith.core.urls import is_web
 
 COPIED_WORDS = 8
 CODE_TOOL = "run_python"
@@ -31,11 +32,6 @@ _URL_END = r"(?a:(?![^\W_]|[/%=&~+@-]|[.:?_]\w))"
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _HALF_WORD = re.compile(f"[{_UNSPACED}]")
-
-
-def is_web(name: str) -> bool:
-    """Tell a web address from a workspace path."""
-    return name.lower().startswith(("http://", "https://"))
 
 
 def address_pattern(url: str) -> re.Pattern[str] | None:
