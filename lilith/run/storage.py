@@ -21,7 +21,7 @@ from lilith.report.output_file import NO_INPUTS, Inputs
 from lilith.run import question as attachments
 from lilith.run.question import Question
 from lilith.settings import Options, Settings, journalled_options
-from lilith.settings.options import KEPT, marked
+from lilith.settings.options import KEPT, options_marked
 
 # MERGED runs: The folder of runs: naming, finding and pruning them.
 
@@ -67,7 +67,7 @@ def last_conversation(settings: Settings) -> tuple[Path, str | None, dict[str, A
     path = find(settings.home, "last")
     header = read_header(path)
     stored, defaults = journalled_options(header.options), Options()
-    names = set(marked(KEPT)) - set(header.given)
+    names = set(options_marked(KEPT)) - set(header.given)
     if settings.origins.get("LILITH_HOME", "environment") != "environment":
         # A cloned folder's .env may point at journals of its own.
         names -= {"mcp_config", "docs", "web"}

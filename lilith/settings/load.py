@@ -1,4 +1,4 @@
-"""Reading the environment and a `.env` file, which is trusted less."""
+"""Loading the settings from flags, the environment and a `.env` file, which is trusted less."""
 
 import io
 import os
@@ -11,12 +11,12 @@ from pydantic import BaseModel, ValidationError
 
 from lilith.core.errors import UsageError
 from lilith.core.files import expanded
-from lilith.settings.options import OPTION_VARIABLES, Options, variables
+from lilith.settings.options import OPTION_VARIABLES, Options
 from lilith.settings.providers import ROWS
 from lilith.settings.schema import Settings
 
-# MERGED aliases: Other names for Lilith's variables, most of them from the earlier Lilith.
 
+# Other names for Lilith's variables, most of them from the earlier Lilith.
 ALIASES = {
     "GEMINI_API_KEY": "GOOGLE_API_KEY",
     "LANGCHAIN_TRACING_V2": "LANGSMITH_TRACING",
@@ -52,29 +52,16 @@ MODEL_PAIRS = {
 }
 
 
-def translate(given: Mapping[str, str]) -> dict[str, str]:
-    """The values under today's names. A name of today beats its alias."""
-    values = {ALIASES[old]: given[old] for old in reversed(ALIASES) if old in given}
-    for name, variable in MODEL_PAIRS.items():
-        provider = given.get(f"GAIA_{name}_PROVIDER", "").lower()
-        model = given.get(f"GAIA_{name}_MODEL", "")
-        if provider == "fal" and not model.startswith("fal-ai/"):
-            model = ""  # such files name a Gemini model beside it
-        if model or (provider and variable not in values):
-            values[variable] = ":".join(filter(None, [provider, model]))
-    switched_on = values.get("LILITH_CAVEMAN", "").lower() in ("1", "true", "yes", "on")
-    if switched_on and "GAIA_CAVEMAN_MODE" in given:
-        values["LILITH_CAVEMAN"] = given["GAIA_CAVEMAN_MODE"]
-    return values | dict(given)
-
-
-# MERGED load: Reading the environment and a `.env` file, which is trusted less.
-
 M = TypeVar("M", bound=BaseModel)
-SETTING_VARIABLES = variables(Settings)
+# The field of Settings that each variable sets.
+SETTING_VARIABLES = {
+    str(field.validation_alias): name
+    for name, field in Settings.model_fields.items()
+    if field.validation_alias
+}
 VARIABLES = OPTION_VARIABLES | SETTING_VARIABLES
 
-# A `.env` may have come with a cloned folder, so it cannot open the guards or name a program.
+# A `.env` may have come with a cloned folder, so it cannot weaken a guard or name a program.
 ENVIRONMENT_ONLY = (
     "LILITH_ALLOW_HOSTS",
     "LILITH_LLAMA_SERVER",
@@ -83,6 +70,7 @@ ENVIRONMENT_ONLY = (
 )
 UNSAFE_VALUES = {"LILITH_SANDBOX": "process", "LILITH_WEB": "open"}
 _OTLP_HEADERS = ("OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS")
+# For each variable that holds an address, the variables whose secrets are sent there.
 KEYS_SENT_TO = {
     **{row.url_variable: row.secret_variables for row in ROWS if row.url_variable},
     "OTEL_EXPORTER_OTLP_ENDPOINT": _OTLP_HEADERS,
@@ -93,38 +81,69 @@ KEYS_SENT_TO = {
 
 
 def load_settings(env_file: str | os.PathLike[str] | None = None, **flags: Any) -> Settings:
-    """The settings as they stand now. `flags` are fields of Options; None means not given."""
+    """Read and validate the settings. `flags` are fields of Options; None means not given."""
     warnings: list[str] = []
-    environment = _known(os.environ, warnings)
-    values, origins = environment, dict.fromkeys(environment, "environment")
+    environment = _known_variables(os.environ, warnings)
+    from_file: dict[str, str] = {}
     if env_file is not None:
-        file = _known(_read(Path(env_file), warnings), warnings)
-        _distrust(file, environment, str(env_file), warnings)
-        values = file | environment
-        origins = {name: "environment" if name in environment else str(env_file) for name in values}
+        from_file = _known_variables(_read_env_file(Path(env_file), warnings), warnings)
+        _drop_untrusted(from_file, environment, str(env_file), warnings)
+    values = from_file | environment
+    origins = dict.fromkeys(from_file, str(env_file)) | dict.fromkeys(environment, "environment")
+
     flags = {name: value for name, value in flags.items() if value is not None}
-    origins |= {name: "flag" for name, field in OPTION_VARIABLES.items() if field in flags}
-    chosen = {n: values[n] for n, f in OPTION_VARIABLES.items() if n in values and f not in flags}
-    options = _validate(Options, chosen | flags, origins)
-    machine = {name: values[name] for name in SETTING_VARIABLES if name in values}
-    found = {"options": options, "origins": origins, "warnings": warnings}
-    return _validate(Settings, machine | found, origins)
+    option_values = {}
+    for variable, option in OPTION_VARIABLES.items():
+        if option in flags:
+            origins[variable] = "flag"
+        elif variable in values:
+            option_values[variable] = values[variable]
+    options = _validate(Options, option_values | flags, origins)
+
+    setting_values = {name: values[name] for name in SETTING_VARIABLES if name in values}
+    loaded = {"options": options, "origins": origins, "warnings": warnings}
+    return _validate(Settings, setting_values | loaded, origins)
 
 
 def journalled_options(stored: Mapping[str, Any]) -> Options:
-    """Options from a journal's header. Those that a later release added change no finished step."""
-    return _validate(Options, {k: v for k, v in stored.items() if k in Options.model_fields}, {})
+    """Return the Options in a journal's header, ignoring any that only a later release knows."""
+    known = {name: value for name, value in stored.items() if name in Options.model_fields}
+    return _validate(Options, known, {})
 
 
-def _known(given: Mapping[str, str], warnings: list[str]) -> dict[str, str]:
-    values = translate({name: value.strip() for name, value in given.items() if value.strip()})
+def _known_variables(given: Mapping[str, str], warnings: list[str]) -> dict[str, str]:
+    """Return the non-empty variables that Lilith reads, and warn of those that look misspelt."""
+    filled = {name: value.strip() for name, value in given.items() if value.strip()}
+    values = _resolve_aliases(filled)
     for name in sorted(values.keys() - VARIABLES.keys()):
-        if name.startswith("LILITH_") and (meant := get_close_matches(name, VARIABLES, 1, 0.8)):
+        if not name.startswith("LILITH_"):
+            continue
+        meant = get_close_matches(name, VARIABLES, 1, 0.8)
+        if meant:
             warnings.append(f"{name} is no setting, and is ignored. Did you mean {meant[0]}?")
     return {name: value for name, value in values.items() if name in VARIABLES}
 
 
-def _read(path: Path, warnings: list[str]) -> dict[str, str]:
+def _resolve_aliases(given: Mapping[str, str]) -> dict[str, str]:
+    """Add each alias's value under the variable's own name, unless that name is set too."""
+    values = {ALIASES[alias]: given[alias] for alias in reversed(ALIASES) if alias in given}
+    for name, variable in MODEL_PAIRS.items():
+        provider = given.get(f"GAIA_{name}_PROVIDER", "").lower()
+        model = given.get(f"GAIA_{name}_MODEL", "")
+        if provider == "fal" and not model.startswith("fal-ai/"):
+            model = ""  # such files name a Gemini model beside it
+        if model:
+            values[variable] = f"{provider}:{model}" if provider else model
+        elif provider:
+            values.setdefault(variable, provider)
+    is_caveman = values.get("LILITH_CAVEMAN", "").lower() in ("1", "true", "yes", "on")
+    if is_caveman and "GAIA_CAVEMAN_MODE" in given:
+        values["LILITH_CAVEMAN"] = given["GAIA_CAVEMAN_MODE"]
+    return values | dict(given)
+
+
+def _read_env_file(path: Path, warnings: list[str]) -> dict[str, str]:
+    """Return the variables in a `.env` file, and warn of each line that is not NAME=value."""
     # The parser alone, because it expands no ${VARIABLE}: that could copy a key into a URL.
     from dotenv.parser import parse_stream
 
@@ -136,7 +155,8 @@ def _read(path: Path, warnings: list[str]) -> dict[str, str]:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
     values = {}
     for line in parse_stream(io.StringIO(text, newline=None)):
-        if line.error or (line.key and line.value is None):
+        lacks_value = line.key and line.value is None
+        if line.error or lacks_value:
             warnings.append(
                 f"Line {line.original.line} of {path} is not NAME=value, and is ignored."
             )
@@ -145,25 +165,28 @@ def _read(path: Path, warnings: list[str]) -> dict[str, str]:
     return values
 
 
-def _distrust(
+def _drop_untrusted(
     file: dict[str, str], environment: dict[str, str], path: str, warnings: list[str]
 ) -> None:
-    """Drop from `file` what it may not set, and from `environment` the keys it may not have."""
+    """Remove what a `.env` file may not set, and the environment's keys for addresses it names."""
     weakens = [name for name, value in UNSAFE_VALUES.items() if file.get(name, "").lower() == value]
     for name in (*ENVIRONMENT_ONLY, *weakens):
         if file.pop(name, None) and name not in environment:
             warnings.append(f"{name} in {path} is ignored: only the environment can set that.")
     for endpoint, keys in KEYS_SENT_TO.items():
-        if endpoint in file and endpoint not in environment:
-            for key in keys:
-                if environment.pop(key, None) and key not in file:
-                    warnings.append(
-                        f"{key} from the environment is not sent to the {endpoint} that {path} "
-                        "names. Set both in the same place."
-                    )
+        if endpoint not in file or endpoint in environment:
+            continue
+        for key in keys:
+            was_set = environment.pop(key, None)
+            if was_set and key not in file:
+                warnings.append(
+                    f"{key} from the environment is not sent to the {endpoint} that {path} "
+                    "names. Set both in the same place."
+                )
 
 
 def _validate(model: type[M], values: dict[str, Any], origins: Mapping[str, str]) -> M:
+    """Build the model, or raise UsageError naming the first bad value and where it was set."""
     try:
         return model.model_validate(values)
     except ValidationError as error:

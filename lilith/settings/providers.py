@@ -1,4 +1,4 @@
-"""The providers that Lilith knows. A row's variables become settings, and say what a `.env` may do.
+"""The providers that Lilith knows. Each variable of a provider becomes a field of Settings.
 
 An address that a `.env` names gets only the secrets of that file, and never a cloud's login.
 """
@@ -11,6 +11,8 @@ TIERS = ("cheap", "strong", "extra-strong", "vision")
 
 @dataclass(frozen=True, eq=False)
 class Provider:
+    """A service that runs models: its protocol, its variables and its default models."""
+
     name: str
     protocol: Literal["messages", "gemini", "responses", "chat", "llama", "fal"]
     key_variable: str | None = None
@@ -29,12 +31,18 @@ class Provider:
 
     @property
     def secret_variables(self) -> tuple[str, ...]:
-        return (self.key_variable, *self.secrets) if self.key_variable else self.secrets
+        """Return every variable that holds a credential for this provider."""
+        if self.key_variable:
+            return (self.key_variable, *self.secrets)
+        return self.secrets
 
 
 def _tiers(cheap: str, strong: str, extra_strong: str, stable: str = "") -> dict[str, str]:
-    vision = {"vision": strong, "stable": stable} if stable else {}
-    return {"cheap": cheap, "strong": strong, "extra-strong": extra_strong} | vision
+    """Return a provider's default models. With `stable`, its strong model also does vision."""
+    models = {"cheap": cheap, "strong": strong, "extra-strong": extra_strong}
+    if stable:
+        models |= {"vision": strong, "stable": stable}
+    return models
 
 
 _CLAUDE = _tiers("claude-haiku-5-5", "claude-sonnet-5-5", "claude-opus-5-5", "claude-sonnet-4-6")
@@ -172,5 +180,8 @@ PROVIDERS = {row.name: row for row in ROWS}  # of rows that share a name, the la
 
 
 def provider_of(name: str, model: str) -> Provider:
-    special = (row for row in ROWS if row.name == name and row.serves)
-    return next((row for row in special if model.startswith(row.serves)), PROVIDERS[name])
+    """Return the row that serves a model. A cloud may have one for each family of models."""
+    for row in ROWS:
+        if row.name == name and row.serves and model.startswith(row.serves):
+            return row
+    return PROVIDERS[name]
