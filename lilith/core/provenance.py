@@ -18,6 +18,7 @@ from lilith.core.journal import Journal
 from lilith.core.messages import undelimit
 from lilith.core.records import Step
 from lilith.core.urls import is_web
+from lilith.core.words import UNSPACED, split_words
 
 COPIED_WORDS = 8
 CODE_TOOL = "run_python"
@@ -28,10 +29,8 @@ _PROSE = re.compile(r"""[\s<>"]""")
 _URL_START = r"(?a:(?<![\w.@%-]))"
 # Punctuation ends an address only where no word follows it.
 _URL_END = r"(?a:(?![^\W_]|[/%=&~+@-]|[.:?_]\w))"
-# Chinese, Japanese and Thai have no spaces, so each of their characters counts as half a word.
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
-_HALF_WORD = re.compile(f"[{_UNSPACED}]")
+# In a script without spaces, each character counts as half a word.
+_HALF_WORD = re.compile(f"[{UNSPACED}]")
 
 
 def address_pattern(url: str) -> re.Pattern[str] | None:
@@ -50,28 +49,9 @@ def address_pattern(url: str) -> re.Pattern[str] | None:
     return re.compile(f"{start}(?i:{re.escape(parts['host'])})(?:{rest}){_URL_END}")
 
 
-def _spellings(path: str) -> list[str]:
-    """Return the path as a person types it, as a browser sends it, and as Markdown holds it."""
-    typed = unquote(path)
-    sent = quote(typed, safe=string.punctuation, errors="replace")
-    in_markdown = re.sub(r"[ ()<>|]", lambda found: quote(found[0]), typed)
-    usual = [
-        typed,
-        sent,
-        in_markdown,
-        quote(in_markdown, safe=string.punctuation, errors="replace"),
-    ]
-    return usual if path in usual else [path]
-
-
-def _letters(text: str) -> str:
-    """Return a text's letters and digits, which an echo keeps whatever else it changes."""
-    return "".join(filter(str.isalnum, unquote(text).casefold()))
-
-
 def stretches(text: str) -> list[str]:
     """Return each run of COPIED_WORDS words in a text, without case or punctuation."""
-    words = _WORD.findall(text.casefold())
+    words = _words(text)
     found = []
     for start in range(len(words)):
         length = 0.0
@@ -95,26 +75,26 @@ def strings_in(value: object) -> Iterator[str]:
 
 
 @dataclass
-class _Text:
+class _NamedText:
     name: str  # a web address, a workspace path or a tool's name
     content: str
 
     @cached_property
     def words(self) -> str:
-        """The content in the form that `stretches` gives."""
-        return f" {' '.join(_WORD.findall(self.content.casefold()))} "
+        """Return the content in the form that `stretches` gives."""
+        return f" {' '.join(_words(self.content))} "
 
 
 @dataclass(frozen=True)
-class _Call:
+class _CallTexts:
     """What one tool call adds to the run's text."""
 
     written: str  # the letters of its arguments, but for the addresses that it reached
     is_outside: bool  # its tool is the user's or an MCP server's
     reached: list[str]  # the addresses that a built-in tool read or found
-    read: list[_Text]  # in which an address can be met
-    private: list[_Text]
-    public: list[_Text]
+    read: list[_NamedText]  # in which an address can be met
+    private: list[_NamedText]
+    public: list[_NamedText]
 
 
 class Provenance:
@@ -126,10 +106,10 @@ class Provenance:
     def __init__(self, runs: Sequence[Journal], instructions: str = "") -> None:
         self._runs = runs
         self._instructions = instructions
-        self._calls: dict[tuple[str, str], _Call] = {}
+        self._calls: dict[tuple[str, str], _CallTexts] = {}
 
     def holds_private_text(self) -> bool:
-        """Say whether there is a lent folder, an attachment, or a result of an outside tool."""
+        """Return whether there is a lent folder, an attachment, or a result of an outside tool."""
         for run in self._runs:
             header = run.header
             has_private_files = bool(header.files) and not header.public_files
@@ -148,7 +128,7 @@ class Provenance:
         return "\n".join(words)
 
     def has_met(self, url: str) -> bool:
-        """Say whether an address stands word for word in the user's words or in what was read."""
+        """Return whether an address stands word for word in what the user typed or a tool read."""
         pattern = address_pattern(url)
         if not pattern:
             return False
@@ -165,7 +145,7 @@ class Provenance:
         return False
 
     def copies_private_text(self, query: str) -> bool:
-        """Say whether a query has a stretch of private text that is not also public or typed."""
+        """Return whether a query copies private text that is not also public or typed."""
         calls = self._all_calls()
         private = [*self._piped, *(text for call in calls for text in call.private)]
         public = [text for call in calls for text in call.public]
@@ -178,31 +158,33 @@ class Provenance:
 
     def untyped_stretches(self, query: str) -> list[str]:
         """Return the query's stretches that the user did not type."""
-        typed = _Text("", self.user_words())
+        typed = _NamedText("", self.user_words())
         return [stretch for stretch in stretches(query) if stretch not in typed.words]
 
-    def _is_briefing(self, text: _Text) -> bool:
-        """Say whether Lilith wrote a text, whose addresses are then an earlier model's."""
+    def _is_briefing(self, text: _NamedText) -> bool:
+        """Return whether Lilith wrote a text, whose addresses are then an earlier model's."""
         if seals.is_own_text(text.content):
             return True
         with suppress(ToolError), self._runs[-1].workspace.open(text.name) as file:
             return seals.is_own_file(file)
         return False
 
-    def _is_download(self, text: _Text) -> bool:
+    def _is_download(self, text: _NamedText) -> bool:
         with suppress(ToolError):  # it is no file, or is one no longer
             return self._runs[-1].workspace.origin(text.name) == "downloaded"
         return False
 
     @cached_property
-    def _piped(self) -> list[_Text]:
-        """Standard input, which the model gets with the question and not from a tool."""
+    def _piped(self) -> list[_NamedText]:
+        """Return standard input, which the model gets with the question and not from a tool."""
         texts = []
         for run in self._runs:
             path = run.header.piped
             with suppress(ToolError):  # code has removed it
                 if path and run.workspace.is_received(path):
-                    texts.append(_Text(path, run.workspace.read(path).decode(errors="replace")))
+                    texts.append(
+                        _NamedText(path, run.workspace.read(path).decode(errors="replace"))
+                    )
         return texts
 
     def _tool_steps(self) -> Iterator[tuple[Journal, Step]]:
@@ -212,7 +194,7 @@ class Provenance:
             for step in sorted(steps, key=lambda step: step.started):
                 yield run, step
 
-    def _all_calls(self) -> list[_Call]:
+    def _all_calls(self) -> list[_CallTexts]:
         calls = []
         for run, step in self._tool_steps():
             key = (run.header.run_id, step.key)
@@ -222,14 +204,15 @@ class Provenance:
         return calls
 
 
-def _without_echoes(calls: Sequence[_Call], url: str) -> Iterator[_Text]:
+def _without_echoes(calls: Sequence[_CallTexts], url: str) -> Iterator[_NamedText]:
     """Yield what was read, but for the texts that may only repeat the address to the model.
 
     A built-in tool can repeat only its own arguments. An outside tool may remember earlier calls
     and join their parts, so it is not believed on a host that the model has named.
     """
     address = url.strip().partition("://")[2] or url
-    whole, host = _letters(address), _letters(re.split("[/?#]", address)[0])
+    whole = _letters(address)
+    host = _letters(re.split("[/?#]", address)[0])
     has_named_host = False
     for call in calls:
         has_named_host = has_named_host or host in call.written
@@ -239,26 +222,52 @@ def _without_echoes(calls: Sequence[_Call], url: str) -> Iterator[_Text]:
 
 
 def _begins_with(address: str, pattern: re.Pattern[str]) -> bool:
-    """Ignore an address inside another, such as an archive's, where the model may have put it."""
+    """Return whether the pattern matches at the start of an address.
+
+    A match further in, as in an archive's address, may have been put there by the model.
+    """
     found = pattern.search(address)
     return found is not None and found.start() <= address.index("//") + 2
 
 
-def _read_call(run: Journal, step: ToolStep) -> _Call:
+def _read_call(run: Journal, step: ToolStep) -> _CallTexts:
     """Sort the text of one call by where it came from."""
     if step.guard:  # it did not run
-        return _Call("", False, [], [], [], [])
+        return _CallTexts("", False, [], [], [], [])
     sources = zip(step.sources, step.source_texts(run.blobs), strict=False)
-    texts = [_Text(name, content) for name, content in sources if content]
+    texts = [_NamedText(name, content) for name, content in sources if content]
     public = [text for text in texts if is_web(text.name) and not step.private]
     private = [text for text in texts if step.private or not is_web(text.name)]
     if step.private or step.call.name == CODE_TOOL:  # code can print any file
-        private.append(_Text(step.call.name, undelimit(step.result.text)))
+        private.append(_NamedText(step.call.name, undelimit(step.result.text)))
     reached = [text.name for text in public]
     if step.call.name == VISION_TOOL:  # a vision model says whatever it is asked to say
         texts = []
     elif step.private:
-        texts += [_Text(name, name) for name in step.sources if is_web(name)]
+        texts += [_NamedText(name, name) for name in step.sources if is_web(name)]
     arguments = [value for value in strings_in(step.call.arguments) if value not in reached]
     written = _letters(" ".join(arguments))
-    return _Call(written, bool(step.private), reached, texts, private, public)
+    return _CallTexts(written, bool(step.private), reached, texts, private, public)
+
+
+def _spellings(path: str) -> list[str]:
+    """Return the path as a person types it, as a browser sends it, and as Markdown holds it."""
+    typed = unquote(path)
+    sent = quote(typed, safe=string.punctuation, errors="replace")
+    in_markdown = re.sub(r"[ ()<>|]", lambda found: quote(found[0]), typed)
+    usual = [
+        typed,
+        sent,
+        in_markdown,
+        quote(in_markdown, safe=string.punctuation, errors="replace"),
+    ]
+    return usual if path in usual else [path]
+
+
+def _words(text: str) -> list[str]:
+    return split_words(_HALF_WORD.sub(r" \g<0> ", text.casefold()))
+
+
+def _letters(text: str) -> str:
+    """Return a text's letters and digits, which an echo keeps whatever else it changes."""
+    return "".join(filter(str.isalnum, unquote(text).casefold()))

@@ -30,7 +30,7 @@ def looks_like_url(name: str) -> bool:
 
 
 def linked_path(target: str) -> str:
-    """Return the workspace path that a link means, without the sandbox:/mnt/data/ of some models."""
+    """Return the workspace path that a link means. Some models put sandbox:/mnt/data/ first."""
     return re.sub(r"^(?:sandbox:)?(?:/mnt/data/|\./|/*)", "", unquote(target))
 
 

@@ -1,4 +1,8 @@
-"""An index's tables, in SQLite with FTS5. The terms come ready, so FTS5 only parts them."""
+"""The search index on disk: what it keeps of a file, its SQLite tables, and its folder.
+
+An index is a cache, so one that is damaged or out of date is built again. Terms are stemmed before
+they are stored, so FTS5 only splits them at spaces.
+"""
 
 import fcntl
 import hashlib
@@ -20,66 +24,13 @@ from lilith.core.files import write_atomically
 from lilith.documents import formats, ocr
 from lilith.index.passages import ENGLISH, Passage, is_row, language_of, split, terms
 
-# MERGED entries: What the index keeps of one file. Worker processes make these, so that all cores share in it.
-
 OCR_SECONDS = 3000
 OPENING_CHARS = 1000
 MAX_GAPS = 3
-CAMEL_HUMP = re.compile("(?<=[a-z])(?=[A-Z])")
-
-
-@dataclass(frozen=True)
-class Termed:
-    """A passage with its terms, parted by spaces."""
-
-    passage: Passage
-    body: str
-    titles: str
-    length: int  # in terms
-    rows: float  # the share of its lines that are rows of a table
-
-
-@dataclass(frozen=True)
-class Entry:
-    passages: tuple[Termed, ...] = ()
-    language: str = ENGLISH
-    name: str = ""  # the terms of its path
-    opening: str = ""  # the terms of its first lines, which hold its title, author and date
-    problem: str = ""  # why it, or a part of it, could not be read
-    is_plain: bool = False  # whether its text is all that its reader gives
-
-
-def of_file(data: bytes, prefix: str, path: str) -> Entry:
-    document = formats.read(data, prefix + path, ocr_seconds=OCR_SECONDS)
-    return replace(
-        of_text(document.text, path),
-        problem="; ".join(document.gaps[:MAX_GAPS]).encode(errors="replace").decode(),
-        is_plain=not (document.overview or document.tables),
-    )
-
-
-def of_text(text: str, path: str = "", size: int | None = None) -> Entry:
-    text = text.encode(errors="replace").decode()  # SQLite takes no lone surrogate
-    language = language_of(text)
-    name = CAMEL_HUMP.sub(" ", path.removesuffix(PurePosixPath(path).suffix))
-    return Entry(
-        tuple(_termed(passage, titles, language) for passage, titles in split(text, size)),
-        language,
-        " ".join(terms(name, language)),
-        " ".join(terms(text[:OPENING_CHARS], language)),
-    )
-
-
-def _termed(passage: Passage, titles: str, language: str) -> Termed:
-    body, lines = terms(passage.text, language), [*filter(None, passage.text.split("\n"))]
-    rows = sum(map(is_row, lines)) / max(len(lines), 1)
-    return Termed(passage, " ".join(body), " ".join(terms(titles, language)), len(body), rows)
-
-
-# MERGED database: An index's tables, in SQLite with FTS5. The terms come ready, so FTS5 only parts them.
+_CAMEL_CASE_BREAK = re.compile("(?<=[a-z])(?=[A-Z])")
 
 BUSY_SECONDS = 60
-SCHEMA = """
+_SCHEMA = """
 create table if not exists files (
     id integer primary key, path text unique, stamp text, digest text, language text,
     problem text, is_plain integer
@@ -98,10 +49,75 @@ create virtual table if not exists file_terms using fts5(
 );
 create virtual table if not exists occurrences using fts5vocab(passage_terms, instance);
 """
-PASSAGE = "start, page, member, member_start, text, heading, columns"
+_PASSAGE_COLUMNS = "start, page, member, member_start, text, heading, columns"
+
+FORMAT = 3  # of the tables, the terms and the passages
+SOURCE = "source"  # the file beside an index that holds the path of its lent folder
+# Errors of the machine, which a new index would meet too.
+_NOT_DAMAGE = {
+    *(sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_BUSY),
+    *(sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM),
+}
 
 
-class File(NamedTuple):
+@dataclass(frozen=True)
+class PreparedPassage:
+    """A passage with its search terms, separated by spaces."""
+
+    passage: Passage
+    body: str
+    titles: str
+    length: int  # in terms
+    rows: float  # the share of its lines that are rows of a table
+
+
+@dataclass(frozen=True)
+class PreparedFile:
+    """All that the index stores of one file's content."""
+
+    passages: tuple[PreparedPassage, ...] = ()
+    language: str = ENGLISH
+    name: str = ""  # the terms of its path
+    opening: str = ""  # the terms of its first lines, which hold its title, author and date
+    problem: str = ""  # why it, or a part of it, could not be read
+    is_plain: bool = False  # whether its text is all that its reader gives
+
+
+def prepare_file(data: bytes, prefix: str, path: str) -> PreparedFile:
+    """Read a file's bytes and prepare its text for the index. This runs in a worker process."""
+    document = formats.read(data, prefix + path, ocr_seconds=OCR_SECONDS)
+    return replace(
+        of_text(document.text, path),
+        problem="; ".join(document.gaps[:MAX_GAPS]).encode(errors="replace").decode(),
+        is_plain=not (document.overview or document.tables),
+    )
+
+
+def of_text(text: str, path: str = "", size: int | None = None) -> PreparedFile:
+    """Cut a text into passages of about `size` characters, and work out their search terms."""
+    text = text.encode(errors="replace").decode()  # SQLite takes no lone surrogate
+    language = language_of(text)
+    name = _CAMEL_CASE_BREAK.sub(" ", path.removesuffix(PurePosixPath(path).suffix))
+    return PreparedFile(
+        tuple(_prepare_passage(passage, titles, language) for passage, titles in split(text, size)),
+        language,
+        " ".join(terms(name, language)),
+        " ".join(terms(text[:OPENING_CHARS], language)),
+    )
+
+
+def _prepare_passage(passage: Passage, titles: str, language: str) -> PreparedPassage:
+    body = terms(passage.text, language)
+    lines = list(filter(None, passage.text.split("\n")))
+    rows = sum(map(is_row, lines)) / max(len(lines), 1)
+    return PreparedPassage(
+        passage, " ".join(body), " ".join(terms(titles, language)), len(body), rows
+    )
+
+
+class IndexedFile(NamedTuple):
+    """A row of the `files` table."""
+
     id: int
     path: str
     stamp: str  # changes whenever the content may have
@@ -111,14 +127,16 @@ class File(NamedTuple):
     is_plain: bool
 
 
-class Size(NamedTuple):
+class PassageSize(NamedTuple):
+    """A passage's file, its length in terms, and the share of its lines that are table rows."""
+
     file: int
     length: int
     rows: float
 
 
 class Database:
-    """Its methods block. Threads take turns, and other processes see whole files only."""
+    """One index. Its methods block, threads take turns, and other processes see whole files."""
 
     def __init__(self, path: Path | Literal[":memory:"]) -> None:
         self._lock = threading.RLock()
@@ -126,7 +144,9 @@ class Database:
             path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
         try:
-            self._sql.executescript(f"pragma journal_mode=wal; pragma synchronous=normal; {SCHEMA}")
+            self._sql.executescript(
+                f"pragma journal_mode=wal; pragma synchronous=normal; {_SCHEMA}"
+            )
         except BaseException:
             self._sql.close()
             raise
@@ -137,6 +157,7 @@ class Database:
 
     @contextmanager
     def transaction(self, kind: Literal["deferred", "immediate"] = "deferred") -> Iterator[None]:
+        """Run the block as one transaction, keeping other threads out."""
         with self._lock, self._sql:
             self._sql.execute(f"begin {kind}")
             yield
@@ -150,7 +171,8 @@ class Database:
         statement = f"insert into {table} ({', '.join(row)}) values ({marks})"
         return self._sql.execute(statement, list(row.values())).lastrowid or 0
 
-    def put(self, path: str, entry: Entry, stamp: str = "", digest: str = "") -> None:
+    def put(self, path: str, entry: PreparedFile, stamp: str = "", digest: str = "") -> None:
+        """Store a file, replacing what was stored under its path."""
         with self.transaction("immediate"):
             self._delete(path)
             file = self._insert(
@@ -163,16 +185,21 @@ class Database:
                 is_plain=entry.is_plain,
             )
             self._insert("file_terms", rowid=file, name=entry.name, opening=entry.opening)
-            for termed in entry.passages:
-                self._put_passage(file, termed)
+            for prepared in entry.passages:
+                self._put_passage(file, prepared)
 
-    def _put_passage(self, file: int, termed: Termed) -> None:
+    def _put_passage(self, file: int, prepared: PreparedPassage) -> None:
         row = self._insert(
-            "passages", file=file, length=termed.length, rows=termed.rows, **vars(termed.passage)
+            "passages",
+            file=file,
+            length=prepared.length,
+            rows=prepared.rows,
+            **vars(prepared.passage),
         )
-        self._insert("passage_terms", rowid=row, body=termed.body, titles=termed.titles)
+        self._insert("passage_terms", rowid=row, body=prepared.body, titles=prepared.titles)
 
     def restamp(self, path: str, stamp: str) -> None:
+        """Record a file's new stamp, when its content has not changed."""
         self._run("update files set stamp = ? where path = ?", stamp, path)
 
     def remove(self, paths: Iterable[str]) -> None:
@@ -208,26 +235,28 @@ class Database:
             with self.transaction("immediate"):
                 self._run(f"pragma user_version = {self.deletions() - deletions}")
 
-    def files(self) -> list[File]:
-        return [File(*row) for row in self._run("select * from files order by path")]
+    def files(self) -> list[IndexedFile]:
+        return [IndexedFile(*row) for row in self._run("select * from files order by path")]
 
-    def file(self, path: str) -> File | None:
+    def file(self, path: str) -> IndexedFile | None:
         rows = self._run("select * from files where path = ?", path)
-        return File(*rows[0]) if rows else None
+        return IndexedFile(*rows[0]) if rows else None
 
     def text(self, file: int) -> str:
+        """Return a file's whole text."""
         rows = self._run("select text from passages where file = ? order by id", file)
         return "".join(text for (text,) in rows)
 
     def passage(self, row: int) -> Passage:
-        return Passage(*self._run(f"select {PASSAGE} from passages where id = ?", row)[0])
+        return Passage(*self._run(f"select {_PASSAGE_COLUMNS} from passages where id = ?", row)[0])
 
-    def sizes(self) -> dict[int, Size]:
+    def sizes(self) -> dict[int, PassageSize]:
+        """Return the size of every passage by its id, in the order of the files' text."""
         rows = self._run("select id, file, length, rows from passages order by file, id")
-        return {row: Size(file, length, share) for row, file, length, share in rows}
+        return {row: PassageSize(file, length, share) for row, file, length, share in rows}
 
     def counts(self, term: str) -> dict[int, int]:
-        """How often each passage holds a term."""
+        """Return how often a term occurs in each passage that holds it."""
         where = "term = ? and col = 'body'"
         return dict(
             self._run(f"select doc, count(*) from occurrences where {where} group by doc", term)
@@ -236,40 +265,33 @@ class Database:
     def matching(
         self, column: Literal["body", "titles", "name", "opening"], query: str
     ) -> set[int]:
-        """The passages or files that match a query in FTS5's syntax."""
+        """Return the ids of the passages or files that match a query in FTS5's syntax."""
         table = "passage_terms" if column in ("body", "titles") else "file_terms"
         rows = self._run(f"select rowid from {table} where {column} match ?", query)
         return {row for (row,) in rows}
 
 
-# MERGED store: Where indexes are kept. Each is a cache: one that is damaged or out of date is made anew.
-
-FORMAT = 2  # of the tables, the terms and the passages
-SOURCE = "source"  # the file beside an index that holds the path of its lent folder
-# Errors of the machine, which a new index would meet too.
-NOT_DAMAGE = {
-    *(sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_BUSY),
-    *(sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM),
-}
+# Index folders
 
 
 def folder_for(home: Path, root: Path) -> Path:
-    """Where the index of a lent folder is."""
+    """Return the folder that holds the index of the lent folder `root`."""
     return home / "indexes" / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
 
 
 def path_in(folder: Path) -> Path:
-    return folder / f"{_edition()}.sqlite"
+    """Return the path of the current index's file in an index folder."""
+    return folder / f"{_index_version()}.sqlite"
 
 
 @cache
-def _edition() -> str:
-    """Changes when the same file would give other text or other terms."""
+def _index_version() -> str:
+    """Return a name that changes whenever the same file would give other text or terms."""
     versions = [metadata.version(name) for name in ("lilith-agent", "pystemmer")]
     return "-".join([str(FORMAT), *versions, "ocr" if ocr.is_installed() else "plain"])
 
 
-def open_in(folder: Path, root: Path | None = None) -> Database:
+def open_index(folder: Path, root: Path | None = None) -> Database:
     """Open or make the index in `folder`. `root` is the lent folder that it is of."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds the documents' text
     if root and not (folder / SOURCE).exists():
@@ -280,14 +302,15 @@ def open_in(folder: Path, root: Path | None = None) -> Database:
     return Database(path_in(folder))
 
 
-def is_damage(error: Exception) -> bool:
+def is_damaged_index(error: Exception) -> bool:
+    """Return whether an error means a damaged index, which rebuilding would mend."""
     code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)
-    return isinstance(error, sqlite3.Error) and code & 0xFF not in NOT_DAMAGE
+    return isinstance(error, sqlite3.Error) and code & 0xFF not in _NOT_DAMAGE
 
 
 @contextmanager
 def claim(folder: Path) -> Iterator[bool]:
-    """Whether nobody else is changing this index. If so, nobody will until the block ends."""
+    """Try to lock an index against other writers for the block, and yield whether that worked."""
     handle = os.open(folder, os.O_RDONLY)
     try:
         try:

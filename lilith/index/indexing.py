@@ -1,4 +1,4 @@
-"""A set of files with its index, and bringing the index up to date."""
+"""Bringing the indexes of lent folders and of the workspace up to date before a search."""
 
 import hashlib
 import math
@@ -24,7 +24,7 @@ from lilith.documents import worker
 from lilith.documents.document import UnreadableError
 from lilith.documents.worker_process import ParserError
 from lilith.index import database
-from lilith.index.database import Database, File
+from lilith.index.database import Database, IndexedFile
 
 T = TypeVar("T")
 FILE_SECONDS = database.OCR_SECONDS + 300
@@ -46,7 +46,7 @@ class Report:
 
 @dataclass(frozen=True)
 class Shelf:
-    """The files of a lent folder, or else the workspace's own."""
+    """The files of a lent folder, or else the workspace's own, with their index."""
 
     workspace: Workspace
     home: Path
@@ -54,14 +54,18 @@ class Shelf:
 
     @property
     def prefix(self) -> str:
+        """Return what the model writes before the paths of these files."""
         return f"{self.lent.name}/" if self.lent else ""
 
     @property
-    def folder(self) -> Path:
-        """The index of a workspace's own files lies beside it, and is deleted with it."""
-        return database.folder_for(self.home, self.lent.root) if self.lent else self.workspace.index
+    def index_folder(self) -> Path:
+        """Return where the index is. A workspace's lies beside it, and is deleted with it."""
+        if self.lent:
+            return database.folder_for(self.home, self.lent.root)
+        return self.workspace.index
 
     def survey(self) -> Survey:
+        """List the files. Raise ToolError if a lent folder cannot be opened."""
         if not self.lent:
             return Survey({p: s for p, s in self.workspace.stats().items() if p == printable(p)})
         found = self.lent.survey()
@@ -70,16 +74,19 @@ class Shelf:
         return found
 
     def open(self) -> Database:
-        return database.open_in(self.folder, self.lent.root if self.lent else None)
+        return database.open_index(self.index_folder, self.lent.root if self.lent else None)
 
     def stored_text(self, path: str) -> str:
-        """A file's text, if the index has all that its reader would give today; else empty."""
-        if not database.path_in(self.folder).exists():
+        """Return a file's text if the index has all that its reader would give, or else ""."""
+        if not database.path_in(self.index_folder).exists():
             return ""
         with suppress(sqlite3.Error, ToolError):
             with self.workspace.open(path) as opened:
                 stamp = stamp_of(os.fstat(opened.fileno()))
-            with closing(Database(database.path_in(self.folder))) as index, index.transaction():
+            with (
+                closing(Database(database.path_in(self.index_folder))) as index,
+                index.transaction(),
+            ):
                 file = index.file(path.removeprefix(self.prefix))
                 if file and file.is_plain and file.stamp == stamp:
                     return index.text(file.id)
@@ -87,7 +94,7 @@ class Shelf:
 
 
 async def consult(
-    shelves: Sequence[Shelf],
+    folders: Sequence[Shelf],
     use: Callable[[dict[str, Database], Report], Awaitable[T]],
     show: Callable[[str], None],
     wanted: Callable[[str], bool] = lambda path: True,
@@ -97,52 +104,37 @@ async def consult(
 
     `show` gets a progress bar as a line of text, and an empty line when the bar is finished.
     """
-    deadline, rebuilt = time.monotonic() + seconds, set[Shelf]()
+    deadline = time.monotonic() + seconds
+    rebuilt: set[Shelf] = set()
     while True:
-        report, indexes, suspects = Report(), {}, list[Shelf]()
+        report = Report()
+        indexes: dict[str, Database] = {}
+        suspects: list[Shelf] = []  # whose index may be the damaged one
         try:
             with ExitStack() as stack:
-                for shelf in shelves:
-                    suspects = [shelf]
-                    index = await in_thread(shelf.open)
-                    indexes[shelf.prefix] = stack.enter_context(closing(index))
-                    await _Update(shelf, index, report, show, wanted, deadline).run()
-                suspects = list(shelves)
+                for folder in folders:
+                    suspects = [folder]
+                    index = await in_thread(folder.open)
+                    indexes[folder.prefix] = stack.enter_context(closing(index))
+                    await _Update(folder, index, report, show, wanted, deadline).run()
+                suspects = list(folders)
                 return await use(indexes, report)
         except (sqlite3.Error, OSError) as error:
-            if not database.is_damage(error) or rebuilt.issuperset(suspects):
+            if not database.is_damaged_index(error) or rebuilt.issuperset(suspects):
                 raise ToolError(
                     f"The index cannot be used: {getattr(error, 'strerror', None) or error}. It "
                     "needs free space in a writable LILITH_HOME."
                 ) from error
-            for shelf in suspects:
-                await in_thread(partial(database.discard, shelf.folder))
+            for folder in suspects:
+                await in_thread(partial(database.discard, folder.index_folder))
             rebuilt.update(suspects)
-
-
-def _stale(stamps: dict[str, str], known: dict[str, File]) -> dict[str, str]:
-    return {
-        path: stamp
-        for path, stamp in stamps.items()
-        if path not in known or known[path].stamp != stamp
-    }
-
-
-def _deserves_retry(error: UnreadableError, is_repeat: bool) -> bool:
-    """Return whether the failure may not be the file's fault.
-
-    Running out of time twice is the file's, or else every search would wait for it again.
-    """
-    if isinstance(error, worker.OvertimeError):
-        return not is_repeat
-    return isinstance(error, ParserError)
 
 
 @dataclass
 class _Update:
-    """Each file is stored as soon as it is read, so an interrupted update loses little."""
+    """One update of one index. Each file is stored once read, so an interruption loses little."""
 
-    shelf: Shelf
+    folder: Shelf
     index: Database
     report: Report
     show: Callable[[str], None]
@@ -150,7 +142,8 @@ class _Update:
     deadline: float
 
     async def run(self) -> None:
-        prefix = self.shelf.prefix
+        """Drop the files that are gone, read those that changed, and fill in the report."""
+        prefix = self.folder.prefix
         stats = await in_thread(self._searchable)
         smallest_first = sorted(stats, key=lambda path: (stats[path].st_size, path))
         stamps = {
@@ -172,7 +165,8 @@ class _Update:
 
     def _searchable(self) -> dict[str, os.stat_result]:
         """Return the files that may have text, and report the rest."""
-        found, prefix = self.shelf.survey(), self.shelf.prefix
+        found = self.folder.survey()
+        prefix = self.folder.prefix
         self.report.files += sum(self.wanted(prefix + path) for path in found.files)
         self.report.hidden += [prefix + path for path in found.hidden]
         for path, reason in found.left_out.items():
@@ -181,19 +175,19 @@ class _Update:
         return {path: status for path, status in found.files.items() if path not in found.left_out}
 
     def _scrub(self) -> None:
-        """Erase the words of deleted and changed files, unless a process at work will do so."""
+        """Erase the words of deleted and changed files, unless another writer will do so."""
         if self.index.deletions():
-            with database.claim(self.shelf.folder) as is_free:
+            with database.claim(self.folder.index_folder) as is_free:
                 if is_free:
                     self.index.scrub()
 
-    async def _known(self) -> dict[str, File]:
+    async def _known(self) -> dict[str, IndexedFile]:
         return {file.path: file for file in await in_thread(self.index.files)}
 
     async def _catch_up(self, stale: dict[str, str]) -> None:
         """Wait while another process reads the files, and then read what it has left."""
         while time.monotonic() < self.deadline:
-            with database.claim(self.shelf.folder) as is_free:
+            with database.claim(self.folder.index_folder) as is_free:
                 known = await self._known()
                 left = _stale(stale, known)
                 self._draw(len(stale) - len(left), len(stale))
@@ -202,8 +196,10 @@ class _Update:
                     return
             await anyio.sleep(WAIT_SECONDS)
 
-    async def _read_all(self, stale: dict[str, str], known: dict[str, File]) -> None:
-        queue, done = iter(stale.items()), count(1)
+    async def _read_all(self, stale: dict[str, str], known: dict[str, IndexedFile]) -> None:
+        """Read the stale files on all cores, beginning none after the deadline."""
+        queue = iter(stale.items())
+        done = count(1)
 
         async def work() -> None:
             for path, stamp in queue:
@@ -216,10 +212,11 @@ class _Update:
 
     def _draw(self, done: int, total: int) -> None:
         bar = ("━" * (BAR_CHARS * done // total)).ljust(BAR_CHARS, "╌")
-        self.show(f"indexing {bar} {done:,}/{total:,} {self.shelf.prefix}")
+        self.show(f"indexing {bar} {done:,}/{total:,} {self.folder.prefix}")
 
-    async def _read(self, path: str, stamp: str, before: File | None) -> None:
-        prefix = self.shelf.prefix
+    async def _read(self, path: str, stamp: str, before: IndexedFile | None) -> None:
+        """Read one file into the index, or record why it cannot be read."""
+        prefix = self.folder.prefix
         try:
             data, digest = await in_thread(partial(self._load, prefix + path))
         except ToolError as error:  # the cause may pass, so the index does not remember it
@@ -230,9 +227,11 @@ class _Update:
             await in_thread(partial(self.index.restamp, path, stamp))
             return
         try:
-            entry = await worker.run(database.of_file, data, prefix, path, timeout=FILE_SECONDS)
+            entry = await worker.run(
+                database.prepare_file, data, prefix, path, timeout=FILE_SECONDS
+            )
         except UnreadableError as error:
-            entry = database.Entry(problem=str(error).rstrip("."))
+            entry = database.PreparedFile(problem=str(error).rstrip("."))
             is_repeat = bool(before and (before.digest, before.problem) == (digest, entry.problem))
             if _deserves_retry(error, is_repeat):
                 stamp = ""  # which no file has, so it stays stale
@@ -243,5 +242,25 @@ class _Update:
         self.report.read += 1
 
     def _load(self, name: str) -> tuple[bytes, str]:
-        data = self.shelf.workspace.read(name)
+        """Return a file's bytes and their digest."""
+        data = self.folder.workspace.read(name)
         return data, hashlib.sha256(data).hexdigest()
+
+
+def _stale(stamps: dict[str, str], known: dict[str, IndexedFile]) -> dict[str, str]:
+    """Return the stamps of the files that are new or have changed."""
+    return {
+        path: stamp
+        for path, stamp in stamps.items()
+        if path not in known or known[path].stamp != stamp
+    }
+
+
+def _deserves_retry(error: UnreadableError, is_repeat: bool) -> bool:
+    """Return whether the failure may not be the file's fault.
+
+    Running out of time twice is the file's, or else every search would wait for it again.
+    """
+    if isinstance(error, worker.OvertimeError):
+        return not is_repeat
+    return isinstance(error, ParserError)

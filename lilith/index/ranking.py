@@ -1,6 +1,6 @@
-"""Ranking passages by BM25, helped by their titles and by what their file is about.
+"""Ranking passages by BM25, and choosing the part of a hit to show.
 
-A question names its document and its subject in one breath. So a passage's score is its own
+A question names its document and its subject together. So a passage's score is its own
 plus that of its file, and a word that a file's path holds counts for little inside that file.
 FTS5's own bm25() cannot do that, nor weigh a word across several indexes.
 """
@@ -15,11 +15,10 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Literal
 
+from lilith.core.words import STOP_WORDS_BY_LANGUAGE, UNSEGMENTED
 from lilith.index.database import Database
 from lilith.index.passages import (
-    COMMON,
     ENGLISH,
-    IS_UNSPACED,
     PAGE_MARK,
     Passage,
     is_row,
@@ -27,8 +26,6 @@ from lilith.index.passages import (
     terms,
     words,
 )
-
-# MERGED query: A query as the things to look for. Its text is never syntax: only its words reach FTS5.
 
 MAX_WORDS = 100
 MAX_GLUED_WORDS = 3
@@ -42,82 +39,100 @@ ASKING = frozenset(
     )
 )
 
+SATURATION = 1.2  # BM25's k1
+LENGTH_EFFECT = 0.75  # BM25's b
+# What each kind of match adds, in units of its rarity. benchmarks/search.py measures a change.
+IN_TITLE = 1.0
+PAIR = 0.6
+PAIR_IN_TITLE = 0.6
+WHOLE_QUERY = 1.0
+IN_NAME = 4.0
+BEGINS_NAME = 2.4
+IN_OPENING = 1.0
+THROUGHOUT_FILE = 2.0
+PAIR_THROUGHOUT_FILE = 0.7
+ALREADY_IN_NAME = 0.3  # a factor, for a word that the file's path holds
+ONLY_ASKING = 0.3  # a factor, for the words in ASKING
+TABLE_BONUS = 0.3  # a table states a fact once, where prose repeats its words
 
-class Query:
-    """Each word stands for its stem in each of the languages of the files.
+Key = tuple[int, int]  # the number of an index, and a row in it
 
-    The methods that return a string give it in FTS5's syntax.
+GAP = "…\n"
+MAX_SEGMENT_CHARS = 200
+TOP_SHARE = 4  # the first lines of a page, with its title and units, get a quarter of the room
+SENTENCE_END = re.compile(r"(?<=[.!?;] )|(?<=。)")
+
+
+class IndexQuery:
+    """The words of a search. Each stands for its stem in each of the files' languages.
+
+    The methods that return a match give it in FTS5's syntax. The query's own text is never syntax,
+    since only its words are used.
     """
 
     def __init__(self, text: str, languages: Iterable[str]) -> None:
         self.languages = sorted({ENGLISH, *languages})
         self.words = words(text)[:MAX_WORDS]
-        common = set().union(*(COMMON[language] for language in self.languages))
+        common = set().union(*(STOP_WORDS_BY_LANGUAGE[language] for language in self.languages))
         if not text.isupper():  # US, IT and WHO are no common words
             common -= {word.lower() for word in text.split() if word[1:].isupper()}
-        self._telling = [word for word in self.words if word not in common] or self.words
-        by_stem = {stem(word, ENGLISH): word for word in reversed(self._telling)}
-        self.keywords = [word for word in dict.fromkeys(self._telling) if word in by_stem.values()]
+        self._content_words = [word for word in self.words if word not in common] or self.words
+        by_stem = {stem(word, ENGLISH): word for word in reversed(self._content_words)}
+        self.keywords = [
+            word for word in dict.fromkeys(self._content_words) if word in by_stem.values()
+        ]
 
     def stems(self, word: str) -> set[str]:
         return {stem(word, language) for language in self.languages}
 
     def is_asking(self, run: Sequence[str]) -> bool:
+        """Return whether these words only say how to answer, as "explain" does."""
         return all(stem(word, ENGLISH) in ASKING for word in run)
 
     def phrase(self, run: Sequence[str]) -> str:
+        """Return a match for these words in this order."""
         return self._either('"{}"', " ", run)
 
     def pairs(self) -> dict[tuple[str, str], str]:
-        """Neighbouring keywords, as they may stand in a text: "tax rate", "rate of tax"."""
-        return {
-            pair: self.phrase(pair)
-            if IS_UNSPACED.match(pair[0])
-            else self._either('NEAR("{}", 1)', '" "', pair)
-            for pair in pairwise(self._telling)
-            if pair[0] != pair[1]
-        }
+        """Return a match for each pair of neighbouring keywords: "tax rate" or "rate of tax"."""
+        matches = {}
+        for pair in pairwise(self._content_words):
+            if pair[0] == pair[1]:
+                continue
+            if UNSEGMENTED.match(pair[0]):
+                matches[pair] = self.phrase(pair)
+            else:
+                matches[pair] = self._either('NEAR("{}", 1)', '" "', pair)
+        return matches
 
     def in_name(self, word: str) -> str:
-        """In a path, a word may be run together with its neighbours, as in "annualreport"."""
-        runs = (
-            self.words[start : start + length]
-            for length in range(2, MAX_GLUED_WORDS + 1)
-            for start in range(len(self.words) - length + 1)
-        )
-        glued = filter(str.isalpha, ("".join(run) for run in runs if word in run))
-        return " OR ".join(self.phrase([form]) for form in sorted({word, *glued}))
+        """Return a match for a word in a path, alone or run together as in "annualreport"."""
+        forms = {word}
+        for length in range(2, MAX_GLUED_WORDS + 1):
+            for start in range(len(self.words) - length + 1):
+                run = self.words[start : start + length]
+                glued = "".join(run)
+                if word in run and glued.isalpha():
+                    forms.add(glued)
+        return " OR ".join(self.phrase([form]) for form in sorted(forms))
 
     def beginning(self, word: str) -> str:
-        """Matches longer words too, unless this one is too short or a number."""
+        """Return a match for the words that begin so. A short word or a number must be whole."""
         can_go_on = len(word) >= MIN_PREFIX_CHARS and word.isalpha()
         return f'"{word}"*' if can_go_on else self.phrase([word])
 
     def _either(self, form: str, joint: str, run: Sequence[str]) -> str:
-        forms = {joint.join(stem(word, language) for word in run) for language in self.languages}
+        """Return a match for the words' stems in any one language, written into `form`."""
+        forms = set()
+        for language in self.languages:
+            forms.add(joint.join(stem(word, language) for word in run))
         return " OR ".join(map(form.format, sorted(forms)))
 
 
-# MERGED ranking: Ranking passages by BM25, helped by their titles and by what their file is about.
-#
-# A question names its document and its subject in one breath. So a passage's score is its own
-# plus that of its file, and a word that a file's path holds counts for little inside that file.
-# FTS5's own bm25() cannot do that, nor weigh a word across several indexes.
-
-SATURATION, LENGTH_EFFECT = 1.2, 0.75  # BM25's k1 and b
-# What each kind of match adds, in units of its rarity. benchmarks/search.py measures a change.
-IN_TITLE = 1.0
-PAIR, PAIR_IN_TITLE, WHOLE_QUERY = 0.6, 0.6, 1.0
-IN_NAME, BEGINS_NAME, IN_OPENING, THROUGHOUT_FILE = 4.0, 2.4, 1.0, 2.0
-PAIR_THROUGHOUT_FILE = 0.7
-ALREADY_IN_NAME, ONLY_ASKING = 0.3, 0.3  # factors
-TABLE_BONUS = 0.3  # a table states a fact once, where prose repeats its words
-
-Key = tuple[int, int]  # the number of an index, and a row in it
-
-
 @dataclass(frozen=True)
-class Hit:
+class PassageHit:
+    """A passage that matches a search."""
+
     path: str
     passage: Passage
     score: float  # its own, without that of its file
@@ -125,13 +140,16 @@ class Hit:
 
 @dataclass(frozen=True)
 class Ranking:
-    hits: list[Hit]  # the best first
+    """The result of one search."""
+
+    hits: list[PassageHit]  # the best first
     matching: int  # how many passages matched
-    query: Query
+    query: IndexQuery
     rarity: dict[str, float]  # of each keyword that some passage holds
 
     @property
     def absent(self) -> list[str]:
+        """Return the keywords that no passage holds."""
         return [word for word in self.query.keywords if word not in self.rarity]
 
 
@@ -141,7 +159,10 @@ def rank(
     limit: int,
     wanted: Callable[[str], bool] = lambda path: True,
 ) -> Ranking:
-    """`indexes` are keyed by what goes before the paths in them."""
+    """Return the best `limit` passages of the wanted files for a query.
+
+    `indexes` are keyed by the prefix of the paths in them.
+    """
     with ExitStack() as snapshots:
         for index in indexes.values():
             snapshots.enter_context(index.transaction())
@@ -156,10 +177,13 @@ def rank(
 
 
 def _rarity(count: int, among: int) -> float:
+    """Return BM25's inverse document frequency."""
     return math.log(1 + (among - count + 0.5) / (count + 0.5))
 
 
 class _Search:
+    """The scores of one query, added up over several indexes."""
+
     def __init__(self, indexes: Mapping[str, Database], text: str) -> None:
         self.indexes = list(indexes.values())
         self.paths: dict[Key, str] = {}
@@ -174,10 +198,11 @@ class _Search:
             for row, size in index.sizes().items():
                 key = number, row
                 self.file_of[key] = number, size.file
-                self.lengths[key], self.rows[key] = size.length, size.rows
+                self.lengths[key] = size.length
+                self.rows[key] = size.rows
         self.mean_length = max(sum(self.lengths.values()), 1) / max(len(self.lengths), 1)
         self.passage_counts = Counter(self.file_of.values())
-        self.query = Query(text, languages)
+        self.query = IndexQuery(text, languages)
         self.rarity: dict[str, float] = {}
         self.of_passage: defaultdict[Key, float] = defaultdict(float)
         self.of_file: defaultdict[Key, float] = defaultdict(float)
@@ -186,17 +211,19 @@ class _Search:
     def path(self, passage: Key) -> str:
         return self.paths[self.file_of[passage]]
 
-    def hit(self, key: Key) -> Hit:
+    def hit(self, key: Key) -> PassageHit:
         number, row = key
-        return Hit(self.path(key), self.indexes[number].passage(row), self.of_passage[key])
+        return PassageHit(self.path(key), self.indexes[number].passage(row), self.of_passage[key])
 
     def scores(self) -> dict[Key, float]:
+        """Return the total score of each passage that matches."""
         self._score_names()
         for word in self.query.keywords:
             self._score_word(word)
         for pair, match in self.query.pairs().items():
             self._score_pair(pair, match)
-        if len(whole := self.query.words) > 1:
+        whole = self.query.words
+        if len(whole) > 1:
             found = self._matching("body", self.query.phrase(whole))
             self._add(dict.fromkeys(found, WHOLE_QUERY), self._weight(whole, len(found)), set())
         for key in self._openings_of_named_files():
@@ -213,7 +240,10 @@ class _Search:
         return {(n, row) for n, index in numbered for row in index.matching(column, match)}
 
     def _score_names(self) -> None:
-        """One word of a long name may match by chance, so the share that matches counts too."""
+        """Score the files by their paths.
+
+        One word of a long name may match by chance, so the share that matches counts too.
+        """
         matches: Counter[Key] = Counter()
         for word in self.query.keywords:
             whole = self._matching("name", self.query.in_name(word))
@@ -227,6 +257,7 @@ class _Search:
             self.of_file[file] *= math.sqrt(count / max(length, count))
 
     def _score_word(self, word: str) -> None:
+        """Score a keyword's matches in passages, titles and the openings of files."""
         counts: dict[Key, int] = {}
         for number, index in enumerate(self.indexes):
             for term in self.query.stems(word):
@@ -234,7 +265,8 @@ class _Search:
         if not counts:
             return
         rarity = self.rarity[word] = self._weight([word], len(counts))
-        match, named = self.query.phrase([word]), self.named[word]
+        match = self.query.phrase([word])
+        named = self.named[word]
         self._add({key: self._bm25(key, n) for key, n in counts.items()}, rarity, named)
         self._add(dict.fromkeys(self._matching("titles", match), IN_TITLE), rarity, named)
         opened = self._matching("opening", match)
@@ -251,7 +283,7 @@ class _Search:
         return count * (SATURATION + 1) / (count + SATURATION * length)
 
     def _score_spread(self, passages: Iterable[Key], weight: float) -> None:
-        """BM25 for files, in which a word counts once for each passage that holds it."""
+        """Score files by BM25, counting a word once for each passage that holds it."""
         holding = Counter(self.file_of[key] for key in passages)
         weight *= _rarity(len(holding), len(self.paths))
         mean = len(self.lengths) / len(self.passage_counts)
@@ -268,12 +300,13 @@ class _Search:
             self._score_spread(found, PAIR_THROUGHOUT_FILE)
 
     def _add(self, weights: Mapping[Key, float], rarity: float, named: set[Key]) -> None:
+        """Add to passages' scores, and less for those in the files that the word has `named`."""
         for key, weight in weights.items():
             factor = ALREADY_IN_NAME if self.file_of[key] in named else 1
             self.of_passage[key] += weight * rarity * factor
 
     def _openings_of_named_files(self) -> Iterator[Key]:
-        """The first passage of each file that matches by its path alone."""
+        """Yield the first passage of each file that matches by its path alone."""
         unseen = set().union(*self.named.values()) - {self.file_of[key] for key in self.of_passage}
         for key, file in self.file_of.items():
             if file in unseen:
@@ -281,84 +314,95 @@ class _Search:
                 yield key
 
 
-# MERGED excerpts: The part of a passage to show where there is no room for all of it.
-
-GAP = "…\n"
-MAX_UNIT_CHARS = 200
-TOP_SHARE = 4  # the first lines of a page, with its title and units, get a quarter of the room
-SENTENCE_END = re.compile(r"(?<=[.!?;] )|(?<=。)")
+# Excerpts
 
 
 def excerpt(passage: Passage, ranking: Ranking, room: int) -> str:
-    """Whole lines or sentences around the query's words, after the lines that explain them."""
+    """Return about `room` characters of a passage: its heading, and what best fits the query."""
     text = passage.text.strip("\n")
     if PAGE_MARK.match(text) or text.startswith(f"# File {passage.member}\n"):
         text = text.partition("\n")[2]
     heading = "" if passage.page else passage.heading
     context = "".join(f"{line}\n" for line in (heading, passage.columns) if line)[: room // 2]
-    if len(text) > (room := room - len(context)):
-        text = _shortened(list(_units(text)), ranking, room)
+    room -= len(context)
+    if len(text) > room:
+        text = _shortened(list(_segments(text)), ranking, room)
     return context + text.rstrip()
 
 
 def best_stretch(text: str, ranking: Ranking, room: int) -> tuple[int, int]:
-    """The offsets of the whole lines or sentences that fit the query best."""
-    units = list(_units(text))
-    first = _best_start(units, ranking, room)
-    last = max(_reach(units, first, room), first + 1)
-    return len("".join(units[:first])), len("".join(units[:last]))
+    """Return the offsets of the whole lines or sentences that fit the query best."""
+    segments = list(_segments(text))
+    first = _best_start(segments, ranking, room)
+    last = max(_end_of_fit(segments, first, room), first + 1)
+    return len("".join(segments[:first])), len("".join(segments[:last]))
 
 
-def _units(text: str) -> Iterator[str]:
+def _segments(text: str) -> Iterator[str]:
+    """Yield a text's lines, with the long ones cut into sentences or shorter pieces."""
     for line in text.splitlines(keepends=True):
-        for sentence in SENTENCE_END.split(line) if len(line) > MAX_UNIT_CHARS else [line]:
-            yield from re.findall(rf"(?s).{{1,{MAX_UNIT_CHARS}}}(?:\s|\Z)|.{{1,100}}", sentence)
+        sentences = [line]
+        if len(line) > MAX_SEGMENT_CHARS:
+            sentences = SENTENCE_END.split(line)
+        for sentence in sentences:
+            yield from re.findall(rf"(?s).{{1,{MAX_SEGMENT_CHARS}}}(?:\s|\Z)|.{{1,100}}", sentence)
 
 
-def _shortened(units: list[str], ranking: Ranking, room: int) -> str:
-    top = _reach(units, 0, room // TOP_SHARE)
-    first = _best_start(units, ranking, room - room // TOP_SHARE)
+def _shortened(segments: list[str], ranking: Ranking, room: int) -> str:
+    """Return the first lines and the best stretch, with a mark where text is left out."""
+    top = _end_of_fit(segments, 0, room // TOP_SHARE)
+    first = _best_start(segments, ranking, room - room // TOP_SHARE)
+    above = ""
     if first <= top:
-        first, above = 0, ""
+        first = 0
     else:
-        above = "".join(units[:top] if units[top - 1].endswith("\n") else [])
-        above += _columns(units, top, first) + GAP
-    last = max(_reach(units, first, room - len(above)), first + 1)
-    return above + "".join(units[first:last]) + (GAP if last < len(units) else "")
+        if segments[top - 1].endswith("\n"):
+            above = "".join(segments[:top])
+        above += _columns(segments, top, first) + GAP
+    last = max(_end_of_fit(segments, first, room - len(above)), first + 1)
+    return above + "".join(segments[first:last]) + (GAP if last < len(segments) else "")
 
 
-def _reach(units: Sequence[str], first: int, room: int) -> int:
-    """Where the units from `first` on stop fitting."""
+def _end_of_fit(segments: Sequence[str], first: int, room: int) -> int:
+    """Return the index of the first segment, from `first` on, that no longer fits in `room`."""
     last = first
-    while last < len(units) and (room := room - len(units[last])) >= 0:
+    while last < len(segments) and len(segments[last]) <= room:
+        room -= len(segments[last])
         last += 1
     return last
 
 
-def _best_start(units: Sequence[str], ranking: Ranking, room: int) -> int:
-    """The start of the stretch with the rarest words, at best in one line and near its start."""
+def _best_start(segments: Sequence[str], ranking: Ranking, room: int) -> int:
+    """Return where the stretch with the rarest keywords starts.
+
+    Keywords count for more when they share a line, or stand near the stretch's start.
+    """
     query = ranking.query
     keyword = {stem: word for word in ranking.rarity for stem in query.stems(word)}
-    held = [
-        {keyword[stem] for word in words(unit) for stem in query.stems(word) if stem in keyword}
-        for unit in units
-    ]
+    held: list[set[str]] = []  # the keywords in each segment
+    for segment in segments:
+        stems = set().union(*map(query.stems, words(segment)))
+        held.append({keyword[stem] for stem in stems & keyword.keys()})
 
     def weight(found: set[str]) -> float:
         return sum(ranking.rarity[word] for word in sorted(found))
 
-    def merit(first: int) -> float:
-        stretch = held[first : max(_reach(units, first, room * 3 // 4), first + 1)]
+    def score(first: int) -> float:
+        stretch = held[first : max(_end_of_fit(segments, first, room * 3 // 4), first + 1)]
         return weight(set().union(*stretch)) + max(map(weight, stretch)) + weight(held[first]) / 10
 
-    best = max(range(len(units)), key=merit)
-    before = _reach(units[:best][::-1], 0, room // 4)  # a sentence may begin on an earlier line
+    best = max(range(len(segments)), key=score)
+    before = _end_of_fit(
+        segments[:best][::-1], 0, room // 4
+    )  # a sentence may begin on an earlier line
     return best - min(before, 2)
 
 
-def _columns(units: Sequence[str], top: int, first: int) -> str:
-    """The first row of the table that goes on at `first`, unless it is among the `top` lines."""
+def _columns(segments: Sequence[str], top: int, first: int) -> str:
+    """Return the head of the table that continues at `first`, unless the `top` lines show it."""
     head = first
-    while head and is_row(units[head]) and is_row(units[head - 1]):
+    while head and is_row(segments[head]) and is_row(segments[head - 1]):
         head -= 1
-    return GAP + units[head] if top <= head < first and units[head].endswith("\n") else ""
+    if top <= head < first and segments[head].endswith("\n"):
+        return GAP + segments[head]
+    return ""

@@ -1,4 +1,7 @@
-"""Facts: what the cheap model is asked, and what is believed of its reply."""
+"""Extracting facts and lessons from runs: what the model is asked, and which replies are stored.
+
+Each extraction that is still to be done is a small file, so that a killed process loses none.
+"""
 
 import json
 import os
@@ -21,13 +24,11 @@ from lilith.memory.store import (
     Entry,
     Kind,
     Memory,
-    Tables,
+    MemoryTables,
     terms,
     unaccented,
     words,
 )
-
-# MERGED gate: What is not worth keeping, and what must not be kept.
 
 MIN_SPECIFIC_TERMS = 3
 SAME_LESSON = 0.7  # the share of terms that two lessons have in common
@@ -65,43 +66,6 @@ _KEY_SHAPE = re.compile(
 _LONG_WORD = re.compile(r"[A-Za-z0-9+]{20,}")
 _CARD = re.compile(r"(?<!\d)[2-6](?:[ -]?\d){14,15}(?!\d)")
 
-
-def holds_secret(text: str) -> bool:
-    """Whether it gives a password, a key or a card's number. It errs towards yes."""
-    random = any(
-        all(re.search(kind, word) for kind in ("[a-z]", "[A-Z]", r"\d"))
-        for word in _LONG_WORD.findall(text)
-    )
-    return random or any(pattern.search(text) for pattern in (_NAMED_SECRET, _KEY_SHAPE, _CARD))
-
-
-def objection(entry: Entry) -> str | None:
-    """Why the entry cannot be stored, whatever else is there."""
-    if max(len(entry.summary), len(entry.task)) > MAX_ENTRY_CHARS:
-        return f"it is longer than {MAX_ENTRY_CHARS} characters"
-    if not terms(entry.summary):
-        return "it has no word to find it by"
-    if holds_secret(f"{entry.task}\n{entry.summary}"):
-        return "it seems to hold a password, a key or a card's number"
-    if entry.kind == "episode" and len({*terms(entry.summary)} - PLATITUDES) < MIN_SPECIFIC_TERMS:
-        return "it is vague"
-    return None
-
-
-def duplicate(entry: Entry, others: Iterable[Entry]) -> Entry | None:
-    """One word can reverse a fact, so facts must agree in all of theirs. Lessons need not."""
-    if entry.kind == "fact":
-        return next((o for o in others if words(o.summary) == words(entry.summary)), None)
-    own = set(terms(entry.summary))
-    for other in others:
-        theirs = set(terms(other.summary))
-        if len(own & theirs) >= SAME_LESSON * len(own | theirs):
-            return other
-    return None
-
-
-# MERGED facts: Facts: what the cheap model is asked, and what is believed of its reply.
-
 MAX_MESSAGE_CHARS = 4000
 MAX_NEW_FACTS = 20  # from one reply
 MAX_REPLACED = 3  # by one fact
@@ -120,89 +84,6 @@ Reply with JSON alone:
 Do not repeat a known fact. Where messages disagree, the later one holds. Most have no fact: then \
 reply {"facts": []}."""
 
-
-@dataclass(frozen=True)
-class Proposal:
-    fact: str
-    quote: str = ""
-    topics: str | list[str] = ""
-    replaces: list[str] | None = None
-
-
-@dataclass(frozen=True)
-class Proposals:
-    facts: list[Proposal]
-
-
-def known(memory: Memory, said: Sequence[Header]) -> list[Entry]:
-    """The facts that these messages might repeat or contradict."""
-    found = memory.recent("fact", KNOWN_FACTS)
-    for header in said:
-        found += memory.search(header.question, max(3, KNOWN_FACTS // len(said)), "fact")
-    return list(dict.fromkeys(found))
-
-
-def material(said: Sequence[Header], shown: Sequence[Entry]) -> str:
-    listed = "\n".join(f"{entry.id}: {entry.summary}" for entry in shown) or "none"
-    messages = (delimit("message", header.question[:MAX_MESSAGE_CHARS]) for header in said)
-    return "\n".join([delimit("known_facts", listed), *messages])
-
-
-def keep(
-    memory: Memory, reply: Proposals, said: Sequence[Header], shown: Sequence[Entry]
-) -> list[Entry]:
-    """Store the proposals that quote the user and pass the gate. Returns those that are new."""
-    added = []
-    for proposal in reply.facts[:MAX_NEW_FACTS]:
-        # A fact may give a secret's value without the word that marks it as one.
-        if holds_secret(proposal.quote) or not (source := _source(proposal.quote, said)):
-            continue
-        topics = proposal.topics if isinstance(proposal.topics, str) else " ".join(proposal.topics)
-        fact = Entry("fact", _tidy(proposal.fact), _tidy(topics))
-        fact = replace(fact, origin=source.run_id, time=source.time)
-        outdated = [entry for entry in shown if entry.id in (proposal.replaces or ())]
-        # Extraction may have waited, and what was said since then stands.
-        if objection(fact) or any(entry.time > fact.time for entry in outdated):
-            continue
-        with memory.changing() as change:
-            twin = _twin(change, fact)
-            change.delete(entry for entry in outdated[:MAX_REPLACED] if entry != twin)
-            if not twin:
-                change.add(fact)
-                added.append(fact)
-    return added
-
-
-def add(memory: Memory, text: str) -> Entry:
-    """Store a fact that the user dictates, unless it is there already."""
-    fact = Entry("fact", _tidy(text))
-    if why := objection(fact):
-        raise UsageError(f"That fact was not stored: {why}.")
-    with memory.changing() as change:
-        if not (twin := _twin(change, fact)):
-            change.add(fact)
-    return twin or fact
-
-
-def _twin(tables: Tables, fact: Entry) -> Entry | None:
-    return duplicate(fact, tables.search(fact.summary, KNOWN_FACTS, "fact"))
-
-
-def _source(quote: str, said: Sequence[Header]) -> Header | None:
-    """The latest message that holds the quote."""
-    wanted = " ".join(words(quote))
-    for header in reversed(said):
-        if wanted and wanted in " ".join(words(header.question[:MAX_MESSAGE_CHARS])):
-            return header
-    return None
-
-
-def _tidy(text: str) -> str:
-    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text.encode(errors="replace").decode()).strip()
-
-
-# MERGED episodes: Episodes: a run as the cheap model is shown it, and the lesson that is kept of it.
-
 MAX_QUESTION_CHARS = 2000
 MAX_LINE_CHARS = 300
 MAX_CALLS = 40
@@ -220,7 +101,142 @@ to do next time"}
 Be specific. Never state or hint at this question's answer. If the run teaches nothing beyond \
 common sense, leave the lesson empty."""
 
+KINDS: tuple[Kind, ...] = ("fact", "episode")
+MAX_BAD_REPLIES = 3
 
+
+def holds_secret(text: str) -> bool:
+    """Return whether a text seems to give a password, a key or a card number. In doubt, it does."""
+    for word in _LONG_WORD.findall(text):
+        looks_random = all(re.search(kind, word) for kind in ("[a-z]", "[A-Z]", r"\d"))
+        if looks_random:
+            return True
+    return any(pattern.search(text) for pattern in (_NAMED_SECRET, _KEY_SHAPE, _CARD))
+
+
+def _reason_to_refuse(entry: Entry) -> str | None:
+    """Return why an entry is unfit to store, or None if it is fit."""
+    if max(len(entry.summary), len(entry.task)) > MAX_ENTRY_CHARS:
+        return f"it is longer than {MAX_ENTRY_CHARS} characters"
+    if not terms(entry.summary):
+        return "it has no word to find it by"
+    if holds_secret(f"{entry.task}\n{entry.summary}"):
+        return "it seems to hold a password, a key or a card's number"
+    if entry.kind == "episode" and len({*terms(entry.summary)} - PLATITUDES) < MIN_SPECIFIC_TERMS:
+        return "it is vague"
+    return None
+
+
+def _duplicate_among(entry: Entry, others: Iterable[Entry]) -> Entry | None:
+    """Return the entry among `others` that says the same, if there is one.
+
+    One word can reverse a fact, so facts must agree in every word. Lessons need only be alike.
+    """
+    if entry.kind == "fact":
+        return next((o for o in others if words(o.summary) == words(entry.summary)), None)
+    own = set(terms(entry.summary))
+    for other in others:
+        theirs = set(terms(other.summary))
+        if len(own & theirs) >= SAME_LESSON * len(own | theirs):
+            return other
+    return None
+
+
+# Facts
+
+
+# One fact in the reply to FACTS_PROMPT.
+@dataclass(frozen=True)
+class Proposal:
+    fact: str
+    quote: str = ""
+    topics: str | list[str] = ""
+    replaces: list[str] | None = None
+
+
+# The reply to FACTS_PROMPT.
+@dataclass(frozen=True)
+class Proposals:
+    facts: list[Proposal]
+
+
+def known(memory: Memory, said: Sequence[Header]) -> list[Entry]:
+    """Return the stored facts that these messages might repeat or contradict."""
+    found = memory.recent("fact", KNOWN_FACTS)
+    for header in said:
+        found += memory.search(header.question, max(3, KNOWN_FACTS // len(said)), "fact")
+    return list(dict.fromkeys(found))
+
+
+def material(said: Sequence[Header], shown: Sequence[Entry]) -> str:
+    """Return the model's input for extracting facts: the known facts and the user's messages."""
+    listed = "\n".join(f"{entry.id}: {entry.summary}" for entry in shown) or "none"
+    messages = (delimit("message", header.question[:MAX_MESSAGE_CHARS]) for header in said)
+    return "\n".join([delimit("known_facts", listed), *messages])
+
+
+def keep(
+    memory: Memory, reply: Proposals, said: Sequence[Header], shown: Sequence[Entry]
+) -> list[Entry]:
+    """Store the proposed facts that quote the user and are fit to store. Return the new ones."""
+    added = []
+    for proposal in reply.facts[:MAX_NEW_FACTS]:
+        # A fact may give a secret's value without the word that marks it as one.
+        if holds_secret(proposal.quote):
+            continue
+        source = _message_with(proposal.quote, said)
+        if not source:
+            continue
+        topics = proposal.topics if isinstance(proposal.topics, str) else " ".join(proposal.topics)
+        fact = Entry("fact", _tidy(proposal.fact), _tidy(topics))
+        fact = replace(fact, origin=source.run_id, time=source.time)
+        outdated = [entry for entry in shown if entry.id in (proposal.replaces or ())]
+        # Extraction may have waited, and what was said since then stands.
+        if _reason_to_refuse(fact) or any(entry.time > fact.time for entry in outdated):
+            continue
+        with memory.changing() as change:
+            duplicate = _stored_duplicate(change, fact)
+            change.delete(entry for entry in outdated[:MAX_REPLACED] if entry != duplicate)
+            if not duplicate:
+                change.add(fact)
+                added.append(fact)
+    return added
+
+
+def add(memory: Memory, text: str) -> Entry:
+    """Store a fact that the user dictates, unless it is there already, and return its entry."""
+    fact = Entry("fact", _tidy(text))
+    if why := _reason_to_refuse(fact):
+        raise UsageError(f"That fact was not stored: {why}.")
+    with memory.changing() as change:
+        duplicate = _stored_duplicate(change, fact)
+        if not duplicate:
+            change.add(fact)
+    return duplicate or fact
+
+
+def _stored_duplicate(tables: MemoryTables, fact: Entry) -> Entry | None:
+    return _duplicate_among(fact, tables.search(fact.summary, KNOWN_FACTS, "fact"))
+
+
+def _message_with(quote: str, said: Sequence[Header]) -> Header | None:
+    """Return the latest message that holds the quote."""
+    wanted = " ".join(words(quote))
+    for header in reversed(said):
+        if wanted and wanted in " ".join(words(header.question[:MAX_MESSAGE_CHARS])):
+            return header
+    return None
+
+
+def _tidy(text: str) -> str:
+    """Return the text on one line, without control characters or lone surrogates."""
+    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text.encode(errors="replace").decode()).strip()
+
+
+# Lessons
+
+
+# The reply to LESSON_PROMPT.
 @dataclass(frozen=True)
 class Lesson:
     task: str = ""
@@ -229,7 +245,7 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Experience:
-    """A run, and how it really ended."""
+    """A finished run with its score, from which a lesson may be drawn."""
 
     journal: Journal
     ending: Outcome
@@ -239,29 +255,39 @@ class Experience:
 
     @property
     def outcome(self) -> str:
-        if self.correct or (self.correct is False and self.ending.answer):
-            return "correct" if self.correct else "wrong"
-        return "unchecked" if self.ending.status == "answered" else self.ending.status
+        """Return "correct", "wrong", "unchecked", or the status of a run with no answer."""
+        if self.correct:
+            return "correct"
+        if self.correct is False and self.ending.answer:
+            return "wrong"
+        if self.ending.status == "answered":
+            return "unchecked"
+        return self.ending.status
 
     @property
     def is_trivial(self) -> bool:
+        """Return whether the run has nothing to teach: it used no tool, and did not fail."""
         used_tools = any(step.kind == "tool" for step in self.journal.steps.values())
         return not used_tools and self.outcome not in FAILURES
 
     def masked(self, text: str) -> str:
-        """Without the gold answer, or an answer that is known to equal it."""
+        """Return the text without the gold answer, or an answer that is known to equal it."""
         answers = [self.gold, self.ending.answer if self.correct else ""]
-        if not (pattern := _pattern(answers)):
+        pattern = _answers_pattern(answers)
+        if not pattern:
             return text
         return re.sub(pattern, WITHHELD, unaccented(unquote(text)), flags=re.IGNORECASE)
 
     def gives_away(self, text: str) -> bool:
+        """Return whether the text holds the gold answer."""
         return WITHHELD in self.masked(text)
 
 
-def _pattern(answers: Sequence[str]) -> str:
-    """Matches each answer and each item of a list, however they are spaced or punctuated."""
-    items = {item for answer in answers for item in [answer, *re.split(r";|,(?!\d{3})", answer)]}
+def _answers_pattern(answers: Sequence[str]) -> str:
+    """Return a pattern for each answer and each item of a list, however spaced or punctuated."""
+    items = set(answers)
+    for answer in answers:
+        items.update(re.split(r";|,(?!\d{3})", answer))
     patterns = []
     for item in sorted(items, key=len, reverse=True):
         if letters := re.findall(r"[^\W_]", unaccented(item)):
@@ -274,7 +300,10 @@ def _pattern(answers: Sequence[str]) -> str:
 
 
 def episodes_material(run: Experience) -> str:
-    """The calls and their errors, but no page or file: their words are not to become advice."""
+    """Return the model's input for drawing a lesson: the run's question, calls and errors.
+
+    It holds no page or file, so that their words cannot become advice.
+    """
 
     def cut(text: str, most: int = MAX_LINE_CHARS) -> str:
         return " ".join(run.masked(text[: 10 * most]).split())[:most]
@@ -291,7 +320,7 @@ def episodes_material(run: Experience) -> str:
 
 
 def episodes_keep(memory: Memory, reply: Lesson, run: Experience) -> list[Entry]:
-    """Store the lesson if it passes the gate, in place of any from the same run or task."""
+    """Store a fit lesson in place of any from the same run or task. Return what was added."""
     header = run.journal.header
     offered = {spec.name for spec in header.tools}
     called = (step.call.name for step in run.journal.values("tool", ToolStep))
@@ -306,30 +335,32 @@ def episodes_keep(memory: Memory, reply: Lesson, run: Experience) -> list[Entry]
         task_id=run.task_id,
         time=header.time,
     )
-    if objection(episode) or run.gives_away(f"{episode.task}\n{episode.summary}"):
+    if _reason_to_refuse(episode) or run.gives_away(f"{episode.task}\n{episode.summary}"):
         return []
     with memory.changing() as change:
-        mark = ("task_id = ?", run.task_id) if run.task_id else ("origin = ?", header.run_id)
-        earlier = change.select(f"kind = 'episode' AND {mark[0]}", mark[1])
+        if run.task_id:
+            earlier = change.select("kind = 'episode' AND task_id = ?", run.task_id)
+        else:
+            earlier = change.select("kind = 'episode' AND origin = ?", header.run_id)
         if any((e.summary, e.outcome) == (episode.summary, episode.outcome) for e in earlier):
             return []
         change.delete(earlier)
-        if twin := duplicate(episode, change.search(episode.summary, COMPARED, "episode")):
-            if twin.is_pitfall or not episode.is_pitfall:
+        similar = change.search(episode.summary, COMPARED, "episode")
+        if duplicate := _duplicate_among(episode, similar):
+            if duplicate.is_pitfall or not episode.is_pitfall:
                 return []
-            change.delete([twin])  # a lesson that a failure has borne out is shown to planners
+            change.delete([duplicate])  # a lesson that a failure confirms is shown to planners
         change.add(episode)
     return [episode]
 
 
-# MERGED pending: The extraction that is still to be done: a small file for each job, so that a kill loses none.
-
-KINDS: tuple[Kind, ...] = ("fact", "episode")
-MAX_BAD_REPLIES = 3
+# Pending extractions
 
 
 @dataclass(frozen=True)
 class Chore:
+    """An extraction of one kind that is still to be done for one run."""
+
     memory: Path
     kind: Kind
     journal: Path
@@ -337,7 +368,7 @@ class Chore:
 
     @property
     def file(self) -> Path:
-        return _folder(self.memory) / f"{self.journal.parent.name}.{self.kind}"
+        return _pending_folder(self.memory) / f"{self.journal.parent.name}.{self.kind}"
 
     def save(self) -> None:
         folder = self.file.parent
@@ -347,30 +378,33 @@ class Chore:
             write_atomically(self.file, json.dumps(held).encode())
 
     def finish(self) -> None:
+        """Remove this extraction from those that are pending."""
         with storing(self.file):
             self.file.unlink(missing_ok=True)
 
     def count_bad_reply(self) -> None:
-        """A model that never replies in form is not paid for ever."""
+        """Record an unusable reply, and give up at MAX_BAD_REPLIES, since each costs money."""
         if self.bad_replies + 1 < MAX_BAD_REPLIES:
             replace(self, bad_replies=self.bad_replies + 1).save()
         else:
             self.finish()
 
 
-def _folder(memory: Path) -> Path:
+def _pending_folder(memory: Path) -> Path:
     return memory.with_suffix(".pending")
 
 
 def note(memory: Path, journal: Path) -> None:
+    """Record that a run's facts and lesson are still to be extracted."""
     for kind in KINDS:
         Chore(memory, kind, journal).save()
 
 
 def chores(memory: Path) -> list[Chore]:
+    """Return the extractions that are pending for a memory."""
     found = []
     for kind in KINDS:
-        for file in _folder(memory).glob(f"*.{kind}"):
+        for file in _pending_folder(memory).glob(f"*.{kind}"):
             with suppress(OSError, ValueError, KeyError, TypeError):  # finished just now, or junk
                 held = json.loads(file.read_bytes())
                 journal = Path(os.path.normpath(file.parent / held["journal"]))

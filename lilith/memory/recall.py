@@ -29,7 +29,7 @@ PITFALLS = (
 
 @dataclass(frozen=True)
 class Recall:
-    """What a question brought to mind, in the words that the model is given."""
+    """The entries recalled for a question, in the words that the model is given."""
 
     ids: tuple[str, ...] = ()
     background: str = ""
@@ -47,7 +47,11 @@ class Reader:
         return Memory(self.path).search(query, limit, without_task=self.task_id)
 
     async def recall(self, scope: Scope, question: str, seen: str, *, planning: bool) -> Recall:
-        """The best few entries, but for those that the conversation has `seen`."""
+        """Return the best few entries for a question, except those whose text is in `seen`.
+
+        When `planning`, the lessons of failed runs come first and are listed apart. A memory that
+        cannot be read gives a warning and no entries.
+        """
         try:
             found = await in_thread(lambda: self.search(question, CANDIDATES))
         except LilithError as error:
@@ -67,6 +71,8 @@ class Reader:
         )
 
     def tool(self) -> Tool:
+        """Return the search_memory tool."""
+
         def search(query: str) -> str:
             if terms(query):
                 found = self.search(query, MAX_FOUND)
@@ -89,9 +95,12 @@ class Reader:
 
 
 def _fitting(entries: Iterable[Entry]) -> list[Entry]:
-    chosen, room = [], MAX_RECALLED_BYTES
+    """Return the entries, in order, that fit in MAX_RECALLED_BYTES together."""
+    chosen = []
+    room = MAX_RECALLED_BYTES
     for entry in entries:
-        if (size := len(str(entry).encode())) <= room:
+        size = len(str(entry).encode())
+        if size <= room:
             chosen.append(entry)
             room -= size
     return chosen
@@ -102,4 +111,5 @@ def _listed(entries: Iterable[Entry]) -> str:
 
 
 def _framed(heading: str, entries: list[Entry]) -> str:
+    """Return the entries under a heading and marked as data, or "" if there are none."""
     return f"{heading}\n{delimit('memory', _listed(entries))}" if entries else ""

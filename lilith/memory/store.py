@@ -1,4 +1,4 @@
-"""The SQLite file of facts and episodes. docs/formats.md describes it."""
+"""Storing and searching facts and episodes in one SQLite file, which docs/formats.md describes."""
 
 import os
 import re
@@ -17,87 +17,24 @@ from typing import Literal
 
 from lilith.core.errors import StorageError, UsageError
 from lilith.core.files import storing
-
-# MERGED entries: What memory holds: facts about the user, and episodes with their lessons.
+from lilith.core.words import STOP_WORDS, UNSEGMENTED, split_words, word_set
 
 Kind = Literal["fact", "episode"]
 
 MAX_ENTRY_CHARS = 500
 FAILURES = ("wrong", "failed", "failure", "limit", "unverified")
 
-
-@dataclass(frozen=True)
-class Entry:
-    kind: Kind
-    summary: str  # the fact, or the lesson
-    task: str = ""  # the kind of question that it bears on
-    outcome: str = ""
-    tools: str = ""
-    actor: str = "user"  # or the agent and its model
-    origin: str = ""  # the id of the run that it came from; empty if it was added by hand
-    task_id: str = ""  # the batch's task that taught it
-    time: float = field(default_factory=time.time)
-    id: str = field(default_factory=lambda: secrets.token_hex(5))
-
-    @property
-    def is_pitfall(self) -> bool:
-        return self.outcome in FAILURES
-
-    def __str__(self) -> str:
-        """One line, for a model or a person."""
-        marks = [self.kind, str(date.fromtimestamp(self.time)), self.actor]
-        if self.kind == "episode":
-            marks += [f"outcome: {self.outcome}", self.tools and f"tools: {self.tools}"]
-        said = self.summary if self.kind == "fact" else f"{self.task}: {self.summary}"
-        return " ".join(f"{said} ({'; '.join(filter(None, marks))})".split())
-
-
-# MERGED terms: The words by which an entry is indexed and found, in any script.
-
 STEM_LETTERS = 4
 
-# Thai, Lao, Myanmar, Khmer, kana and Han have no spaces, and Hangul joins particles to its words.
-_UNSPACED = re.compile(
-    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-    "\U00020000-\U0003134f]+)"
-)
 _HAN = re.compile("[\u3400-\u9fff]")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe0f]")
-_FILLER = """
-    a about all also am an and any are as at be been but by can could d did do does for from give
-    had has have he her him his how i if in into is it its just ll m many me more much my no not of
-    on or our please re s she should so some t tell than thanks that the their them then there these
-    they this those to us user ve was we were what when where which who why will with would you your
-    的 了 是 我 你 在 吗 呢 什 么 有 用 户 私 何
-"""
-FILLER = frozenset(_FILLER.split())
-
-
-def unaccented(text: str) -> str:
-    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
-
-
-def words(text: str) -> list[str]:
-    """Runs of letters, digits and marks. (To `re`, the vowel signs of Hindi are not letters.)"""
-    text = unaccented(text).casefold()
-    gaps = {ord(char): " " for char in set(text) if unicodedata.category(char)[0] not in "LNM"}
-    return _UNSPACED.sub(r" \1 ", text.translate(gaps)).split()
-
-
-def terms(text: str) -> list[str]:
-    return [term for word in words(text) for term in _forms(word) if term not in FILLER]
-
-
-def _forms(word: str) -> list[str]:
-    if _UNSPACED.match(word):
-        pairs = [word[start : start + 2] for start in range(max(1, len(word) - 1))]
-        return pairs + _HAN.findall(word)  # one Han character can be a word
-    # The index stems English. In other alphabets, a word's start stands in for its stem.
-    inflected = word[0] >= "\u0370" and len(word) > STEM_LETTERS
-    return [word, word[:STEM_LETTERS]] if inflected else [word]
-
-
-# MERGED store: The SQLite file of facts and episodes. docs/formats.md describes it.
+# Memories are made from chat, and nearly every fact speaks of "the user".
+_CHAT_WORDS = word_set(
+    """all also am d give he her him his just ll m more re she some t tell thanks user ve
+    的 了 是 我 你 在 吗 呢 什 么 有 用 户 私 何"""
+)
+_STILL_INDEXED = word_set("such whom whose")  # stored memories can be found by these
+_UNINDEXED = (STOP_WORDS | _CHAT_WORDS) - _STILL_INDEXED
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"Lili")
@@ -126,10 +63,70 @@ _SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT}",
 )
+_COUNT = "SELECT count(*) FROM (SELECT 1 FROM search WHERE search MATCH ? LIMIT ?)"
+
+NAME = "memory.sqlite"
+
+_ephemeral: ContextVar[Path | None] = ContextVar("ephemeral_memory", default=None)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A fact about the user, or an episode: the lesson of one run."""
+
+    kind: Kind
+    summary: str  # the fact, or the lesson
+    task: str = ""  # the kind of question that it bears on
+    outcome: str = ""
+    tools: str = ""
+    actor: str = "user"  # or the agent and its model
+    origin: str = ""  # the id of the run that it came from; empty if it was added by hand
+    task_id: str = ""  # the batch's task that taught it
+    time: float = field(default_factory=time.time)
+    id: str = field(default_factory=lambda: secrets.token_hex(5))
+
+    @property
+    def is_pitfall(self) -> bool:
+        """Return whether this is the lesson of a run that failed."""
+        return self.outcome in FAILURES
+
+    def __str__(self) -> str:
+        """Return the entry on one line, for a model or a person."""
+        marks = [self.kind, str(date.fromtimestamp(self.time)), self.actor]
+        said = self.summary
+        if self.kind == "episode":
+            said = f"{self.task}: {self.summary}"
+            marks += [f"outcome: {self.outcome}", self.tools and f"tools: {self.tools}"]
+        return " ".join(f"{said} ({'; '.join(filter(None, marks))})".split())
+
+
+def unaccented(text: str) -> str:
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+
+
+def words(text: str) -> list[str]:
+    """Return a text's words without case or accents."""
+    return split_words(unaccented(text).casefold())
+
+
+def terms(text: str) -> list[str]:
+    """Return the terms by which a text is indexed and searched."""
+    return [term for word in words(text) for term in _forms(word) if term not in _UNINDEXED]
+
+
+def _forms(word: str) -> list[str]:
+    """Return a word's terms: itself, its start too, or its pairs of characters, by its script."""
+    if UNSEGMENTED.match(word):
+        pairs = [word[start : start + 2] for start in range(max(1, len(word) - 1))]
+        return pairs + _HAN.findall(word)  # one Han character can be a word
+    # The index stems English. In other alphabets, a word's start stands in for its stem.
+    inflected = word[0] >= "\u0370" and len(word) > STEM_LETTERS
+    return [word, word[:STEM_LETTERS]] if inflected else [word]
+
+
 _NAMES = [field.name for field in fields(Entry)]
 _COLUMNS = ", ".join(_NAMES)
 _INSERT = f"INSERT INTO entries ({_COLUMNS}) VALUES ({', '.join('?' * len(_NAMES))})"
-_COUNT = "SELECT count(*) FROM (SELECT 1 FROM search WHERE search MATCH ? LIMIT ?)"
 _RANK = f"""
     SELECT {_COLUMNS} FROM (
         SELECT rowid, bm25(search) AS score FROM search WHERE search MATCH ?
@@ -139,29 +136,32 @@ _RANK = f"""
 
 
 class Memory:
-    """Each call is one transaction on its own connection, so threads and processes can share it.
+    """A memory file. Reading never creates or changes it.
 
-    Reading never creates or changes the file.
+    Each call is one transaction on its own connection, so threads and processes can share it.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
 
     def create(self) -> None:
+        """Create the file if it does not exist."""
         with self.changing():
             pass
 
     def add_episode(self, task: str, summary: str, outcome: str) -> Entry:
         """Store an episode as it is given."""
+        entry = Entry("episode", summary, task, outcome)
         with self.changing() as change:
-            change.add(entry := Entry("episode", summary, task, outcome))
+            change.add(entry)
         return entry
 
     def get_recent_episodes(self, limit: int = 10) -> list[Entry]:
-        """The newest first."""
+        """Return the latest episodes, the newest first."""
         return self.recent("episode", limit)
 
     def recent(self, kind: Kind, limit: int = -1) -> list[Entry]:
+        """Return the latest entries of one kind, the newest first."""
         with self._open(write=False) as tables:
             where = "kind = ? ORDER BY time DESC, number DESC LIMIT ?"
             return tables.select(where, kind, limit) if tables else []
@@ -169,12 +169,14 @@ class Memory:
     def search(
         self, query: str, limit: int, kind: Kind | None = None, without_task: str | None = None
     ) -> list[Entry]:
+        """Return the best matches first, leaving out the lessons of `without_task`."""
         with self._open(write=False) as tables:
             return tables.search(query, limit, kind, without_task) if tables else []
 
     def forget(self, prefix: str) -> Entry:
-        """Delete the one entry whose id starts so."""
-        prefix, found = prefix.strip().lower(), []
+        """Delete and return the entry whose id starts so. Raise UsageError unless there is one."""
+        prefix = prefix.strip().lower()
+        found = []
         if prefix.isalnum() and self._exists():
             with self.changing() as change:
                 found = change.select("id GLOB ? LIMIT 5", f"{prefix}*")
@@ -188,8 +190,8 @@ class Memory:
         raise UsageError(f"No id starts with {prefix!r}. `memory list` shows them.")
 
     @contextmanager
-    def changing(self) -> Iterator["Tables"]:
-        """A transaction that no other writer can enter. It makes the file if need be."""
+    def changing(self) -> Iterator["MemoryTables"]:
+        """Open a transaction that no other writer can enter, creating the file if need be."""
         with storing(self.path):
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self.path.exists():  # closing a file would drop this process's locks on it
@@ -199,7 +201,8 @@ class Memory:
             yield tables
 
     @contextmanager
-    def _open(self, *, write: bool) -> Iterator["Tables | None"]:
+    def _open(self, *, write: bool) -> Iterator["MemoryTables | None"]:
+        """Open a transaction. A reader gets None if nothing was ever stored."""
         if not write and not self._exists():
             yield None
             return
@@ -210,9 +213,10 @@ class Memory:
                 db.execute("PRAGMA secure_delete = ON" if write else "PRAGMA query_only = ON")
                 db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 blank = self._is_blank(db)
-                for statement in _SCHEMA if blank and write else ():
-                    db.execute(statement)
-                yield Tables(db) if write or not blank else None
+                if blank and write:
+                    for statement in _SCHEMA:
+                        db.execute(statement)
+                yield MemoryTables(db) if write or not blank else None
                 db.execute("COMMIT")
         except sqlite3.Error as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # without its extension
@@ -228,6 +232,7 @@ class Memory:
         return StorageError(f"Cannot use the memory {self.path}: {cause}. {remedy}.")
 
     def _is_blank(self, db: sqlite3.Connection) -> bool:
+        """Return whether the file has no tables. Raise UsageError if it is foreign or newer."""
         if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
             return True
         if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
@@ -237,36 +242,41 @@ class Memory:
         return False
 
 
-class Tables:
+class MemoryTables:
     """The entries and their index, within a transaction."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
     def select(self, where: str, *values: object) -> list[Entry]:
+        """Return the entries that meet an SQL condition, whose parameters are `values`."""
         rows = self._db.execute(f"SELECT {_COLUMNS} FROM entries WHERE {where}", values)
         return [Entry(*row) for row in rows]
 
     def search(
         self, query: str, limit: int, kind: Kind | None = None, without_task: str | None = None
     ) -> list[Entry]:
-        """The best matches first."""
-        if not (match := " OR ".join(self._telling(query))):
+        """Return the best matches first, leaving out the lessons of `without_task`."""
+        match = " OR ".join(self._rarest_terms(query))
+        if not match:
             return []
         return [Entry(*row) for row in self._db.execute(_RANK, (match, kind, without_task, limit))]
 
-    def _telling(self, query: str) -> list[str]:
-        """The query's rarest terms. Common ones say little, and scoring their matches is slow."""
+    def _rarest_terms(self, query: str) -> list[str]:
+        """Return the query's rarest terms, quoted. Common ones say little and score slowly."""
         distinct = list(dict.fromkeys(terms(query[:MAX_QUERY_CHARS])))
         longest = sorted(distinct, key=len, reverse=True)[:MAX_QUERY_TERMS]
-        counts = {
-            phrase: count
-            for phrase in (f'"{term}"' for term in longest)
-            if (count := self._db.execute(_COUNT, (phrase, MAX_RANKED + 1)).fetchone()[0])
-        }
-        chosen, room = [], MAX_RANKED
+        counts = {}
+        for term in longest:
+            phrase = f'"{term}"'
+            count = self._db.execute(_COUNT, (phrase, MAX_RANKED + 1)).fetchone()[0]
+            if count:
+                counts[phrase] = count
+        chosen = []
+        room = MAX_RANKED
         for phrase in sorted(counts, key=counts.__getitem__):
-            if (room := room - counts[phrase]) >= 0:
+            room -= counts[phrase]
+            if room >= 0:
                 chosen.append(phrase)
         return chosen or list(counts)[:3]
 
@@ -284,27 +294,22 @@ class Tables:
             self._db.execute("DELETE FROM entries WHERE id = ?", (entry.id,))
 
     def purge(self) -> None:
-        """The index only marks a deletion, and keeps the words until it is merged."""
+        """Erase deleted entries' words, which the index keeps until it is merged."""
         self._db.execute("INSERT INTO search (search) VALUES ('optimize')")
 
 
-# MERGED location: Which memory file is the user's.
-
-NAME = "memory.sqlite"
-
-_ephemeral: ContextVar[Path | None] = ContextVar("ephemeral_memory", default=None)
-
-
 def own_memory(home: Path) -> Path:
+    """Return the path of the user's memory, or of the ephemeral one that stands in for it."""
     return _ephemeral.get() or home / NAME
 
 
 @contextmanager
 def ephemeral_memory() -> Iterator["Memory"]:
-    """An empty memory that runs inside the block use in place of the real one. It ends with it."""
+    """Give the runs inside the block an empty memory, which is deleted when the block ends."""
 
     with TemporaryDirectory(prefix="lilith-") as folder:
-        token = _ephemeral.set(path := Path(folder, NAME))
+        path = Path(folder, NAME)
+        token = _ephemeral.set(path)
         try:
             yield Memory(path)
         finally:

@@ -1,4 +1,7 @@
-"""Conversations. Each run names the one that it continues, and a thread names its latest run."""
+"""Threads: named conversations, and their history as read back from the runs' journals.
+
+Each run names the one that it continues, and a thread names its latest run.
+"""
 
 import fcntl
 import json
@@ -17,41 +20,7 @@ from lilith.core.messages import Message, ToolCall, ToolResult
 from lilith.core.model_calls import ModelStep
 from lilith.core.records import Header
 
-# MERGED transcript: A run's conversation, read back from its journal.
-
 INTERRUPTED = "The user interrupted this call. It may not have run, or not to its end."
-
-
-def extend_history(earlier: list[Message], journal: Journal) -> list[Message]:
-    """The history of the loop that answered, exactly as it stood when the run stopped."""
-    agent = journal.outcome.agent if journal.outcome else ""
-    prefix = re.escape(f"{agent}/") if agent else ""
-    in_turn = r"turn\.\d+/(model|compaction|(after/)?note\.\d+)"
-    own = re.compile(rf"({prefix})?note\.\d+|{prefix}{in_turn}")
-    messages = list(earlier)
-    for key, step in journal.steps.items():
-        if not own.fullmatch(key):
-            continue
-        if step.kind == "note":
-            messages.append(journal.value(step, Message))
-        elif step.kind == "compaction":
-            messages = list(journal.value(step, Compacted).messages)
-        elif added := journal.value(step, ModelStep).messages:
-            messages += added
-            turn = key.removesuffix("/model")
-            calls = enumerate(added[-1].calls, 1)
-            if results := [_result(journal, f"{turn}/tool.{n}", call) for n, call in calls]:
-                messages.append(Message("user", tuple(results)))
-    return messages
-
-
-def _result(journal: Journal, key: str, call: ToolCall) -> ToolResult:
-    if step := journal.steps.get(key):
-        return journal.value(step, ToolStep).result
-    return ToolResult(call.id, call.name, INTERRUPTED, is_error=True)
-
-
-# MERGED threads: Conversations. Each run names the one that it continues, and a thread names its latest run.
 
 FORMAT = 1
 MAX_NAME_BYTES = 64  # tripled by percent-encoding, it still fits a file's name
@@ -61,14 +30,8 @@ REMEDY = (
 )
 
 
-def _file(home: Path, name: str) -> Path:
-    if not name.strip() or not name.isprintable() or len(name.encode()) > MAX_NAME_BYTES:
-        raise UsageError(f"A thread's name is printable text of at most {MAX_NAME_BYTES} bytes.")
-    return home / "threads" / f"{quote(name, safe='')}.json"
-
-
 class Lock:
-    """Held while a question of the thread runs. It ends with its process, however that ends."""
+    """Keeps a thread to one question at a time. It is released when its process ends."""
 
     def __init__(self, home: Path, name: str) -> None:
         path = _file(home, name).with_suffix(".lock")
@@ -78,6 +41,7 @@ class Lock:
             self._file = path.open("ab")
 
     def acquire(self) -> bool:
+        """Take the lock without waiting, and return whether it was free."""
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -92,13 +56,14 @@ class Lock:
 
 
 def latest_run(home: Path, name: str) -> Path | None:
-    """The journal of the thread's last run; None for a new thread."""
+    """Return the path of the journal of the thread's last run, or None for a new thread."""
     path = _file(home, name)
     try:
         thread = json.loads(path.read_bytes())
         if thread["format"] > FORMAT:
             raise UsageError(f"{path} was written by a newer Lilith. Upgrade to open it.")
-        if not re.fullmatch(r"\w+", run := thread["run"]):
+        run = thread["run"]
+        if not re.fullmatch(r"\w+", run):
             raise ValueError(run)
     except (FileNotFoundError, NotADirectoryError):
         return None
@@ -110,6 +75,7 @@ def latest_run(home: Path, name: str) -> Path | None:
 
 
 def advance(home: Path, name: str, run_id: str) -> None:
+    """Make this run the thread's latest."""
     path = _file(home, name)
     with storing(path):
         path.parent.mkdir(exist_ok=True)
@@ -117,22 +83,24 @@ def advance(home: Path, name: str, run_id: str) -> None:
 
 
 def names(home: Path) -> list[str]:
-    """The threads, the one last used first."""
+    """Return the threads' names, the one last used first."""
     files = sorted((home / "threads").glob("*.json"), key=os.path.getmtime, reverse=True)
     return [unquote(file.name.removesuffix(".json")) for file in files]
 
 
 def forget(home: Path, name: str) -> None:
+    """Delete a thread's name and lock. Its runs stay."""
     for suffix in (".json", ".lock"):
         _file(home, name).with_suffix(suffix).unlink(missing_ok=True)
 
 
 def parent_of(journal: Path, header: Header) -> Path | None:
+    """Return the path of the journal of the run that this one continues, if any."""
     return Path(os.path.normpath(journal.parent / header.parent)) if header.parent else None
 
 
 def lineage(latest: Path | None) -> list[Journal]:
-    """A run and those that it continues, the oldest first."""
+    """Return the journals of a run and of those that it continues, the oldest first."""
     chain: dict[Path, Journal] = {}
     while latest and latest not in chain:
         try:
@@ -146,11 +114,55 @@ def lineage(latest: Path | None) -> list[Journal]:
 
 
 def history(earlier: list[Journal], header: Header) -> list[Message]:
-    """The conversation that the run with this header starts from."""
+    """Return the conversation that the run with this header starts from."""
     messages: list[Message] = []
     following = [*(journal.header for journal in earlier[1:]), header]
     for journal, after in zip(earlier, following, strict=False):
-        messages = extend_history(messages, journal)
+        messages = _extend_history(messages, journal)
         if (after.system, after.tools) != (journal.header.system, journal.header.tools):
             messages = [message.unsigned() for message in messages]  # signatures cover both
     return messages
+
+
+def _extend_history(earlier: list[Message], journal: Journal) -> list[Message]:
+    """Return `earlier` with the messages of the loop that answered, as the run left them."""
+    agent = journal.outcome.agent if journal.outcome else ""
+    prefix = re.escape(f"{agent}/") if agent else ""
+    in_turn = r"turn\.\d+/(model|compaction|(after/)?note\.\d+)"
+    own = re.compile(rf"({prefix})?note\.\d+|{prefix}{in_turn}")
+    messages = list(earlier)
+    for key, step in journal.steps.items():
+        if not own.fullmatch(key):
+            continue
+        if step.kind == "note":
+            messages.append(journal.value(step, Message))
+        elif step.kind == "compaction":
+            messages = list(journal.value(step, Compacted).messages)
+        else:
+            messages += _turn_messages(journal, key)
+    return messages
+
+
+def _turn_messages(journal: Journal, key: str) -> list[Message]:
+    """Return the messages of the model step with this key, and the results of its calls."""
+    messages = list(journal.value(journal.steps[key], ModelStep).messages)
+    if messages and messages[-1].calls:
+        turn = key.removesuffix("/model")
+        calls = enumerate(messages[-1].calls, 1)
+        results = tuple(_result(journal, f"{turn}/tool.{n}", call) for n, call in calls)
+        messages.append(Message("user", results))
+    return messages
+
+
+def _result(journal: Journal, key: str, call: ToolCall) -> ToolResult:
+    """Return a call's recorded result, or an error if the run stopped before it had one."""
+    if step := journal.steps.get(key):
+        return journal.value(step, ToolStep).result
+    return ToolResult(call.id, call.name, INTERRUPTED, is_error=True)
+
+
+def _file(home: Path, name: str) -> Path:
+    """Return the path of a thread's file. Raise UsageError if the name is not valid."""
+    if not name.strip() or not name.isprintable() or len(name.encode()) > MAX_NAME_BYTES:
+        raise UsageError(f"A thread's name is printable text of at most {MAX_NAME_BYTES} bytes.")
+    return home / "threads" / f"{quote(name, safe='')}.json"

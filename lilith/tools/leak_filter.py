@@ -1,4 +1,4 @@
-"""Recognises a search hit or page that holds a copy of the benchmark."""
+"""Keeping search hits and pages that hold a copy of the benchmark away from a batch's agents."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,8 +13,7 @@ from lilith.audit.text import TOKEN, plain, without_markup
 from lilith.core.concurrency import in_thread
 from lilith.core.records import Header
 from lilith.core.tool import Context, Output, Source, Tool
-
-# MERGED leaks: Recognises a search hit or page that holds a copy of the benchmark.
+from lilith.core.urls import is_web
 
 MIN_WHOLE_WORDS = 12  # a shorter question is one that anybody might ask
 MIN_ASKING_WORDS = 14  # of a stretch that holds the question's "what" or "how"
@@ -53,12 +52,15 @@ _ASKING = frozenset({"what", "which", "who", "whom", "whose", "when", "where", "
 
 
 def is_leak(question: str, url: str, text: str) -> bool:
-    """Whether the URL is a known mirror of GAIA, or the text copies the question's own words."""
+    """Return whether the URL is a known mirror of GAIA, or the text copies the question."""
     return _is_mirror(url) or _copies(question, text)
 
 
 def holds_leak(question: str, result: str, arguments: Iterable[str]) -> bool:
-    """The same for a tool's result of unknown form, which may open by repeating an argument."""
+    """Return whether a tool's result of unknown form names a mirror or copies the question.
+
+    A result may open by repeating one of the call's arguments, which does not count.
+    """
     if any(map(_is_mirror, _URL.findall(result.replace("\\/", "/")))):
         return True
     result = without_markup(result)
@@ -69,15 +71,52 @@ def holds_leak(question: str, result: str, arguments: Iterable[str]) -> bool:
     return _copies(question, result)
 
 
+class _Leak(Source):
+    """The source of a tool result that was already found to be a leak."""
+
+
+def is_withheld(header: Header, source: Source) -> bool:
+    """Return whether a source must be kept from the model as a leak.
+
+    A workspace file never is: it was attached, or was checked as it was downloaded.
+    """
+
+    if is_web(source.name):
+        return is_leak(header.question, source.name, source.text or "")
+    return isinstance(source, _Leak)
+
+
+def screening(header: Header, tool: Tool) -> Tool:
+    """Wrap a user's or an MCP tool so that a result that holds a leak is withheld.
+
+    Such a tool may search. Its hits cannot be told apart, so the whole result is withheld.
+    """
+
+    async def invoke(arguments: dict[str, Any], context: Context[Any]) -> Output:
+        output = await tool.invoke(arguments, context)
+        name = tool.spec.name
+        given = [value for value in arguments.values() if isinstance(value, str)]
+        is_outside = any(source.name == name for source in output.sources)
+        if not is_outside or any(PurePosixPath(value).name in header.files for value in given):
+            return output
+        if await in_thread(partial(holds_leak, header.question, output.text, given)):
+            return replace(output, sources=(_Leak(name, None),))
+        return output
+
+    return replace(tool, invoke=invoke)
+
+
 def _is_mirror(url: str) -> bool:
     return bool(_MIRROR.search(unquote(unquote(url)).lower()))
 
 
 def _copies(question: str, text: str) -> bool:
+    """Return whether the text holds the whole question, or a long stretch of its own words."""
     words, weights, asking = _weigh(question)
     if len(words) < MIN_WHOLE_WORDS:
         return False
-    for copied in _copied_stretches(words, _words(plain(without_markup(text)))):
+    page = _words(plain(without_markup(text)).casefold())
+    for copied in _copied_stretches(words, page):
         needed = MIN_ASKING_WORDS if asking.intersection(copied) else MIN_OTHER_WORDS
         if len(copied) == len(words) or sum(weights[at] for at in copied) >= needed:
             return True
@@ -85,33 +124,41 @@ def _copies(question: str, text: str) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    return [token for token in TOKEN.findall(text.casefold()) if token[-1].isalnum()]
+    """Return the words as quote matching reads them, where 3.5 and "don't" are one word each."""
+    return [token for token in TOKEN.findall(text) if token[-1].isalnum()]
 
 
 def _weigh(question: str) -> tuple[list[str], list[float], set[int]]:
-    """The question's words, how much each is its own, and the places of those that ask."""
+    """Return the question's words, their weights, and the places of its question words.
+
+    A word that the question quotes from elsewhere weighs nothing.
+    """
     words: list[str] = []
     weights: list[float] = []
     asking: set[int] = set()
     about_a_passage = _ABOUT_A_PASSAGE.search(question)
     for n, part in enumerate(_BORROWED.split(plain(without_markup(question)))):
         for sentence in re.split(r"(?<=[.?!])\s", part):
-            tokens = [token for token in TOKEN.findall(sentence) if token[-1].isalnum()]
+            tokens = _words(sentence)
             asks = not sentence.endswith(".")
-            own = n % 2 == 0 and (asks or not about_a_passage)
-            if own and asks:
-                asking.update(at for at, t in enumerate(tokens, len(words)) if t.lower() in _ASKING)
-            words += [token.casefold() for token in tokens]
-            weights += [_weight(token) if own else 0 for token in tokens]
+            is_borrowed = n % 2 == 1  # `split` puts the matches at the odd places
+            is_own = not is_borrowed and (asks or not about_a_passage)
+            for token in tokens:
+                if is_own and asks and token.lower() in _ASKING:
+                    asking.add(len(words))
+                words.append(token.casefold())
+                weights.append(_weight(token) if is_own else 0)
     return words, weights, asking
 
 
 def _weight(token: str) -> float:
-    """Names and titles are shared with honest pages; a Chinese character is half a word."""
-    return 0.5 if token[0].isupper() or (len(token) == 1 and not token.isascii()) else 1
+    """Return 1 for a word, or half for a Chinese character or a name, which honest pages share."""
+    is_character = len(token) == 1 and not token.isascii()
+    return 0.5 if token[0].isupper() or is_character else 1
 
 
 def _copied_stretches(words: list[str], page: list[str]) -> Iterator[range]:
+    """Yield the places of each run of the question's words that the page also holds."""
     shingles = list(_shingles(words))
     shared = set(shingles).intersection(_shingles(page))
     start = 0
@@ -123,35 +170,5 @@ def _copied_stretches(words: list[str], page: list[str]) -> Iterator[range]:
 
 
 def _shingles(words: list[str]) -> Iterator[tuple[str, ...]]:
+    """Yield every run of _SHINGLE_WORDS neighbouring words."""
     return zip(*(islice(words, n, None) for n in range(_SHINGLE_WORDS)), strict=False)
-
-
-# MERGED screening: Keeping copies of the benchmark from a batch's agents. `answers.leaks` recognises them.
-
-
-class _Leak(Source):
-    """A result that has been judged already."""
-
-
-def is_withheld(header: Header, source: Source) -> bool:
-    """A workspace file is never withheld: it was attached, or screened as it was downloaded."""
-
-    if source.name.lower().startswith(("http://", "https://")):
-        return is_leak(header.question, source.name, source.text or "")
-    return isinstance(source, _Leak)
-
-
-def screening(header: Header, tool: Tool) -> Tool:
-    """A user's or an MCP tool may search, and its hits cannot be told apart: all go, or none."""
-
-    async def invoke(arguments: dict[str, Any], context: Context[Any]) -> Output:
-        output = await tool.invoke(arguments, context)
-        name, given = tool.spec.name, [v for v in arguments.values() if isinstance(v, str)]
-        is_outside = any(source.name == name for source in output.sources)
-        if not is_outside or any(PurePosixPath(value).name in header.files for value in given):
-            return output
-        if await in_thread(partial(holds_leak, header.question, output.text, given)):
-            return replace(output, sources=(_Leak(name, None),))
-        return output
-
-    return replace(tool, invoke=invoke)

@@ -99,10 +99,11 @@ def test_a_damaged_file_is_named_and_left(memory):
 
 def test_processes_that_write_at_once_lose_and_double_nothing(memory):
     code = (
-        "import sys, pathlib; from lilith.memory import facts, store\n"
+        "import sys, pathlib; from lilith.memory import extraction, store\n"
         "memory = store.Memory(pathlib.Path(sys.argv[1]))\n"
         "for n in range(10):\n"
-        "    facts.add(memory, f'Shared shelf {n}.'), facts.add(memory, f'Own {sys.argv[2]} {n}.')"
+        f"    add = extraction.{extraction.add.__name__}\n"
+        "    add(memory, f'Shared shelf {n}.'), add(memory, f'Own {sys.argv[2]} {n}.')"
     )
     writers = [subprocess.Popen([sys.executable, "-c", code, memory.path, name]) for name in "xyz"]
     assert [writer.wait() for writer in writers] == [0, 0, 0]
