@@ -1,1 +1,1 @@
-"""The audit: holding an answer's quotes, figures and links against what the run read."""
+"""The audit: checking an answer's quotes, figures and links against what the run read."""

@@ -1,4 +1,4 @@
-"""Whether a stated figure is a given one in another dress."""
+"""Comparing two figures, allowing for rounding, scale and units."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -10,13 +10,11 @@ from typing import Generic, TypeVar
 from lilith.audit import figures as words
 from lilith.audit.figures import MEASURES, Figure
 
-# MERGED agreement: Whether a stated figure is a given one in another dress.
-
 MAX_ROUNDING = Decimal("0.2")  # "about 100" does not stand for 149
 
 
 @dataclass(frozen=True)
-class Setting:
+class FigureContext:
     """What the text around a figure adds to it."""
 
     falls: bool = False  # it speaks of a loss or a fall, so a figure may go without its minus
@@ -24,13 +22,13 @@ class Setting:
     percent: bool = False  # a heading may make a bare number a percentage
 
 
-PLAIN = Setting()
-UNSIGNED = Setting(falls=True)
-COMPUTED = Setting(falls=True, powers=(3, 6, 9), percent=True)
+PLAIN = FigureContext()
+UNSIGNED = FigureContext(falls=True)
+COMPUTED = FigureContext(falls=True, powers=(3, 6, 9), percent=True)
 
 
 def agreed_value(
-    stated: Figure, given: Figure, stated_in: Setting = PLAIN, given_in: Setting = PLAIN
+    stated: Figure, given: Figure, stated_in: FigureContext = PLAIN, given_in: FigureContext = PLAIN
 ) -> Decimal | None:
     """The exact value that `stated` stands for, if `given` supplies one."""
     if not _signs_agree(stated, given, stated_in, given_in):
@@ -89,7 +87,7 @@ def _rounding(stated: Figure, value: Decimal, digit: Decimal) -> Decimal:
 
 
 def _dressed(
-    given: Figure, stated: Figure, stated_in: Setting, given_in: Setting
+    given: Figure, stated: Figure, stated_in: FigureContext, given_in: FigureContext
 ) -> Iterator[Decimal]:
     """The given figure in the stated one's terms."""
     bare = not (given.scaled or given.noun) or (bool(given.unit) and not given.scaled)
@@ -119,7 +117,9 @@ def _conversion(given: str, stated: str) -> Decimal | None:
     return Decimal(1) if source or target else None  # the m of 5m is no metre beside a $
 
 
-def _signs_agree(stated: Figure, given: Figure, stated_in: Setting, given_in: Setting) -> bool:
+def _signs_agree(
+    stated: Figure, given: Figure, stated_in: FigureContext, given_in: FigureContext
+) -> bool:
     """A minus on one side needs a minus, brackets or a word such as "loss" on the other."""
     for figure, other, setting in ((stated, given, given_in), (given, stated, stated_in)):
         if figure.sign == "-" and not other.sign:
@@ -127,13 +127,13 @@ def _signs_agree(stated: Figure, given: Figure, stated_in: Setting, given_in: Se
     return True
 
 
-# MERGED pool: Many figures, of which the few that could agree with a stated one are found at once.
+# Looking up the figures that could agree with a stated one
 
 T = TypeVar("T")
 SLACK = 1e-9  # for the rounding of floats
 
 
-class Pool(Generic[T]):
+class FigureIndex(Generic[T]):
     """Sorted by their leading digits, which no scale or percentage changes."""
 
     def __init__(self, entries: Iterable[tuple[T, Figure]]) -> None:

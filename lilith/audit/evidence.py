@@ -13,7 +13,7 @@ _MEMBER = re.compile(r"^# File (.+)\n", re.M)
 
 @dataclass(frozen=True)
 class Reading:
-    """A text from outside the model."""
+    """A text that the run read from a page, a file or a tool, and not from the model."""
 
     name: str
     text: Searchable
@@ -22,7 +22,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Cell:
-    """What the model wrote for a tool with effects, and what came of it if it was code that ran."""
+    """The text that the model gave a tool with effects, and its output if it was code that ran."""
 
     code: str
     output: str = ""
@@ -30,6 +30,8 @@ class Cell:
 
 @dataclass(frozen=True)
 class Evidence:
+    """Everything that an answer is checked against."""
+
     question: str  # all that the user said, and the day's date
     readings: Sequence[Reading] = ()
     cells: Sequence[Cell] = ()
@@ -39,7 +41,7 @@ class Evidence:
     own: Sequence[Reading] = ()  # what was read of Lilith's own briefings, which are no sources
 
     def named(self, source: str) -> list[Reading]:
-        """What was read under this name, the fullest text first."""
+        """Return what was read under this name, the fullest text first."""
         names = set(meant(source, [reading.name for reading in self.readings]))
         found = (reading for reading in self.readings if reading.name in names)
         return sorted(found, key=lambda reading: -len(reading.text.raw))
@@ -55,18 +57,26 @@ def only_in_own(reading: Reading) -> str:
 
 
 def meant(source: str, names: Sequence[str]) -> list[str]:
-    """The names that a source may mean. A file may go by its archive, or without its folder."""
+    """Return the names that a cited source may mean.
+
+    A file may be cited by the archive that holds it, or without its folder.
+    """
     wanted = source_key(source)
     keys = {name: source_key(name) for name in dict.fromkeys(names)}
     files = {name: key for name, key in keys.items() if not is_web(name)}
     same = [name for name, key in keys.items() if key == wanted]
     inside = [name for name, key in files.items() if "." in wanted and key.startswith(f"{wanted}/")]
-    return [*same, *inside] or [name for name, key in files.items() if key.endswith(f"/{wanted}")]
+    if same or inside:
+        return [*same, *inside]
+    return [name for name, key in files.items() if key.endswith(f"/{wanted}")]
 
 
 def readings_of(name: str, text: str, day: str = "") -> Iterator[Reading]:
-    """A text as one reading, or an archive's as one for its list and one for each member."""
-    listing, *members = _MEMBER.split(text) if text.startswith("Archive of ") else [text]
+    """Yield a text as one reading, or an archive as one for its list and one for each member."""
+    if not text.startswith("Archive of "):
+        yield Reading(name, Searchable(text), day)
+        return
+    listing, *members = _MEMBER.split(text)
     yield Reading(name, Searchable(listing), day)
     for member, content in zip(members[::2], members[1::2], strict=True):
         yield Reading(name if is_web(name) else f"{name}/{member}", Searchable(content), day)

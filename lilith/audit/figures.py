@@ -1,4 +1,4 @@
-"""Reading the figures in a text, in whatever dress they come."""
+"""Reading the figures in a text: amounts, percentages, dates and times, in digits or in words."""
 
 import re
 import unicodedata
@@ -8,9 +8,9 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import Literal
 
-from lilith.audit.text import COMMON, NUMBER_WORDS, UNITS, Span, blanked, folded, spelled
+from lilith.audit.text import NUMBER_WORDS, SKIPPED_WORDS, UNITS, Span, blanked, folded, spelled
 
-# MERGED dates: Dates and times of day, so that one spelling can be held against another.
+# Dates and times of day
 
 _MONTHS = (
     "january jan januar janvier enero",
@@ -50,25 +50,28 @@ DATE = re.compile(
 
 TIME_OF_DAY = 10_000  # keeps 12:31 apart from the 31st of December
 
-Part = tuple[Literal["amount", "year", "day"], Span, list[int]]
+DatePart = tuple[Literal["amount", "year", "day"], Span, list[int]]
 
 
-def read_date(found: re.Match[str]) -> Iterator[Part]:
-    """A date's parts, each with its readings. A table may give the day and the year apart.
+def _read_date(found: re.Match[str]) -> Iterator[DatePart]:
+    """Yield the parts of a date or time, each with its possible values.
 
-    The 31st of December is the day 1231.
+    They are separate because a table may give the day and the year apart. The 31st of December is
+    the day 1231.
     """
     for group in ("iso_year", "last_year", "from_year", "fiscal"):
         if year := found[group]:
             years = [int(year)] if len(year) == 4 else [2000 + int(year), 1900 + int(year)]
-            yield "year", found.span() if found["fiscal"] else found.span(group), years
+            span = found.span() if found["fiscal"] else found.span(group)
+            yield "year", span, years
     if found["to_year"]:
         first = int(found["from_year"])
         years_on = (int(found["to_year"]) - first) % 100
         if years_on < 50 or int(found["to_year"]) > 12:  # or else it is a month
             yield "year", found.span("to_year"), [first + years_on]
-    if group := next((name for name in ("iso", "either", "named") if found[name]), ""):
-        yield "day", found.span(group), _days(found[group], either_order=group == "either")
+    for group in ("iso", "either", "named"):
+        if found[group]:
+            yield "day", found.span(group), _days(found[group], either_order=group == "either")
     for end in ("from_day", "to_day"):  # "3-9 June" and "June 3-9" name their month once
         if found[end]:
             month = _days(found["named"], either_order=False)[0] // 100
@@ -85,26 +88,32 @@ def read_date(found: re.Match[str]) -> Iterator[Part]:
 
 
 def _days(text: str, either_order: bool) -> list[int]:
+    """Return a day as 100 * month + day, and in the other order too if that is possible."""
     numbers = [int(number) for number in re.findall(r"\d+", text)]
     if len(numbers) == 1:
         names = re.findall(r"[^\W\d]+", text.lower())
         return [100 * next((MONTHS[name] for name in names if name in MONTHS), 0) + numbers[0]]
     first, second = numbers
-    return [100 * first + second, 100 * second + first][: 2 if either_order else 1]
+    if either_order:
+        return [100 * first + second, 100 * second + first]
+    return [100 * first + second]
 
 
-# MERGED vocabulary: The words that stand around figures.
+# The words that stand around figures
 
 
-def _either(words: Iterable[str]) -> str:
+def _alternatives(words: Iterable[str]) -> str:
+    """Return a pattern for any of these words, trying the longest first."""
     return "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
 
 
 def _table(rows: dict[str, int]) -> dict[str, int]:
+    """Return a value for each word, from rows whose keys are words separated by spaces."""
     return {word: value for words, value in rows.items() for word in words.split()}
 
 
 def _any_stem(stems: str) -> re.Pattern[str]:
+    """Return a pattern for a word that begins with any of these stems."""
     return re.compile(rf"\b(?:{'|'.join(stems.split())})", re.I)
 
 
@@ -122,8 +131,8 @@ _SCALE_WORDS = _table(
 _SCALE_SIGNS = _table({"千": 3, "万 萬": 4, "百万": 6, "千万": 7, "亿 億": 8, "兆 万亿": 12})
 _SCALE_LETTERS = _table({"k 000": 3, "m mn mm mil": 6, "b bn bil": 9, "t tn trn": 12})
 SCALE_NAMES = {3: "thousands", 6: "millions", 9: "billions"}
-SCALE_WORD = rf"(?:{_either(_SCALE_WORDS)})s?\b|{_either(_SCALE_SIGNS)}"
-SCALE_LETTER = _either(_SCALE_LETTERS.keys() - {"000"})
+SCALE_WORD = rf"(?:{_alternatives(_SCALE_WORDS)})s?\b|{_alternatives(_SCALE_SIGNS)}"
+SCALE_LETTER = _alternatives(_SCALE_LETTERS.keys() - {"000"})
 PERCENT = r"\\?%|(?:per[ ]?cent(?:age[ -]points?)?|pct|pp|ppts?|prozent|pour[ ]cent|por[ ]ciento)\b"
 BASIS_POINTS = r"(?:basis[ -]points?|bps?)\b"
 
@@ -157,9 +166,11 @@ MEASURES = {
 TEMPERATURES = ("°c", "°f")
 HUNDREDTHS = ("cent", "cents", "pence", "p")
 
-_SMALL = _either(word for word, value in NUMBER_WORDS.items() if value < 20)
-_TENS = _either(word for word, value in NUMBER_WORDS.items() if value >= 20 and " " not in word)
-_ONES = _either(word for word, value in NUMBER_WORDS.items() if 0 < value < 10)
+_SMALL = _alternatives(word for word, value in NUMBER_WORDS.items() if value < 20)
+_TENS = _alternatives(
+    word for word, value in NUMBER_WORDS.items() if value >= 20 and " " not in word
+)
+_ONES = _alternatives(word for word, value in NUMBER_WORDS.items() if 0 < value < 10)
 _TO_99 = rf"(?:(?:{_TENS})(?:[ -](?:{_ONES})\b)?|{_SMALL})"
 _TO_999 = rf"{_TO_99}(?:[ ]hundred\b(?:[ ](?:and[ ])?{_TO_99}\b)?)?"
 ARTICLES = {"half a": Decimal("0.5"), "a": Decimal(1)}
@@ -180,7 +191,7 @@ _SHARES |= {"a fifth": "20", "one fifth": "20", "a tenth": "10", "one tenth": "1
 # What a source's word comes to, and whether that is a percentage.
 IMPLIED = {word: (Decimal(value), True) for word, value in _SHARES.items()}
 IMPLIED |= {word: (Decimal(value), False) for word, value in _COUNTS.items()}
-IMPLYING = re.compile(rf"\b(?:{_either(IMPLIED)})\b".replace(r"\ ", "[ -]"), re.I | re.ASCII)
+IMPLYING = re.compile(rf"\b(?:{_alternatives(IMPLIED)})\b".replace(r"\ ", "[ -]"), re.I | re.ASCII)
 
 ONE_IN = re.compile(rf"\b(\d|{_ONES}) (?:in|out of) (?:every )?([1-9]\d?|{_TO_99})\b", re.I | re.A)
 
@@ -241,23 +252,25 @@ OWN_COUNT = _any_stem(
 DEFINITE = re.compile(r"\b(?:the|these|those|all|its|their|first|last|top|past|next|other) $", re.I)
 
 
-def power_of(scale: str) -> int:
-    """The power of ten that a word such as "million" stands for."""
+def _power_of(scale: str) -> int:
+    """Return the power of ten that a word such as "million" stands for, or 0."""
     powers = _SCALE_WORDS | _SCALE_SIGNS | _SCALE_LETTERS
     return powers.get(scale.lower()) or powers.get(scale.lower().removesuffix("s"), 0)
 
 
 def speaks_of_a_fall(text: str) -> bool:
+    """Return whether the text speaks of a loss or a fall, where a minus may be left out."""
     return bool(FALLING.search(text) or _NEGATIVE.search(text))
 
 
 def currencies_in(text: str) -> set[str]:
+    """Return the currencies that a text names, each by its sign."""
     names = re.findall(r"[a-z]+|[$€£¥₹]", text.lower())
     return {CURRENCIES[name] for name in names if name in CURRENCIES}
 
 
 def declares_a_currency(text: str) -> bool:
-    """Whether one is named with a scale, as in "in millions of euros" or "£m"."""
+    """Return whether a currency is named with a scale, as in "millions of euros" or "£m"."""
     return any(
         currencies_in(text[found.start() : found.end() + 20].partition("\n")[0])
         for found in DECLARED_SCALE.finditer(text)
@@ -265,10 +278,11 @@ def declares_a_currency(text: str) -> bool:
 
 
 def declared_powers(text: str) -> list[int]:
-    return [power_of(found[found.lastgroup or 0]) for found in DECLARED_SCALE.finditer(text)]
+    """Return the power of ten of each scale that the text declares, as "(in millions)" does."""
+    return [_power_of(found[found.lastgroup or 0]) for found in DECLARED_SCALE.finditer(text)]
 
 
-# MERGED figures: Reading the figures in a text, in whatever dress they come.
+# Figures
 
 _DIGITS = r"""\d{1,3}(?:,\d{2,3}){0,6},\d{3}(?:\.\d{1,12})?(?!\d)
     | \d{1,3}(?:\.\d{3}){1,6},\d{1,6}(?!\d) | \d{1,3}(?:\.\d{3}){2,6}(?!\d)
@@ -327,24 +341,27 @@ class Figure:
         return self.kind in ("year", "day")
 
     def at_scale(self, power: int) -> "Figure":
-        """As it reads under a table's head such as "in millions"."""
+        """Return the figure as it reads under a table's head such as "in millions"."""
         bare = self.kind == "amount" and not self.scaled
         return replace(self, values=(self.value.scaleb(power if bare else 0),))
 
 
 def claimed_figures(text: str) -> list[Figure]:
-    """What an answer states. The digits in a name, such as B12 or COVID-19, state nothing."""
+    """Return the figures that an answer states. Digits in a name, such as B12, are not one."""
     text = folded(text)
-    return [figure for figure in _read(blanked(_IDENTIFIER, text)) if _is_claim(text, figure)]
+    return [
+        figure for figure in _read_figures(blanked(_IDENTIFIER, text)) if _is_claim(text, figure)
+    ]
 
 
 def given_figures(text: str) -> list[Figure]:
-    """All that a source can be taken to say, with each reading of what is ambiguous."""
+    """Return all figures that a source can be taken to give, reading ambiguous ones each way."""
     text = folded(text)
-    figures = _read(text)
+    figures = _read_figures(text)
+    # "12 345" and "1,5" may each be two numbers.
     apart = text.replace(",", "|") if _CSV_LINE.search(text) else _RUN_TOGETHER.sub("|", text)
     if apart != text:
-        figures += _read(apart)
+        figures += _read_figures(apart)
     for word in IMPLYING.finditer(text):
         value, is_percent = IMPLIED[word[0].lower().replace("-", " ")]
         figures.append(Figure(*word.span(), (value,), "percent" if is_percent else "amount"))
@@ -352,15 +369,15 @@ def given_figures(text: str) -> list[Figure]:
 
 
 def spoken_shares(text: str) -> Iterator[Figure]:
-    """Each phrase such as "six in ten", as a percentage."""
+    """Yield each phrase such as "six in ten" as a percentage."""
     for share in ONE_IN.finditer(text):
         part, whole = (spelled(word.lower()) or word for word in share.groups())
         if str(whole).isdecimal():
             yield Figure(*share.span(), (100 * Decimal(part) / Decimal(whole),), "percent")
 
 
-def _read(text: str) -> list[Figure]:
-    dates = [figure for found in DATE.finditer(text) for figure in _dated(found)]
+def _read_figures(text: str) -> list[Figure]:
+    dates = [figure for found in DATE.finditer(text) for figure in _date_figures(found)]
     numbers = [_figure(found) for found in _FIGURE.finditer(blanked(DATE, text))]
     for at, (first, second) in enumerate(pairwise(numbers)):
         if _RANGE.fullmatch(text, first.end, second.start):
@@ -368,13 +385,15 @@ def _read(text: str) -> list[Figure]:
     return sorted([*dates, *numbers], key=lambda figure: figure.start)
 
 
-def _dated(found: re.Match[str]) -> Iterator[Figure]:
-    for kind, span, values in read_date(found):
+def _date_figures(found: re.Match[str]) -> Iterator[Figure]:
+    for kind, span, values in _read_date(found):
         yield Figure(*span, tuple(map(Decimal, values)), kind)
 
 
 def _figure(found: re.Match[str]) -> Figure:
-    text, (start, end) = found.string, found.span()
+    """Build a figure from a match of _FIGURE and the words on either side of it."""
+    text = found.string
+    start, end = found.span()
     after = _NEXT_WORD.match(text, end)
     word = after[1].lower() if after else ""
     currency = found["currency"] or ""
@@ -386,33 +405,53 @@ def _figure(found: re.Match[str]) -> Figure:
         kind = "percent"
     elif re.fullmatch(r"1\d{3}|20\d\d", found[0]) and word not in UNITS:
         kind = "year"
-    opened = found["inner"] == "(" or text[start - 1 : start] == "("
-    bracketed = opened and ")" in text[start : end + 1]
     unit = CURRENCIES.get(currency.lower()) or CURRENCIES.get(currency[-1:] or word)
-    hedge = HEDGE.search(text, max(0, start - 24), start)
+    if not word and not currency:
+        unit = unit or _unit(found["letter"] or "")
+    is_name = after is not None and after[1].istitle()
+    is_noun = len(word) >= 3 and word not in SKIPPED_WORDS and not is_name
     return Figure(
         start,
         end,
         values,
         kind,
-        sign="-" if found["minus"] or found["inner"] == "-" else "(" if bracketed else "",
+        sign=_sign(found),
         scaled=bool(found["scale"] or found["letter"]),
         whole=not re.search(r"\.\d|,\d\d?$", found["digits"] or "") and not found["fraction"],
         spelled=bool(found["spelled"]),
-        unit=unit or _unit(word or (found["letter"] if not currency else "") or ""),
-        noun="" if word in COMMON or len(word) < 3 or not after or after[1].istitle() else word,
-        hedge=(hedge.lastgroup or "") if hedge else "over" if text[end : end + 1] == "+" else "",
+        unit=unit or _unit(word),
+        noun=word if is_noun else "",
+        hedge=_hedge(text, start, end),
     )
 
 
+def _sign(found: re.Match[str]) -> Literal["", "-", "("]:
+    """Return the figure's minus, or the opening bracket that accounts write for one."""
+    if found["minus"] or found["inner"] == "-":
+        return "-"
+    text = found.string
+    start, end = found.span()
+    is_opened = found["inner"] == "(" or text[start - 1 : start] == "("
+    if is_opened and ")" in text[start : end + 1]:
+        return "("
+    return ""
+
+
+def _hedge(text: str, start: int, end: int) -> str:
+    """Return "about", "over" or "under" if the figure at this span is so qualified, or else ""."""
+    if hedge := HEDGE.search(text, max(0, start - 24), start):
+        return hedge.lastgroup or ""
+    return "over" if text[end : end + 1] == "+" else ""
+
+
 def _unit(word: str) -> str:
-    """A speed counts as its length, so that 50 mph agrees with 80 km/h."""
+    """Return a unit's short name. A speed counts as its length, so 50 mph agrees with 80 km/h."""
     unit = UNITS.get(word, ("", ""))[1].replace("mph", "mi").partition("/")[0]
     return unit if unit in MEASURES or unit in TEMPERATURES else ""
 
 
 def _written(found: re.Match[str]) -> list[Decimal]:
-    """The number alone. 1.234 is a thousand and more on the Continent."""
+    """Return the possible values of the number alone. In much of Europe, 1.234 means 1,234."""
     if name := (found["spelled"] or "").lower().replace("-", " "):
         return [ARTICLES.get(name) or Decimal(spelled(name) or 0)]
     digits = re.sub("[ ']", "", found["digits"])
@@ -422,13 +461,16 @@ def _written(found: re.Match[str]) -> list[Decimal]:
     if found["fraction"]:
         return [number + round(Decimal(unicodedata.numeric(found["fraction"])), 3)]
     ambiguous = re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", digits) and found["currency"] in (None, "€")
-    return [number, number.scaleb(3)] if ambiguous and not found["percent"] else [number]
+    if ambiguous and not found["percent"]:
+        return [number, number.scaleb(3)]
+    return [number]
 
 
 def _scaled(found: re.Match[str], numbers: list[Decimal]) -> tuple[Decimal, ...]:
+    """Return the numbers multiplied by their exponent and their scale, such as "million"."""
     raised = unicodedata.normalize("NFKC", found["exponent"] or found["power"] or "0")
     power = int(folded(raised).strip("^{}")) - (2 if found["points"] else 0)
-    scale = power_of(found["scale"] or found["letter"] or "")
+    scale = _power_of(found["scale"] or found["letter"] or "")
     values = [number.scaleb(power + scale) for number in numbers]
     if found["letter"] not in (None, "k") and len(found["letter"]) <= 2 and not found["currency"]:
         values += numbers  # 5m may be metres, and 5K kelvins
@@ -436,25 +478,27 @@ def _scaled(found: re.Match[str], numbers: list[Decimal]) -> tuple[Decimal, ...]
 
 
 def _opening_a_range(first: Figure, second: Figure, written: str) -> Figure:
-    """In "5 to 7 million" and "5-7%", the end speaks for both."""
+    """Give the start of a range the scale or % of its end, as in "5 to 7 million"."""
     if first.kind != "amount" or first.scaled:
         return first
     if second.kind == "percent" and not first.unit:
         return replace(first, kind="percent")
     if scale := re.search(rf"(?:{SCALE_WORD}|{SCALE_LETTER})$", written, re.I):
-        power = power_of(scale[0])
+        power = _power_of(scale[0])
         values = (first.value.scaleb(power), *first.values)
         return replace(first, values=values if values[0] <= 10 * second.value else values[::-1])
     return first
 
 
 def _is_claim(text: str, figure: Figure) -> bool:
+    """Return whether a figure states something, unlike a page's number or a part of a name."""
     before = text[max(0, figure.start - 24) : figure.start]
     if figure.spelled:  # "one" is mostly a pronoun, and "two-thirds" or "zero-sum" no count
         return figure.value > 1 and not FRACTION.match(text, figure.end)
     if POINTER.search(before) or _NAME_ENDING.match(text, figure.end):
         return False
-    if _PREFIX.search(before) and not (figure.kind == "year" and _YEAR_PREFIX.search(before)):
+    is_prefixed_year = figure.kind == "year" and _YEAR_PREFIX.search(before)
+    if _PREFIX.search(before) and not is_prefixed_year:
         return False
     joined = re.match(r"[A-Za-z_]+", text[figure.end : figure.end + 12])
     return not joined or joined[0].lower() in UNITS or bool(_SUFFIX.match(joined[0]))

@@ -1,4 +1,4 @@
-"""Where a quote stands in a text."""
+"""Finding a quote in what a run read, and checking that its ellipses leave out nothing vital."""
 
 import csv
 import re
@@ -10,11 +10,10 @@ from functools import cached_property
 from itertools import accumulate, islice, pairwise
 
 from lilith.audit.text import (
-    COMMON,
     NOTE,
     NOTICE,
+    SKIPPED_WORDS,
     TOKEN,
-    UNSPACED,
     Span,
     blanked,
     folded,
@@ -24,12 +23,11 @@ from lilith.audit.text import (
     tokens,
     without_markup,
 )
-
-# MERGED negations: Finding a negation in the words that a quote's ellipsis leaves out.
+from lilith.core.words import UNSPACED
 
 CONTEXT_CHARS = 20  # on each side of a gap: enough to tell a full stop from an abbreviation
 
-_BY_LANGUAGE = {
+_NEGATIONS_BY_LANGUAGE = {
     "English": "no not never none nor neither nobody nothing nowhere without cannot non unable "
     "hardly scarcely",
     "German": "nicht nichts nie niemals niemand nirgends nirgendwo kein keine keinem keinen keiner "
@@ -54,9 +52,9 @@ _BY_LANGUAGE = {
     "Hindi": "नहीं न मत बिना",
     "Korean": "안 못",
 }
-_WORDS = frozenset(" ".join(_BY_LANGUAGE.values()).casefold().split())
+_NEGATIONS = frozenset(" ".join(_NEGATIONS_BY_LANGUAGE.values()).casefold().split())
 # Negations that are no word of their own: contractions, prefixes, and scripts without spaces.
-_JOINED = re.compile(
+_JOINED_NEGATION = re.compile(
     r"\b\w+n't\b|\bn'(?=\w)|\b(?:un|ni)-(?=\w)|[不没沒無无未非勿否]|ない|なかっ|なく|ません|ず"
     r"|않|없|아니|아닙|ไม่",
     re.I,
@@ -64,42 +62,6 @@ _JOINED = re.compile(
 _NUMBER_SIGN = re.compile(r"\bNo\.\s*(?=\d)", re.I)  # as in "Lease No. 5"
 _CLAUSE_END = re.compile(r"[.,;:!?](?:\s|$)|[。，；！？|]|\n\s*\n")
 _FULL_STOP = re.compile(r"""[.!?。！？]["”’')]*$""")
-
-
-def negation_in(text: str) -> str:
-    """Return a negation that the text holds, or an empty string."""
-    text = _NUMBER_SIGN.sub("", folded(text))
-    if joined := _JOINED.search(text):
-        return joined[0]
-    return next((word for word in tokens(text) if word in _WORDS), "")
-
-
-def negation_between(text: str, start: int, end: int) -> str:
-    """Return a negation that is lost when `text[start:end]` is left out of a quote.
-
-    One in a whole sentence that is skipped negates nothing that is quoted, and does not count.
-    """
-    offset = max(0, start - CONTEXT_CHARS)
-    for span in sentences(text[offset : end + CONTEXT_CHARS]):
-        first, last = span[0] + offset, span[1] + offset
-        skipped = text[max(first, start) : min(last, end)]
-        is_whole = start <= first and last <= end and _FULL_STOP.search(skipped)
-        if not is_whole and (found := negation_in(skipped)):
-            return found
-    return ""
-
-
-def negation_at_end(text: str) -> str:
-    """Return a negation in the text's last clause, which a quote's opening ellipsis leaves out."""
-    return negation_in(_CLAUSE_END.split(text)[-1])
-
-
-def negation_at_start(text: str) -> str:
-    """Return a negation in the text's first clause, which a quote's closing ellipsis leaves out."""
-    return negation_in(_CLAUSE_END.split(_NUMBER_SIGN.sub("", text))[0])
-
-
-# MERGED quotes: Where a quote stands in a text.
 
 MAX_GAP_CHARS = 400  # that an ellipsis may skip
 MAX_MATCHES = 20
@@ -128,24 +90,25 @@ class Match:
 
     @property
     def scattered(self) -> bool:
+        """Return whether an ellipsis skips more than MAX_GAP_CHARS."""
         return any(after[0] - before[1] > MAX_GAP_CHARS for before, after in pairwise(self.spans))
 
     @property
     def dropped_negation(self) -> str:
-        """A negation that an ellipsis leaves out, or an empty string."""
+        """Return a negation that an ellipsis leaves out, or an empty string."""
         gaps = ((before[1], after[0]) for before, after in pairwise(self.spans))
-        found = [negation_between(self.text, start, end) for start, end in gaps]
+        found = [_negation_between(self.text, start, end) for start, end in gaps]
         if self.opens_cut:
             found.append(
-                negation_at_end(self.text[max(0, self.start - MAX_GAP_CHARS) : self.start])
+                _negation_at_end(self.text[max(0, self.start - MAX_GAP_CHARS) : self.start])
             )
         if self.closes_cut:
-            found.append(negation_at_start(self.text[self.end : self.end + MAX_GAP_CHARS]))
+            found.append(_negation_at_start(self.text[self.end : self.end + MAX_GAP_CHARS]))
         return next(filter(None, found), "")
 
     @property
     def is_fair(self) -> bool:
-        """Whether its ellipses skip neither too much nor a negation."""
+        """Return whether the ellipses skip neither too much nor a negation."""
         return not self.scattered and not self.dropped_negation
 
 
@@ -160,20 +123,25 @@ class Searchable:
 
     @cached_property
     def text(self) -> str:
+        """Return the text without its markup. A match's offsets usually count in this."""
         return readable(without_markup(self.raw))
 
     def find(self, quote: str) -> list[Match]:
-        """The first places, in order. An unfair one is given only if there is no other."""
+        """Return a quote's first matches, in order. An unfair one comes only if none is fair."""
         unfair: list[Match] = []
-        for quoted, index in self._readings(quote):
+        for quoted, index in self._attempts(quote):
             matches = index.find(quoted)
-            if fair := list(islice((match for match in matches if match.is_fair), MAX_MATCHES)):
+            fair = list(islice((match for match in matches if match.is_fair), MAX_MATCHES))
+            if fair:
                 return fair
             unfair = unfair or sorted(matches, key=lambda match: match.scattered)[:1]
         return unfair
 
-    def _readings(self, quote: str) -> Iterator[tuple[str, "_Index"]]:
-        """Notes are never dropped on both sides at once, or [1] would stand for [2]."""
+    def _attempts(self, quote: str) -> Iterator[tuple[str, "_TokenIndex"]]:
+        """Yield each form of the quote with the index to seek it in, the strictest first.
+
+        Footnote marks are never dropped on both sides at once, or [1] would match [2].
+        """
         bare = without_markup(quote)
         yield bare, self._index
         yield bare, self._index_without_notes
@@ -185,73 +153,130 @@ class Searchable:
             yield quote, self._index_with_markup
 
     @cached_property
-    def _index(self) -> "_Index":
-        return _Index(self.text, _searched(self.text))
+    def _index(self) -> "_TokenIndex":
+        return _TokenIndex(self.text, _searched(self.text))
 
     @cached_property
-    def _index_without_notes(self) -> "_Index":
+    def _index_without_notes(self) -> "_TokenIndex":
         searched = _searched(self.text)
-        return _Index(self.text, blanked(NOTE, searched)) if NOTE.search(searched) else self._index
+        return (
+            _TokenIndex(self.text, blanked(NOTE, searched))
+            if NOTE.search(searched)
+            else self._index
+        )
 
     @cached_property
-    def _index_with_markup(self) -> "_Index":
+    def _index_with_markup(self) -> "_TokenIndex":
         text = readable(self.raw)
-        return self._index if text == self.text else _Index(text, _searched(text))
+        return self._index if text == self.text else _TokenIndex(text, _searched(text))
 
 
 def is_slight(quote: str, match: Match) -> bool:
-    """Whether a quote is too little to show anything. A source that says no more excuses it."""
+    """Return whether a quote is too short to show anything, unless it is all its source says."""
     words = tokens(quote)
     unspaced = sum(bool(re.match(f"[{UNSPACED}]", word)) for word in words)
     numbers = [word for word in words if word[-1].isdecimal()]
-    telling = [word for word in words if len(word) > 2 and word.isalpha() and word not in COMMON]
-    weight = len(numbers) + len(telling) + unspaced / 2
-    if weight >= 2 or (weight and len(words) > (1 if numbers else 3)):
+    meaningful = [
+        word for word in words if len(word) > 2 and word.isalpha() and word not in SKIPPED_WORDS
+    ]
+    weight = len(numbers) + len(meaningful) + unspaced / 2
+    enough_words = 2 if numbers else 4
+    if weight >= 2:
+        return False
+    if weight and len(words) >= enough_words:
         return False
     if any(len(number) > 4 for number in numbers):
         return False
     return len(match.text) > 10 * len(quote) or tokens(_searched(match.text)) != words
 
 
+def negation_in(text: str) -> str:
+    """Return a negation that the text holds, or an empty string."""
+    text = _NUMBER_SIGN.sub("", folded(text))
+    if joined := _JOINED_NEGATION.search(text):
+        return joined[0]
+    return next((word for word in tokens(text) if word in _NEGATIONS), "")
+
+
+def _negation_between(text: str, start: int, end: int) -> str:
+    """Return a negation that is lost when `text[start:end]` is left out of a quote.
+
+    One in a whole sentence that is skipped negates nothing that is quoted, and does not count.
+    """
+    offset = max(0, start - CONTEXT_CHARS)
+    for span in sentences(text[offset : end + CONTEXT_CHARS]):
+        first, last = span[0] + offset, span[1] + offset
+        skipped = text[max(first, start) : min(last, end)]
+        is_whole = start <= first and last <= end and _FULL_STOP.search(skipped)
+        if is_whole:
+            continue
+        if found := negation_in(skipped):
+            return found
+    return ""
+
+
+def _negation_at_end(text: str) -> str:
+    """Return a negation in the text's last clause, which a quote's opening ellipsis leaves out."""
+    return negation_in(_CLAUSE_END.split(text)[-1])
+
+
+def _negation_at_start(text: str) -> str:
+    """Return a negation in the text's first clause, which a quote's closing ellipsis leaves out."""
+    return negation_in(_CLAUSE_END.split(_NUMBER_SIGN.sub("", text))[0])
+
+
 def _searched(text: str) -> str:
+    """Return the text in plain typography, with the notices of Lilith's readers blanked."""
     return blanked(NOTICE, folded(text))
 
 
-def _fenced(token: str) -> str:
-    """Numbers are fenced, so that 1 and 5 do not run together as words may."""
+def _bracket_number(token: str) -> str:
+    """Put a number in brackets, so that 1 and 5 do not run together as words may."""
     return f"({token})" if token[-1].isdecimal() else token
 
 
-class _Index:
+class _TokenIndex:
     """The tokens of `searched`, a copy of `text` with the same offsets, joined into one string."""
 
     def __init__(self, text: str, searched: str) -> None:
         self._text = text
         self._spans = [token.span() for token in TOKEN.finditer(searched)]
-        words = [_fenced(spelling(searched[start:end])) for start, end in self._spans]
+        words = [_bracket_number(spelling(searched[start:end])) for start, end in self._spans]
         self._joined = "".join(words)
         self._edges = list(accumulate(map(len, words), initial=0))
 
     def find(self, quote: str) -> list[Match]:
+        """Return every match of a quote, whose parts between ellipses must stand in order."""
         if not any(map(str.isalnum, readable(quote))):
             return []
-        parts = ["".join(map(_fenced, tokens(part))) for part in _ELLIPSIS.split(quote)]
+        parts = ["".join(map(_bracket_number, tokens(part))) for part in _ELLIPSIS.split(quote)]
         first, *later = [list(self._places(part)) for part in parts if part] or [[]]
         chains = [[span] for span in first]
         for places in later:
-            following = ((chain, bisect_left(places, (chain[-1][1], 0))) for chain in chains)
-            chains = [[*chain, places[at]] for chain, at in following if at < len(places)]
+            chains = _extend_chains(chains, places)
+        # Of the chains that end at one place, the last is the shortest.
         tightest = {chain[-1]: chain for chain in chains}
         cuts = not parts[0], not parts[-1]
         return [Match(self._text, tuple(chain), *cuts) for chain in tightest.values()]
 
     def _places(self, part: str) -> Iterator[Span]:
-        """The matches that cut no token at either end."""
+        """Yield the spans where a part stands without cutting a token at either end."""
         start = -1
         for _ in range(1 + MAX_COMPARED_CHARS // len(part)):
-            if (start := self._joined.find(part, start + 1)) < 0:
+            start = self._joined.find(part, start + 1)
+            if start < 0:
                 return
             end = start + len(part)
             first, stop = bisect_left(self._edges, start), bisect_left(self._edges, end)
             if (self._edges[first], self._edges[stop]) == (start, end):
                 yield self._spans[first][0], self._spans[stop - 1][1]
+
+
+def _extend_chains(chains: list[list[Span]], places: list[Span]) -> list[list[Span]]:
+    """Add to each chain the first of `places` after its end, and drop a chain that has none."""
+    extended = []
+    for chain in chains:
+        at = bisect_left(places, (chain[-1][1], 0))
+        if at < len(places):
+            extended.append([*chain, places[at]])
+    return extended

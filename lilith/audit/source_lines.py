@@ -1,4 +1,4 @@
-"""The source lines of a reply: `[1] SOURCE "exact quote"`, as models really write them."""
+"""Reading a reply's source lines, `[1] SOURCE "exact quote"`, in the ways models write them."""
 
 import posixpath
 import re
@@ -52,21 +52,24 @@ class Quote:
 
 
 def split_sources(reply: str) -> tuple[str, tuple[Quote, ...]]:
-    """The reply without its source lines and their heading, and what those lines cite."""
+    """Return the reply without its source lines and their heading, and what those lines cite."""
     lines = _RUN_ON_SOURCE.sub("\n", reply).splitlines(keepends=True)
     code = _code_lines(lines)
     kept: list[str] = []
     quotes: list[Quote] = []
     marks: set[str] = set()
-    listed, at = False, 0
+    listed = False  # whether this line is under a heading such as "Sources"
+    at = 0
     while at < len(lines):
-        line, end = lines[at], at + 1
+        line = lines[at]
         heading = _HEADING.match(line)
         found: list[Quote] = []
-        if at not in code and (listed or heading or "[" in line or "【" in line):
+        may_be_source = listed or heading or "[" in line or "【" in line
+        if may_be_source and at not in code:
             end = _end_of_source(lines, at)
             entry = " ".join([line.strip("\r\n"), *(s.strip() for s in lines[at + 1 : end])])
-            entry = entry[heading.end() :] if heading else entry
+            if heading:
+                entry = entry[heading.end() :]
             entry, *answer = _split_off_answer(entry)
             found = _read_line(entry, listed or bool(heading), marks)
         if found:
@@ -92,7 +95,9 @@ def source_key(name: str) -> str:
 
 
 def _code_lines(lines: list[str]) -> set[int]:
-    code, fence = set(), ""
+    """Return the indexes of the lines in fenced code blocks."""
+    code = set()
+    fence = ""
     for at, line in enumerate(lines):
         found = _FENCE.match(line)
         if fence or found:
@@ -115,6 +120,7 @@ def _drop_heading(kept: list[str]) -> None:
 
 
 def _split_off_answer(entry: str) -> list[str]:
+    """Split a source line from a FINAL ANSWER that follows it on the same line."""
     found = _FINAL_ANSWER.search(entry, max(entry.find('" '), entry.find("” "), 0))
     if found and entry[: found.start()].rstrip().endswith(('"', "”")):
         return [entry[: found.start()], entry[found.start() :] + "\n"]
@@ -122,8 +128,9 @@ def _split_off_answer(entry: str) -> list[str]:
 
 
 def _end_of_source(lines: list[str], start: int) -> int:
-    """The line after a source, whose quote may be wrapped or stand on the lines below."""
-    end, inside = start + 1, _leaves_a_quote_open(lines[start])
+    """Return the index of the line after a source, whose quote may run over several lines."""
+    end = start + 1
+    inside = _leaves_a_quote_open(lines[start])
     for at in range(start + 1, min(start + MAX_SOURCE_LINES, len(lines))):
         line = lines[at].lstrip(" \t>-*")
         if re.match(r"\s*$|\[\d+\]|FINAL ANSWER|```", line):
@@ -131,7 +138,8 @@ def _end_of_source(lines: list[str], start: int) -> int:
         if not inside and not line.startswith(('"', "“")):
             break
         inside ^= _leaves_a_quote_open(line)
-        end = end if inside else at + 1
+        if not inside:
+            end = at + 1
     return end
 
 
@@ -140,12 +148,18 @@ def _leaves_a_quote_open(text: str) -> bool:
 
 
 def _read_line(line: str, listed: bool, marks: set[str]) -> list[Quote]:
-    entries = [_read_entry(entry, listed, marks) for entry in _NEXT_SOURCE.split(line)]
-    return [quote for entry in entries for quote in entry] if all(entries) else []
+    """Return the quotes of all sources on one line, or nothing if any part is ordinary text."""
+    quotes = []
+    for entry in _NEXT_SOURCE.split(line):
+        found = _read_entry(entry, listed, marks)
+        if not found:
+            return []
+        quotes += found
+    return quotes
 
 
 def _read_entry(entry: str, listed: bool, marks: set[str]) -> list[Quote]:
-    """The quotes of one source, or nothing for ordinary text.
+    """Return the quotes of one source, or nothing for ordinary text.
 
     A line that is neither under a heading (`listed`) nor referred to by one of the answer's
     `marks` must follow the form closely.
@@ -153,25 +167,30 @@ def _read_entry(entry: str, listed: bool, marks: set[str]) -> list[Quote]:
     label = _LABEL.match(entry)
     assert label  # every part of the pattern is optional
     announced = listed or label["mark"] in marks
-    if not announced and (not label["mark"] or len(label["indent"].expandtabs(4)) >= 4):
+    is_indented = len(label["indent"].expandtabs(4)) >= 4
+    if not announced and (is_indented or not label["mark"]):
         return []
     before, quoted, after = _cut_at_quotes(entry[label.end() :].rstrip())
-    source = _address(before) or (_address(after) if not before.strip("*_ ") else None)
-    number = int(digits) if (digits := label["mark"] or label["item"]) else None
-    if quoted is None:
-        return [Quote(source, "", number)] if source and announced and label["mark"] else []
+    source = _address(before)
+    if not source and not before.strip("*_ "):
+        source = _address(after)
+    digits = label["mark"] or label["item"]
+    number = int(digits) if digits else None
     trusted = bool(announced and label["mark"] and source)
+    if quoted is None:
+        return [Quote(source, "", number)] if source and trusted else []
     if before and not trusted and not _AFTER_QUOTE.fullmatch(after):
         return []
     if not source:
         source = before.strip(" *`:,–—-")
-        if not (source and label["mark"] and (announced or " " not in source)):
+        may_be_name = announced or " " not in source
+        if not (source and label["mark"] and may_be_name):
             return []
     return [Quote(source, quote, number) for quote in _separate(quoted)]
 
 
 def _cut_at_quotes(entry: str) -> tuple[str, str | None, str]:
-    """What stands before, between and after the outermost quotation marks."""
+    """Return what stands before, between and after the outermost quotation marks."""
     name = _NAMED_PART.match(entry) or _QUOTED_FILE.match(entry) or _LINK.match(entry)
     opening = _OPENING.search(entry, name.end() if name else 0)
     if opening:
@@ -182,7 +201,7 @@ def _cut_at_quotes(entry: str) -> tuple[str, str | None, str]:
 
 
 def _address(text: str) -> str | None:
-    """The URL or file name in the part of a line that names the source."""
+    """Return the URL or file name in the part of a line that names the source."""
     if link := _LINK.search(text):
         return link[1].strip()
     if found := _URL.search(text):
@@ -194,7 +213,7 @@ def _address(text: str) -> str | None:
 
 
 def _separate(quoted: str) -> list[str]:
-    """Several quotes side by side, unless the marks between them belong to inner quotes."""
+    """Split quotes that stand side by side, unless the marks between belong to inner quotes."""
     parts = _BETWEEN_QUOTES.split(quoted)
     if any(map(_leaves_a_quote_open, parts)):
         parts = [quoted]

@@ -1,4 +1,4 @@
-"""An answer as its sentences and table rows, each with its markers, links and figures."""
+"""Reading an answer as sentences and table rows, each with its citation markers and figures."""
 
 import re
 from bisect import bisect_left
@@ -37,6 +37,8 @@ _BEFORE_DATA = re.compile(
 
 @dataclass(frozen=True)
 class Marker:
+    """A citation marker in an answer, such as [1] or [2-4]."""
+
     start: int
     end: int
     numbers: tuple[int, ...]
@@ -58,14 +60,16 @@ class Statement:
 
     @property
     def numbers(self) -> tuple[int, ...]:
+        """Return the numbers of the sources that the statement's own markers cite."""
         return tuple(dict.fromkeys(n for marker in self.markers for n in marker.numbers))
 
     def spelling(self, figure: Figure) -> str:
+        """Return one of the statement's figures as the answer writes it."""
         return self.written[figure.start : figure.end]
 
 
 def without_code(answer: str) -> str:
-    """Spaces in place of code, so that everything else keeps its offset."""
+    """Replace the answer's code by spaces, so that everything else keeps its offset."""
     lines = re.split(r"(?<=\n)|(?<=\r)(?!\n)", answer)
     if re.search(r"```|~~~|^(?: {4}|\t)", answer, re.M):
         from markdown_it import MarkdownIt
@@ -78,6 +82,10 @@ def without_code(answer: str) -> str:
 
 
 def markers_in(prose: str, known: Collection[int]) -> Iterator[Marker]:
+    """Yield the citation markers, leaving out brackets that hold data, as in x[2].
+
+    `known` are the numbers of the answer's sources.
+    """
     for found in MARKER.finditer(prose):
         numbers = _numbers(found["numbers"])
         before = prose[max(0, found.start() - 16) : found.start()]
@@ -87,7 +95,7 @@ def markers_in(prose: str, known: Collection[int]) -> Iterator[Marker]:
 
 
 def read_statements(answer: str, known: Collection[int]) -> list[Statement]:
-    """`known` are the numbers of the answer's sources."""
+    """Split an answer into statements. `known` are the numbers of its sources."""
     prose = without_code(answer)
     markers = list(markers_in(prose, known))
     starts = [marker.start for marker in markers]
@@ -98,25 +106,31 @@ def read_statements(answer: str, known: Collection[int]) -> list[Statement]:
         own = markers[bisect_left(starts, start) : bisect_left(starts, end)]
         words = text[start:end]
         if statements and own and not words.strip(" .()"):  # markers on a line of their own
-            _lend_upwards(statements, own, answer)
+            _credit_lines_above(statements, own, answer)
             statements[-1].markers += own
             continue
         if own and _CREDIT.match(words):
-            _lend_upwards(statements, own, answer)
+            _credit_lines_above(statements, own, answer)
         statement = Statement(start, answer[start:end], words, is_row(words), [], own)
         if statements:
-            _link(statement, statements[-1], answer)
+            _join_to_previous(statement, statements[-1], answer)
         statement.titles = words.startswith("#") or (statement.row and not statement.above)
-        rank = _RANK.match(words)
-        counts_rows = rank and int(rank[1]) == len(statement.above) - 1
-        skipped = rank.end() if rank and counts_rows else 0
+        skipped = _row_number_end(statement)
         statement.figures = [figure for figure in claimed_figures(words) if figure.start >= skipped]
         statements.append(statement)
     return statements
 
 
-def _lend_upwards(statements: list[Statement], markers: list[Marker], answer: str) -> None:
-    """A credit below a table or a list speaks for each of its lines that has no source."""
+def _row_number_end(statement: Statement) -> int:
+    """Return the end of a first cell that only counts the table's rows, or 0 if there is none."""
+    rank = _RANK.match(statement.text)
+    if rank and int(rank[1]) == len(statement.above) - 1:
+        return rank.end()
+    return 0
+
+
+def _credit_lines_above(statements: list[Statement], markers: list[Marker], answer: str) -> None:
+    """Give the markers below a table or a list to each of its lines that has none lent."""
     numbers = tuple(number for marker in markers for number in marker.numbers)
     for statement in reversed(statements):
         if statement.lent or not (statement.row or _is_listed(statement, answer)):
@@ -125,20 +139,24 @@ def _lend_upwards(statements: list[Statement], markers: list[Marker], answer: st
 
 
 def _is_listed(statement: Statement, answer: str) -> bool:
+    """Return whether a statement is on the line of a list's item."""
     return bool(_ITEM.match(answer, answer.rfind("\n", 0, statement.start) + 1))
 
 
-def _link(statement: Statement, before: Statement, answer: str) -> None:
+def _join_to_previous(statement: Statement, before: Statement, answer: str) -> None:
     """Join a row to its table, and a row or a list's item to the line that leads into it."""
     line = answer.rfind("\n", 0, statement.start) + 1
     if statement.row and before.row and answer.count("\n", before.start, line) == 1:
         statement.above = [*before.above[:2], *before.above[2:][-MAX_RANGE:], before]
-        statement.lent = before.lent if before.above else before.numbers or before.lent
+        statement.lent = before.lent
+        if not before.above and before.numbers:  # the markers of the table's head
+            statement.lent = before.numbers
     elif statement.row or _is_listed(statement, answer):
         statement.lent = before.lent if _is_listed(before, answer) else before.numbers
 
 
 def _numbers(written: str) -> tuple[int, ...]:
+    """Return the numbers in a marker, with ranges written out. An absurd range gives none."""
     numbers: list[int] = []
     for first, last in re.findall(r"(\d+)(?: ?[-–] ?\^?(\d+))?", written):
         if not 0 <= int(last or first) - int(first) <= MAX_RANGE:

@@ -1,4 +1,8 @@
-"""A text as its words, numbers and symbols, whatever its markup and typography."""
+"""Reading a text as tokens, sentences and quantities, whatever its markup and typography.
+
+`TOKEN` does another job than `lilith.core.words`: matching a quote needs each token's offsets,
+whole numbers with their signs, and symbols such as % and <.
+"""
 
 import html
 import re
@@ -8,7 +12,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
 
-# MERGED words: A text as its words, numbers and symbols, whatever its markup and typography.
+from lilith.core.words import STOP_WORDS, UNSPACED, word_set
 
 Span = tuple[int, int]
 
@@ -62,7 +66,6 @@ NOTICE = re.compile(
     re.X | re.M,
 )
 
-UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _VOWEL_MARKS = "\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u09e3\u0b82-\u0bcd"
 _PUNCTUATION = r"!\"#'()*,\-./:;?\[\\\]^_`{|}~¡«·»¿،।\u2010-\u2027‹›\u2500-\u25ff\u3001-\u301f"
 _LETTER = rf"[^\W\d_⁰¹²³⁴-⁹¼-¾⅐-⅞{UNSPACED}]"
@@ -74,83 +77,21 @@ TOKEN = re.compile(
     re.X,
 )
 _BROKEN_WORD = re.compile(r"-(?<=[^\W\d]-)\r?\n *(?=[^\W\d])|'(?<=n')(?=t\b)")
-_COMMON_WORDS = (
-    "the and but for nor not are was were has had have been being its his her our their they them "
-    "she you who that this these those there then than with from into onto also which what when "
-    "where will would can could may such some any all der die das und ein eine les des une los "
-    "las del que est"
+# An answer reports in the third person, at times in another language.
+_PROSE_WORDS = word_set(
+    """nor being his her she onto also may some all
+    der die das und ein eine les des une los las del que est"""
 )
-COMMON = frozenset(_COMMON_WORDS.split())
-
-
-def plain_punctuation(text: str) -> str:
-    """The text with typewriter quotes and hyphens, and no invisible characters."""
-    return _INVISIBLE.sub("", text).translate(_PUNCTUATION_FORMS)
-
-
-def readable(text: str) -> str:
-    """The text as a person would see it: no entities, emphasis marks or invisible characters."""
-    text = _INVISIBLE.sub("", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
-    return _EMPHASIS.sub(_drop_emphasis, unicodedata.normalize("NFC", text))
-
-
-def folded(text: str) -> str:
-    """One form for each typographic variant. Every character keeps its offset."""
-    return text if text.isascii() else text.translate(_ONE_FORM)
-
-
-def plain(text: str) -> str:
-    """The text in one spelling for all its typographic variants."""
-    return _BROKEN_WORD.sub("", folded(unicodedata.normalize("NFKC", readable(text))))
-
-
-def blanked(pattern: re.Pattern[str], text: str) -> str:
-    """Spaces in place of every match, so that the other characters keep their offsets."""
-    return pattern.sub(lambda found: " " * len(found[0]), text)
-
-
-def spelling(token: str) -> str:
-    """One spelling for the variants of a `TOKEN`."""
-    if not token.isascii():
-        token = folded(unicodedata.normalize("NFKC", token))
-    return (token if token.isalnum() else _BROKEN_WORD.sub("", token)).casefold()
-
-
-def tokens(text: str) -> list[str]:
-    return [spelling(token) for token in TOKEN.findall(folded(readable(text)))]
-
-
-@lru_cache(maxsize=1024)
-def keywords(text: str) -> frozenset[str]:
-    """The stems of the words that tell what a text is about."""
-    words = (word for word in tokens(text) if word.isalpha() and word not in COMMON)
-    return frozenset(w.removesuffix("s")[:6] for w in words if len(w) > 2 or not w.isascii())
-
-
-def without_markup(text: str) -> str:
-    """The text without tags, link targets and the escapes of JSON and Markdown."""
-    text = _JSON_ESCAPE.sub(lambda found: chr(int(found[1] or "20", 16)), text)
-    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins \u pairs
-    text = _SUPERSCRIPT.sub(lambda found: found[1].translate(_RAISED), _BACKSLASH.sub("", text))
-    return _OTHER_MARKUP.sub(" ", _LINK.sub(r"\1", _INLINE_TAG.sub("", text)))
-
-
-def _drop_emphasis(marks: re.Match[str]) -> str:
-    """Between letters, digits or spaces the marks mean something: 2*3 is not 23."""
-    before, after = marks.string[marks.start() - 1], marks.string[marks.end() : marks.end() + 1]
-    kept = (before.isalnum() and after.isalnum()) or before == after == " "
-    return marks[0] if marks.start() and kept else ""
-
-
-# MERGED sentences: Where sentences and table rows begin and end.
+# A search query can do without these, but in a quote they are part of what is said.
+_MEANINGFUL_IN_QUOTES = word_set("about did does how many much please should whom whose why your")
+SKIPPED_WORDS = (STOP_WORDS | _PROSE_WORDS) - _MEANINGFUL_IN_QUOTES
 
 WRAPPED_LINE_CHARS = 50  # a shorter line was ended on purpose
 
-_SHORT_FORMS = (
+_ABBREVIATIONS = word_set(
     "mr mrs ms dr prof st no nos vs approx ca cf fig figs p pp vol inc corp co ltd bros est al rs "
     "jan feb mar apr jun jul aug sep sept oct nov dec mio mrd bzw art para ch"
 )
-_ABBREVIATIONS = frozenset(_SHORT_FORMS.split())
 # Markers after the full stop belong to the sentence before them.
 _MARKERS = r"(?:[ ]?[\[【［]\^?\d[^\[\]【】［］\n]{0,40}[\]】］])*+"
 _STOP = re.compile(rf"""[.!?]["”’')*_]*+{_MARKERS}(?=\s)|[。！？][」』”]*+{_MARKERS}|\n""")
@@ -160,73 +101,6 @@ _BLOCK = re.compile(r"[ \t]*+(?:$|[#>|\[]|[-*+•][ \t]|\d{1,3}[.)][ \t])")
 # In a PDF's justified prose, the wide space after a full stop may be read as a tab.
 _CELLS = re.compile(r"^\s*+\||\S ?\| |[^\s.]\t++\S")
 _WORD_EDGE = re.compile(rf"(?<![\d,.])\s|\s(?!\d)|[{UNSPACED}]")
-
-
-def is_row(line: str) -> bool:
-    return bool(_CELLS.search(line))
-
-
-def sentences(text: str) -> list[Span]:
-    """Each sentence, heading, list item and table row, without the white space around it."""
-    spans, start = [], 0
-    for end in (*_ends(text), len(text)):
-        piece = text[start:end]
-        if piece.strip():
-            spans.append((end - len(piece.lstrip()), start + len(piece.rstrip())))
-        start = end
-    return spans
-
-
-def excerpt(text: str, span: Span, most: int) -> str:
-    """`span` with up to `most` characters on each side, cut inside no word or number."""
-    start, end = max(0, span[0] - most), span[1] + most
-    if start and (edge := _WORD_EDGE.search(text, start, span[0])):
-        start = edge.start()
-    elif start:
-        start = span[0]
-    if end < len(text):
-        end = max(
-            (edge.start() for edge in _WORD_EDGE.finditer(text, span[1], end)), default=span[1]
-        )
-    words = ["…" if start else "", *text[start:end].split(), "…" if end < len(text) else ""]
-    return " ".join(filter(None, words))
-
-
-def _ends(text: str) -> Iterator[int]:
-    lines, offset = text.split("\n"), 0
-    for line, below in zip(lines, [*lines[1:], ""], strict=True):
-        row = is_row(line)
-        for stop in _STOP.finditer(f"{line}\n"):
-            if stop[0] == "\n":
-                if row or not _runs_on(line, below):
-                    yield offset + len(line)
-            elif not row and _ends_a_sentence(line, stop):
-                yield offset + stop.end()
-        offset += len(line) + 1
-
-
-def _ends_a_sentence(line: str, stop: re.Match[str]) -> bool:
-    if stop[0][0] != ".":
-        return True
-    following = _NEXT.match(line, stop.end())
-    if following and following[1].islower():
-        return False
-    if stop.start() < 5 and line[: stop.start()].strip().isdecimal():  # a list's number
-        return False
-    word = _LAST_WORD.search(line, max(0, stop.start() - 7), stop.start())
-    return (
-        not word or len(stop[0]) > 1 or (len(word[0]) > 1 and word[0].lower() not in _ABBREVIATIONS)
-    )
-
-
-def _runs_on(line: str, below: str) -> bool:
-    """Whether a line was only wrapped."""
-    if line.startswith("#") or _BLOCK.match(below) or is_row(below):
-        return False
-    return len(line) >= WRAPPED_LINE_CHARS or below.lstrip()[:1].islower()
-
-
-# MERGED numbers: Numbers and their units as answers spell them.
 
 NUMBER = r"[-+]?(?:(?:\d{1,3}(?:,\d{3})++|\d++)(?:\.\d++)?|\.\d++)(?:[eE][-+]?\d{1,3})?"
 SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
@@ -256,13 +130,6 @@ _UNITS = {
     "other": "%/percent usd/dollar eur/euro gbp °/degree °c/celsius °f/fahrenheit å/angstrom "
     "hz khz mhz ghz kb mb gb tb kw mw gw kwh mwh gwh twh kj kcal acre hectare/ha",
 }
-UNITS = {
-    spelling + plural: (dimension, unit)
-    for dimension, units in _UNITS.items()
-    for unit in units.split()
-    for spelling in ([unit] if dimension == "speed" else unit.split("/"))
-    for plural in (("", "s") if len(spelling) > 1 else ("",))
-}
 
 _HEDGE = r"(?:about|approximately|approx\.?|around|roughly|exactly|[~≈]) ?"
 _UNIT = r"(?:[^\W\d]|[%°€£$])(?:[^\W\d]|[ /°.'-]|\^[23]|(?<=m)[23])*+"
@@ -271,6 +138,156 @@ _QUANTITY = re.compile(
     rf"(?P<number>{NUMBER}) ?(?P<unit>{_UNIT})?",
     re.I,
 )
+
+
+def plain_punctuation(text: str) -> str:
+    """Return the text with typewriter quotes and hyphens, and no invisible characters."""
+    return _INVISIBLE.sub("", text).translate(_PUNCTUATION_FORMS)
+
+
+def readable(text: str) -> str:
+    """Return the text as a person sees it: no entities, emphasis marks or invisible characters."""
+    text = _INVISIBLE.sub("", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
+    return _EMPHASIS.sub(_drop_emphasis, unicodedata.normalize("NFC", text))
+
+
+def folded(text: str) -> str:
+    """Replace typographic variants by their plain forms. Every character keeps its offset."""
+    return text if text.isascii() else text.translate(_ONE_FORM)
+
+
+def plain(text: str) -> str:
+    """Return the text in one spelling for all its variants, with broken words joined."""
+    return _BROKEN_WORD.sub("", folded(unicodedata.normalize("NFKC", readable(text))))
+
+
+def blanked(pattern: re.Pattern[str], text: str) -> str:
+    """Replace every match by spaces, so that the other characters keep their offsets."""
+    return pattern.sub(lambda found: " " * len(found[0]), text)
+
+
+def spelling(token: str) -> str:
+    """Return the one spelling that the variants of a `TOKEN` share."""
+    if not token.isascii():
+        token = folded(unicodedata.normalize("NFKC", token))
+    if not token.isalnum():
+        token = _BROKEN_WORD.sub("", token)
+    return token.casefold()
+
+
+def tokens(text: str) -> list[str]:
+    """Return a text's words, numbers and symbols, each in its one `spelling`."""
+    return [spelling(token) for token in TOKEN.findall(folded(readable(text)))]
+
+
+@lru_cache(maxsize=1024)
+def keywords(text: str) -> frozenset[str]:
+    """Return rough stems of the words that tell what a text is about."""
+    words = (word for word in tokens(text) if word.isalpha() and word not in SKIPPED_WORDS)
+    return frozenset(w.removesuffix("s")[:6] for w in words if len(w) > 2 or not w.isascii())
+
+
+def without_markup(text: str) -> str:
+    """Return the text without tags, link targets and the escapes of JSON and Markdown."""
+    text = _JSON_ESCAPE.sub(lambda found: chr(int(found[1] or "20", 16)), text)
+    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins \u pairs
+    text = _SUPERSCRIPT.sub(lambda found: found[1].translate(_RAISED), _BACKSLASH.sub("", text))
+    return _OTHER_MARKUP.sub(" ", _LINK.sub(r"\1", _INLINE_TAG.sub("", text)))
+
+
+def _drop_emphasis(marks: re.Match[str]) -> str:
+    """Drop emphasis marks, except between letters, digits or spaces: 2*3 is not 23."""
+    before = marks.string[marks.start() - 1]
+    after = marks.string[marks.end() : marks.end() + 1]
+    kept = (before.isalnum() and after.isalnum()) or before == after == " "
+    return marks[0] if marks.start() and kept else ""
+
+
+# Sentences and table rows
+
+
+def is_row(line: str) -> bool:
+    """Return whether a line is a table's row, with bars or tabs between its cells."""
+    return bool(_CELLS.search(line))
+
+
+def sentences(text: str) -> list[Span]:
+    """Return the span of each sentence, heading, list item and table row, without edge spaces."""
+    spans = []
+    start = 0
+    for end in (*_sentence_ends(text), len(text)):
+        piece = text[start:end]
+        if piece.strip():
+            spans.append((end - len(piece.lstrip()), start + len(piece.rstrip())))
+        start = end
+    return spans
+
+
+def excerpt(text: str, span: Span, most: int) -> str:
+    """Return `span` with up to `most` characters on each side, cutting no word or number."""
+    start = max(0, span[0] - most)
+    if start:
+        edge = _WORD_EDGE.search(text, start, span[0])
+        start = edge.start() if edge else span[0]
+    end = span[1] + most
+    if end < len(text):
+        edges = _WORD_EDGE.finditer(text, span[1], end)
+        end = max((edge.start() for edge in edges), default=span[1])
+    words = text[start:end].split()
+    if start:
+        words.insert(0, "…")
+    if end < len(text):
+        words.append("…")
+    return " ".join(words)
+
+
+def _sentence_ends(text: str) -> Iterator[int]:
+    lines = text.split("\n")
+    offset = 0
+    for line, below in zip(lines, [*lines[1:], ""], strict=True):
+        row = is_row(line)
+        for stop in _STOP.finditer(f"{line}\n"):
+            if stop[0] == "\n":
+                if row or not _is_wrapped(line, below):
+                    yield offset + len(line)
+            elif not row and _ends_a_sentence(line, stop):
+                yield offset + stop.end()
+        offset += len(line) + 1
+
+
+def _ends_a_sentence(line: str, stop: re.Match[str]) -> bool:
+    """Return whether a stop ends a sentence, and not an abbreviation or a list's number."""
+    if stop[0][0] != ".":
+        return True
+    following = _NEXT.match(line, stop.end())
+    if following and following[1].islower():
+        return False
+    if stop.start() < 5 and line[: stop.start()].strip().isdecimal():  # a list's number
+        return False
+    word = _LAST_WORD.search(line, max(0, stop.start() - 7), stop.start())
+    if not word or len(stop[0]) > 1:
+        return True
+    is_initial = len(word[0]) == 1
+    return not is_initial and word[0].lower() not in _ABBREVIATIONS
+
+
+def _is_wrapped(line: str, below: str) -> bool:
+    """Return whether a line's sentence continues on the line below."""
+    if line.startswith("#") or _BLOCK.match(below) or is_row(below):
+        return False
+    return len(line) >= WRAPPED_LINE_CHARS or below.lstrip()[:1].islower()
+
+
+# Quantities
+
+
+UNITS = {
+    spelling + plural: (dimension, unit)
+    for dimension, units in _UNITS.items()
+    for unit in units.split()
+    for spelling in ([unit] if dimension == "speed" else unit.split("/"))
+    for plural in (("", "s") if len(spelling) > 1 else ("",))
+}
 
 
 @dataclass(frozen=True)
@@ -287,17 +304,23 @@ class Quantity:
 
 
 def read_quantity(text: str) -> Quantity | None:
-    """The text as one number, in digits or words, with at most a hedge, a currency and a unit."""
+    """Read a text that is one number, in digits or words. Return None for any other text.
+
+    The number may have a hedge such as "about", a currency and a unit.
+    """
     found = _QUANTITY.fullmatch(text) or _QUANTITY.fullmatch(_with_digits(text))
-    if not found or (found["sign"] and found["number"][0] in "+-"):
+    if not found:
         return None
-    currency, unit = found["currency"] or "", found["unit"] or ""
+    if found["sign"] and found["number"][0] in "+-":  # two signs
+        return None
+    currency = found["currency"] or ""
+    unit = found["unit"] or ""
     number = unicodedata.normalize("NFKC", found["sign"] + found["number"])
     return Quantity(number, currency.strip(), unit.strip())
 
 
 def _with_digits(text: str) -> str:
-    """The text with its opening number words as digits. "Three thousand" keeps its scale word."""
+    """Write the text's opening number words as digits. "Three thousand" keeps its scale word."""
     words = re.sub(rf"^{_HEDGE}", "", text, flags=re.I).replace("-", " ").split()
     sign = "-" if words and words[0].lower() in ("minus", "negative") else ""
     words = words[len(sign) :]
@@ -309,11 +332,15 @@ def _with_digits(text: str) -> str:
 
 
 def spelled(words: str) -> int | None:
+    """Return the value of a number in lower-case English words, or None if it is not one."""
     for scale in ("thousand", "hundred"):
         high, found, low = words.partition(f" {scale} ")
         if found:
-            times, rest = spelled(high), spelled(low.removeprefix("and "))
+            times = spelled(high)
+            rest = spelled(low.removeprefix("and "))
             return times * SCALES[scale] + rest if times and rest else None
     high = words.removesuffix(" hundred")
     value = NUMBER_WORDS.get(high)
-    return value if value is None or high == words else value * 100
+    if value is not None and high != words:
+        return value * 100
+    return value

@@ -7,23 +7,21 @@ from decimal import Decimal
 from itertools import combinations, product
 
 from lilith.audit import figures as words
-from lilith.audit.citations import Found, Site
-from lilith.audit.comparison import Pool, Setting, agreed_value, covers, precision
+from lilith.audit.citations import FoundFigure, QuoteLocation
+from lilith.audit.comparison import FigureContext, FigureIndex, agreed_value, covers, precision
 from lilith.audit.evidence import Evidence, Reading, only_in_own
 from lilith.audit.figures import Figure, given_figures, spoken_shares
 from lilith.audit.statements import Statement
 from lilith.audit.text import keywords
-from lilith.audit.working import MAX_TERMS, Computed, Sum, read_sums
+from lilith.audit.working import MAX_TERMS, ComputedFigures, Sum, read_sums
 from lilith.core.records import Finding
-
-# MERGED stated: A figure of the answer while it is traced.
 
 
 @dataclass(eq=False)
-class Stated:
+class StatedFigure:
     figure: Figure
     statement: Statement
-    setting: Setting
+    setting: FigureContext
     finding: Finding | None = None
     exact: Decimal | None = None  # what it was rounded from
 
@@ -52,7 +50,7 @@ class Stated:
         self.finding = Finding("figure", self.text, "failed" if fails else "untraced", why, start)
 
 
-def prefer_exact(claims: Sequence[Stated]) -> None:
+def prefer_exact(claims: Sequence[StatedFigure]) -> None:
     """A figure that a source gives exactly is not shown as the rounding of another one."""
     exactly = {
         (claim.figure.kind, claim.figure.value): claim.finding
@@ -65,10 +63,10 @@ def prefer_exact(claims: Sequence[Stated]) -> None:
             claim.settle(better.why, better.citation, better.passage)
 
 
-def with_whole_dates(claims: Sequence[Stated]) -> list[Finding]:
+def with_whole_dates(claims: Sequence[StatedFigure]) -> list[Finding]:
     """The findings, with one for a date whose day and year fared alike."""
     findings: list[Finding] = []
-    half: Stated | None = None
+    half: StatedFigure | None = None
     for claim in claims:
         if not (finding := claim.finding):
             continue
@@ -87,7 +85,7 @@ def with_whole_dates(claims: Sequence[Stated]) -> list[Finding]:
     return findings
 
 
-# MERGED derived: Figures that follow in one step from others: "from 58 to 73, up 26%".
+# Figures that follow in one step from others: "from 58 to 73, up 26%"
 
 Term = tuple[Figure, str]  # with its spelling
 Step = tuple[Decimal, str]  # a value, and how it was reached
@@ -178,7 +176,7 @@ def _restated(figure: Figure, statement: Statement, amounts: Sequence[Term]) -> 
 
 
 def counterparts(
-    stated: Sequence[Stated], sites: Sequence[Site], *, every: bool
+    stated: Sequence[StatedFigure], sites: Sequence[QuoteLocation], *, every: bool
 ) -> Iterator[list[Term]]:
     """Each stated figure with the one in its place in another quote, such as last year's row.
 
@@ -247,7 +245,7 @@ def _amounts(large: Term, small: Term, figure: Figure, own: bool) -> Iterator[St
         yield high.value * low.value, f"{a} × {b}"
 
 
-# MERGED misses: What to make of a figure that was not traced.
+# Findings for figures that were not traced
 
 MAX_OWN_COUNT = 10
 MAX_COMPARED = 100  # of the figures around a quote, in search of the nearest
@@ -257,7 +255,7 @@ _LISTING = re.compile(r"[^:(—–,]{0,60}[:(—–,](.*)")
 _SEPARATOR = re.compile(r"[,;] (?:and |or )?| and | or ")
 
 
-def is_aside(figure: Figure, statement: Statement, sites: Sequence[Site]) -> bool:
+def is_aside(figure: Figure, statement: Statement, sites: Sequence[QuoteLocation]) -> bool:
     """Whether a number is part of a name in the source, or the writer's count of what it lists."""
     before = statement.text[max(0, figure.start - 40) : figure.start]
     after = statement.text[figure.end : figure.end + 400]
@@ -282,7 +280,7 @@ def is_aside(figure: Figure, statement: Statement, sites: Sequence[Site]) -> boo
     return figure.spelled and bool(own or leads_a_list or words.DEFINITE.search(before))
 
 
-def undated(figure: Figure, statement: Statement, sites: Sequence[Site]) -> bool:
+def undated(figure: Figure, statement: Statement, sites: Sequence[QuoteLocation]) -> bool:
     """Whether the source has this date elsewhere, and the quote itself gives none against it."""
     return any(
         _stands(statement.spelling(figure), site)
@@ -291,14 +289,16 @@ def undated(figure: Figure, statement: Statement, sites: Sequence[Site]) -> bool
     )
 
 
-def missed(figure: Figure, statement: Statement, sites: Sequence[Site]) -> str:
+def missed(figure: Figure, statement: Statement, sites: Sequence[QuoteLocation]) -> str:
     """Where a figure was sought, and what stands nearest."""
     markers = "".join(f"[{number}]" for number in statement.numbers or statement.lent)
     if not sites:
         return f"It rests on {markers}, which has no verified quote."
     why = f"It does not stand beside quote {markers}."
     number = re.search(r"\d[\d,.]*\d", statement.spelling(figure))
-    near = [(Found(f, f.value, p), site) for site in sites for p, f in site.figures[:MAX_COMPARED]]
+    near = [
+        (FoundFigure(f, f.value, p), site) for site in sites for p, f in site.figures[:MAX_COMPARED]
+    ]
     same_digits = [p for p in near if number and number[0] in _written(p[0]).split()]
     if number and not same_digits and any(_stands(number[0], site) for site in sites):
         why += " It stands elsewhere in that source."
@@ -312,11 +312,11 @@ def missed(figure: Figure, statement: Statement, sites: Sequence[Site]) -> str:
     return f'{why} Nearest is {_written(found)}{scale if bare else ""}, in: "{site.shown(found)}"'
 
 
-def _written(found: Found) -> str:
+def _written(found: FoundFigure) -> str:
     return found.piece.text[found.figure.start : found.figure.end]
 
 
-def _unlikeness(figure: Figure, said: frozenset[str], found: Found) -> tuple[float, ...]:
+def _unlikeness(figure: Figure, said: frozenset[str], found: FoundFigure) -> tuple[float, ...]:
     """Nearest is a count of the same thing, in the likest words, in the quote, of like size."""
     low, high = sorted([figure.value, found.exact])
     same_noun = bool(figure.noun) and figure.noun == found.figure.noun
@@ -324,31 +324,35 @@ def _unlikeness(figure: Figure, said: frozenset[str], found: Found) -> tuple[flo
     return not same_noun, -shared, bool(found.piece.distance), float((high + 1) / (low + 1))
 
 
-def _stands(text: str, site: Site) -> bool:
+def _stands(text: str, site: QuoteLocation) -> bool:
     return bool(
         re.search(rf"{re.escape(text)}(?<![\d.,].{{{len(text)}}})(?![.,]?\d)", site.match.text)
     )
 
 
-# MERGED tracing: Tracing each figure of an answer to a passage, the question, code or a sum.
+# Tracing
 
 
 class Tracer:
     def __init__(
         self,
-        statements: Sequence[tuple[Statement, Setting]],
-        sites: Mapping[int, Sequence[Site]],
+        statements: Sequence[tuple[Statement, FigureContext]],
+        sites: Mapping[int, Sequence[QuoteLocation]],
         evidence: Evidence,
     ) -> None:
-        self._sites, self._computed = sites, Computed(evidence)
-        self._asked = Pool((None, figure) for figure in given_figures(evidence.question))
-        self._own = Pool((own, f) for own in evidence.own for f in given_figures(own.text.text))
+        self._sites, self._computed = sites, ComputedFigures(evidence)
+        self._asked = FigureIndex((None, figure) for figure in given_figures(evidence.question))
+        self._own = FigureIndex(
+            (own, f) for own in evidence.own for f in given_figures(own.text.text)
+        )
         self._this_year = evidence.year
         self._statements = [statement for statement, _ in statements]
         self._sums = {s.start: list(read_sums(s)) for s in self._statements}
         self._shares = {s.start: list(spoken_shares(s.text)) for s in self._statements}
         self._claims = {
-            statement.start: [Stated(figure, statement, setting) for figure in statement.figures]
+            statement.start: [
+                StatedFigure(figure, statement, setting) for figure in statement.figures
+            ]
             for statement, setting in statements
         }
 
@@ -367,14 +371,14 @@ class Tracer:
         prefer_exact([claim for claims in self._claims.values() for claim in claims])
         return [found for claims in self._claims.values() for found in with_whole_dates(claims)]
 
-    def _open(self, statement: Statement) -> list[Stated]:
+    def _open(self, statement: Statement) -> list[StatedFigure]:
         return [claim for claim in self._claims[statement.start] if not claim.finding]
 
-    def _sites_of(self, statement: Statement) -> list[Site]:
+    def _sites_of(self, statement: Statement) -> list[QuoteLocation]:
         numbers = statement.numbers or statement.lent or (self._sites if statement.titles else ())
         return [site for number in numbers for site in self._sites.get(number, ())]
 
-    def _sum_giving(self, claim: Stated) -> Sum | None:
+    def _sum_giving(self, claim: StatedFigure) -> Sum | None:
         sums = (
             each for each in self._sums[claim.statement.start] if claim.figure not in each.terms
         )
@@ -391,7 +395,7 @@ class Tracer:
                 why = f"The sum is wrong: {written.text} comes to {written.true_result()}."
                 claim.refuse(why, fails=bool(statement.numbers))
 
-    def _look_up(self, claims: Sequence[Stated]) -> None:
+    def _look_up(self, claims: Sequence[StatedFigure]) -> None:
         for claim in claims:
             if not (self._in_passage(claim) or self._in_share(claim) or self._in_question(claim)):
                 self._in_output(claim)
@@ -399,14 +403,14 @@ class Tracer:
     def _infer(self) -> None:
         """Trace the figures that repeat traced ones, or follow from them."""
         everything = (claim for claims in self._claims.values() for claim in claims)
-        traced = Pool((claim, claim.unrounded) for claim in everything if claim.traced)
+        traced = FigureIndex((claim, claim.unrounded) for claim in everything if claim.traced)
         for at, statement in enumerate(self._statements):
             self._trace_repetitions(statement, traced)
             if len(statement.figures) <= MAX_TERMS:
                 for claim in self._open(statement):
                     self._as_worked_out(claim, at)
 
-    def _in_passage(self, claim: Stated) -> bool:
+    def _in_passage(self, claim: StatedFigure) -> bool:
         figure, sites = claim.figure, self._sites_of(claim.statement)
         found = [(f, s) for s in sites if (f := s.find(figure, claim.statement, claim.setting))]
         if found:
@@ -420,7 +424,7 @@ class Tracer:
                 return True
         return False
 
-    def _in_share(self, claim: Stated) -> bool:
+    def _in_share(self, claim: StatedFigure) -> bool:
         """Neither number of "six in ten" stands in a source that says 62%."""
         shares = self._shares[claim.statement.start]
         for share in (each for each in shares if each.start <= claim.figure.start < each.end):
@@ -430,7 +434,7 @@ class Tracer:
                     claim.settle(why, site.number, site.shown(found))
         return claim.traced
 
-    def _in_question(self, claim: Stated) -> bool:
+    def _in_question(self, claim: StatedFigure) -> bool:
         if any(
             agreed_value(claim.figure, given, claim.setting) is not None
             for _, given in self._asked.like(claim.figure)
@@ -438,19 +442,19 @@ class Tracer:
             claim.settle("It stands in the question.")
         return claim.traced
 
-    def _in_output(self, claim: Stated) -> bool:
+    def _in_output(self, claim: StatedFigure) -> bool:
         if line := self._computed.line_with(claim.figure, claim.setting):
             claim.settle("Code that ran gave it.", passage=line)
         return claim.traced
 
-    def _trace_repetitions(self, statement: Statement, traced: Pool[Stated]) -> None:
+    def _trace_repetitions(self, statement: Statement, traced: FigureIndex[StatedFigure]) -> None:
         """Under a marker, a repeated figure may only stand beside one that the marker supports."""
         supported = any(c.traced and not c.figure.is_date for c in self._claims[statement.start])
         for claim in self._open(statement):
             if supported or claim.figure.is_date or not statement.numbers:
                 self._as_repeated(claim, traced)
 
-    def _as_repeated(self, claim: Stated, traced: Pool[Stated]) -> None:
+    def _as_repeated(self, claim: StatedFigure, traced: FigureIndex[StatedFigure]) -> None:
         for other, given in traced.like(claim.figure):
             exact = agreed_value(claim.figure, given, claim.setting, other.setting)
             if exact is not None and other.finding and _same_thing(claim.figure, other.figure):
@@ -458,7 +462,7 @@ class Tracer:
                 claim.settle(other.finding.why, other.finding.citation, other.finding.passage)
                 return
 
-    def _as_worked_out(self, claim: Stated, at: int) -> None:
+    def _as_worked_out(self, claim: StatedFigure, at: int) -> None:
         if written := self._sum_giving(claim):
             own = self._claims[claim.statement.start]
             if all(other.traced for other in own if other.figure in written.terms):
@@ -471,7 +475,7 @@ class Tracer:
                 claim.settle("It follows from traced figures.", passage=text)
                 return
 
-    def _groups(self, claim: Stated, at: int) -> Iterator[tuple[list[Term], bool]]:
+    def _groups(self, claim: StatedFigure, at: int) -> Iterator[tuple[list[Term], bool]]:
         """The sets of figures from which one may follow, and whether they stand right with it."""
         statement = claim.statement
         own = self._claims[statement.start]
@@ -496,7 +500,7 @@ class Tracer:
         for terms in self._completed_by_sources(claim):
             yield terms, False
 
-    def _completed_by_sources(self, claim: Stated) -> Iterator[list[Term]]:
+    def _completed_by_sources(self, claim: StatedFigure) -> Iterator[list[Term]]:
         """The sets of figures for which the text leaves a term or a scale to its sources."""
         statement, sites = claim.statement, self._sites_of(claim.statement)
         traced = [other for other in self._claims[statement.start] if other.traced]
@@ -507,13 +511,13 @@ class Tracer:
         if may_rest_on_quote(claim.figure, statement):
             yield from (site.quoted_terms(power) for site in sites for power in (0, *site.powers))
 
-    def _briefing_with(self, claim: Stated) -> Reading | None:
+    def _briefing_with(self, claim: StatedFigure) -> Reading | None:
         for briefing, given in self._own.like(claim.figure):
             if agreed_value(claim.figure, given, claim.setting) is not None:
                 return briefing
         return None
 
-    def _give_up(self, claim: Stated) -> None:
+    def _give_up(self, claim: StatedFigure) -> None:
         figure, statement = claim.figure, claim.statement
         sites = self._sites_of(statement)
         if is_aside(figure, statement, sites):
@@ -530,7 +534,7 @@ class Tracer:
             claim.refuse(missed(figure, statement, sites), fails=bool(statement.numbers))
 
 
-def settings_of(statements: Sequence[Statement]) -> list[tuple[Statement, Setting]]:
+def settings_of(statements: Sequence[Statement]) -> list[tuple[Statement, FigureContext]]:
     """A table's head, or the line above it, may give the scale of its rows."""
     settings, lead = [], ""
     for statement in statements:
@@ -538,7 +542,9 @@ def settings_of(statements: Sequence[Statement]) -> list[tuple[Statement, Settin
         text = "\n".join([*heads, statement.text])
         percent = bool(statement.row and re.search("%|per ?cent", text, re.I))
         falls = words.speaks_of_a_fall("\n".join([*heads[1:], statement.text]))
-        settings.append((statement, Setting(falls, tuple(words.declared_powers(text)), percent)))
+        settings.append(
+            (statement, FigureContext(falls, tuple(words.declared_powers(text)), percent))
+        )
         lead = lead if statement.row else statement.text
     return settings
 

@@ -1,4 +1,4 @@
-"""Sums that an answer writes out, such as (73 - 58) / 58 = 25.9%."""
+"""Checking worked-out figures: sums that an answer writes out, and results of code."""
 
 import ast
 import operator
@@ -11,13 +11,11 @@ from functools import cached_property
 from itertools import pairwise
 
 from lilith.audit import figures as words
-from lilith.audit.comparison import COMPUTED, UNSIGNED, Pool, Setting, agreed_value
+from lilith.audit.comparison import COMPUTED, UNSIGNED, FigureContext, FigureIndex, agreed_value
 from lilith.audit.evidence import Evidence
 from lilith.audit.figures import Figure, given_figures
 from lilith.audit.statements import Statement
 from lilith.audit.text import NOTICE, blanked, excerpt, folded
-
-# MERGED sums: Sums that an answer writes out, such as (73 - 58) / 58 = 25.9%.
 
 MAX_TERMS = 40
 ALWAYS_KNOWN = (1, 100, 1000, 10**6, 10**9)
@@ -156,7 +154,7 @@ def _constants(statement: Statement, terms: list[Figure], signs: list[str]) -> l
     ]
 
 
-# MERGED computed: Figures that code worked out, as against those that it was only told to print.
+# Figures that code worked out, as opposed to those that it was only told to print
 
 MAX_SETTING = 100  # a small whole number in a call, as in round(x, 2), is no typed result
 MIN_COPIED_CHARS = 40
@@ -167,11 +165,11 @@ _FORMAT = re.compile(r"\{[^{}]*+\}|%[-+ 0#]*+\d*+(?:\.\d++)?[dfegs]")
 _ROW_INDEX = re.compile(r"^\d{1,6}(?= {2,}\S)|^\[Files (?:made|changed): .*", re.M)
 
 
-class Computed:
+class ComputedFigures:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
 
-    def line_with(self, figure: Figure, setting: Setting) -> str | None:
+    def line_with(self, figure: Figure, setting: FigureContext) -> str | None:
         """The latest line of output that gives the figure."""
         for (cell, line), printed in reversed(self._printed.like(figure)):
             # Among the many counts of a table, a whole number is no percentage.
@@ -184,8 +182,8 @@ class Computed:
         return None
 
     @cached_property
-    def _printed(self) -> Pool[tuple[int, str]]:
-        return Pool(
+    def _printed(self) -> FigureIndex[tuple[int, str]]:
+        return FigureIndex(
             ((number, line), figure)
             for number, cell in enumerate(self._evidence.cells)
             for line in blanked(_ROW_INDEX, blanked(NOTICE, cell.output)).splitlines()
@@ -193,8 +191,8 @@ class Computed:
         )
 
     @cached_property
-    def _typed(self) -> Pool[int]:
-        return Pool(
+    def _typed(self) -> FigureIndex[int]:
+        return FigureIndex(
             (number, figure)
             for number, cell in enumerate(self._evidence.cells)
             for figure in given_figures("\n".join(_literals(cell.code)))

@@ -1,4 +1,4 @@
-"""The short answer of a reply, in the form that the question asks for."""
+"""Finding the short answer in a reply, and putting it in the form that the question asks for."""
 
 import re
 import unicodedata
@@ -15,9 +15,7 @@ from lilith.audit.text import (
     plain_punctuation,
     read_quantity,
 )
-from lilith.short_answers.question_wording import Asked, read_question
-
-# MERGED marker: Finds the text that a reply gives as its final answer, and takes its decoration off.
+from lilith.short_answers.question_wording import AnswerForm, read_question
 
 MAX_ANSWER_CHARS = 5_000
 
@@ -75,92 +73,6 @@ _CITATION = re.compile(
 _SUBSCRIPT = re.compile(r"(?:[a-z_][\w.]*+(?:\[\d+\])++(?:, )?)++")
 _COURTESY = re.compile(r"(?<=[.!]) (?:Let me know|Tell me if|(?:I h|H)ope (?:this|that) helps).*")
 
-
-def marked_answer(reply: str) -> str | None:
-    """What follows the last marker; None without a marker, and empty if nothing usable follows."""
-    for marker in _MARKERS:
-        if found := list(marker.finditer(reply)):
-            return _after(reply, found[-1])
-    return None
-
-
-def undecorated(answer: str) -> str:
-    """The answer without emphasis, quotation marks, TeX and citation marks around it."""
-    answer = _COURTESY.sub("", " ".join(answer.split()))
-    for _ in range(4):  # decorations nest
-        if not _SUBSCRIPT.fullmatch(answer):
-            answer = _CITATION.sub("", answer)
-        answer = re.sub(r"(?<=[*`$\"}\]])\.$|(?<=\\\))\.$", "", answer)
-        answer = _TEX_FRACTION.sub(r"\1/\2", _TEX_WRAPPER.sub(r"\1", answer))
-        for decoration in _DECORATIONS:
-            answer = decoration.sub(r"\1", answer).strip()
-    for tex, spelling in _TEX_SPELLINGS.items():
-        answer = answer.replace(tex, spelling)
-    return " ".join(answer.split())
-
-
-def _after(reply: str, marker: re.Match[str]) -> str:
-    opened = reply[reply.rfind("\n", 0, marker.start()) + 1 : marker.end()]
-    rest = re.split(r"</final|</answer", reply[marker.end() :], maxsplit=1, flags=re.I)[0]
-    first, *below = [line.strip() for line in rest.split("\n")]
-    if len(first) > MAX_ANSWER_CHARS:
-        return ""
-    first = _close(opened, first)
-    if first.endswith((",", ";")):
-        answer = _block([first, *below])
-    elif _FRAME.fullmatch(first) and first not in ("*", "_", "`"):  # one mark may be the answer
-        answer = _block(below)
-    else:
-        answer = first
-    return "" if len(answer) > MAX_ANSWER_CHARS or _PLACEHOLDER.fullmatch(answer) else answer
-
-
-def _close(opened: str, line: str) -> str:
-    """Drop the end of whatever was opened before the marker, as in **FINAL ANSWER: 12**."""
-    if opened.endswith('":') and (field := re.match(r'"([^"]*)"|[^,}]*', line)):  # JSON
-        return field[1] or field[0]
-    if opened.startswith("|"):
-        return line.strip("| ")
-    if opened.count("[") > opened.count("]"):
-        return line.removesuffix("]")
-    line = re.sub(r"^</\w+> ?", "", line) if "<" in opened else line
-    if opened.count("{") > opened.count("}") and line.count("}") > line.count("{"):
-        return line[1:].rstrip("$ ") if line[0] == "}" else line[: line.rfind("}")]
-    if line.startswith("\\boxed") and (boxed := _TEX_WRAPPER.match(line)):
-        return boxed[0]
-    return _close_emphasis(opened, line)
-
-
-def _close_emphasis(opened: str, line: str) -> str:
-    unclosed = re.sub(r"^\s*\* |(?<=[^\W_])_(?=[^\W_])", "", opened)
-    for mark in ("***", "**", "__", "*", "_", "`", '"'):
-        if unclosed.count(mark) % 2:
-            if line.startswith(mark) and line.count(mark) % 2:
-                line = line.removeprefix(mark).strip()
-            elif line.endswith((mark, f"{mark}.")):
-                line = line.removesuffix(".").removesuffix(mark)
-            else:
-                line = line.replace(mark, "", line.count(mark) % 2)
-        unclosed = unclosed.replace(mark, "")
-    return line
-
-
-def _block(lines: list[str]) -> str:
-    """The answer in these lines: the first, or a list with an item on each."""
-    first, *below = list(dropwhile(_FRAME.fullmatch, lines)) or [""]
-    if _BULLET.fullmatch(first):
-        bullets = takewhile(bool, map(_BULLET.fullmatch, [first, *below]))
-        return ", ".join(bullet[1].rstrip(",;") for bullet in bullets if bullet)
-    items = [first]
-    for line in takewhile(bool, below):
-        if not items[-1].endswith((",", ";")):
-            break
-        items.append(line)
-    return " ".join(items).rstrip(",;") or first
-
-
-# MERGED short: The short answer of a reply, in the form that the question asks for.
-
 MAX_UNMARKED_WORDS = 5  # in a reply with no marker, or in each item of its list
 
 _PROSE = re.compile(
@@ -190,19 +102,22 @@ _DOUBT = re.compile(
 
 
 def short_answer(question: str, reply: str) -> str | None:
-    """The reply's last FINAL ANSWER, or the reply itself if it plainly is a short answer."""
+    """Return the reply's last FINAL ANSWER, or the reply if it is plainly short, or None."""
     reply = unicodedata.normalize("NFC", plain_punctuation(split_sources(reply)[0]))
     marked = marked_answer(reply)
-    if marked is None and ("\n" in reply or len(reply) > MAX_ANSWER_CHARS):
+    if marked is not None:
+        answer = undecorated(marked)
+    elif "\n" in reply or len(reply) > MAX_ANSWER_CHARS:
         return None
-    answer = undecorated(reply if marked is None else marked)
-    if marked is None and not _is_plainly_short(answer):
-        return None
+    else:
+        answer = undecorated(reply)
+        if not _is_plainly_short(answer):
+            return None
     return _in_form(answer, read_question(question)) or None
 
 
 def stated_count(question: str, reply: str) -> str | None:
-    """The count in a plain sentence that answers "how many", if it is the sentence's only one."""
+    """Return the count in a plain sentence that answers "how many", if it has only one."""
     sentence = re.sub(r"\[\d+\]", "", plain_punctuation(split_sources(reply)[0])).strip()
     counts = set(_COUNT.findall(sentence)) - set(_COUNT.findall(question))
     is_plain = len(sentence) <= MAX_ANSWER_CHARS and "\n" not in sentence
@@ -215,19 +130,111 @@ def stated_count(question: str, reply: str) -> str | None:
     return count.replace(",", "") if re.fullmatch(r"\d+|\d{1,3}(,\d{3})+", count) else None
 
 
+def marked_answer(reply: str) -> str | None:
+    """Return what follows the reply's last marker, such as "FINAL ANSWER:".
+
+    The result is None if there is no marker, and empty if nothing usable follows it.
+    """
+    for marker in _MARKERS:
+        if found := list(marker.finditer(reply)):
+            return _text_after(reply, found[-1])
+    return None
+
+
+def undecorated(answer: str) -> str:
+    """Return the answer without emphasis, quotation marks, TeX and citation marks around it."""
+    answer = _COURTESY.sub("", " ".join(answer.split()))
+    for _ in range(4):  # decorations nest
+        if not _SUBSCRIPT.fullmatch(answer):
+            answer = _CITATION.sub("", answer)
+        answer = re.sub(r"(?<=[*`$\"}\]])\.$|(?<=\\\))\.$", "", answer)
+        answer = _TEX_FRACTION.sub(r"\1/\2", _TEX_WRAPPER.sub(r"\1", answer))
+        for decoration in _DECORATIONS:
+            answer = decoration.sub(r"\1", answer).strip()
+    for tex, spelling in _TEX_SPELLINGS.items():
+        answer = answer.replace(tex, spelling)
+    return " ".join(answer.split())
+
+
 def normal_form(answer: str) -> str:
-    """A key that is equal for the spellings of one answer."""
+    """Return a key that is equal for the spellings of one answer."""
     answer = undecorated(plain_punctuation(answer[:MAX_ANSWER_CHARS])).rstrip(".")
     return ",".join(map(_normal_item, list_items(answer)))
 
 
 def list_items(answer: str) -> list[str]:
-    """The items of a list. A comma that groups thousands does not end one."""
+    """Split a list into its items. A comma that groups thousands does not end one."""
     items: list[str] = []
     for part in re.split(r";|,\s", answer):
         grouped = re.fullmatch(r"[^\d,]*+\d{1,3}(?:,\d{3})++(?:\.\d++)?[^\d,]*+", part)
         items += [part] if grouped else part.split(",")
     return [item.strip() for item in items]
+
+
+def _text_after(reply: str, marker: re.Match[str]) -> str:
+    """Return the answer that follows a marker, on its line or on the lines below."""
+    opened = reply[reply.rfind("\n", 0, marker.start()) + 1 : marker.end()]
+    rest = re.split(r"</final|</answer", reply[marker.end() :], maxsplit=1, flags=re.I)[0]
+    first, *below = [line.strip() for line in rest.split("\n")]
+    if len(first) > MAX_ANSWER_CHARS:
+        return ""
+    first = _without_closing_marks(opened, first)
+    if first.endswith((",", ";")):
+        answer = _answer_in_lines([first, *below])
+    elif _FRAME.fullmatch(first) and first not in ("*", "_", "`"):  # one mark may be the answer
+        answer = _answer_in_lines(below)
+    else:
+        answer = first
+    if len(answer) > MAX_ANSWER_CHARS or _PLACEHOLDER.fullmatch(answer):
+        return ""
+    return answer
+
+
+def _without_closing_marks(opened: str, line: str) -> str:
+    """Drop the end of whatever was opened before the marker, as in **FINAL ANSWER: 12**."""
+    field = re.match(r'"([^"]*)"|[^,}]*', line)
+    if field and opened.endswith('":'):  # JSON
+        return field[1] or field[0]
+    if opened.startswith("|"):
+        return line.strip("| ")
+    if opened.count("[") > opened.count("]"):
+        return line.removesuffix("]")
+    if "<" in opened:
+        line = re.sub(r"^</\w+> ?", "", line)
+    if opened.count("{") > opened.count("}") and line.count("}") > line.count("{"):
+        return line[1:].rstrip("$ ") if line[0] == "}" else line[: line.rfind("}")]
+    boxed = _TEX_WRAPPER.match(line)
+    if boxed and line.startswith("\\boxed"):
+        return boxed[0]
+    return _without_closing_emphasis(opened, line)
+
+
+def _without_closing_emphasis(opened: str, line: str) -> str:
+    unclosed = re.sub(r"^\s*\* |(?<=[^\W_])_(?=[^\W_])", "", opened)
+    for mark in ("***", "**", "__", "*", "_", "`", '"'):
+        if unclosed.count(mark) % 2:
+            if line.startswith(mark) and line.count(mark) % 2:
+                line = line.removeprefix(mark).strip()
+            elif line.endswith((mark, f"{mark}.")):
+                line = line.removesuffix(".").removesuffix(mark)
+            else:
+                line = line.replace(mark, "", line.count(mark) % 2)
+        unclosed = unclosed.replace(mark, "")
+    return line
+
+
+def _answer_in_lines(lines: list[str]) -> str:
+    """Return the answer in these lines: the first, or a list with an item on each."""
+    first, *below = list(dropwhile(_FRAME.fullmatch, lines)) or [""]
+    if _BULLET.fullmatch(first):
+        bullets = takewhile(bool, map(_BULLET.fullmatch, [first, *below]))
+        return ", ".join(bullet[1].rstrip(",;") for bullet in bullets if bullet)
+    items = [first]
+    for line in takewhile(bool, below):
+        if not items[-1].endswith((",", ";")):
+            break
+        items.append(line)
+    return " ".join(items).rstrip(",;") or first
 
 
 def _normal_item(item: str) -> str:
@@ -242,6 +249,7 @@ def _normal_item(item: str) -> str:
 
 
 def _is_plainly_short(answer: str) -> bool:
+    """Return whether a reply with no marker is a few words that are not prose."""
     longest = max(len(item.split()) for item in list_items(answer))
     return (
         longest <= MAX_UNMARKED_WORDS
@@ -250,7 +258,8 @@ def _is_plainly_short(answer: str) -> bool:
     )
 
 
-def _in_form(answer: str, asked: Asked) -> str:
+def _in_form(answer: str, asked: AnswerForm) -> str:
+    """Rewrite an answer in the form asked for, where that cannot change its meaning."""
     answer = _without_full_stop(answer, asked)
     if asked.shape == "list":
         return _as_list(answer, asked)
@@ -265,27 +274,31 @@ def _in_form(answer: str, asked: Asked) -> str:
 
 
 def _is_measurement(text: str) -> bool:
-    """Digits with at most a known unit, unlike Seven or 7 mile road."""
+    """Return whether the text is digits with at most a known unit, unlike "7 mile road"."""
     quantity = read_quantity(text)
     return bool(quantity and quantity.unit.lower() in ("", *UNITS) and re.search(r"\d", text))
 
 
-def _without_full_stop(answer: str, asked: Asked) -> str:
+def _without_full_stop(answer: str, asked: AnswerForm) -> str:
     """Drop the reply's own full stop, but not that of an abbreviation or a quoted sentence."""
-    if not answer.endswith(".") or (_ABBREVIATED.search(answer) and not _LETTERS.search(answer)):
+    if not answer.endswith("."):
+        return answer
+    if _ABBREVIATED.search(answer) and not _LETTERS.search(answer):
         return answer
     items = list_items(answer)
-    sentence = (len(items) <= 2 and len(items[-1].split()) > 3) or asked.words & _WORD_FOR_WORD
-    if sentence and asked.shape is None and not re.fullmatch(NUMBER, answer[:-1]):
+    looks_like_sentence = len(items) <= 2 and len(items[-1].split()) > 3
+    is_sentence = looks_like_sentence or bool(asked.words & _WORD_FOR_WORD)
+    if is_sentence and asked.shape is None and not re.fullmatch(NUMBER, answer[:-1]):
         return answer
     return answer[:-1] or answer
 
 
-def _as_number(answer: str, asked: Asked) -> str:
-    """The number alone, where only a hedge, a remark or the question's own unit is lost."""
+def _as_number(answer: str, asked: AnswerForm) -> str:
+    """Return the number alone, if that loses only a hedge, a remark or the question's unit."""
     name, _, value = answer.partition(" = ")
     text = value if value and name.lower() in asked.words else answer  # x = 5, asked for x
-    text = re.sub(r"(?<=\d) (?=\d{3}\b)", ",", text) if asked.shape == "number" else text
+    if asked.shape == "number":
+        text = re.sub(r"(?<=\d) (?=\d{3}\b)", ",", text)
     quantity = read_quantity(_REMARK.sub("", text))
     if not quantity or asked.with_unit or not _unit_can_go(quantity, asked):
         return answer
@@ -298,7 +311,8 @@ def _as_number(answer: str, asked: Asked) -> str:
     return number.replace(",", "") if answer != quantity.number else number
 
 
-def _unit_can_go(quantity: Quantity, asked: Asked) -> bool:
+def _unit_can_go(quantity: Quantity, asked: AnswerForm) -> bool:
+    """Return whether the words after a number can be dropped without changing its meaning."""
     words = quantity.unit.split()
     if words and words[0].lower() in SCALES and asked.names_scale(words[0].lower()):
         words = words[1:]
@@ -308,13 +322,16 @@ def _unit_can_go(quantity: Quantity, asked: Asked) -> bool:
     if million or len(words) > 4 or _NOT_A_UNIT.search(" ".join(words)):
         return False
     unit = words[0].lower()
-    if asked.other_unit(unit) or (len(unit) == 1 and unit not in UNITS and unit.isalpha()):
-        return False  # 4 km for metres needs the agent, and 12A is a name
+    if asked.other_unit(unit):  # 4 km, where metres were asked for, must be converted
+        return False
+    if len(unit) == 1 and unit.isalpha() and unit not in UNITS:  # 12A is a name
+        return False
     # A capital may begin a title: 12 Monkeys, 8 Mile.
     return asked.certain or not words[0].istitle() or len(unit) <= 2 or unit in asked.words
 
 
-def _as_list(answer: str, asked: Asked) -> str:
+def _as_list(answer: str, asked: AnswerForm) -> str:
+    """Return a list with the separator asked for, and without brackets, quotes or a last "and"."""
     if asked.own_form or asked.words & {"brackets", "json", "python", "array"}:
         return answer
     answer = re.sub(r"^\[([^\[\]]+)\]$", r"\1", answer)
@@ -328,4 +345,7 @@ def _as_list(answer: str, asked: Asked) -> str:
     if all(quantities) and None not in units and len(units) <= 1:  # 4 km, 300 m is not 4, 300
         # A thousands separator would split its item in two.
         items = [_as_number(i, asked).replace(",", "") if i[0].isdigit() else i for i in items]
-    return ((asked.separator or separators.pop()) + ("" if asked.unspaced else " ")).join(items)
+    separator = asked.separator or separators.pop()
+    if not asked.unspaced:
+        separator += " "
+    return separator.join(items)

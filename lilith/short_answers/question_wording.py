@@ -72,14 +72,14 @@ _ROUNDING = re.compile(
     r"|nearest (?P<step>[\w.,-]*\w)(?P<rest> of\b| thousand| million)?"
     r"|(?:as|give|with) an? (?:whole number|integer)"
 )
-_ON_THE_WAY = re.compile(r"\b(?:each|before|then|intermediate|at least|inputs?|using)\b")
+_INTERMEDIATE = re.compile(r"\b(?:each|before|then|intermediate|at least|inputs?|using)\b")
 _STEPS = {"thousandth": 3, "hundredth": 2, "tenth": 1, "whole": 0, "integer": 0}
 _STEPS |= {"ten": -1, "10": -1, "hundred": -2, "100": -2, "thousand": -3, "1000": -3, "1,000": -3}
 
 
 @dataclass(frozen=True)
-class Asked:
-    """A question's wishes. Each is absent unless the wording states it."""
+class AnswerForm:
+    """What a question asks of its answer's form. Each field is empty unless the wording says."""
 
     shape: Shape | None
     certain: bool  # no right answer can have another shape
@@ -95,27 +95,32 @@ class Asked:
     words: frozenset[str]
 
     def names_scale(self, scale: str) -> bool:
+        """Return whether the question has a word such as "thousand", or its plural."""
         return bool({scale, f"{scale}s"} & self.words)
 
     def other_unit(self, unit: str) -> bool:
-        """Whether `unit` measures the same thing as the unit asked for, on another scale."""
+        """Return whether `unit` measures the same thing as the unit asked for, on another scale."""
         given, wanted = UNITS.get(unit.lower()), UNITS.get(self.unit or "")
         return bool(given and wanted and given != wanted and given[0] == wanted[0] != "other")
 
 
-def read_question(question: str) -> Asked:
-    """The wishes in a question's own words; what it quotes does not count."""
+def read_question(question: str) -> AnswerForm:
+    """Return the form that a question asks for. Words that it only quotes do not count."""
     text = _QUOTATION.sub("…", plain_punctuation(question).lower())
     sentences = [" ".join(part.split()) for part in _SENTENCE_END.split(text) if part.strip()]
     text = " ".join(sentences)
     questions = [sentence for sentence in sentences if sentence.endswith("?")]
-    asking = (questions or [s for s in sentences if _ASKING.search(s)] or [""])[-1]
-    instructions = text[text.rfind(asking) :] if asking else text
+    requests = questions or list(filter(_ASKING.search, sentences))
+    asking = ""  # the last sentence that asks
+    instructions = text  # from that sentence on
+    if requests:
+        asking = requests[-1]
+        instructions = text[text.rfind(asking) :]
     shape, certain = _shape(asking, text)
     bare = bool(re.search(_NO + _SYMBOL, text) or _AS_NUMBER.search(instructions))
     own_form = bool(_OWN_FORM.search(instructions))
     plain = len(questions) <= 1 and not own_form and not _OTHER_ANSWER.search(instructions)
-    return Asked(
+    return AnswerForm(
         shape=shape,
         certain=certain and (shape == "list" or plain),
         own_form=own_form,
@@ -123,7 +128,7 @@ def read_question(question: str) -> Asked:
         with_unit=not bare and bool(_WITH_UNIT.search(instructions.removeprefix(asking))),
         unit=_unit(instructions),
         ungrouped=bool(re.search(rf"{_NO}\b(?:commas?|separators?)\b", text)),
-        separator=";" if re.search(r"semi-?colon", text) else "," if "comma" in text else None,
+        separator=_separator(text),
         unspaced=bool(re.search(r"\b(?:no|without) (?:any )?(?:white ?)?spaces?\b", text)),
         order=_order(instructions) if len(questions) <= 1 and not own_form else None,
         decimals=_decimals(instructions),
@@ -132,6 +137,7 @@ def read_question(question: str) -> Asked:
 
 
 def _shape(asking: str, text: str) -> tuple[Shape | None, bool]:
+    """Return the shape that is asked for, and whether the wording leaves no doubt."""
     if _LIST.search(text):
         return "list", True
     starts = [found.end() for found in _ASKING.finditer(asking)]
@@ -145,25 +151,33 @@ def _shape(asking: str, text: str) -> tuple[Shape | None, bool]:
     in_unit = re.findall(r"(?:, |\(|answer |it )in (\w\w+)[?.,)]", text)
     if _AS_NUMBER.search(text) or UNITS.keys() & in_unit:
         return "number", False
-    if len(starts) <= 1 and (
-        _MEASURE.match(asking, starts[0]) if starts else re.search(r"\bhow many\b", asking)
-    ):
+    if len(starts) == 1 and _MEASURE.match(asking, starts[0]):
+        return "number", False
+    if not starts and re.search(r"\bhow many\b", asking):
         return "number", False
     return None, False
 
 
 def _is_relative(asking: str, at: int) -> bool:
+    """Return whether the word at this offset opens a relative clause, and not a question."""
     return asking.endswith(", ", 0, at) and bool(re.match(r"wh(?!at)[^,]*,", asking[at : at + 300]))
 
 
+def _separator(text: str) -> str | None:
+    if re.search(r"semi-?colon", text):
+        return ";"
+    return "," if "comma" in text else None
+
+
 def _unit(instructions: str) -> str | None:
+    """Return the unit that is asked for, if exactly one is named."""
     named = re.findall(r"\b(?:many|in)(?= (\w\w+))", instructions)
     units = {UNITS[word]: word for word in named if word in UNITS}
     return units.popitem()[1] if len(units) == 1 else None
 
 
 def _order(instructions: str) -> Order | None:
-    """The order of the items themselves; none where they are sorted by something else."""
+    """Return the order asked of a list's items, or None if they are sorted by something else."""
     orders = [order for order, wording in _ORDERS.items() if re.search(wording, instructions)]
     if len(orders) != 1:
         return None
@@ -173,22 +187,30 @@ def _order(instructions: str) -> Order | None:
 
 
 def _decimals(instructions: str) -> int | None:
-    """The decimals of the answer; none where the rounding may concern a step on the way."""
-    first = _ROUNDING.search(instructions)
-    if not first or _ON_THE_WAY.search(
-        instructions, instructions.rfind(". ", 0, first.start()) + 1
-    ):
+    """Return the decimal places asked for, or None if the rounding may be of an earlier step."""
+    roundings = list(_ROUNDING.finditer(instructions))
+    if not roundings:
         return None
-    wishes = set()
-    for found in _ROUNDING.finditer(instructions):
-        if found["places"]:
-            places = found["places"]
-            digit = len(places) <= 2 and places.isdecimal()
-            wishes.add(int(places) if digit else NUMBER_WORDS.get(places))
-        elif found["step"]:
-            wishes.add(None if found["rest"] else _STEPS.get(found["step"]))
-        else:
-            wishes.add(0)
-    decimals = wishes.pop() if len(wishes) == 1 else None
-    scaled = re.search(rf"\b(?:many|in) (?:{'|'.join(SCALES)})", instructions)
-    return None if scaled and decimals is not None and decimals < 0 else decimals
+    sentence_start = instructions.rfind(". ", 0, roundings[0].start()) + 1
+    if _INTERMEDIATE.search(instructions, sentence_start):
+        return None
+    decimals, *conflicting = set(map(_decimals_of, roundings))
+    if conflicting or decimals is None:
+        return None
+    is_scaled = re.search(rf"\b(?:many|in) (?:{'|'.join(SCALES)})", instructions)
+    if is_scaled and decimals < 0:  # "in thousands, to the nearest thousand" can mean two things
+        return None
+    return decimals
+
+
+def _decimals_of(rounding: re.Match[str]) -> int | None:
+    """Return the decimal places that one match of _ROUNDING asks for, or None if it is unclear."""
+    if places := rounding["places"]:
+        if len(places) <= 2 and places.isdecimal():
+            return int(places)
+        return NUMBER_WORDS.get(places)
+    if rounding["rest"]:
+        return None
+    if rounding["step"]:
+        return _STEPS.get(rounding["step"])
+    return 0

@@ -1,4 +1,4 @@
-"""Checks a short answer against the shape that its question asks for. In doubt, it passes."""
+"""Checking a short answer against the shape that its question asks for. In doubt, it passes."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from lilith.audit.text import SCALES, UNITS, Quantity, read_quantity
 from lilith.short_answers.extraction import MAX_ANSWER_CHARS, list_items
-from lilith.short_answers.question_wording import Asked, Shape, read_question
+from lilith.short_answers.question_wording import AnswerForm, Shape, read_question
 
 __all__ = ["Shape", "shape_complaint"]
 
@@ -31,7 +31,7 @@ _SORT_KEYS: tuple[Callable[[str], str], ...] = (
 
 
 def shape_complaint(question: str, answer: str, expected: Shape | None = None) -> str | None:
-    """One sentence on how the answer misses the shape asked for, or None.
+    """Return one sentence on how the answer misses the shape asked for, or None.
 
     `expected`, a model's opinion, counts only where the question's wording names no shape.
     """
@@ -54,12 +54,13 @@ def shape_complaint(question: str, answer: str, expected: Shape | None = None) -
 
 
 def _holds_no_number(answer: str) -> bool:
+    """Return whether the answer has no number at all, in digits, words or Roman numerals."""
     if any(map(str.isnumeric, answer)) or _NUMBER_IN_OTHER_WORDS.search(answer):
         return False
     return not any(map(read_quantity, answer.split()))
 
 
-def _unit_complaint(quantity: Quantity, asked: Asked) -> str | None:
+def _unit_complaint(quantity: Quantity, asked: AnswerForm) -> str | None:
     if asked.unit and asked.other_unit(quantity.unit) and not asked.with_unit:
         return f"The question asks for {asked.unit}, but the answer is in {quantity.unit}."
     if asked.with_unit and not (quantity.unit or quantity.currency):
@@ -69,7 +70,7 @@ def _unit_complaint(quantity: Quantity, asked: Asked) -> str | None:
     return None
 
 
-def _rounding_complaint(quantity: Quantity, asked: Asked) -> str | None:
+def _rounding_complaint(quantity: Quantity, asked: AnswerForm) -> str | None:
     if asked.decimals is None or "e" in quantity.number.lower() or quantity.unit in SCALES:
         return None
     whole, _, fraction = quantity.number.replace(",", "").partition(".")
@@ -77,24 +78,29 @@ def _rounding_complaint(quantity: Quantity, asked: Asked) -> str | None:
     if asked.decimals > 0:
         too_fine = len(fraction) > asked.decimals
         step = f"{asked.decimals} decimal {'places' if asked.decimals > 1 else 'place'}"
+    elif asked.decimals == 0:
+        too_fine = bool(fraction)
+        step = "a whole number"
     else:
-        too_fine = bool(fraction or (asked.decimals and whole[asked.decimals :].strip("-0")))
-        step = f"the nearest {10**-asked.decimals}" if asked.decimals else "a whole number"
+        too_fine = bool(fraction or whole[asked.decimals :].strip("-0"))
+        step = f"the nearest {10**-asked.decimals}"
     return f"The question asks for an answer rounded to {step}." if too_fine else None
 
 
-def _list_complaint(answer: str, asked: Asked) -> str | None:
+def _list_complaint(answer: str, asked: AnswerForm) -> str | None:
     if asked.separator and "\n" in answer:
         return f"The question asks for a list on one line, separated by {asked.separator!r}."
     items = answer.split(";") if ";" in answer else list_items(answer)
     return _order_complaint([item.strip() for item in items], asked)
 
 
-def _order_complaint(items: list[str], asked: Asked) -> str | None:
+def _order_complaint(items: list[str], asked: AnswerForm) -> str | None:
+    """Return a complaint if the items are not in the order asked for, however it is read."""
     if asked.order in ("descending", "reverse alphabetical"):
         items = items[::-1]
     if asked.order in ("ascending", "descending"):
-        numbers = [q.value for item in items if (q := read_quantity(item)) and not q.unit]
+        quantities = filter(None, map(read_quantity, items))
+        numbers = [quantity.value for quantity in quantities if not quantity.unit]
         wrong = len(numbers) == len(items) and not _is_sorted(numbers)
     else:
         # Digits and other alphabets have orders of their own.
