@@ -1,1 +1,1 @@
-"""Readings of a journal: a trace in text, an HTML report, OpenTelemetry spans."""
+"""Ways to present a run's journal: plain text, an HTML report, a briefing and trace spans."""

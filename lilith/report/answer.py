@@ -19,70 +19,76 @@ from lilith.core.records import Citation, Finding, Outcome, summary
 from lilith.report.markdown import Prose, as_target, markdown
 from lilith.report.templating import line, render
 
-# MERGED pictures: Images as data addresses, within the room that one report has for them.
-
 MAX_IMAGE_BYTES = 10 << 20  # in one report, all together
 # An SVG picture runs no script and loads nothing when it is shown by an img element.
 MEDIA_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/svg+xml")
 
+AddressOf = Callable[[str], str | None]
+"""Gives the address of a file that the run made, or None."""
+
+# While the Markdown is parsed, a character of this private plane follows each finding.
+_FIRST_TAG = 0xF0000
+_MAX_TAGS = 0xFFF0
+_TAG = re.compile("([\U000f0000-\U000fffff])")
+
 
 class Pictures:
+    """Turns images into data URLs, until a report's allowance of bytes is used up."""
+
     def __init__(self) -> None:
         self._room = MAX_IMAGE_BYTES
 
     def address(self, image: Image) -> str | None:
+        """Return an image's data URL, or None if its type is unknown or it does not fit."""
         if image.media_type not in MEDIA_TYPES or not 0 < len(image.data) <= self._room:
             return None
         self._room -= len(image.data)
         return f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"
 
     def of_file(self, journal: Journal, path: str) -> str | None:
+        """Return the data URL of an image that the run made, or None."""
         image = made_picture(journal, path)
         return self.address(image) if image else None
 
 
 def made_picture(journal: Journal, path: str) -> Image | None:
-    """An image that the run made, as the run left it."""
-    if (media_type := mimetypes.guess_type(path)[0]) in MEDIA_TYPES:
+    """Read an image that the run made, as the run left it, or return None."""
+    media_type = mimetypes.guess_type(path)[0]
+    if media_type in MEDIA_TYPES:
         with suppress(ToolError, OSError):
             return Image(journal.made.read(path), media_type)
     return None
 
 
-# MERGED answer: An answer with its charts, sources and audit, as one piece of HTML for any page.
-
-Address = Callable[[str], str | None]
-"""Gives the address of a file that the run made, or None."""
-
-# While the Markdown is parsed, a character of this private plane follows each finding.
-_FIRST_TAG, _MAX_TAGS = 0xF0000, 0xFFF0
-_TAG = re.compile("([\U000f0000-\U000fffff])")
-
-
 @dataclass(frozen=True)
-class Note:
-    """An entry below the answer, for all the findings of which the same is said."""
+class AuditNote:
+    """An entry below the answer, shared by findings with the same verdict, reason and passage."""
 
     anchor: str
     findings: list[Finding]
 
     @property
     def texts(self) -> list[str]:
+        """Return the findings' texts, each once."""
         return list(dict.fromkeys(finding.text for finding in self.findings))
 
 
 class AnswerView(Prose):
-    """`portable` leaves out the links of figures, which a document for print or mail cannot use."""
+    """What the templates show of an answer: its HTML body, charts, citations and audit notes.
+
+    With `portable`, figures are not links, since a document for print or mail cannot use them.
+    """
 
     def __init__(
         self,
         journal: Journal,
-        picture: Address | None = None,
-        file: Address | None = None,
+        picture: AddressOf | None = None,
+        file: AddressOf | None = None,
         *,
         portable: bool = False,
     ) -> None:
-        self.journal, self.portable = journal, portable
+        self.journal = journal
+        self.portable = portable
         self.outcome = journal.outcome or Outcome("interrupted")
         self.citations = self.outcome.numbered_citations()
         self.summary = summary(self.outcome.audit)
@@ -90,23 +96,35 @@ class AnswerView(Prose):
         self._file = file
         self._placed: set[str] = set()
         self.body = self._body()
-        left = [path for path in self.outcome.files if path not in self._placed]
+
         # The run's pictures that the answer does not show itself, by path and address.
-        self.charts = [(path, address) for path in left if (address := self._picture(path))]
+        self.charts: list[tuple[str, str]] = []
+        for path in self.outcome.files:
+            if path in self._placed:
+                continue
+            if address := self._picture(path):
+                self.charts.append((path, address))
 
     @property
-    def doubts(self) -> list[Note]:
+    def doubts(self) -> list[AuditNote]:
+        """Return the notes on failed and untraced findings, the failed ones first."""
         notes = (note for note in self._notes.values() if note.findings[0].verdict != "ok")
         return sorted(notes, key=lambda note: note.findings[0].verdict != "failed")
 
     @property
     def shows_a_failure(self) -> bool:
-        """Whether the lists below the answer say what an unverified run's error says."""
+        """Return whether a citation or a finding is listed as failed.
+
+        If so, an unverified run's error need not be shown as well.
+        """
         failed = any(finding.verdict == "failed" for finding in self.outcome.audit)
         return failed or not all(citation.verified for citation in self.citations)
 
-    def notes_on(self, number: int | None) -> list[Note]:
-        """Where traced figures stand, if not in the passage of their source; None for no source."""
+    def notes_on(self, number: int | None) -> list[AuditNote]:
+        """Return the notes on figures that were traced to a source, outside its passage.
+
+        `number` is the source's number, or None for figures with no cited source.
+        """
         return [
             note
             for note in self._notes.values()
@@ -114,27 +132,37 @@ class AnswerView(Prose):
         ]
 
     def anchor(self, name: str, number: int | None) -> str:
-        """Several answers may share a page."""
+        """Return an element id that holds the run's id, since answers may share a page."""
         return f"{name}-{number}-{self.journal.header.run_id[:6]}"
 
     def picture(self, path: str) -> str | None:
         self._placed.add(path)
-        return self._picture(path) if path in self.outcome.files else None
+        if path in self.outcome.files:
+            return self._picture(path)
+        return None
 
     def file(self, path: str) -> str | None:
-        return self._file(path) if self._file and path in self.outcome.files else None
+        if self._file and path in self.outcome.files:
+            return self._file(path)
+        return None
 
     def is_live(self, url: str) -> bool:
-        return url in self._met_addresses
+        return url in self._traced_addresses
 
     @cached_property
-    def _met_addresses(self) -> set[str]:
-        links = [finding for finding in self.outcome.audit if finding.kind == "link"]
-        return {as_target(link.text) for link in links if link.verdict == "ok"}
+    def _traced_addresses(self) -> set[str]:
+        return {
+            as_target(finding.text)
+            for finding in self.outcome.audit
+            if finding.kind == "link" and finding.verdict == "ok"
+        }
 
     def after_link(self, target: str) -> str:
-        failed = (f.text for f in self.outcome.audit if f.kind == "link" and f.verdict != "ok")
-        return "†" if unquote(target) in map(unquote, failed) else ""
+        for finding in self.outcome.audit:
+            is_doubtful_link = finding.kind == "link" and finding.verdict != "ok"
+            if is_doubtful_link and unquote(finding.text) == unquote(target):
+                return "†"
+        return ""
 
     def bare(self, text: str) -> str:
         return _TAG.sub("", text)
@@ -155,21 +183,26 @@ class AnswerView(Prose):
         return markdown(self._tagged(_TAG.sub("\ufffd", self.outcome.answer)), self)
 
     def _tagged(self, answer: str) -> str:
-        tags = sorted(
-            (finding.start + len(finding.text), chr(_FIRST_TAG + at))
-            for at, finding in enumerate(self.outcome.audit[:_MAX_TAGS])
-            if finding.start is not None and answer.startswith(finding.text, finding.start)
-            if finding.kind == "figure"
-            or (finding.kind, finding.verdict) == ("quotation", "failed")
-        )
-        starts = [0, *(end for end, _ in tags)]
-        ends = [*tags, (len(answer), "")]
-        return "".join(
-            answer[start:end] + tag for start, (end, tag) in zip(starts, ends, strict=True)
-        )
+        """Put a private character, which encodes its index, after each finding to be marked."""
+        tags = []
+        for index, finding in enumerate(self.outcome.audit[:_MAX_TAGS]):
+            if finding.start is None or not answer.startswith(finding.text, finding.start):
+                continue
+            is_failed_quotation = finding.kind == "quotation" and finding.verdict == "failed"
+            if finding.kind == "figure" or is_failed_quotation:
+                tags.append((finding.start + len(finding.text), chr(_FIRST_TAG + index)))
+        pieces = []
+        start = 0
+        for end, tag in sorted(tags):
+            pieces += [answer[start:end], tag]
+            start = end
+        return "".join(pieces) + answer[start:]
 
     def _marked(self, before: str, finding: Finding) -> Markup:
-        """Text that ends in a finding. Emphasis may have cut off the finding's first words."""
+        """Render text that ends in a finding, with the finding linked to its note.
+
+        Emphasis may have split off the finding's first words. Then only its last word is linked.
+        """
         own = finding.text if before.endswith(finding.text) else before.rpartition(" ")[2]
         lead = Markup().join(self._with_markers(before.removesuffix(own)))
         dagger = "" if finding.verdict == "ok" else "†"
@@ -180,7 +213,9 @@ class AnswerView(Prose):
         return lead + link.format(finding.verdict, self._target(finding), told, own + dagger)
 
     def _with_markers(self, text: str) -> Iterator[str]:
-        known, end = {citation.number or 0 for citation in self.citations}, 0
+        """Yield the text in pieces, with each marker such as [1] linked to its source."""
+        known = {citation.number or 0 for citation in self.citations}
+        end = 0
         for marker in markers_in(text, known):
             yield text[end : marker.start]
             end = marker.end
@@ -198,23 +233,27 @@ class AnswerView(Prose):
         return link.format(self.anchor("source", number), text)
 
     def _target(self, finding: Finding) -> str:
-        note = self._notes.get(_said_of(finding))
-        return note.anchor if note else self.anchor("source", finding.citation)
+        """Return the anchor that a finding links to: its note, or else its source."""
+        note = self._notes.get(_note_key(finding))
+        if note:
+            return note.anchor
+        return self.anchor("source", finding.citation)
 
     @cached_property
-    def _notes(self) -> dict[tuple[object, ...], Note]:
-        notes: dict[tuple[object, ...], Note] = {}
+    def _notes(self) -> dict[tuple[object, ...], AuditNote]:
+        """Group the findings that need a note by what the note would say."""
+        notes: dict[tuple[object, ...], AuditNote] = {}
         for finding in self.outcome.audit:
             if finding.verdict != "ok" or _needs_a_note(finding, self.citations):
-                fresh = Note(self.anchor("note", len(notes) + 1), [])
-                notes.setdefault(_said_of(finding), fresh).findings.append(finding)
+                fresh = AuditNote(self.anchor("note", len(notes) + 1), [])
+                notes.setdefault(_note_key(finding), fresh).findings.append(finding)
         return notes
 
 
 def answer_html(
-    journal: Journal, picture: Address | None = None, file: Address | None = None
+    journal: Journal, picture: AddressOf | None = None, file: AddressOf | None = None
 ) -> Markup:
-    """It brings its own style, which reaches nothing outside it, and runs no script.
+    """Return a run's answer as an HTML fragment, with its own scoped style and no script.
 
     Pictures are embedded, unless `picture` gives their addresses. With `file`, the answer's links
     to the files that the run made can be followed.
@@ -222,15 +261,18 @@ def answer_html(
     return Markup(render("fragment.html", answer=AnswerView(journal, picture, file)))
 
 
-def embedded(journal: Journal, pictures: Pictures) -> Address:
+def embedded(journal: Journal, pictures: Pictures) -> AddressOf:
+    """Return a function that gives the data URL of an image that the run made."""
     return lambda path: pictures.of_file(journal, path)
 
 
-def _said_of(finding: Finding) -> tuple[object, ...]:
+def _note_key(finding: Finding) -> tuple[object, ...]:
+    """Return the fields in which findings must agree to share a note."""
     return finding.kind, finding.verdict, finding.why, finding.citation, finding.passage
 
 
 def _needs_a_note(finding: Finding, citations: list[Citation]) -> bool:
+    """Return whether a figure or quotation lies outside its citation's passages."""
     if finding.kind not in ("figure", "quotation"):
         return False
     passages = [citation.passage for citation in citations if citation.number == finding.citation]

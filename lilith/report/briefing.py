@@ -1,4 +1,4 @@
-"""The briefing: a run's answer as a document that can be handed on."""
+"""Writing a briefing: a run's answer and sources as a Markdown, Word or HTML document."""
 
 import hashlib
 import io
@@ -21,13 +21,26 @@ from lilith.core.journal import Journal
 from lilith.report.output_file import NO_INPUTS, Destination, Inputs, write_beside
 
 if TYPE_CHECKING:
-    from lilith.report.answer import Address
+    from lilith.report.answer import AddressOf
 
-
-# MERGED briefing: The briefing: a run's answer as a document that can be handed on.
 
 DOCUMENTS = (".md", ".markdown", ".docx")
 SUFFIXES = (*DOCUMENTS, ".html", ".htm")
+
+_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+_LINKED_MARKER = re.compile(r'<a class="marker"[^>]*>([^<]*)</a>')
+# Followed by a bracket or a colon, a marker would start a link, so there it stays escaped.
+_ESCAPED_MARKER = re.compile(r"(?<!\\)\\\[(\d{1,3})\\\](?![(:])")
+# Pandoc's Markdown writer drops the mark after a backslash, and leaves an entity unescaped.
+# Outside code it gets private characters for these, which are then written with their escapes.
+_MISWRITTEN = re.compile(r"(<code\b[^<]*+</code>|<math\b.*?</math>)|\\|&amp;(?=#?\w+;)", re.DOTALL)
+# A Markdown viewer makes a link of any bare address, unless that is set as code.
+_BARE_ADDRESS = re.compile(
+    r"(<(a|code|math)\b.*?</\2>|<[^<>]*+>)|(?:https?://|\bwww\.)[^\s<]*[^\s<.,;:!?”]",
+    re.DOTALL | re.IGNORECASE,
+)
+_PLACEHOLDERS = {"\\": "\U0010fffc", "&amp;": "\U0010fffd"}
+_ESCAPES = str.maketrans({"\U0010fffc": "\\\\", "\U0010fffd": "\\&"})
 
 
 def check_output(
@@ -42,7 +55,8 @@ def check_output(
     `attached` has the files and folders that come with the question, and `inputs` all else that
     the run reads. A file that is attached by name is kept even if it is an unchanged briefing.
     """
-    path, given = expanded(path), tuple(map(expanded, attached))
+    path = expanded(path)
+    given = tuple(map(expanded, attached))
     if path.suffix.lower() not in SUFFIXES:
         raise UsageError(
             f"A briefing cannot be written as {path}. Name a .md, .docx or .html file."
@@ -64,18 +78,19 @@ def write_briefing(journal: Journal, to: Path | Destination) -> Path:
         )
     match path.suffix.lower():
         case ".docx":
-            data = to_word(_text(journal, "briefing_text.html", portable=True))
+            data = _to_word(_text(journal, "briefing_text.html", portable=True))
         case ".md" | ".markdown":
             beside = _saved_beside(journal, path)
-            data = to_markdown(_text(journal, "briefing_text.html", beside, portable=True))
+            data = _to_markdown(_text(journal, "briefing_text.html", beside, portable=True))
         case _:
             data = _text(journal, "briefing.html").encode()
     return destination.write(data)
 
 
 def _text(
-    journal: Journal, template: str, picture: "Address | None" = None, *, portable: bool = False
+    journal: Journal, template: str, picture: "AddressOf | None" = None, *, portable: bool = False
 ) -> str:
+    """Render the briefing as HTML with the given template."""
     from lilith.report.answer import AnswerView
     from lilith.report.templating import render
 
@@ -89,14 +104,16 @@ def _text(
     )
 
 
-def _saved_beside(journal: Journal, briefing: Path) -> "Address":
+def _saved_beside(journal: Journal, briefing: Path) -> "AddressOf":
     """Return a function that saves a picture beside a Markdown briefing, which can hold none."""
     from lilith.report.answer import made_picture
 
     def save(path: str) -> str | None:
-        if not (image := made_picture(journal, path)):
+        image = made_picture(journal, path)
+        if not image:
             return None
-        made, folder = Path(path), f"{briefing.stem}-charts"
+        made = Path(path)
+        folder = f"{briefing.stem}-charts"
         name = f"{made.stem[:50]}-{hashlib.sha256(image.data).hexdigest()[:8]}{made.suffix}"
         saved = write_beside(briefing.parent / folder / name, image.data)
         return quote(f"{saved.parent.name}/{saved.name}")
@@ -104,34 +121,19 @@ def _saved_beside(journal: Journal, briefing: Path) -> "Address":
     return save
 
 
-# MERGED pandoc: Lilith's own HTML as Markdown or as a Word file, by pandoc.
-
-_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
-_LINKED_MARKER = re.compile(r'<a class="marker"[^>]*>([^<]*)</a>')
-# Followed by a bracket or a colon, a marker would start a link, so there it stays escaped.
-_ESCAPED_MARKER = re.compile(r"(?<!\\)\\\[(\d{1,3})\\\](?![(:])")
-# Pandoc's Markdown writer drops the mark after a backslash, and leaves an entity unescaped.
-# Outside code it gets private characters for these, which are then written with their escapes.
-_MISWRITTEN = re.compile(r"(<code\b[^<]*+</code>|<math\b.*?</math>)|\\|&amp;(?=#?\w+;)", re.DOTALL)
-# A Markdown viewer makes a link of any bare address, unless that is set as code.
-_BARE_ADDRESS = re.compile(
-    r"(<(a|code|math)\b.*?</\2>|<[^<>]*+>)|(?:https?://|\bwww\.)[^\s<]*[^\s<.,;:!?”]",
-    re.DOTALL | re.IGNORECASE,
-)
-_STAND_INS = {"\\": "\U0010fffc", "&amp;": "\U0010fffd"}
-_ESCAPES = str.maketrans({"\U0010fffc": "\\\\", "\U0010fffd": "\\&"})
-
-
-def to_markdown(html: str) -> bytes:
+def _to_markdown(html: str) -> bytes:
+    """Convert a briefing's HTML to GitHub's Markdown, with no bare address left as a link."""
     html = _LINKED_MARKER.sub(r"\1", html)
     html = _BARE_ADDRESS.sub(lambda found: found[1] or f"<code>{found[0]}</code>", html)
-    html = _MISWRITTEN.sub(lambda found: found[1] or _STAND_INS[found[0]], html)
+    html = _MISWRITTEN.sub(lambda found: found[1] or _PLACEHOLDERS[found[0]], html)
     written = _convert(html, "gfm-raw_html-tex_math_gfm", "--wrap=none").decode()
     return _ESCAPED_MARKER.sub(r"[\1]", written).translate(_ESCAPES).encode()
 
 
-def to_word(html: str) -> bytes:
-    styled, now = io.BytesIO(), f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+def _to_word(html: str) -> bytes:
+    """Convert a briefing's HTML to a Word file with Lilith's styles and today's date."""
+    styled = io.BytesIO()
+    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
     with (
         zipfile.ZipFile(io.BytesIO(_convert(html, "docx"))) as plain,
         zipfile.ZipFile(styled, "w", zipfile.ZIP_DEFLATED) as package,
@@ -147,7 +149,7 @@ def to_word(html: str) -> bytes:
 
 
 def _convert(html: str, form: str, *options: str) -> bytes:
-    """In its sandbox, pandoc opens no file or address that the text names."""
+    """Convert HTML with pandoc, in its sandbox, so that it opens nothing that the text names."""
     with TemporaryDirectory() as folder:
         output = Path(folder, "briefing")
         arguments = ["--sandbox", "--quiet", *options]
@@ -161,11 +163,12 @@ def _convert(html: str, form: str, *options: str) -> bytes:
 
 
 def _restyled(part: bytes) -> bytes:
-    """Pandoc's styles, with those of word_styles.xml in place of their namesakes."""
+    """Replace pandoc's Word styles by those of the same id in word_styles.xml."""
     styles = etree.fromstring(part)
     present = {(style.tag, style.get(f"{_WORD}styleId")): style for style in styles}
     ours = Path(__file__).with_name("templates") / "word_styles.xml"
     for style in list(etree.fromstring(ours.read_bytes())):
-        if (old := present.get((style.tag, style.get(f"{_WORD}styleId")))) is not None:
+        old = present.get((style.tag, style.get(f"{_WORD}styleId")))
+        if old is not None:
             styles.replace(old, style)
     return bytes(etree.tostring(styles, xml_declaration=True, encoding="UTF-8", standalone=True))

@@ -1,4 +1,4 @@
-"""A model's Markdown as HTML, with no raw tag, nothing loaded from afar and no changed number."""
+"""Rendering a model's Markdown as safe HTML: no raw tag, no remote image and no changed number."""
 
 import html
 import re
@@ -11,38 +11,12 @@ from markdown_it.token import Token
 from markupsafe import Markup, escape
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
-from lilith.audit.source_lines import linked_path
-
-# MERGED maths: TeX as MathML, which a browser draws with no script.
+from lilith.core.urls import linked_path
 
 MAX_TEX_CHARS = 5000
 # Any other attribute could link, load or style.
 _ATTRIBUTES = {"display", "mathvariant", "stretchy", "fence", "form", "accent", "linethickness"}
 _ATTRIBUTES |= {"columnalign", "displaystyle", "width"}
-
-
-def mathml(tex: str, display: bool) -> Markup:
-    """TeX that cannot be read is shown as it was written."""
-    from latex2mathml.converter import convert_to_element
-
-    as_written = Markup("<code>{}</code>").format(tex)
-    if len(tex) > MAX_TEX_CHARS:
-        return as_written
-    try:
-        return _written(convert_to_element(tex, display="block" if display else "inline"))
-    except Exception:  # the converter's errors have no common base
-        return as_written
-
-
-def _written(element: Element) -> Markup:
-    """The converter's own writer leaves the text of \\text{...} unescaped."""
-    kept = ((name, value) for name, value in element.items() if name in _ATTRIBUTES)
-    attributes = Markup("").join(Markup(' {}="{}"').format(*pair) for pair in kept)
-    inner = Markup("").join([html.unescape(element.text or ""), *map(_written, element)])
-    return Markup("<{0}{1}>{2}</{0}>").format(element.tag, attributes, inner)
-
-
-# MERGED markdown: A model's Markdown as HTML, with no raw tag, nothing loaded from afar and no changed number.
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*", re.IGNORECASE)
 _FILE = re.compile(r"(?:sandbox:)?([^:]+)")
@@ -54,35 +28,57 @@ _TEX_BRACKETS = re.compile(
 )
 
 
+def mathml(tex: str, display: bool) -> Markup:
+    """Convert TeX to MathML, which needs no script. TeX that cannot be read is shown as code."""
+    from latex2mathml.converter import convert_to_element
+
+    as_written = Markup("<code>{}</code>").format(tex)
+    if len(tex) > MAX_TEX_CHARS:
+        return as_written
+    try:
+        return _element_html(convert_to_element(tex, display="block" if display else "inline"))
+    except Exception:  # the converter's errors have no common base
+        return as_written
+
+
 def is_web_address(text: str) -> bool:
     return bool(_WEB_ADDRESS.fullmatch(text))
 
 
 class Prose:
-    """How the parts of an answer are written. A subclass knows a run's files and its audit."""
+    """Hooks that decide how text, links and pictures are rendered.
+
+    By default no link is live and no picture is shown. A subclass knows a run's files and audit.
+    """
 
     def text(self, text: str, in_link: bool) -> Markup:
+        """Return the HTML for a piece of ordinary text."""
         return escape(text)
 
     def bare(self, text: str) -> str:
-        """For code, maths and descriptions, which take no markup."""
+        """Return the text for code, maths or a caption, where no markup may be added."""
         return text
 
     def is_live(self, url: str) -> bool:
-        """Say whether a web address may be a link. A click on one sends it to the site."""
+        """Return whether a web address may be a link. A click sends that address to the site."""
         return False
 
     def after_link(self, target: str) -> str:
+        """Return a mark to put after a link."""
         return ""
 
     def picture(self, path: str) -> str | None:
+        """Return the address at which a local picture can be shown, or None."""
         return None
 
     def file(self, path: str) -> str | None:
+        """Return the address at which a local file can be opened, or None."""
         return None
 
 
 class _Parser(MarkdownIt):
+    """A Markdown parser that accepts only web addresses and file paths as link targets."""
+
     def validateLink(self, url: str) -> bool:
         return is_web_address(url) or bool(_FILE.fullmatch(url))
 
@@ -93,7 +89,9 @@ def as_target(url: str) -> str:
 
 
 def markdown(text: str, prose: Prose | None = None) -> Markup:
-    parser, prose = _parser(), prose or Prose()
+    """Render Markdown as HTML, with `prose` deciding on links, pictures and marks."""
+    parser = _parser()
+    prose = prose or Prose()
     text = _TEX_BRACKETS.sub(_with_dollars, text)
     # A lone `1998.` or `# 4` is an answer, not an empty list or a heading.
     tokens = parser.parse(text) if "\n" in text.strip() else parser.parseInline(text)
@@ -109,7 +107,7 @@ def markdown(text: str, prose: Prose | None = None) -> Markup:
 
 
 def keep_literal(inline: list[Token]) -> None:
-    """Line breaks stay, and so do the marks in 2*3*4 and __init__, which are not emphasis."""
+    """Change the tokens so that line breaks stay, and 2*3*4 and __init__ are not emphasis."""
     opened = []
     for place, token in enumerate(inline):
         if token.type == "softbreak":
@@ -122,11 +120,24 @@ def keep_literal(inline: list[Token]) -> None:
             joined = token.tag != "a" and re.fullmatch(r"[A-Za-z0-9)]", before)
             if token.markup == "__" or joined:
                 for mark in (inline[start], token):
-                    mark.type, mark.tag, mark.content, mark.nesting = "text", "", mark.markup, 0
+                    mark.type = "text"
+                    mark.tag = ""
+                    mark.content = mark.markup
+                    mark.nesting = 0
 
 
-def keep_backslashes(state: StateCore) -> None:
-    """A path or a pattern keeps its backslashes. Only that of a price, \\$5, is an escape."""
+def _element_html(element: Element) -> Markup:
+    """Serialise a MathML element, escaping its text, which the converter's writer does not."""
+    attributes = Markup()
+    for name, value in element.items():
+        if name in _ATTRIBUTES:
+            attributes += Markup(' {}="{}"').format(name, value)
+    inner = Markup("").join([html.unescape(element.text or ""), *map(_element_html, element)])
+    return Markup("<{0}{1}>{2}</{0}>").format(element.tag, attributes, inner)
+
+
+def _keep_backslashes(state: StateCore) -> None:
+    """Keep the backslashes of paths and patterns. Only one before `$` is an escape."""
     for token in state.tokens:
         for child in token.children or []:
             if child.type == "text_special" and child.content != "$":
@@ -137,7 +148,7 @@ def keep_backslashes(state: StateCore) -> None:
 def _parser() -> MarkdownIt:
     # A reference, `[1]: https://...`, would vanish from the text, and an entity would change.
     parser = _Parser("js-default", {"html": False}).disable(["reference", "entity"])
-    parser.core.ruler.before("text_join", "keep_backslashes", keep_backslashes)
+    parser.core.ruler.before("text_join", "keep_backslashes", _keep_backslashes)
     return parser.use(
         dollarmath_plugin,
         allow_labels=False,
@@ -149,16 +160,22 @@ def _parser() -> MarkdownIt:
 
 
 def _with_dollars(found: re.Match[str]) -> str:
+    """Rewrite TeX in backslashed brackets with dollar signs, and leave code alone."""
     if found["code"]:
         return found[0]
-    return f"${found['inline'].strip()}$" if found["inline"] else f"$${found['display'].strip()}$$"
+    if found["inline"]:
+        return f"${found['inline'].strip()}$"
+    return f"$${found['display'].strip()}$$"
 
 
 def _write_inline(inline: list[Token], prose: Prose) -> None:
-    closing, target = Markup(), ""  # of the link that is open
+    """Replace inline tokens by the HTML that `prose` gives for them."""
+    closing = Markup()  # of the link that is open
+    target = ""
     for token in inline:
         if token.type == "link_open":
-            opening, closing = _link(target := str(token.attrs["href"]), prose)
+            target = str(token.attrs["href"])
+            opening, closing = _link(target, prose)
             _replace(token, opening)
         elif token.type == "link_close":
             _replace(token, closing + prose.after_link(target))
@@ -186,12 +203,17 @@ def _link(target: str, prose: Prose) -> tuple[Markup, Markup]:
 
 
 def _image(token: Token, prose: Prose) -> Markup:
-    target, caption = str(token.attrs["src"]), prose.bare(token.content)
-    if not is_web_address(target) and (address := prose.picture(linked_path(target))):
+    """Render a local picture as an image. A remote or missing one becomes a link or its name."""
+    target = str(token.attrs["src"])
+    caption = prose.bare(token.content)
+    address = None if is_web_address(target) else prose.picture(linked_path(target))
+    if address:
         return Markup('<img src="{}" alt="{}">').format(address, caption or linked_path(target))
     opening, closing = _link(target, prose)
     return opening + (caption or "Picture") + closing
 
 
 def _replace(token: Token, html: Markup) -> None:
-    token.type, token.content = "html_inline", str(html)
+    """Turn a token into ready-made HTML."""
+    token.type = "html_inline"
+    token.content = str(html)

@@ -22,7 +22,7 @@ MAX_OWN_BYTES = 1 << 30  # a larger file is not read in search of a seal
 
 @dataclass(frozen=True)
 class Inputs:
-    """What a run reads."""
+    """The files that a run reads, which no output may replace."""
 
     paths: tuple[Path, ...] = ()  # files, and folders with all their files but the hidden ones
     digests: frozenset[str] = frozenset()  # of contents, wherever those lie now
@@ -42,7 +42,7 @@ NO_INPUTS = Inputs()
 
 @dataclass(frozen=True)
 class Destination:
-    """A path that has passed the rule."""
+    """An output path that was checked, so that writing there loses no file."""
 
     path: Path
     kind: str  # of what is written there, such as "briefing"
@@ -63,7 +63,8 @@ class Destination:
             if path.exists() and not path.is_file():  # a device or a pipe
                 return cls(path, kind)
             require_writable(_real(path).parent, path)
-            if not (objection := _objection(path, kind)):
+            objection = _objection(path, kind)
+            if not objection:
                 return cls(path, kind)
             if inputs.include(path):
                 raise _refusal(path, "is one of the files that the run reads")
@@ -115,11 +116,12 @@ def write_beside(path: Path, data: bytes) -> Path:
     with _explained(path):
         folder = next(f for f in _numbered(path.parent) if f.is_dir() or not os.path.lexists(f))
         folder.mkdir(parents=True, exist_ok=True)
-        names = _numbered(folder / path.name)
-        while os.path.lexists(name := next(names)):
+        for name in _numbered(folder / path.name):
+            if not os.path.lexists(name):
+                write_atomically(name, data)
+                break
             if name.is_file() and _digest(name) == hashlib.sha256(data).hexdigest():
-                return name
-        write_atomically(name, data)
+                break
         return name
 
 
@@ -146,12 +148,16 @@ def _objection(path: Path, kind: str) -> str:
         return f"is a {seal.kind}, not a {kind}"
     if not seal.is_intact:
         return "has been changed since Lilith wrote it"
-    return "" if os.access(path, os.W_OK) else "is write-protected"
+    if os.access(path, os.W_OK):
+        return ""
+    return "is write-protected"
 
 
 def _refusal(path: Path, why: str, *, offers_force: bool = False) -> UsageError:
-    remedy = "name another file, or add --force to replace it" if offers_force else ""
-    return UsageError(f"{path} {why}. It was left as it is: {remedy or 'name another file'}.")
+    remedy = "name another file"
+    if offers_force:
+        remedy += ", or add --force to replace it"
+    return UsageError(f"{path} {why}. It was left as it is: {remedy}.")
 
 
 def _leads_to(given: Path, file: Path) -> bool:
@@ -169,7 +175,10 @@ def _leads_to(given: Path, file: Path) -> bool:
 
 
 def _lies_in(folder: Path, file: Path) -> bool:
-    """Compare folders by identity, since a disk may ignore the case of their names."""
+    """Return whether a file is in a folder, with no hidden name on the way.
+
+    Folders are compared by identity, since a disk may ignore the case of their names.
+    """
     for place in (file, *file.parents):
         if place.samefile(folder):
             return True
@@ -179,12 +188,14 @@ def _lies_in(folder: Path, file: Path) -> bool:
 
 
 def _numbered(path: Path) -> Iterator[Path]:
-    """Yield the path, and then its like with 2, 3 and so on."""
+    """Yield the path, and then the same with -2, -3 and so on before its suffix."""
     yield path
-    yield from (path.with_name(f"{path.stem}-{number}{path.suffix}") for number in count(2))
+    for number in count(2):
+        yield path.with_name(f"{path.stem}-{number}{path.suffix}")
 
 
 def _seal_file(path: Path) -> Path:
+    """Return the hidden file that holds the seal of a format with no room for one."""
     real = _real(path)
     return real.with_name(f".{real.name}.lilith")
 
@@ -200,6 +211,7 @@ def _digest(path: Path) -> str:
 
 @contextmanager
 def _explained(path: Path) -> Iterator[None]:
+    """Turn an OSError in the block into a UsageError about `path`."""
     try:
         yield
     except OSError as error:

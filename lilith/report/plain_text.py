@@ -1,4 +1,4 @@
-"""An answer's sources and audit as plain lines, for the terminal and for other programs."""
+"""A run as plain text: its sources and audit, and a trace of its steps."""
 
 import json
 from collections import defaultdict
@@ -11,46 +11,76 @@ from lilith.core.model_calls import ModelStep
 from lilith.core.records import Citation, Event, Finding, Step, summary
 from lilith.report.templating import line
 
-# MERGED lines: An answer's sources and audit as plain lines, for the terminal and for other programs.
-
 MAX_LISTED = 30
 SIGNS = {"ok": "✓", "untraced": "?", "failed": "✗"}
 
+TOOL_CHARS = 400
+MODEL_CHARS = 800
+
 
 def evidence_lines(citations: Sequence[Citation], findings: Sequence[Finding]) -> list[str]:
+    """Return the lines that list an answer's sources and audit."""
     return [text for _, text in judged_lines(citations, findings)]
 
 
 def judged_lines(
     citations: Sequence[Citation], findings: Sequence[Finding]
 ) -> Iterator[tuple[str, str]]:
-    """Each line after the verdict that it gives, which is empty for a line of detail."""
-    figures = [found for found in findings if (found.kind, found.verdict) == ("figure", "ok")]
+    """Yield (verdict, line) for the sources and the audit. A line of detail has no verdict."""
+    figures: dict[int | None, list[Finding]] = defaultdict(list)  # traced ones, by citation
+    for found in findings:
+        if found.kind == "figure" and found.verdict == "ok":
+            figures[found.citation].append(found)
     last_of = {citation.number: citation for citation in citations}
     for citation in citations:
-        where = ", ".join(filter(None, [citation.source, citation.place]))
-        quoted = f'{where} "{line(citation.quote, 200)}"'
-        if citation.verified:
-            yield "ok", f"[{citation.number}] ✓ {quoted}"
-        else:
-            yield "failed", f"[{citation.number}] ✗ not verified: {quoted} {citation.why}".rstrip()
-        if citation.link:
-            yield "", f"    {citation.link} (read {citation.read_on})"
+        yield from _citation_lines(citation)
         if last_of[citation.number] is citation:
-            own = [found for found in figures if found.citation == citation.number]
-            yield from (("", f"    {text}") for text in _by_passage(own))
-    yield from (("", text) for text in _by_passage([f for f in figures if f.citation is None]))
-    doubts = list({(f.text, f.why): f for f in findings if f.verdict != "ok"}.values())
-    doubts.sort(key=lambda found: found.verdict != "failed")
+            for text in _by_passage(figures[citation.number]):
+                yield "", f"    {text}"
+    for text in _by_passage(figures[None]):
+        yield "", text
+    yield from _doubt_lines(findings)
+
+
+def trace(journal: Journal) -> str:
+    """Return a run's question, steps, events and answer as text, with long texts cut."""
+    lines = [f"Question: {journal.header.question}"]
+    for record in journal.records:
+        if isinstance(record, Step) and record.key != "note.1":  # which puts the question
+            lines += [f"[{record.key}] {text}" for text in _step(journal, record)]
+        elif isinstance(record, Event) and record.text:
+            lines.append(f"[{record.key}] {record.kind}: {_cut(record.text, TOOL_CHARS)}")
+    if outcome := journal.outcome:
+        lines.append(f"Answer ({outcome.status}): {outcome.answer}".rstrip())
+    return "\n".join(lines)
+
+
+def _citation_lines(citation: Citation) -> Iterator[tuple[str, str]]:
+    where = ", ".join(filter(None, [citation.source, citation.place]))
+    quoted = f'{where} "{line(citation.quote, 200)}"'
+    if citation.verified:
+        yield "ok", f"[{citation.number}] ✓ {quoted}"
+    else:
+        yield "failed", f"[{citation.number}] ✗ not verified: {quoted} {citation.why}".rstrip()
+    if citation.link:
+        yield "", f"    {citation.link} (read {citation.read_on})"
+
+
+def _doubt_lines(findings: Sequence[Finding]) -> Iterator[tuple[str, str]]:
+    """Yield the failed findings, the untraced ones, and the audit's summary."""
+    distinct = {(found.text, found.why): found for found in findings if found.verdict != "ok"}
+    doubts = sorted(distinct.values(), key=lambda found: found.verdict != "failed")
     for found in doubts[:MAX_LISTED]:
         yield found.verdict, f"{SIGNS[found.verdict]} {line(found.text, 200)}: {found.why}"
     if len(doubts) > MAX_LISTED:
         yield "", f"And {len(doubts) - MAX_LISTED} more, which the report lists."
     if words := summary(findings):
-        yield doubts[0].verdict if doubts else "ok", words
+        worst = doubts[0].verdict if doubts else "ok"
+        yield worst, words
 
 
 def _by_passage(figures: Sequence[Finding]) -> Iterator[str]:
+    """Return a line for each passage, with the figures that were traced to it."""
     grouped: dict[str, list[str]] = defaultdict(list)
     for found in figures:
         passage = " ".join(found.passage.split())
@@ -59,25 +89,8 @@ def _by_passage(figures: Sequence[Finding]) -> Iterator[str]:
     return (f"{'; '.join(dict.fromkeys(texts))} ← {said}" for said, texts in grouped.items())
 
 
-# MERGED trace: A journal's steps in readable form.
-
-TOOL_CHARS = 400
-MODEL_CHARS = 800
-
-
-def trace(journal: Journal) -> str:
-    lines = [f"Question: {journal.header.question}"]
-    for record in journal.records:
-        if isinstance(record, Step) and record.key != "note.1":  # which puts the question
-            lines += [f"[{record.key}] {line}" for line in _step(journal, record)]
-        elif isinstance(record, Event) and record.text:
-            lines.append(f"[{record.key}] {record.kind}: {_cut(record.text, TOOL_CHARS)}")
-    if outcome := journal.outcome:
-        lines.append(f"Answer ({outcome.status}): {outcome.answer}".rstrip())
-    return "\n".join(lines)
-
-
 def _step(journal: Journal, step: Step) -> Iterator[str]:
+    """Yield the lines that describe one step."""
     if step.kind == "model":
         for message in journal.value(step, ModelStep).messages:
             if text := _cut(message.text, MODEL_CHARS):
@@ -103,4 +116,6 @@ def _json(value: object) -> str:
 
 def _cut(text: str, most: int) -> str:
     text = text.strip()
-    return text if len(text) <= most else f"{text[:most]}…"
+    if len(text) <= most:
+        return text
+    return f"{text[:most]}…"

@@ -1,4 +1,4 @@
-"""Filling the templates, in which outside text stays text."""
+"""The Jinja environment, which escapes outside text, and the filters that the templates use."""
 
 import math
 from collections import defaultdict
@@ -6,68 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
-from itertools import pairwise
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from lilith.report.markdown import is_web_address
 
-# MERGED filters: How the templates word numbers and outside text.
-
 MAX_WORD_CHARS = 40
-
-
-def cut(text: str, most: int) -> str:
-    if len(text) <= most:
-        return text
-    kept = _whole_words(text, most)
-    return f"{kept}\n[… {len(text) - len(kept):,} more characters are in the journal]"
-
-
-def line(text: str, most: int = 160) -> str:
-    text = " ".join(text[: 20 * most].split())
-    return text if len(text) <= most else f"{_whole_words(text, most - 1)}…"
-
-
-def _whole_words(text: str, most: int) -> str:
-    """Half a number reads as another one. Only a word too long to be one is cut."""
-    space = max(text.rfind(mark, max(1, most - MAX_WORD_CHARS), most + 1) for mark in " \n\t")
-    return text[: space if space > 0 else most]
-
-
-def duration(seconds: float) -> str:
-    if seconds < 0.9995:
-        return f"{seconds * 1000:.0f} ms"
-    if seconds < 59.95:
-        return f"{seconds:.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
-
-
-def money(cost_usd: float | None, estimated: bool = False) -> str:
-    if cost_usd is None:
-        return "unknown"
-    amount = f"${cost_usd:.4f}" if 0 < cost_usd < 0.1 else f"${cost_usd:,.2f}"
-    return f"{amount} (estimated)" if estimated else amount
-
-
-def moment(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M UTC")
-
-
-def highlighted(passage: str, quote: str) -> list[tuple[str, bool]]:
-    """The passage in pieces, each with whether it is a part of the quote."""
-    from lilith.audit.quotes import Searchable
-
-    if not (matches := Searchable(passage).find(quote)):
-        return [(passage, False)]
-    text = matches[0].text
-    edges = [0, *(edge for span in matches[0].spans for edge in span), len(text)]
-    return [(text[start:end], at % 2 == 1) for at, (start, end) in enumerate(pairwise(edges))]
-
-
-# MERGED batch: A batch's score, as `lilith gaia score --json` gives it, arranged for its report.
 
 Task = Mapping[str, Any]
 
@@ -87,11 +32,73 @@ CAUSES = {
 }
 
 
+def cut(text: str, most: int) -> str:
+    """Shorten a text to `most` characters at a word's end, and say how much was left out."""
+    if len(text) <= most:
+        return text
+    kept = _whole_words(text, most)
+    return f"{kept}\n[… {len(text) - len(kept):,} more characters are in the journal]"
+
+
+def line(text: str, most: int = 160) -> str:
+    """Return a text on one line of at most `most` characters, cut at a word's end."""
+    text = " ".join(text[: 20 * most].split())
+    if len(text) <= most:
+        return text
+    return f"{_whole_words(text, most - 1)}…"
+
+
+def duration(seconds: float) -> str:
+    """Format seconds in the unit that suits them, from milliseconds to hours."""
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes} min {rest} s"
+    return f"{minutes // 60} h {minutes % 60} min"
+
+
+def money(cost_usd: float | None, estimated: bool = False) -> str:
+    """Format a cost in dollars, with four decimals below ten cents."""
+    if cost_usd is None:
+        return "unknown"
+    amount = f"${cost_usd:.4f}" if 0 < cost_usd < 0.1 else f"${cost_usd:,.2f}"
+    if estimated:
+        return f"{amount} (estimated)"
+    return amount
+
+
+def moment(time: float) -> str:
+    """Format a Unix time in UTC, to the minute."""
+    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
+def highlighted(passage: str, quote: str) -> list[tuple[str, bool]]:
+    """Split a passage into pieces, each paired with whether it is part of the quote."""
+    from lilith.audit.quotes import Searchable
+
+    matches = Searchable(passage).find(quote)
+    if not matches:
+        return [(passage, False)]
+    text = matches[0].text
+    pieces = []
+    position = 0
+    for start, end in matches[0].spans:
+        pieces += [(text[position:start], False), (text[start:end], True)]
+        position = end
+    return [*pieces, (text[position:], False)]
+
+
 def result(task: Task) -> str:
+    """Return the label for a task's result, such as "Correct" or "No answer"."""
     if not task["answer"]:
         return "No answer"
     if task["correct"] is None:
-        return "Answered" if task["gold"] is None else "Unscored"
+        if task["gold"] is None:
+            return "Answered"
+        return "Unscored"
     return "Correct" if task["correct"] else "Wrong"
 
 
@@ -100,7 +107,7 @@ def is_failure(task: Task) -> bool:
 
 
 def failures(score: Mapping[str, Any]) -> list[tuple[str, list[Task]]]:
-    """By what the journal shows of each, the commonest first."""
+    """Group a batch's failed tasks by their cause, the commonest first."""
     groups = defaultdict(list)
     for task in filter(is_failure, score["tasks"]):
         if task["miss"] in (None, "no_answer"):
@@ -113,6 +120,8 @@ def failures(score: Mapping[str, Any]) -> list[tuple[str, list[Task]]]:
 
 @dataclass
 class Bin:
+    """One bar of a histogram: its range, how many tasks fall in it, and how many of them failed."""
+
     low: float
     high: float
     total: int = 0
@@ -120,30 +129,37 @@ class Bin:
 
 
 def histogram(tasks: Sequence[Task], measure: str) -> list[Bin]:
-    """Of the tasks that ran, in bins of a round width from zero. Empty with nothing to show."""
+    """Count the tasks that ran by `measure`, in bins of a round width from zero.
+
+    Returns no bins if all values are zero or missing.
+    """
     ran = [task for task in tasks if task["run_id"] and task[measure] is not None]
-    if not (top := max((task[measure] for task in ran), default=0)):
+    top = max((task[measure] for task in ran), default=0)
+    if not top:
         return []
     power = 10 ** math.floor(math.log10(top / MAX_BINS))
     width = next(n * power for n in (1, 2, 5, 10, 20) if top / (n * power) < MAX_BINS)
     bins = [Bin(n * width, (n + 1) * width) for n in range(int(top / width) + 1)]
     for task in ran:
-        place = bins[int(task[measure] / width)]
-        place.total += 1
-        place.failed += is_failure(task)
+        own_bin = bins[int(task[measure] / width)]
+        own_bin.total += 1
+        own_bin.failed += is_failure(task)
     return bins
 
 
-# MERGED rendering: Filling the templates, in which outside text stays text.
-
-
 def render(template: str, **values: object) -> str:
-    # Half a surrogate pair, as a model may send, cannot be written as UTF-8.
-    return _templates().get_template(template).render(values).encode(errors="replace").decode()
+    """Fill one of the report's templates."""
+    return fill(template_environment().get_template(template), values)
+
+
+def fill(template: Template, values: Mapping[str, object]) -> str:
+    """Fill a template. Half a surrogate pair, which UTF-8 cannot hold, becomes a question mark."""
+    return template.render(values).encode(errors="replace").decode()
 
 
 @cache
-def _templates() -> Environment:
+def template_environment() -> Environment:
+    """Return the one Jinja environment. The web app adds its templates by an overlay."""
     templates = Environment(
         loader=PackageLoader("lilith.report"),
         autoescape=True,
@@ -167,3 +183,12 @@ def _templates() -> Environment:
         percent="{:.0%}".format,
     )
     return templates
+
+
+def _whole_words(text: str, most: int) -> str:
+    """Return the text's start up to a word's end, since half a number reads as another.
+
+    Only a word longer than MAX_WORD_CHARS is cut in two.
+    """
+    space = max(text.rfind(mark, max(1, most - MAX_WORD_CHARS), most + 1) for mark in " \n\t")
+    return text[: space if space > 0 else most]

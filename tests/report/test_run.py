@@ -67,7 +67,7 @@ def test_every_step_is_there_and_folded():
 
 
 def test_calls_that_ran_together_overlap():
-    rows = [row for row in RunView(runs.research()).rows if row.place.key.startswith("turn.")]
+    rows = [row for row in RunView(runs.research()).rows if row.node.key.startswith("turn.")]
     model, first, second, after, *_ = rows
     assert model.start + model.seconds <= first.start <= second.start < first.start + first.seconds
     assert second.start + second.seconds <= after.start
