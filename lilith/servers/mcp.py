@@ -1,4 +1,4 @@
-"""Lilith's research as the tools of an MCP server."""
+"""The MCP server, which offers `research` and `resume` as tools."""
 
 import asyncio
 import itertools
@@ -17,7 +17,7 @@ from lilith.core.errors import LilithError
 from lilith.core.records import Citation, Event, Finding, Header, Progress, Record, Status
 from lilith.core.usage import dollars
 from lilith.report.plain_text import evidence_lines
-from lilith.report.steps import brief, is_from_code
+from lilith.report.steps import brief_arguments, is_from_code
 from lilith.result import Result
 from lilith.run.lifecycle import Run
 from lilith.run.question import Question
@@ -38,6 +38,7 @@ class Research(BaseModel):
 
 
 def make_server(agent: Agent) -> MCPServer[Any]:
+    """Return an MCP server whose tools run this agent."""
     server: MCPServer[Any] = MCPServer("lilith", version=version("lilith-agent"), log_level=None)
 
     @server.tool()
@@ -70,10 +71,11 @@ def make_server(agent: Agent) -> MCPServer[Any]:
 async def _serve(
     go: Callable[[Run], Awaitable[Result]], agent: Agent, context: Context[Any, Any]
 ) -> CallToolResult:
+    """Call `go` with a new Run, report its progress to the client, and return the tool's result."""
     messages: asyncio.Queue[str] = asyncio.Queue()
 
-    def listen(news: Record | Progress) -> None:
-        if message := _message(news):
+    def listen(event: Record | Progress) -> None:
+        if message := _message(event):
             messages.put_nowait(message)
 
     reporter = asyncio.create_task(_report(messages, context))
@@ -91,6 +93,7 @@ async def _serve(
 
 
 async def _report(messages: asyncio.Queue[str], context: Context[Any, Any]) -> None:
+    """Send each progress message to the client, and a heartbeat when there is none."""
     for count in itertools.count(1):
         try:
             async with asyncio.timeout(QUIET_SECONDS):
@@ -100,20 +103,22 @@ async def _report(messages: asyncio.Queue[str], context: Context[Any, Any]) -> N
         await context.report_progress(count, message=message)
 
 
-def _message(news: Record | Progress) -> str | None:
-    match news:
+def _message(event: Record | Progress) -> str | None:
+    """Return the progress message for an event, or None if it needs none."""
+    match event:
         case Header():
-            return f"run {news.run_id}"
+            return f"run {event.run_id}"
         case Progress(kind="model"):
             return "thinking"
-        case Progress(kind="tool", call=call) if call and not is_from_code(news.key):
-            return f"{call.name} {brief(call.arguments)}"
+        case Progress(kind="tool", call=call) if call and not is_from_code(event.key):
+            return f"{call.name} {brief_arguments(call.arguments)}"
         case Event(kind="retry"):
-            return news.text
+            return event.text
     return None
 
 
 def _text(result: Result) -> str:
+    """Return the result as text, for clients that do not read structured content."""
     sources = evidence_lines(result.citations, result.audit)
     made = [f"Made {path}" for path in result.files]
     facts = f"run {result.run_id} · {result.status} · {dollars(result.cost_usd)}"

@@ -14,7 +14,7 @@ pytest.importorskip("uvicorn")
 import lilith
 from lilith.core.errors import UsageError
 from lilith.servers.web import chat as chats
-from lilith.servers.web import middleware
+from lilith.servers.web import visitors
 from lilith.servers.web.app import listen, make_app
 from lilith.settings import load_settings
 from tests.support.provider import Fail, Say, call
@@ -92,7 +92,7 @@ def test_a_visitor_reaches_nothing_of_another(app, visit):
         ({"sec-fetch-site": "same-site"}, 403),
         ({"origin": "http://other.test"}, 403),
         ({"origin": "null"}, 403),
-        ({"cookie": f"{middleware.COOKIE}=made-up"}, 401),
+        ({"cookie": f"{visitors.COOKIE}=made-up"}, 401),
         ({"sec-fetch-site": "same-origin"}, 200),
     ],
 )
@@ -102,7 +102,7 @@ def test_the_gate_refuses_other_sites_and_strangers(app, visit, headers, status)
 
 
 def test_the_size_limit_is_for_each_file(app, visit, monkeypatch):
-    monkeypatch.setattr(middleware, "MAX_UPLOAD_BYTES", 10)
+    monkeypatch.setattr(visitors, "MAX_UPLOAD_BYTES", 10)
     app.start()
     client = visit()
     sent = [client.post("/uploads?name=a", content=b"x" * size) for size in (10, 10, 11)]
@@ -119,7 +119,7 @@ def test_the_password_is_needed_and_guesses_are_limited(app, visit, monkeypatch)
     assert client.get("/chats").status_code == 200
     assert client.post("/", content=b"x" * 5000).status_code == 413
     codes = [client.post("/", data={"password": "no"}).status_code for _ in range(11)]
-    assert codes == [401] * middleware.MAX_GUESSES_A_MINUTE + [429]
+    assert codes == [401] * visitors.MAX_GUESSES_A_MINUTE + [429]
     monkeypatch.setenv("LILITH_WEB_PASSWORD", "new")
     app.start()
     assert client.get("/chats").status_code == 401
@@ -168,7 +168,7 @@ def test_a_second_lilith_leaves_the_first_ones_cookie(app, visit, monkeypatch, t
 def test_a_chat_with_the_plain_cookie_and_no_kept_files_opens(app, visit, home, monkeypatch):
     app.start().play(call("write_file", path="a.txt", content="old"), Say("Written."))
     client = visit()
-    client.cookies = {middleware.COOKIE: next(iter(client.cookies.values()))}
+    client.cookies = {visitors.COOKIE: next(iter(client.cookies.values()))}
     (own,) = home.glob("visitors/*")
     with monkeypatch.context() as patch:
         patch.setenv("LILITH_HOME", str(own))

@@ -1,1 +1,1 @@
-"""The web app. Its pages are readings of journals, behind a gate that keeps visitors apart."""
+"""The web app: chats in a browser, drawn from journals, with each visitor's data kept apart."""

@@ -1,4 +1,4 @@
-"""Putting the web app together, and listening."""
+"""The web app's routes, and building and serving it."""
 
 import re
 import secrets
@@ -31,78 +31,41 @@ from lilith.report.briefing import SUFFIXES, write_briefing
 from lilith.report.run_report import run_report
 from lilith.run.configuration import settings_of
 from lilith.run.question import Question
-from lilith.servers.web import visitors as history
-from lilith.servers.web.chat import PICTURES, Chat, Turn
-from lilith.servers.web.middleware import STATIC, UPLOAD, Gate, is_loopback
-from lilith.servers.web.views import NOT_HERE, page, problem, render, to_script
-from lilith.servers.web.visitors import MAX_UPLOAD_BYTES, Visitor, Visitors
+from lilith.servers.web.chat import PICTURES, ChatTurn, WebChat
+from lilith.servers.web.views import NOT_HERE, error_response, json_response, page, render
+from lilith.servers.web.visitors import (
+    MAX_UPLOAD_BYTES,
+    STATIC,
+    UPLOAD,
+    AccessMiddleware,
+    Visitor,
+    Visitors,
+    chat_title,
+    delete_chat,
+    is_loopback,
+    journals_since,
+    list_chats,
+)
 from lilith.settings import Settings
-
-# MERGED state: What a page asks for again and again: how its chat stands.
-
-
-async def state_of(chat: Chat, since: str = "", known: str = "") -> dict[str, Any]:
-    """`since` is the last run that the page shows, and `known` the version that it last got.
-
-    The turns are drawn only for a new version, so a quiet chat costs no reading of its journals.
-    """
-    latest, running, error = chat.latest, chat.running, chat.error
-    state: dict[str, Any] = {
-        "version": _version(latest, running),
-        "running": running,
-        "status": chat.live.status if chat.busy else "Running in another Lilith",
-        "streamed": chat.live.streamed if chat.busy else "",
-    }
-    if state["version"] != known:
-        state["shown"] = await in_thread(lambda: _shown(latest, since, running, error))
-    return state
-
-
-def _version(latest: Path | None, running: bool) -> str:
-    """A journal only grows, so its size tells whether anything has happened."""
-    if latest:
-        with suppress(OSError):
-            return f"{latest.parent.name}-{latest.stat().st_size}-{running}"
-    return "none"
-
-
-def _shown(latest: Path | None, since: str, running: bool, error: str) -> dict[str, Any]:
-    journals = history.journals_since(latest, since)
-    if not journals:
-        return {"turns": []}
-    last, first = Turn(journals[-1], running), journals[0].header
-    turns = [*(Turn(journal, is_last=False) for journal in journals[:-1]), last]
-    return {
-        "turns": [
-            {"run": turn.journal.header.run_id, "html": render("turn.html", turn=turn, error=error)}
-            for turn in turns
-        ],
-        "waiting": [proposed.id for proposed in last.waiting],
-        "cost": last.cost,
-        "resume": _resume_label(last),
-        "title": None if first.parent else history.title(first),
-    }
-
-
-def _resume_label(turn: Turn) -> str | None:
-    if not turn.can_resume:
-        return None
-    return "Go on with more steps" if turn.status == "limit" else "Resume"
-
-
-# MERGED routes: The pages, and what their controls ask for. Every request names its chat in its address.
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True)]
 RunId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{12}$")]
-B = TypeVar("B", bound=BaseModel)
+Body = TypeVar("Body", bound=BaseModel)
+
+CHUNK_BYTES = 1 << 18
+BYTES = "application/octet-stream"
+# A file is never opened as a page, since a model or a site may have written it.
+DOWNLOAD = {"content-disposition": "attachment", "content-security-policy": "sandbox"}
 
 
 class Upload(BaseModel):
+    """An uploaded file, as a question refers to it."""
+
     token: str
     name: str
 
 
-class Asking(BaseModel):
+class AskRequest(BaseModel):
     run: RunId  # chosen by the page, so that a question which is sent twice runs once
     text: str
     files: list[Upload] = []
@@ -110,15 +73,15 @@ class Asking(BaseModel):
     is_first: bool = False
 
 
-class Steering(BaseModel):
+class SteerRequest(BaseModel):
     text: Text
 
 
-class Resuming(BaseModel):
+class ResumeRequest(BaseModel):
     run: RunId
 
 
-class Deciding(BaseModel):
+class DecideRequest(BaseModel):
     run: RunId
     id: str  # of the plan or call that the page showed
     approved: bool
@@ -126,120 +89,107 @@ class Deciding(BaseModel):
 
 
 async def new_chat(request: Request) -> Response:
+    """Show the page of a new, empty chat."""
     return _chat_page(request, secrets.token_hex(6), is_new=True)
 
 
 async def old_chat(request: Request) -> Response:
+    """Show the page of a stored chat."""
     return _chat_page(request, _chat(request).thread, is_new=False)
 
 
-def _chat_page(request: Request, thread: str, *, is_new: bool) -> Response:
-    settings = _visitor(request).settings
-    return page(
-        "chat.html",
-        thread=thread,
-        visit=_visitor(request).visit,
-        is_new=is_new,
-        options=settings.options,
-        has_password=bool(settings.web_password),
-        max_upload_bytes=MAX_UPLOAD_BYTES,
-    )
-
-
 async def chats(request: Request) -> Response:
-    visitor, search = _visitor(request), request.query_params.get("search", "")
-    listed = await in_thread(lambda: history.listing(visitor.home, search))
+    """Return the HTML list of the visitor's chats that match the search."""
+    visitor = _visitor(request)
+    search = request.query_params.get("search", "")
+    listed = await in_thread(lambda: list_chats(visitor.home, search))
     html = render("chats.html", chats=listed, running=visitor.running, search=search)
-    return to_script({"html": html})
+    return json_response({"html": html})
 
 
 async def state(request: Request) -> Response:
-    since, known = (request.query_params.get(name, "") for name in ("since", "version"))
-    return to_script(await state_of(_chat(request, may_be_new=not since), since, known))
+    """Return a chat's state, for the page that polls it."""
+    since = request.query_params.get("since", "")
+    known = request.query_params.get("version", "")
+    return json_response(await _chat_state(_chat(request, may_be_new=not since), since, known))
 
 
 async def upload(request: Request) -> Response:
+    """Store an attached file, and return the token that a question names it by."""
     name = request.query_params.get("name", "")
-    return to_script({"token": await _visitor(request).uploads.store(name, request.stream())})
+    return json_response({"token": await _visitor(request).uploads.store(name, request.stream())})
 
 
 async def ask(request: Request) -> Response:
-    visitor, asked = _visitor(request), await _body(request, Asking)
+    """Start a question's run. If that run exists already, only return its thread."""
+    visitor = _visitor(request)
+    asked = await _body(request, AskRequest)
     chat = _chat(request, may_be_new=asked.is_first)
     journal = visitor.home / "runs" / asked.run / NAME
     if journal.exists():
-        return to_script({"thread": read_header(journal).thread})
-    visitor.require_room()
+        return json_response({"thread": read_header(journal).thread})
+    visitor.require_free_slot()
     files = [visitor.uploads.path(file.token, file.name) for file in asked.files]
     await chat.ask(Question(asked.text, files, chat.thread, journal=journal), asked.plan)
     visitor.uploads.discard(file.token for file in asked.files)
-    return to_script({"thread": chat.thread})
+    return json_response({"thread": chat.thread})
 
 
 async def steer(request: Request) -> Response:
-    steering = await _body(request, Steering)
+    """Pass the user's added words to the running question."""
+    steering = await _body(request, SteerRequest)
     _chat(request).steer(steering.text)
-    return to_script({})
+    return json_response({})
 
 
 async def decide(request: Request) -> Response:
-    given = await _body(request, Deciding)
+    """Approve or reject a plan or a call that waits."""
+    given = await _body(request, DecideRequest)
     if not given.approved and not given.note:
         raise UsageError("Say what Lilith should do instead.")
     await _chat(request).decide(given.run, given.id, Decision(given.approved, given.note))
-    return to_script({})
+    return json_response({})
 
 
 async def resume(request: Request) -> Response:
-    resuming = await _body(request, Resuming)
-    _visitor(request).require_room()
+    """Resume the chat's last run."""
+    resuming = await _body(request, ResumeRequest)
+    _visitor(request).require_free_slot()
     await _chat(request).resume(resuming.run)
-    return to_script({})
+    return json_response({})
 
 
 async def stop(request: Request) -> Response:
-    if not (chat := _chat(request)).busy and chat.running:
+    """Stop the chat's run, so that it can be resumed."""
+    chat = _chat(request)
+    if chat.running and not chat.busy:
         raise UsageError("Another Lilith runs this question. Stop it there.")
     await chat.stop()
-    return to_script({})
+    return json_response({})
 
 
 async def delete(request: Request) -> Response:
+    """Stop a chat's run, and delete the chat."""
     chat = _visitor(request).chat(request.path_params["thread"])  # it may be damaged
     await chat.stop()
-    await in_thread(lambda: history.delete(chat.home, chat.thread))
-    return to_script({})
+    await in_thread(lambda: delete_chat(chat.home, chat.thread))
+    return json_response({})
 
 
 async def sign_out(request: Request) -> Response:
-    if (visitor := _visitor(request)).settings.web_password:
+    """Sign the visitor out and keep their chats. Without a password, do nothing."""
+    visitor = _visitor(request)
+    if visitor.settings.web_password:
         visitor.sign_out()
     return RedirectResponse("/", 303)
 
 
 async def erase(request: Request) -> Response:
-    if (visitor := _visitor(request)).settings.web_password:
+    """Delete all of the visitor's data. Without a password, do nothing."""
+    visitor = _visitor(request)
+    if visitor.settings.web_password:
         await visitor.erase()
     return RedirectResponse("/", 303)
-
-
-def _visitor(request: Request) -> Visitor:
-    visitor: Visitor = request.state.visitor
-    return visitor
-
-
-def _chat(request: Request, *, may_be_new: bool = False) -> Chat:
-    chat = _visitor(request).chat(request.path_params["thread"])
-    if not chat.latest and not may_be_new:
-        raise HTTPException(404)
-    return chat
-
-
-async def _body(request: Request, shape: type[B]) -> B:
-    try:
-        return shape.model_validate_json(await request.body())
-    except ValidationError as error:
-        raise UsageError("Lilith cannot read this request. Reload the page.") from error
 
 
 ROUTES = [
@@ -257,14 +207,6 @@ ROUTES = [
 ]
 
 
-# MERGED files: What a run gives out: its files, its briefing and its report.
-
-CHUNK_BYTES = 1 << 18
-BYTES = "application/octet-stream"
-# A file is never opened as a page, since a model or a site may have written it.
-DOWNLOAD = {"content-disposition": "attachment", "content-security-policy": "sandbox"}
-
-
 def report(request: Request) -> Response:
     """Return a run's report, as a page that empties itself when the visitor signs out."""
     script = f'<script src="/static/visit.js" data-visit="{request.state.visitor.visit}"></script>'
@@ -273,7 +215,9 @@ def report(request: Request) -> Response:
 
 
 def briefing(request: Request) -> Response:
-    journal, suffix = _journal(request), f".{request.path_params['form']}"
+    """Return a run's briefing as a download, zipped if it has chart files."""
+    journal = _journal(request)
+    suffix = f".{request.path_params['form']}"
     if suffix not in SUFFIXES:
         raise HTTPException(404)
     with TemporaryDirectory() as folder:
@@ -285,11 +229,13 @@ def briefing(request: Request) -> Response:
 
 
 def file(request: Request) -> Response:
-    """One that the run made, as the run left it. Any other, such as an attachment, as it is."""
-    journal, path = _journal(request), request.path_params["path"]
+    """Return a file as a download: a made one as the run left it, any other as it is now."""
+    journal = _journal(request)
+    path = request.path_params["path"]
     is_made = journal.outcome and path in journal.outcome.files
+    folder = journal.made if is_made else journal.workspace
     try:
-        opened = (journal.made if is_made else journal.workspace).open(path)
+        opened = folder.open(path)
     except (LilithError, OSError):
         raise HTTPException(404) from None
 
@@ -302,39 +248,16 @@ def file(request: Request) -> Response:
     return StreamingResponse(chunks(), headers=DOWNLOAD, media_type=kind)
 
 
-def _journal(request: Request) -> Journal:
-    run = request.path_params["run"]
-    path: Path = request.state.visitor.home / "runs" / run / NAME
-    if not re.fullmatch(r"[0-9a-f]{1,64}", run) or not path.is_file():
-        raise HTTPException(404)
-    return Journal.read(path)
-
-
-def _zipped(folder: Path) -> bytes:
-    packed = BytesIO()
-    with ZipFile(packed, "w") as archive:
-        for path in sorted(folder.rglob("*")):
-            archive.write(path, path.relative_to(folder))
-    return packed.getvalue()
-
-
-def _attachment(data: bytes, name: str) -> Response:
-    named = {"content-disposition": f'attachment; filename="{name}"'}
-    return Response(data, headers=DOWNLOAD | named, media_type=BYTES)
-
-
-FILES_ROUTES = [
+FILE_ROUTES = [
     Route("/runs/{run}/report", report),
     Route("/runs/{run}/briefing.{form}", briefing),
     Route("/runs/{run}/files/{path:path}", file),
 ]
 
 
-# MERGED app: Putting the web app together, and listening.
-
-
-def make_app(agent: Agent) -> ASGIApp:
-    settings = settings_of(agent)
+def make_app(agent: Agent, settings: Settings | None = None) -> ASGIApp:
+    """Return the ASGI app for an agent. Give `settings` if the agent's are loaded already."""
+    settings = settings or settings_of(agent)
     _require_home_not_lent(settings)
     visitors = Visitors(agent, settings)
 
@@ -345,34 +268,15 @@ def make_app(agent: Agent) -> ASGIApp:
 
     static = Mount(STATIC, StaticFiles(directory=Path(__file__).with_name("static")))
     app = Starlette(
-        routes=[*ROUTES, *FILES_ROUTES, static],
+        routes=[*ROUTES, *FILE_ROUTES, static],
         exception_handlers=dict.fromkeys((HTTPException, LilithError, ClientDisconnect), _explain),
         lifespan=lifespan,
     )
-    return Gate(app, visitors, settings.web_password)
-
-
-async def _explain(request: Request, error: Exception) -> Response:
-    if not isinstance(error, HTTPException):
-        return problem(request, 400, str(error))
-    status = error.status_code
-    return problem(request, status, NOT_HERE if status in (404, 405) else error.detail)
-
-
-def _require_home_not_lent(settings: Settings) -> None:
-    """A lent folder hides dotted names and the visitor's own data, but not other visitors'."""
-    home = settings.home.resolve()
-    for folder in (expanded(path).resolve() for path in settings.options.docs):
-        if not home.is_relative_to(folder):
-            continue
-        if not any(name.startswith(".") for name in home.relative_to(folder).parts):
-            raise UsageError(
-                f"{folder} holds Lilith's data folder, so visitors could read each other's chats. "
-                "Lend another folder, or set LILITH_HOME to one outside it."
-            )
+    return AccessMiddleware(app, visitors, settings.web_password)
 
 
 def listen(settings: Settings, host: str, port: int) -> socket.socket:
+    """Open the listening socket. Beyond loopback, require a password and a confining sandbox."""
     if not is_loopback(host):
         if not settings.web_password:
             raise UsageError(
@@ -394,6 +298,145 @@ def listen(settings: Settings, host: str, port: int) -> socket.socket:
 
 
 def serve(app: ASGIApp, listener: socket.socket) -> None:
+    """Serve the app on a socket until the process is interrupted."""
     # A slow upload or download must not hold up Ctrl-C.
     config = uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1, ws="none")
     uvicorn.Server(config).run([listener])
+
+
+async def _chat_state(chat: WebChat, since: str = "", known: str = "") -> dict[str, Any]:
+    """Return what a polling page needs to show a chat.
+
+    `since` is the last run that the page shows, and `known` the version that it last got. Turns are
+    rendered only for a new version, so polling a quiet chat reads no journal.
+    """
+    latest = chat.latest
+    running = chat.running
+    error = chat.error
+    state: dict[str, Any] = {
+        "version": _version(latest, running),
+        "running": running,
+        "status": chat.live.status if chat.busy else "Running in another Lilith",
+        "streamed": chat.live.streamed if chat.busy else "",
+    }
+    if state["version"] != known:
+        state["shown"] = await in_thread(lambda: _rendered_turns(latest, since, running, error))
+    return state
+
+
+def _version(latest: Path | None, running: bool) -> str:
+    """Return a string that changes when the chat does. A journal only grows, so its size serves."""
+    if latest:
+        with suppress(OSError):
+            return f"{latest.parent.name}-{latest.stat().st_size}-{running}"
+    return "none"
+
+
+def _rendered_turns(latest: Path | None, since: str, running: bool, error: str) -> dict[str, Any]:
+    """Return the HTML of the turns from run `since` on, and the state of the controls."""
+    journals = journals_since(latest, since)
+    if not journals:
+        return {"turns": []}
+    last = ChatTurn(journals[-1], running)
+    first = journals[0].header
+    turns = [*(ChatTurn(journal, is_last=False) for journal in journals[:-1]), last]
+    return {
+        "turns": [
+            {"run": turn.journal.header.run_id, "html": render("turn.html", turn=turn, error=error)}
+            for turn in turns
+        ],
+        "waiting": [proposed.id for proposed in last.waiting],
+        "cost": last.cost,
+        "resume": _resume_label(last),
+        "title": None if first.parent else chat_title(first),
+    }
+
+
+def _resume_label(turn: ChatTurn) -> str | None:
+    if not turn.can_resume:
+        return None
+    if turn.status == "limit":
+        return "Go on with more steps"
+    return "Resume"
+
+
+def _chat_page(request: Request, thread: str, *, is_new: bool) -> Response:
+    settings = _visitor(request).settings
+    return page(
+        "chat.html",
+        thread=thread,
+        visit=_visitor(request).visit,
+        is_new=is_new,
+        options=settings.options,
+        has_password=bool(settings.web_password),
+        max_upload_bytes=MAX_UPLOAD_BYTES,
+    )
+
+
+def _visitor(request: Request) -> Visitor:
+    visitor: Visitor = request.state.visitor
+    return visitor
+
+
+def _chat(request: Request, *, may_be_new: bool = False) -> WebChat:
+    """Return the chat in the path. Raise a 404 if it has no question, unless it may be new."""
+    chat = _visitor(request).chat(request.path_params["thread"])
+    if not chat.latest and not may_be_new:
+        raise HTTPException(404)
+    return chat
+
+
+async def _body(request: Request, shape: type[Body]) -> Body:
+    """Parse the request's JSON body, or raise a UsageError."""
+    try:
+        return shape.model_validate_json(await request.body())
+    except ValidationError as error:
+        raise UsageError("Lilith cannot read this request. Reload the page.") from error
+
+
+def _journal(request: Request) -> Journal:
+    """Read the journal of the visitor's run that the path names, or raise a 404."""
+    run = request.path_params["run"]
+    path: Path = request.state.visitor.home / "runs" / run / NAME
+    if not re.fullmatch(r"[0-9a-f]{1,64}", run) or not path.is_file():
+        raise HTTPException(404)
+    return Journal.read(path)
+
+
+def _zipped(folder: Path) -> bytes:
+    packed = BytesIO()
+    with ZipFile(packed, "w") as archive:
+        for path in sorted(folder.rglob("*")):
+            archive.write(path, path.relative_to(folder))
+    return packed.getvalue()
+
+
+def _attachment(data: bytes, name: str) -> Response:
+    named = {"content-disposition": f'attachment; filename="{name}"'}
+    return Response(data, headers=DOWNLOAD | named, media_type=BYTES)
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    """Turn an exception into an error response."""
+    if not isinstance(error, HTTPException):
+        return error_response(request, 400, str(error))
+    status = error.status_code
+    if status in (404, 405):
+        return error_response(request, status, NOT_HERE)
+    return error_response(request, status, error.detail)
+
+
+def _require_home_not_lent(settings: Settings) -> None:
+    """Raise a UsageError if a lent folder would expose Lilith's data folder.
+
+    A lent folder hides dotted names and the visitor's own data, but not other visitors'.
+    """
+    home = settings.home.resolve()
+    for folder in (expanded(path).resolve() for path in settings.options.docs):
+        if not home.is_relative_to(folder):
+            continue
+        if not any(name.startswith(".") for name in home.relative_to(folder).parts):
+            raise UsageError(
+                f"{folder} holds Lilith's data folder, so visitors could read each other's chats. "
+                "Lend another folder, or set LILITH_HOME to one outside it."
+            )

@@ -1,4 +1,7 @@
-"""One conversation. Its run is a task of the server's, and goes on when no page is open."""
+"""A chat in the web app: running its questions, and reading its turns from their journals.
+
+A run is a task of the server's, and goes on when no page is open.
+"""
 
 import asyncio
 import logging
@@ -36,46 +39,9 @@ from lilith.result import Result, result_of
 from lilith.run.configuration import settings_of
 from lilith.run.lifecycle import Run
 from lilith.run.question import Question
-from lilith.servers.web.views import doing
-
-# MERGED live: What a run is doing at this moment, which its journal does not say yet.
+from lilith.servers.web.views import call_status
 
 MAX_STREAMED_CHARS = 2000
-
-
-@dataclass
-class Live:
-    begun: asyncio.Event = field(default_factory=asyncio.Event)
-    streamed: str = ""  # the end of the reply that is arriving
-    _status: str = ""
-    _calls: dict[str, str] = field(default_factory=dict)  # those under way, by their keys
-    _speaker: str = ""  # of several agents at once, one is shown
-
-    @property
-    def status(self) -> str:
-        return self._status or next(reversed(self._calls.values()), "Thinking")
-
-    def listen(self, news: Record | Progress) -> None:
-        match news:
-            case Header():
-                self.begun.set()
-            case Progress(kind="model") if "consult." not in news.key:
-                self._speaker, self.streamed, self._status = news.key, "", ""
-            case Progress(kind="text") if news.key == self._speaker:
-                self.streamed = (self.streamed + news.text)[-MAX_STREAMED_CHARS:]
-                self._status = "Writing"
-            case Progress(kind="tool", call=call) if call and not is_from_code(news.key):
-                self._calls[news.key], self._status = doing(call), ""
-            case Progress(kind="status"):
-                self._status = news.text[:1].upper() + news.text[1:]
-            case Step(kind="tool"):
-                self._calls.pop(news.key, None)
-                self._status = ""
-            case Event(kind="retry"):
-                self.streamed, self._status = "", news.text
-
-
-# MERGED turn: One question of a chat and what has come of it, as its journal has it.
 
 MAX_PICTURES = 50  # any others are among the files
 PICTURES = {
@@ -87,9 +53,56 @@ PICTURES = {
     ".svg": "image/svg+xml",
 }
 
+APPROVAL_SECONDS = 600  # then the run ends, and a later decision resumes it
+CRASHED = "Lilith failed unexpectedly. The server's lilith.log has the details."
+MOVED_ON = "The chat has moved on since this page showed that."
+SET_ASIDE = "The run is busy with something else. Decide this again once it has paused."
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class LiveStatus:
+    """What a run is doing at this moment, which its journal does not say yet."""
+
+    begun: asyncio.Event = field(default_factory=asyncio.Event)
+    streamed: str = ""  # the end of the reply that is arriving
+    _status: str = ""
+    _calls: dict[str, str] = field(default_factory=dict)  # those under way, by their keys
+    _speaker: str = ""  # of several agents at once, one is shown
+
+    @property
+    def status(self) -> str:
+        """Return a few words on the current activity."""
+        return self._status or next(reversed(self._calls.values()), "Thinking")
+
+    def listen(self, event: Record | Progress) -> None:
+        """Update the status with one event of the run."""
+        match event:
+            case Header():
+                self.begun.set()
+            case Progress(kind="model") if "consult." not in event.key:
+                self._speaker = event.key
+                self.streamed = ""
+                self._status = ""
+            case Progress(kind="text") if event.key == self._speaker:
+                self.streamed = (self.streamed + event.text)[-MAX_STREAMED_CHARS:]
+                self._status = "Writing"
+            case Progress(kind="tool", call=call) if call and not is_from_code(event.key):
+                self._calls[event.key] = call_status(call)
+                self._status = ""
+            case Progress(kind="status"):
+                self._status = event.text[:1].upper() + event.text[1:]
+            case Step(kind="tool"):
+                self._calls.pop(event.key, None)
+                self._status = ""
+            case Event(kind="retry"):
+                self.streamed = ""
+                self._status = event.text
+
 
 @dataclass(frozen=True)
-class Proposed:
+class ShownProposal:
     """A plan, or a call that was held for approval."""
 
     key: str  # of the step that holds the decision
@@ -101,27 +114,35 @@ class Proposed:
 
 
 @dataclass(frozen=True)
-class Turn:
+class ChatTurn:
+    """One question of a chat and what came of it, read from its journal."""
+
     journal: Journal
     running: bool = False
     is_last: bool = True
 
     @cached_property
     def result(self) -> Result | None:
-        """None while it runs, and if its process was killed."""
-        return result_of(self.journal) if self.journal.outcome and not self.running else None
+        """Return the result, or None while the run goes or if its process was killed."""
+        if self.journal.outcome and not self.running:
+            return result_of(self.journal)
+        return None
 
     @property
     def status(self) -> str:
         if self.running:
             return "running"
-        return self.result.status if self.result else "interrupted"
+        if self.result:
+            return self.result.status
+        return "interrupted"
 
     @cached_property
-    def entries(self) -> list[ToolStep | Proposed | str]:
-        """Its calls, its proposals and the user's added words, in the order of their coming."""
+    def entries(self) -> list[ToolStep | ShownProposal | str]:
+        """Return the turn's calls, proposals and steering messages, in order."""
         journal = self.journal
-        entries: dict[str, ToolStep | Proposed | str] = {}  # a resume asks again under the same key
+        entries: dict[
+            str, ToolStep | ShownProposal | str
+        ] = {}  # a resume asks again under the same key
         for place, record in enumerate(journal.records):
             match record:
                 case Step(kind="tool") if not is_from_code(record.key):
@@ -134,20 +155,20 @@ class Turn:
         return list(entries.values())
 
     @property
-    def groups(self) -> list[tuple[str, list[ToolStep | Proposed | str]]]:
-        """Neighbouring entries of one kind, with that kind's name."""
-        kinds = {ToolStep: "calls", Proposed: "proposals", str: "words"}
+    def groups(self) -> list[tuple[str, list[ToolStep | ShownProposal | str]]]:
+        """Group neighbouring entries of one kind, each group with that kind's name."""
+        kinds = {ToolStep: "calls", ShownProposal: "proposals", str: "words"}
         return [(kinds[kind], list(group)) for kind, group in groupby(self.entries, type)]
 
     @cached_property
-    def waiting(self) -> list[Proposed]:
+    def waiting(self) -> list[ShownProposal]:
         """Return what the visitor can decide now. A stop or a restart leaves it waiting."""
         if not self.is_last or self.status in FINISHED:
             return []
-        proposed = (entry for entry in self.entries if isinstance(entry, Proposed))
+        proposed = (entry for entry in self.entries if isinstance(entry, ShownProposal))
         return [p for p in proposed if p.needs_approval and is_undecided(self.journal, p.key)]
 
-    def waiting_ahead_of(self, id_: str) -> list[Proposed]:
+    def waiting_ahead_of(self, id_: str) -> list[ShownProposal]:
         """Return the waiting calls that the run asks about before this one: those of its reply."""
         place = [proposed.id for proposed in self.waiting].index(id_)
         reply = self.waiting[place].key.rpartition("tool.")[0]
@@ -155,22 +176,27 @@ class Turn:
 
     @property
     def can_resume(self) -> bool:
-        """A failed plan or team would fail in the same way again."""
+        """Return whether the page should offer to resume this turn."""
         outcome = self.journal.outcome
         if self.running or self.waiting or not self.is_last:
             return False
         if self.status == "limit":
             return not self._is_at_a_cap
-        return self.status not in FINISHED and not (outcome and outcome.cause == "strategy")
+        if outcome and outcome.cause == "strategy":  # a plan or team would fail the same way again
+            return False
+        return self.status not in FINISHED
 
     @property
     def answer(self) -> Markup:
+        """Return the answer's HTML, with its pictures and files served by the app."""
         shown = count()
 
         def picture(path: str) -> str | None:
             is_shown = path.lower().endswith(tuple(PICTURES)) and next(shown) < MAX_PICTURES
             # A resume may draw it anew, and a page does not load one address twice.
-            return f"{self.address(path)}?v={len(self.journal.records)}" if is_shown else None
+            if is_shown:
+                return f"{self.address(path)}?v={len(self.journal.records)}"
+            return None
 
         return answer_html(self.journal, picture, self.address)
 
@@ -181,44 +207,41 @@ class Turn:
 
     @property
     def files_may_differ(self) -> bool:
-        """A run that kept no copies has only the workspace, which later questions can change."""
+        """Return whether later questions may have changed this turn's files.
+
+        They may have if the run kept no copies, and has only the shared workspace.
+        """
         return not self.is_last and self.journal.made is self.journal.workspace
 
     def address(self, path: str) -> str:
+        """Return the URL of one of the run's files."""
         return f"/runs/{self.journal.header.run_id}/files/{quote(path, errors='replace')}"
 
     @property
     def _is_at_a_cap(self) -> bool:
-        """Dollars and time are capped by whoever pays, and no visitor can raise them."""
+        """Return whether the run reached its cost or time cap, which no visitor can raise."""
         journal = self.journal
         spent = {"max_cost": journal.ledger.known_usd, "max_time": journal.seconds}
         return any(used >= (journal.options.get(cap) or inf) for cap, used in spent.items())
 
-    def _proposed(self, key: str, proposal: Proposal) -> Proposed:
+    def _proposed(self, key: str, proposal: Proposal) -> ShownProposal:
         step = self.journal.steps.get(key)
         decision = self.journal.value(step, Decision) if step else None
         id_ = proposal_id(self.journal, key, proposal)
         if isinstance(proposal, Disclosure):
-            return Proposed(key, id_, proposal.call, decision, True, proposal.why)
+            return ShownProposal(key, id_, proposal.call, decision, True, proposal.why)
         reviews_plans = bool(self.journal.header.options.get("review_plan"))
         needs_approval = reviews_plans or isinstance(proposal, ToolCall)
-        return Proposed(key, id_, proposal, decision, needs_approval, "")
+        return ShownProposal(key, id_, proposal, decision, needs_approval, "")
 
 
-# MERGED chat: One conversation. Its run is a task of the server's, and goes on when no page is open.
+class WebChat:
+    """Starts, steers, stops and resumes the runs of one thread, one at a time."""
 
-APPROVAL_SECONDS = 600  # then the run ends, and a later decision resumes it
-CRASHED = "Lilith failed unexpectedly. The server's lilith.log has the details."
-MOVED_ON = "The chat has moved on since this page showed that."
-SET_ASIDE = "The run is busy with something else. Decide this again once it has paused."
-
-logger = logging.getLogger(__name__)
-
-
-class Chat:
     def __init__(self, agent: Agent, home: Path, thread: str) -> None:
-        self.home, self.thread = home, thread
-        self.live = Live()
+        self.home = home
+        self.thread = thread
+        self.live = LiveStatus()
         self.error = ""  # what ended the last run, for when its journal could not record that
         self._agent = agent
         self._run: Run | None = None
@@ -227,34 +250,38 @@ class Chat:
 
     @property
     def latest(self) -> Path | None:
-        """The last question's journal."""
+        """Return the path of the last question's journal, if there is one."""
         return threads.latest_run(self.home, self.thread)
 
     @property
     def busy(self) -> bool:
+        """Return whether this process is running a question of the chat."""
         return self._task is not None and not self._task.done()
 
     @property
     def waits(self) -> bool:
+        """Return whether the run waits for a decision."""
         return any(not decision.done() for decision in self._decisions.values())
 
     @property
     def running(self) -> bool:
-        """Whether the last question runs, here or in another process with the same data folder."""
+        """Return whether the last question runs, in this process or in another."""
         if self.busy:
             return self.live.begun.is_set()
-        return (latest := self.latest) is not None and is_running(latest)
+        latest = self.latest
+        return latest is not None and is_running(latest)
 
     async def ask(self, question: Question, review_plan: bool) -> None:
-        """It returns once the question is in its journal, and raises if the run cannot begin."""
+        """Start a run, and return once it has a journal. Raise a UsageError if it cannot begin."""
         self._require_idle()
         run = self._new_run(self._agent.replace(review_plan=review_plan))
         await self._begin(run, lambda: run.start(question))
 
     async def resume(self, run_id: str) -> None:
-        """A run that has spent its calls gets as many again."""
+        """Resume the last run. One that has used up its calls gets as many again."""
         self._require_idle()
-        turn, run = self._last_turn(run_id), self._new_run(self._agent)
+        turn = self._last_turn(run_id)
+        run = self._new_run(self._agent)
         if not turn.can_resume:
             raise UsageError(MOVED_ON)
         limits = {}
@@ -275,7 +302,8 @@ class Chat:
             self._require_idle()
             run = self._new_run(self._agent)
             await self._begin(run, lambda: run.resume(turn.journal.path))
-        if (given := self._decisions[id_]).done():  # another page was quicker, or it was set aside
+        given = self._decisions[id_]
+        if given.done():  # another page was quicker, or it was set aside
             raise UsageError(MOVED_ON if given.result() else SET_ASIDE)
         if decision.approved and decision.reason:
             self.steer(decision.reason)
@@ -284,10 +312,12 @@ class Chat:
             self._set_aside(ahead.id)
 
     def steer(self, text: str) -> None:
+        """Send the running model a message, or raise a UsageError if the run has ended."""
         if not (self._run and self._run.steer(text)):
             raise UsageError("The run ended before it could hear this. Send it as a question.")
 
     async def stop(self) -> None:
+        """Cancel the run, and wait until it has ended."""
         if self._task:
             if not self._task.cancelling():  # a second cancellation would cut its clean-up short
                 self._task.cancel()
@@ -297,29 +327,34 @@ class Chat:
         if self.busy or self.running:
             raise UsageError("A question is still running in this chat. Wait for it, or stop it.")
 
-    def _last_turn(self, run_id: str) -> Turn:
-        """A click is for the run that the page showed."""
-        if not (latest := self.latest) or latest.parent.name != run_id:
+    def _last_turn(self, run_id: str) -> ChatTurn:
+        """Return the last turn, or raise a UsageError if the page showed another run."""
+        latest = self.latest
+        if not latest or latest.parent.name != run_id:
             raise UsageError(MOVED_ON)
-        return Turn(Journal.read(latest), self.running)
+        return ChatTurn(Journal.read(latest), self.running)
 
     def _new_run(self, agent: Agent) -> Run:
         settings = settings_of(agent).model_copy(update={"home": self.home})
-        return Run(agent, settings, [lambda news: self.live.listen(news)], self._approve)
+        return Run(agent, settings, [lambda event: self.live.listen(event)], self._approve)
 
     async def _begin(self, run: Run, go: Callable[[], Awaitable[Result]]) -> None:
-        live = self.live = Live()
-        self._run, self.error = run, ""
+        """Start `go` as a task, and wait until the run has begun. Raise if it ends before that."""
+        live = self.live = LiveStatus()
+        self._run = run
+        self.error = ""
         self._decisions.clear()
-        self._task = asyncio.create_task(self._play(go))
+        self._task = asyncio.create_task(self._run_to_end(go))
         begun = asyncio.create_task(live.begun.wait())
         await asyncio.wait([self._task, begun], return_when=asyncio.FIRST_COMPLETED)
         begun.cancel()
         if not live.begun.is_set():
-            error, self.error = self.error, ""
+            error = self.error
+            self.error = ""
             raise UsageError(error or "It was stopped before it began.")
 
-    async def _play(self, go: Callable[[], Awaitable[Result]]) -> None:
+    async def _run_to_end(self, go: Callable[[], Awaitable[Result]]) -> None:
+        """Await the run, and keep its error for the page."""
         try:
             self.error = (await go()).error or ""
         except LilithError as error:
@@ -334,7 +369,7 @@ class Chat:
     async def _approve(self, key: str, proposal: Proposal) -> Decision | None:
         """Wait for the decision on a proposal, by the id that pages show it under."""
         assert self.latest
-        waiting = Turn(Journal.read(self.latest), running=True).waiting
+        waiting = ChatTurn(Journal.read(self.latest), running=True).waiting
         id_ = next((proposed.id for proposed in waiting if proposed.key == key), key)
         try:
             async with asyncio.timeout(APPROVAL_SECONDS):

@@ -1,8 +1,8 @@
-"""The app's HTML, in which outside text stays text."""
+"""The web app's responses: its HTML pages, its JSON, and tool calls in a reader's words."""
 
 import json
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import PackageLoader
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
@@ -10,13 +10,11 @@ from lilith.core.approval import Plan, spelt_out
 from lilith.core.guards import Fate
 from lilith.core.messages import ToolCall
 from lilith.report import templating
-from lilith.report.steps import brief, plain
+from lilith.report.steps import as_text, brief_arguments
 from lilith.report.templating import line
 
-# MERGED wording: Tool calls in a reader's words. The report has the words that the model saw.
-
 # What each built-in tool does, and the argument that says to what.
-ACTS = {
+TOOL_LABELS = {
     "web_search": ("Search the web", "query"),
     "wikipedia": ("Look in Wikipedia", None),
     "arxiv_search": ("Search arXiv", "query"),
@@ -41,76 +39,72 @@ ACTS = {
     "run_python": ("Run Python", "code"),
     "write_todos": ("Plan", "todos"),
 }
-MISHAPS: dict[Fate, str] = {
+FAILURE_LABELS: dict[Fate, str] = {
     "error": "did not work",
     "failure": "did not work",
     "denied": "not allowed",
     "reused": "done before",
 }
 
-
-def act(call: ToolCall) -> str:
-    return ACTS[call.name][0] if call.name in ACTS else f"Use {call.name}"
-
-
-def subject(call: ToolCall) -> str:
-    _, name = ACTS.get(call.name, ("", None))
-    return brief({name: call.arguments[name]} if name in call.arguments else call.arguments)
-
-
-def in_full(argument: object) -> str:
-    """Return a call's argument for approval: uncut, and with nothing in it hidden."""
-    return spelt_out(plain(argument))
-
-
-def doing(call: ToolCall) -> str:
-    return line(f"{act(call)} {subject(call)}", 100)
-
-
-# MERGED views: The app's HTML, in which outside text stays text.
-
 NOT_HERE = (
     "There is nothing here. It may have been deleted, or belong to another browser: "
     "a chat opens only where it was begun."
 )
 
-_templates = Environment(
-    loader=PackageLoader("lilith.servers.web"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
+_templates = templating.template_environment().overlay(loader=PackageLoader("lilith.servers.web"))
 _templates.tests["plan"] = lambda proposal: isinstance(proposal, Plan)
-_templates.filters.update(
-    act=act,
-    subject=subject,
-    mishap=MISHAPS.get,
-    in_full=in_full,
-    duration=templating.duration,
-)
+
+
+def act(call: ToolCall) -> str:
+    """Return what a call does, such as "Search the web"."""
+    if call.name in TOOL_LABELS:
+        return TOOL_LABELS[call.name][0]
+    return f"Use {call.name}"
+
+
+def subject(call: ToolCall) -> str:
+    """Return what a call acts on: its main argument, or else all of them."""
+    _, name = TOOL_LABELS.get(call.name, ("", None))
+    if name in call.arguments:
+        return brief_arguments({name: call.arguments[name]})
+    return brief_arguments(call.arguments)
+
+
+def in_full(argument: object) -> str:
+    """Return a call's argument for approval: uncut, and with nothing in it hidden."""
+    return spelt_out(as_text(argument))
+
+
+def call_status(call: ToolCall) -> str:
+    """Return the status line for a call that is under way."""
+    return line(f"{act(call)} {subject(call)}", 100)
+
+
+_templates.filters.update(act=act, subject=subject, mishap=FAILURE_LABELS.get, in_full=in_full)
 
 
 def render(template: str, **values: object) -> str:
-    return _templates.get_template(template).render(values).encode(errors="replace").decode()
+    """Fill one of the web app's templates."""
+    return templating.fill(_templates.get_template(template), values)
 
 
 def page(template: str, status: int = 200, **values: object) -> Response:
+    """Return a filled template as a response."""
     return HTMLResponse(render(template, **values), status)
 
 
-def to_script(reply: object, status: int = 200) -> Response:
-    """In ASCII, since half a surrogate pair, as a model may send, cannot be written as UTF-8."""
+def json_response(reply: object, status: int = 200) -> Response:
+    """Return JSON in ASCII, since a model may send half a surrogate pair, unfit for UTF-8."""
     return Response(json.dumps(reply), status, media_type="application/json")
 
 
 def is_from_script(request: Request) -> bool:
+    """Return whether the app's script sent the request, and so expects JSON."""
     return request.headers.get("accept") == "application/json"
 
 
-def problem(request: Request, status: int, message: str) -> Response:
-    """A page for a person who followed a link, and the bare words for the app's script."""
+def error_response(request: Request, status: int, message: str) -> Response:
+    """Return an error: as JSON to the app's script, and as a page to a person."""
     if is_from_script(request):
-        return to_script({"problem": message}, status)
+        return json_response({"problem": message}, status)
     return page("problem.html", status, message=message)
