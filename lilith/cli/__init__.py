@@ -11,19 +11,21 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from lilith.cli import ask, doctor, gaia, memory, runs, serve, tool
-from lilith.cli.terminal import out, out_json_failure
+from lilith.cli import agent_commands, gaia, memory, runs, utility_commands
+from lilith.cli.terminal import print_json_failure, print_result
 
 HELP = ["-h", "--help"]
 
 
 class _Commands(TyperGroup):
+    """The group of all commands. With --json, it prints a wrong flag's error as JSON too."""
+
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
         except typer.TyperException as error:  # a wrong flag, which the parser goes on to report
             if "--json" in sys.argv:
-                out_json_failure(error.format_message())
+                print_json_failure(error.format_message())
             raise
 
 
@@ -36,8 +38,19 @@ app = typer.Typer(
     context_settings={"help_option_names": HELP},
 )
 for command in (
-    *(ask.ask, ask.chat, ask.demo, ask.resume, ask.approve, ask.reject, ask.replay),
-    *(tool.index, runs.report, tool.tool, doctor.doctor, serve.web, serve.mcp),
+    agent_commands.ask,
+    agent_commands.chat,
+    agent_commands.demo,
+    agent_commands.resume,
+    agent_commands.approve,
+    agent_commands.reject,
+    agent_commands.replay,
+    utility_commands.index,
+    runs.report,
+    utility_commands.tool,
+    utility_commands.doctor,
+    agent_commands.web,
+    agent_commands.mcp,
 ):
     app.command()(command)
 app.add_typer(runs.app, name="runs")
@@ -45,34 +58,31 @@ app.add_typer(memory.app, name="memory")
 app.add_typer(gaia.app, name="gaia")
 
 
+def _names_no_command(arguments: list[str]) -> bool:
+    """Return whether there is no argument, or the first is a flag other than --help."""
+    if not arguments:
+        return True
+    return arguments[0].startswith("-") and arguments[0] not in HELP
+
+
 def main() -> None:
+    """Run the command in `sys.argv`, or open the chat if there is none."""
     atexit.register(gc.freeze)  # collecting an SDK's classes would delay the exit
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    # Ending the process politely is the same as Ctrl-C: the run can be resumed.
+    # Treat SIGTERM as Ctrl-C, so that the run can be resumed.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    arguments = _with_caveman_levels(sys.argv[1:])
+    arguments = sys.argv[1:]
     if arguments == ["--version"]:
         from importlib.metadata import version
 
-        out(f"lilith {version('lilith-agent')}")
+        print_result(f"lilith {version('lilith-agent')}")
         return
-    if not arguments or (arguments[0].startswith("-") and arguments[0] not in HELP):
+    if _names_no_command(arguments):
         arguments.insert(0, "chat")
     if not {*HELP} & {*arguments}:
         from lilith.core.network import standard_variables
 
         os.environ.update(standard_variables())  # for libraries that read it themselves
     app(arguments, prog_name="lilith")
-
-
-def _with_caveman_levels(arguments: list[str]) -> list[str]:
-    """In the earlier Lilith `--caveman` was a switch, so without a level it means full."""
-    levels = ("off", "on", "lite", "full", "ultra")
-    return [
-        "--caveman=full"
-        if word in ("--caveman", "--cavemen") and after.lower() not in levels
-        else word
-        for word, after in zip(arguments, [*arguments[1:], ""], strict=False)
-    ]

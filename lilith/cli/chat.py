@@ -1,4 +1,4 @@
-"""A chat from its banner to its end."""
+"""The loop of `lilith chat`: reading lines from the keyboard or a pipe, and acting on each."""
 
 import asyncio
 import os
@@ -21,16 +21,15 @@ from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.output import create_output
 
-from lilith.agent import Agent
 from lilith.cli.chat_commands import (
     COMMANDS,
     Conversation,
-    is_for_the_chat,
-    is_leaving,
-    obey,
+    is_command,
+    is_exit_command,
     open_thread,
+    run_command,
 )
-from lilith.cli.live_view import QUESTION, decision_in, shown
+from lilith.cli.live_view import APPROVAL_PROMPT, describe_proposal, parse_decision
 from lilith.cli.running import EXIT_CODES, MAX_PIPED_BYTES
 from lilith.cli.terminal import note
 from lilith.core.approval import Decision, Proposal
@@ -39,14 +38,22 @@ from lilith.core.errors import LilithError, UsageError
 from lilith.core.files import storing
 from lilith.memory import threads
 from lilith.memory.extraction import holds_secret
+from lilith.run.lifecycle import Run
 from lilith.run.storage import logger
-
-# MERGED pipe: Reading a chat from a pipe or a file, a line a turn.
 
 NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
+LOGO = """\
+╷  ╷╷  ╷╶┬╴╷ ╷
+│  ││  │ │ ├─┤
+└─╴╵└─╴╵ ╵ ╵ ╵"""
 
-class Pipe:
+PROMPT = [("bold ansimagenta", "lilith"), ("", " 🦋 > ")]
+
+
+class PipedInput:
+    """Reads a chat from a pipe or a file, one line for each turn."""
+
     def __init__(self) -> None:
         # Not sys.stdin itself, whose lock a thread still waiting for a line would hold at exit.
         self._file: TextIO = open(  # noqa: SIM115
@@ -56,7 +63,9 @@ class Pipe:
         self._asking = anyio.Lock()
 
     def read(self) -> str:
-        line, self._unread = self._unread or self._file.readline(MAX_PIPED_BYTES), ""
+        """Return the next line. Raise EOFError at the end, or UsageError if it is not text."""
+        line = self._unread or self._file.readline(MAX_PIPED_BYTES)
+        self._unread = ""
         if not line:
             raise EOFError
         if not _is_text(line):
@@ -66,61 +75,95 @@ class Pipe:
         return line
 
     async def approve(self, key: str, proposal: Proposal) -> Decision | None:
-        """The next line decides. A command, or `exit`, leaves it waiting and is obeyed."""
+        """Read the next line as the decision on a proposal.
+
+        If the line is a command or `exit`, return None and keep the line for `read`.
+        """
         async with self._asking:
-            note(f"{shown(proposal)}\n{QUESTION}")
+            note(f"{describe_proposal(proposal)}\n{APPROVAL_PROMPT}")
             line = self._unread or await in_thread(lambda: self._file.readline(MAX_PIPED_BYTES))
-        if is_for_the_chat(line.strip()) or not _is_text(line):
+        if is_command(line.strip()) or not _is_text(line):
             self._unread = line
             return None
-        return decision_in(line)
+        return parse_decision(line)
 
 
-def _is_text(line: str) -> bool:
-    return len(line) < MAX_PIPED_BYTES and not NOT_TEXT.search(line)
-
-
-# MERGED loop: A chat from its banner to its end.
-
-LOGO = """\
-╷  ╷╷  ╷╶┬╴╷ ╷
-│  ││  │ │ ├─┤
-└─╴╵└─╴╵ ╵ ╵ ╵"""
-
-
-def converse(agent: Agent, thread: str | None, parent: Path | None, files: list[Path]) -> None:
-    pipe = None if sys.stdin.isatty() else Pipe()
-    with (
-        asyncio.Runner() as runner,
-        closing(Conversation(agent, runner, pipe.approve if pipe else None)) as chat,
-    ):
+def run_chat(run: Run, thread: str | None, parent: Path | None, files: list[Path]) -> None:
+    """Hold a chat with the run's agent, at the keyboard or from piped lines, until it ends."""
+    pipe = None if sys.stdin.isatty() else PipedInput()
+    approver = pipe.approve if pipe else None
+    with asyncio.Runner() as runner, closing(Conversation(run, runner, approver)) as chat:
         note(LOGO, fg="magenta")
         note(f"model    {chat.model}\ncaveman  {chat.settings.options.caveman}", dim=True)
         open_thread(chat, thread, parent)
         chat.attach(files)
         note("/help lists the commands.\n", dim=True)
         try:
-            _take_turns(chat, pipe.read if pipe else _keyboard(chat), piped=bool(pipe))
+            read = pipe.read if pipe else _keyboard_reader(chat)
+            _take_turns(chat, read, piped=bool(pipe))
         except KeyboardInterrupt:
             raise typer.Exit(EXIT_CODES["interrupted"]) from None
         _leave(chat)
 
 
-def _keyboard(chat: Conversation) -> Callable[[], str]:
+class _History(FileHistory):
+    """The prompt's history file, which leaves out lines that hold a secret."""
 
-    prompt = keyboard(chat.settings.home)
+    def store_string(self, string: str) -> None:
+        if not holds_secret(string):
+            with suppress(OSError):  # a full disk is reported by the journal
+                super().store_string(string.encode(errors="replace").decode())
+
+
+class Completions(Completer):
+    """Completes slash commands, their arguments, and file paths."""
+
+    def __init__(self, home: Path) -> None:
+        self._home = home
+
+    def get_completions(self, document: Document, event: CompleteEvent) -> Iterator[Completion]:
+        name, space, rest = document.text_before_cursor.partition(" ")
+        paths = PathCompleter(expanduser=True)
+        matching = [command for command in COMMANDS if command.startswith(name)]
+        if name and matching and not space:
+            for command in matching:
+                yield Completion(command, -len(name), display_meta=COMMANDS[command].help)
+        elif name == "/attach":
+            yield from paths.get_completions(Document(rest), event)
+        elif name in COMMANDS:
+            choices = threads.names(self._home) if name == "/threads" else COMMANDS[name].choices
+            for choice in choices:
+                if choice.startswith(rest):
+                    yield Completion(choice, -len(rest))
+        elif event.completion_requested:
+            word = document.get_word_before_cursor(WORD=True)
+            yield from paths.get_completions(Document(word), event)
+
+
+def _is_text(line: str) -> bool:
+    return len(line) < MAX_PIPED_BYTES and not NOT_TEXT.search(line)
+
+
+def _keyboard_reader(chat: Conversation) -> Callable[[], str]:
+    """Return a function that gives the next line: one typed ahead, or else a new one."""
+
+    prompt = _make_prompt(chat.settings.home)
 
     def read() -> str:
         if chat.typed_ahead:
             return chat.typed_ahead.popleft()
-        draft, chat.draft = chat.draft, ""
+        draft = chat.draft
+        chat.draft = ""
         return prompt(draft)
 
     return read
 
 
 def _take_turns(chat: Conversation, read: Callable[[], str], *, piped: bool) -> None:
-    """Ctrl-C at a keyboard stops one turn. With piped input it ends the chat, as SIGTERM does."""
+    """Read and handle lines until the user leaves.
+
+    Ctrl-C at a keyboard stops one turn. With piped input it ends the chat, as SIGTERM does.
+    """
     terminated = threading.Event()
 
     def terminate(*_: object) -> None:
@@ -130,7 +173,8 @@ def _take_turns(chat: Conversation, read: Callable[[], str], *, piped: bool) -> 
     signal.signal(signal.SIGTERM, terminate)
     while True:
         try:
-            if is_leaving(line := read().strip()):
+            line = read().strip()
+            if is_exit_command(line):
                 return
             _take_turn(chat, line)
         except EOFError:
@@ -141,8 +185,9 @@ def _take_turns(chat: Conversation, read: Callable[[], str], *, piped: bool) -> 
 
 
 def _take_turn(chat: Conversation, line: str) -> None:
+    """Run a line as a command or ask it as a question. An error is printed, not raised."""
     try:
-        if line and not obey(chat, line):
+        if line and not run_command(chat, line):
             chat.ask(line)
     except LilithError as error:
         note(f"Error: {error}", fg="red")
@@ -154,6 +199,7 @@ def _take_turn(chat: Conversation, line: str) -> None:
 
 
 def _leave(chat: Conversation) -> None:
+    """Update the memory, and print the command that continues this thread."""
     if chat.settings.options.memory:
         try:
             with suppress(KeyboardInterrupt):
@@ -164,43 +210,8 @@ def _leave(chat: Conversation) -> None:
         note(f"Go on with `lilith --thread {shlex.quote(chat.thread)}`.", dim=True)
 
 
-# MERGED keyboard: Reading questions from a person: history, completion and several lines.
-
-PROMPT = [("bold ansimagenta", "lilith"), ("", " 🦋 > ")]
-
-
-class _History(FileHistory):
-    def store_string(self, string: str) -> None:
-        if not holds_secret(string):
-            with suppress(OSError):  # a full disk is reported by the journal
-                super().store_string(string.encode(errors="replace").decode())
-
-
-class Completions(Completer):
-    def __init__(self, home: Path) -> None:
-        self._home = home
-
-    def get_completions(self, document: Document, event: CompleteEvent) -> Iterator[Completion]:
-        name, space, rest = document.text_before_cursor.partition(" ")
-        paths = PathCompleter(expanduser=True)
-        if (
-            not space
-            and (known := [known for known in COMMANDS if known.startswith(name)])
-            and name
-        ):
-            yield from (Completion(k, -len(name), display_meta=COMMANDS[k].help) for k in known)
-        elif name == "/attach":
-            yield from paths.get_completions(Document(rest), event)
-        elif name in COMMANDS:
-            choices = threads.names(self._home) if name == "/threads" else COMMANDS[name].choices
-            yield from (Completion(c, -len(rest)) for c in choices if c.startswith(rest))
-        elif event.completion_requested:
-            word = document.get_word_before_cursor(WORD=True)
-            yield from paths.get_completions(Document(word), event)
-
-
-def keyboard(home: Path) -> Callable[[str], str]:
-    """A function that reads one question, begun with a draft. It raises EOFError at Ctrl-D."""
+def _make_prompt(home: Path) -> Callable[[str], str]:
+    """Return a function that prompts for a line, given a draft. Ctrl-D raises EOFError."""
     history = home / "chat-history"
     with storing(history):
         os.close(os.open(history, os.O_CREAT | os.O_WRONLY, 0o600))

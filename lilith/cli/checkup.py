@@ -1,4 +1,4 @@
-"""What `lilith doctor` looks at."""
+"""The checks of `lilith doctor`: models, keys, network, search, sandbox, extras and data folder."""
 
 import asyncio
 import os
@@ -15,6 +15,7 @@ from typing import Literal
 import anyio
 
 from lilith.agent import Agent
+from lilith.cli.terminal import env_file
 from lilith.core import errors, network
 from lilith.core.errors import LilithError, ToolError, UsageError
 from lilith.core.journal import redact
@@ -36,22 +37,28 @@ from lilith.settings.options import OPTION_VARIABLES
 from lilith.tools.browser import chromium
 from lilith.tools.web.search import ENGINES, search_order
 
-# MERGED check: Trying a backend for real, on targets made for the purpose.
+PROBE_SECONDS = 10
 
-SECONDS = 10
+MIN_FREE_BYTES = 100 << 20
 
 
 @dataclass(frozen=True)
-class Health:
+class SandboxHealth:
+    """The result of testing a sandbox backend."""
+
     backend: str  # the one that started, or else the one asked for
     ok: bool
     detail: str
 
 
-def self_test(backend: str, image: str) -> Health:
-    """Blocks, and runs an event loop of its own."""
+def self_test(backend: str, image: str) -> SandboxHealth:
+    """Start a sandbox, and check that code in it cannot reach files or a port outside.
+
+    The file and the port are made for the test. This blocks, and runs an event loop of its own.
+    """
     with tempfile.TemporaryDirectory() as name, socket.create_server(("127.0.0.1", 0)) as server:
-        workspace, outside = Path(name).resolve() / "workspace", Path(name).resolve() / "outside"
+        workspace = Path(name).resolve() / "workspace"
+        outside = Path(name).resolve() / "outside"
         workspace.mkdir()
         outside.write_text("private")
         attempts = {
@@ -62,50 +69,53 @@ def self_test(backend: str, image: str) -> Health:
         }
         kernel = Kernel(backend, Confinement(workspace, image))
         try:
-            return anyio.run(_try, kernel, attempts)
+            return anyio.run(_probe, kernel, attempts)
         except ToolError as error:
-            return Health(backend, False, str(error))
+            return SandboxHealth(backend, False, str(error))
         finally:
             kernel.close()
 
 
-async def _try(kernel: Kernel, attempts: dict[str, str]) -> Health:
+async def _probe(kernel: Kernel, attempts: dict[str, str]) -> SandboxHealth:
+    """Check that code can write in its workspace, and that each of the `attempts` fails."""
+
     async def failure(code: str) -> str:
-        return (await kernel.run(code, SECONDS, _no_tools)).failure
+        return (await kernel.run(code, PROBE_SECONDS, _no_tools)).failure
 
     if problem := await failure("open('inside', 'w').close()"):
-        return Health(kernel.backend, False, f"Code cannot write in its workspace: {problem}")
-    if allowed := [name for name, code in attempts.items() if not await failure(code)]:
+        return SandboxHealth(
+            kernel.backend, False, f"Code cannot write in its workspace: {problem}"
+        )
+    allowed = [name for name, code in attempts.items() if not await failure(code)]
+    if allowed:
         detail = f"Code can {', '.join(allowed)}. Set LILITH_SANDBOX to native or docker."
-        return Health(kernel.backend, False, detail)
-    return Health(kernel.backend, True, f"Code cannot {', '.join(attempts)}.")
+        return SandboxHealth(kernel.backend, False, detail)
+    return SandboxHealth(kernel.backend, True, f"Code cannot {', '.join(attempts)}.")
 
 
 async def _no_tools(call: Call) -> str:
     raise ToolError("There are no tools here.")
 
 
-# MERGED checkup: What `lilith doctor` looks at.
-
-MIN_FREE_BYTES = 100 << 20
-
-
 @dataclass(frozen=True)
 class Diagnosis:
+    """One line of the doctor's output."""
+
     state: Literal["fine", "note", "problem"]
     name: str
     text: str
 
 
 def examine(model: str | None, call: bool) -> Iterator[tuple[str, list[Diagnosis]]]:
-    """Each section as soon as it is known."""
+    """Run the checks, and yield each section's title and findings as soon as they are known."""
     checks: dict[str, Callable[[Settings], Iterator[Diagnosis]]]
     try:
-        settings = load_settings(".env" if Path(".env").is_file() else None, model=model)
+        settings = load_settings(env_file(), model=model)
     except UsageError as error:
         advice = "Correct or unset it, and run this again: the other checks depend on it."
         yield "Settings", [Diagnosis("problem", "invalid", f"{error} {advice}")]
-        settings, checks = Settings(), {"Sandbox (the default)": _sandbox, "Extras": _extras}
+        settings = Settings()
+        checks = {"Sandbox (the default)": _sandbox, "Extras": _extras}
     else:
         checks = {
             "Models": _models,
@@ -117,18 +127,27 @@ def examine(model: str | None, call: bool) -> Iterator[tuple[str, list[Diagnosis
             "Extras": _extras,
             "Tracing": _tracing,
             "Data folder": _data_folder,
-        } | ({"Trial call": _trial, "Context": _context} if call else {})
+        }
+        if call:
+            checks |= {"Trial call": _trial, "Context": _context}
     for title, check in checks.items():
-        if findings := [replace(f, text=redact(f.text, settings.secrets)) for f in check(settings)]:
+        findings = [
+            replace(found, text=redact(found.text, settings.secrets)) for found in check(settings)
+        ]
+        if findings:
             yield title, findings
 
 
 def _source(settings: Settings, variable: str, otherwise: str = "default") -> str:
+    """Return, in brackets, where a variable was set."""
     origin = settings.origins.get(variable)
-    return f"({variable}, from {origin})" if origin else f"({otherwise})"
+    if origin:
+        return f"({variable}, from {origin})"
+    return f"({otherwise})"
 
 
 def _models(settings: Settings) -> Iterator[Diagnosis]:
+    """Report the main model and the model of each tier."""
     models = Models(settings)
     try:
         source = _source(settings, "LILITH_MODEL", "default of the first provider with a key")
@@ -136,18 +155,25 @@ def _models(settings: Settings) -> Iterator[Diagnosis]:
     except UsageError as error:
         yield Diagnosis("problem", "main", str(error))
         return
-    if isinstance(main := models.main(), Adapter):
+    main = models.main()
+    if isinstance(main, Adapter):
         yield from _account(main, settings)
     for tier in TIERS:
         variable = f"LILITH_{tier.upper().replace('-', '_')}_MODEL"
         try:
             yield Diagnosis("fine", tier, f"{models.tier(tier).name} {_source(settings, variable)}")
         except UsageError as error:
-            yield Diagnosis("problem" if variable in settings.origins else "note", tier, str(error))
+            if variable in settings.origins:
+                yield Diagnosis("problem", tier, str(error))
+            else:
+                yield Diagnosis("note", tier, str(error))
 
 
 def _account(main: Adapter, settings: Settings) -> Iterator[Diagnosis]:
-    """A cloud's login is not tried here: looking for one can take long, and use the network."""
+    """Report on the main model's cloud login and price.
+
+    The login is not tried, since looking for one can take long and use the network.
+    """
     provider = main.provider
     if provider.login and not clouds.has_credentials(endpoint_of(provider, settings)):
         told = f"Your cloud login is used, and --call tries it. To sign in, {provider.login}."
@@ -161,6 +187,7 @@ def _account(main: Adapter, settings: Settings) -> Iterator[Diagnosis]:
 
 
 def _context(settings: Settings) -> Iterator[Diagnosis]:
+    """Report the size of the main model's context window."""
     with suppress(UsageError):  # the first section has told of it
         if window := asyncio.run(Models(settings).main().find_context_window()):
             yield Diagnosis("fine", "main", f"{window:,} tokens")
@@ -169,10 +196,11 @@ def _context(settings: Settings) -> Iterator[Diagnosis]:
 
 
 def _network(settings: Settings) -> Iterator[Diagnosis]:
-    """Only the settings are read: nothing is sent."""
+    """Report the proxies and certificates that the settings name. Nothing is sent."""
     places = {scheme: f"{scheme}://example.com" for scheme in ("https", "http")}
     with suppress(UsageError):
-        if isinstance(main := Models(settings).main(), Adapter):
+        main = Models(settings).main()
+        if isinstance(main, Adapter):
             places["main model"] = endpoint_of(main.provider, settings).url
     routes = [_route(name, url) for name, url in places.items() if url]
     problems = {route.text: route for route in routes if route.state == "problem"}  # each once
@@ -185,6 +213,7 @@ def _network(settings: Settings) -> Iterator[Diagnosis]:
 
 
 def _route(name: str, url: str) -> Diagnosis:
+    """Report whether a URL is reached directly or through a proxy."""
     try:
         proxy = network.proxy_for(url)
     except UsageError as error:
@@ -193,7 +222,9 @@ def _route(name: str, url: str) -> Diagnosis:
         return Diagnosis(
             "problem", name, "Its base URL is not a valid address. Correct or unset it."
         )
-    return Diagnosis("fine", name, f"through {_without_credentials(proxy)}" if proxy else "direct")
+    if proxy:
+        return Diagnosis("fine", name, f"through {_without_credentials(proxy)}")
+    return Diagnosis("fine", name, "direct")
 
 
 def _is_secret(variable: str) -> bool:
@@ -202,6 +233,7 @@ def _is_secret(variable: str) -> bool:
 
 
 def _keys(settings: Settings) -> Iterator[Diagnosis]:
+    """Report which keys are set and where, without their values."""
     for variable, origin in sorted(settings.origins.items()):
         if _is_secret(variable):
             yield Diagnosis("fine", variable, f"set (from {origin})")
@@ -210,6 +242,7 @@ def _keys(settings: Settings) -> Iterator[Diagnosis]:
 
 
 def _variables(settings: Settings) -> Iterator[Diagnosis]:
+    """Report the settings' warnings, and every set variable that is no secret."""
     for warning in settings.warnings:
         yield Diagnosis("note", "warning", warning)
     for variable, origin in sorted(settings.origins.items()):
@@ -223,6 +256,7 @@ def _variables(settings: Settings) -> Iterator[Diagnosis]:
 
 
 def _without_credentials(text: str) -> str:
+    """Remove a URL's user, password, query and fragment. Other text is unchanged."""
     scheme, separator, rest = text.partition("://")
     if not separator:
         return text
@@ -233,22 +267,25 @@ def _without_credentials(text: str) -> str:
 
 
 def _search(settings: Settings) -> Iterator[Diagnosis]:
+    """Check that each search engine in use has its key."""
     for name in search_order(settings):
         if name == "native":
             yield _native_search(settings)
-        elif not (setting := ENGINES[name].setting):
+            continue
+        setting = ENGINES[name].setting
+        if not setting:
             yield Diagnosis("fine", name, "needs no key")
         elif getattr(settings, setting):
             yield Diagnosis("fine", name, _source(settings, setting.upper()))
         else:
-            yield Diagnosis(
-                "problem", name, f"Set {setting.upper()}, or drop it from LILITH_SEARCH."
-            )
+            remedy = f"Set {setting.upper()}, or drop it from LILITH_SEARCH."
+            yield Diagnosis("problem", name, remedy)
 
 
 def _native_search(settings: Settings) -> Diagnosis:
     with suppress(UsageError):
-        if (main := Models(settings).main()).searches_web:
+        main = Models(settings).main()
+        if main.searches_web:
             return Diagnosis("fine", "native", f"by {main.name}, at a fee for each search")
     remedy = "Use a model of Anthropic, OpenAI or Google, or drop it from LILITH_SEARCH."
     return Diagnosis("problem", "native", f"The main model cannot search. {remedy}")
@@ -260,6 +297,7 @@ def _sandbox(settings: Settings) -> Iterator[Diagnosis]:
 
 
 def _extras(settings: Settings) -> Iterator[Diagnosis]:
+    """Report which optional extras are installed."""
     for extra in errors.MODULES:
         if not errors.installed(extra):
             yield Diagnosis("note", extra, "Not installed.")
@@ -275,7 +313,9 @@ def _extras(settings: Settings) -> Iterator[Diagnosis]:
 
 
 def _tracing(settings: Settings) -> Iterator[Diagnosis]:
-    if not (targets := destinations(settings)):
+    """Report the trace collectors, and any that is only partly configured."""
+    targets = destinations(settings)
+    if not targets:
         yield Diagnosis("note", "off", "No collector is set, as by OTEL_EXPORTER_OTLP_ENDPOINT.")
     for target in targets:
         if errors.installed("tracing"):
@@ -290,6 +330,7 @@ def _tracing(settings: Settings) -> Iterator[Diagnosis]:
 
 
 def _data_folder(settings: Settings) -> Iterator[Diagnosis]:
+    """Check that the data folder is writable and has room, and that the memory opens."""
     home = settings.home
     nearest = next(path for path in (home / "runs", home, *home.parents) if os.path.lexists(path))
     try:
@@ -298,7 +339,8 @@ def _data_folder(settings: Settings) -> Iterator[Diagnosis]:
         remedy = "Set LILITH_HOME to a writable folder."
         yield Diagnosis("problem", "runs", f"Cannot write {home}: {error.strerror}. {remedy}")
         return
-    if (free := shutil.disk_usage(nearest).free) < MIN_FREE_BYTES:
+    free = shutil.disk_usage(nearest).free
+    if free < MIN_FREE_BYTES:
         remedy = "Free some space, as with `lilith runs prune`."
         yield Diagnosis("problem", "runs", f"{home} has only {free >> 20} MB free. {remedy}")
     else:
@@ -311,6 +353,7 @@ def _data_folder(settings: Settings) -> Iterator[Diagnosis]:
 
 
 def _trial(settings: Settings) -> Iterator[Diagnosis]:
+    """Ask the main model one small question, which is paid for."""
     plain = settings.with_options(builtin_tools=(), memory=False, check_citations=False)
     run = Run(Agent(), plain.model_copy(update={"max_retries": 0}))
     try:

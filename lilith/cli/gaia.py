@@ -1,4 +1,4 @@
-"""`lilith gaia`."""
+"""The `lilith gaia` commands: run, score, compare, submission and learn."""
 
 import sys
 from collections.abc import Sequence
@@ -9,13 +9,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from lilith.cli import options as o
-from lilith.cli.terminal import expected_failures, note, out, out_json, read_agent, read_settings
+from lilith.cli import flags
+from lilith.cli.terminal import (
+    exit_on_error,
+    note,
+    prepare_run,
+    print_json,
+    print_result,
+    read_settings,
+    warn,
+)
 from lilith.core.errors import UsageError
 from lilith.core.files import expanded
 
 if TYPE_CHECKING:
     from lilith.batches.score import Score
+
 
 app = typer.Typer(
     help="Run, score and submit batches of questions.", rich_markup_mode=None, no_args_is_help=True
@@ -34,7 +43,7 @@ TaskIds = Annotated[
 ]
 Out = Annotated[
     Path | None,
-    Option("--out", "--checkpoint-dir", metavar="DIR", help="Default: a folder under batches/."),
+    Option("--out", metavar="DIR", help="Default: a folder under batches/."),
 ]
 Force = Annotated[bool, Option("--force", help="Redo the selection, also with other options.")]
 Concurrency = Annotated[int | None, Option(metavar="N", help="Questions at a time. Default: 4.")]
@@ -62,7 +71,7 @@ By = Annotated[
 
 
 @app.command()
-@o.with_flags()
+@flags.with_flags()
 def run(
     options: dict[str, Any],
     data: Data = None,
@@ -82,14 +91,13 @@ def run(
     max_time: TaskTime = None,
     lent: Lent = None,
     mode: Mode = None,
-    as_json: o.Json = False,
+    as_json: flags.Json = False,
 ) -> None:
     """Run a split of GAIA or a question file. The same command again goes on where it was."""
     from lilith.batches.batch import CONCURRENCY, Batch
-    from lilith.cli.batch_output import see_batch_through
-    from lilith.run.lifecycle import Run
+    from lilith.cli.batch_output import run_batch_and_exit
 
-    with expected_failures(as_json):
+    with exit_on_error(as_json):
         if lent and "memory" in options:
             raise UsageError("--memory and --no-memory contradict each other. Give one of them.")
         batch = Batch(
@@ -110,8 +118,8 @@ def run(
             auto=str(mode).lower() == "auto",
         )
         mode = None if batch.auto else mode
-        agent = read_agent(**options, mode=mode, max_cost=max_cost, max_time=max_time)
-        see_batch_through(batch, Run.of(agent), as_json)
+        prepared = prepare_run(**options, mode=mode, max_cost=max_cost, max_time=max_time)
+        run_batch_and_exit(batch, prepared, as_json)
 
 
 @app.command()
@@ -122,27 +130,27 @@ def score(
     csv: Annotated[
         Path | None, Option("--csv", metavar="FILE", dir_okay=False, help="Export every row.")
     ] = None,
-    as_json: o.Json = False,
+    as_json: flags.Json = False,
 ) -> None:
     """Show a batch's score, tokens, cost and time, and why it missed."""
     from lilith.batches.score import claim_export, write_csv
     from lilith.cli.batch_output import show_tasks, show_totals
 
-    with expected_failures(as_json):
+    with exit_on_error(as_json):
         export = claim_export(csv) if csv else None  # before a judge is paid
-        found = scored(batch, scorer, by or ())
+        found = score_folder(batch, scorer, by or ())
         if export:
             written = write_csv([task.to_dict() for task in found.tasks], export)
             if warning := export.diverted(written):
-                _warn(warning)
+                warn(warning)
             note(f"Wrote {found.total} rows to {written}.")
     if as_json:
-        out_json(found.to_dict())
+        print_json(found.to_dict())
     else:
         show_tasks(found)
         show_totals(found, by or ())
     for warning in found.warnings:
-        _warn(warning)
+        warn(warning)
 
 
 @app.command()
@@ -150,20 +158,20 @@ def compare(
     a: Annotated[Path, Argument(metavar="DIR_A")],
     b: Annotated[Path, Argument(metavar="DIR_B")],
     scorer: Scorer = "exact",
-    as_json: o.Json = False,
+    as_json: flags.Json = False,
 ) -> None:
     """Pair two batches question by question, and test the difference."""
     from lilith.batches.compare import compare
     from lilith.cli.batch_output import show_comparison
 
-    with expected_failures(as_json):
-        found = compare(scored(a, scorer), scored(b, scorer))
+    with exit_on_error(as_json):
+        found = compare(score_folder(a, scorer), score_folder(b, scorer))
     if as_json:
-        out_json(found.to_dict())
+        print_json(found.to_dict())
     else:
         show_comparison(found)
     for warning in found.warnings:
-        _warn(warning)
+        warn(warning)
 
 
 @app.command()
@@ -179,10 +187,10 @@ def submission(
     """Write the leaderboard's JSONL file."""
     from lilith.gaia.submission import write_submission
 
-    with expected_failures():
-        rows, empty = write_submission(batch, file, pad_missing, _warn)
+    with exit_on_error():
+        rows, empty = write_submission(batch, file, pad_missing, warn)
     note(f"Wrote {rows} rows, {empty} of them with an empty answer.")
-    out(str(file))
+    print_result(str(file))
 
 
 @app.command()
@@ -191,7 +199,7 @@ def learn(
     file: Annotated[
         Path | None, Option("--out", "-o", metavar="FILE", help="Default: DIR/memory.sqlite.")
     ] = None,
-    model: o.Model = None,
+    model: flags.Model = None,
 ) -> None:
     """Distil lessons from a scored batch into a memory file, for `gaia run --memory`."""
     import asyncio
@@ -200,21 +208,18 @@ def learn(
     from lilith.core.usage import dollars
 
     file = expanded(file or batch / "memory.sqlite")
-    with expected_failures():
+    with exit_on_error():
         learnt = asyncio.run(learn_from(batch, file, read_settings(model=model)))
     note(f"Kept {len(learnt.added)} new lessons ({dollars(learnt.cost_usd)}).")
-    out(str(file))
+    print_result(str(file))
     if learnt.errors:
         note(f"Error: Not every task was studied. {' '.join(learnt.errors)}", fg="red")
         raise typer.Exit(1)
 
 
-def scored(folder: str | Path, scorer: str, by: Sequence[str] = ()) -> "Score":
+def score_folder(folder: str | Path, scorer: str, by: Sequence[str] = ()) -> "Score":
+    """Score a batch's folder with the scorer that `--scorer` names."""
     from lilith.batches.score import choose_scorer, score_batch
 
     with redirect_stdout(sys.stderr):  # what a user's scorer prints is no part of the result
         return score_batch(folder, choose_scorer(scorer, read_settings), by)
-
-
-def _warn(text: str) -> None:
-    note(f"Warning: {text}", fg="yellow")

@@ -1,4 +1,4 @@
-"""The live view of a run in a terminal: a line for each tool call, the streamed text, the cost."""
+"""The live view of a run in a terminal: its progress, its approval prompts and typed input."""
 
 import asyncio
 import json
@@ -23,7 +23,7 @@ from rich.segment import Segment, SegmentLines
 from rich.spinner import Spinner
 from rich.text import Text
 
-from lilith.cli.terminal import alert, harmless, one_line
+from lilith.cli.terminal import alert_text, one_line, strip_controls
 from lilith.core.approval import Decision, Proposal, in_full, noun
 from lilith.core.messages import ToolCall, undelimit
 from lilith.core.records import Event, Progress, Record, Step
@@ -31,31 +31,33 @@ from lilith.core.usage import Ledger, dollars
 from lilith.report.markdown import keep_literal
 from lilith.report.steps import is_from_code
 
-# MERGED approval: Putting a plan or a call to a person, and what their reply means.
-
-QUESTION = "Approve? y, n to stop, or say what to change: "
-
-
-def shown(proposal: Proposal) -> str:
-    return f"The {noun(proposal)}:\n{in_full(proposal)}"
-
-
-def decision_in(reply: str) -> Decision | None:
-    """None leaves it waiting."""
-    word = reply.strip().lower().rstrip(".!")
-    if word in ("", "n", "no", "exit", "quit"):
-        return None
-    return Decision(True) if word in ("y", "yes", "approve") else Decision(False, reply.strip())
-
-
-# MERGED live: The live view of a run in a terminal: a line for each tool call, the streamed text, the cost.
+APPROVAL_PROMPT = "Approve? y, n to stop, or say what to change: "
 
 APPROVAL_SECONDS = 600
 REDRAW_SECONDS = 0.15
 MAX_STREAMED_CHARS = 10_000
 
+MAX_RENDERED_CHARS = 50_000
+
+
+def describe_proposal(proposal: Proposal) -> str:
+    """Return a plan or a call in full, for the person who is asked to approve it."""
+    return f"The {noun(proposal)}:\n{in_full(proposal)}"
+
+
+def parse_decision(reply: str) -> Decision | None:
+    """Read a reply as an approval or as a rejection with a reason. None means to stop."""
+    word = reply.strip().lower().rstrip(".!")
+    if word in ("", "n", "no", "exit", "quit"):
+        return None
+    if word in ("y", "yes", "approve"):
+        return Decision(True)
+    return Decision(False, reply.strip())
+
 
 class LiveView:
+    """Shows a run's tool calls, streamed reply and cost on standard error while it goes."""
+
     def __init__(self, console: Console | None = None, typed: "TypedLines | None" = None) -> None:
         self._typed = typed
         self.console = console or Console(stderr=True)
@@ -68,7 +70,8 @@ class LiveView:
             self, console=self.console, transient=True, redirect_stdout=False, auto_refresh=False
         )
         # rich's own refresh thread would erase by a height that a printed line is changing.
-        self._drawing, self._ended = threading.RLock(), threading.Event()
+        self._drawing = threading.RLock()
+        self._ended = threading.Event()
         self._asking = anyio.Lock()
 
     def __enter__(self) -> Self:
@@ -88,48 +91,57 @@ class LiveView:
                     self._live.refresh()
 
     def __rich_console__(self, *_: object) -> Iterator[RenderableType]:
-        if (text := self.text).strip():
+        text = self.text  # read once, since another thread changes it
+        if text.strip():
             yield self._streamed(text)
         self._spinner.text = Text(f"{self._doing} · {dollars(self.ledger.cost_usd)}", "dim")
         yield self._spinner
-        if self._typed and (draft := harmless(self._typed.draft)):
+        draft = strip_controls(self._typed.draft) if self._typed else ""
+        if draft:
             yield Text(f"steer > {' '.join(draft.split())[9 - self.console.width :]}", "magenta")
 
     def _streamed(self, text: str) -> RenderableType:
-        """The end of the reply: a live view that is taller than the screen cannot be erased."""
+        """Render the reply's last lines. A view taller than the screen cannot be erased."""
 
         height = max(1, self.console.height - 4)
         lines = render(self.console, text[-MAX_STREAMED_CHARS:])
         return SegmentLines(lines[-height:], new_lines=True)
 
-    def listen(self, news: Record | Progress) -> None:
-        if isinstance(news, Step | Event) and news.charge:
-            self.ledger.add(news.charge)
-        match news:
-            case Progress(kind="model") if "consult." in news.key:  # a side call, not the reply
-                self._doing = "remembering" if news.key.startswith("remember") else "consulting"
+    def listen(self, event: Record | Progress) -> None:
+        """Update the view with one event of the run."""
+        if isinstance(event, Step | Event) and event.charge:
+            self.ledger.add(event.charge)
+        match event:
+            case Progress(kind="model") if "consult." in event.key:  # a side call, not the reply
+                self._doing = "remembering" if event.key.startswith("remember") else "consulting"
             case Progress(kind="model"):
-                self._speaker, self._doing, self.text = news.key, "thinking", ""
-            case Progress(kind="text") if news.key == self._speaker:
-                self.text += news.text
+                self._speaker = event.key
+                self._doing = "thinking"
+                self.text = ""
+            case Progress(kind="text") if event.key == self._speaker:
+                self.text += event.text
             case Progress(kind="tool", call=call) if call:
-                self._doing, self.text = one_line(call.name, 40), ""
-                if not is_from_code(news.key):  # calls from code would flood the screen
+                self._doing = one_line(call.name, 40)
+                self.text = ""
+                if not is_from_code(event.key):  # calls from code would flood the screen
                     self._print(f"→ {_describe(call, self.console.width - 3)}", "cyan")
             case Progress(kind="status"):
-                self._doing = one_line(news.text, 70) or "working"
+                self._doing = one_line(event.text, 70) or "working"
             case Step():
-                self._show_step(news)
+                self._show_step(event)
             case Event(kind="retry"):
                 self.text = ""
-                self._print(news.text, "yellow")
+                self._print(event.text, "yellow")
             case Event(kind="steer"):
-                self._print(f"You add: {news.text}", "magenta")
-            case Event() if text := alert(news.kind, news.text):
-                self._print(text, "yellow")
+                self._print(f"You add: {event.text}", "magenta")
+            case Event():
+                if text := alert_text(event.kind, event.text):
+                    self._print(text, "yellow")
 
     def _show_step(self, step: Step) -> None:
-        value, width = step.value, self.console.width - 5
+        """Print a line for a finished step, if it is of a kind that the user should see."""
+        value = step.value
+        width = self.console.width - 5
         if step.kind == "tool" and value["fate"] != "ok" and not is_from_code(step.key):
             said = f"{value['call']['name']}: {undelimit(value['result']['text'])}"
             self._print(f"  ↳ {one_line(said, width)}", "dim")
@@ -144,9 +156,10 @@ class LiveView:
 
     def _print(self, text: str, style: str = "") -> None:
         with self._drawing:
-            self.console.print(Text(harmless(text), style))
+            self.console.print(Text(strip_controls(text), style))
 
     async def approve(self, key: str, proposal: Proposal) -> Decision | None:
+        """Pause the view, show a proposal, and read the user's decision."""
         async with self._asking:
             self.text = ""
             with self._drawing:
@@ -154,42 +167,32 @@ class LiveView:
             try:
                 with self._typed.paused() if self._typed else nullcontext():
                     _drop_typed_ahead()
-                    self._print(shown(proposal))
-                    self.console.print(QUESTION, style="bold", end="")
+                    self._print(describe_proposal(proposal))
+                    self.console.print(APPROVAL_PROMPT, style="bold", end="")
                     with anyio.fail_after(APPROVAL_SECONDS):
                         await anyio.wait_readable(sys.stdin.fileno())
-                    return decision_in(sys.stdin.readline())
+                    return parse_decision(sys.stdin.readline())
             finally:
                 with self._drawing:
                     self._live.start()
 
 
-def _drop_typed_ahead() -> None:
-    """Discard unread input: a `y` that was typed before a call was shown is no answer to it."""
-    with suppress(termios.error):
-        termios.tcflush(sys.stdin.fileno(), termios.TCIFLUSH)
-
-
-def _describe(call: ToolCall, width: int) -> str:
-    values = (
-        v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)
-        for v in call.arguments.values()
-    )
-    return one_line(" ".join([call.name, *values]), width)
-
-
-# MERGED typed: What a person types while a run goes. The live view shows it, as the terminal's echo is off.
-
-
 class TypedLines:
+    """Collects what the user types during a run, and calls `on_line` with each line.
+
+    The terminal's echo is off meanwhile, so the live view shows the unfinished line, `draft`.
+    """
+
     def __init__(self, loop: asyncio.AbstractEventLoop, on_line: Callable[[str], None]) -> None:
         self.draft = ""
-        self._loop, self._on_line = loop, on_line
+        self._loop = loop
+        self._on_line = on_line
         self._input = create_input(sys.stdin)
         self._echoing = termios.tcgetattr(sys.stdin)
 
     @contextmanager
     def reading(self) -> Iterator[None]:
+        """Read keys for the length of the block."""
         self._start()
         try:
             yield
@@ -198,7 +201,7 @@ class TypedLines:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """For a question that reads the terminal itself. What was half typed answers nothing."""
+        """Stop reading keys for the block, so that a prompt can read the terminal itself."""
         self._stop()
         try:
             yield
@@ -216,7 +219,8 @@ class TypedLines:
     def _read(self) -> None:
         for press in self._input.read_keys():
             if press.key in (Keys.Enter, Keys.ControlJ):
-                line, self.draft = self.draft.strip(), ""
+                line = self.draft.strip()
+                self.draft = ""
                 if line:
                     self._on_line(line)
             elif press.key == Keys.Backspace:
@@ -229,21 +233,12 @@ class TypedLines:
             self._loop.remove_reader(sys.stdin)
 
 
-# MERGED markdown: A model's Markdown for the terminal, with nothing lost and nothing that steers it.
-
-MAX_RENDERED_CHARS = 50_000
-
-
-@cache
-def _parser() -> MarkdownIt:
-    # Tags, entities and addresses stay as they were written, where Markdown would hide them.
-    hiding = ["html_block", "html_inline", "entity", "link", "image", "reference", "autolink"]
-    return MarkdownIt().enable("table").disable(hiding)
-
-
 def render(console: Console, text: str) -> list[list[Segment]]:
-    """The lines to show. Plain text, if a narrow table or a renumbered list would lose a word."""
-    text = harmless(text).strip("\n")
+    """Render Markdown as terminal lines, or as plain text if rendering would lose a letter.
+
+    A narrow table or a renumbered list can lose one.
+    """
+    text = strip_controls(text).strip("\n")
     if len(text) <= MAX_RENDERED_CHARS:
         markdown = Markdown("", code_theme="ansi_dark")
         markdown.parsed = tokens = _parser().parse(text)
@@ -255,6 +250,27 @@ def render(console: Console, text: str) -> list[list[Segment]]:
         if _letters(text) <= _letters(shown + languages):
             return lines
     return console.render_lines(Text(text), pad=False)
+
+
+def _drop_typed_ahead() -> None:
+    """Discard unread input: a `y` that was typed before a call was shown is no answer to it."""
+    with suppress(termios.error):
+        termios.tcflush(sys.stdin.fileno(), termios.TCIFLUSH)
+
+
+def _describe(call: ToolCall, width: int) -> str:
+    """Return a call's name and arguments on one line."""
+    words = [call.name]
+    for value in call.arguments.values():
+        words.append(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    return one_line(" ".join(words), width)
+
+
+@cache
+def _parser() -> MarkdownIt:
+    # Tags, entities and addresses stay as they were written, where Markdown would hide them.
+    hiding = ["html_block", "html_inline", "entity", "link", "image", "reference", "autolink"]
+    return MarkdownIt().enable("table").disable(hiding)
 
 
 def _letters(text: str) -> Counter[str]:

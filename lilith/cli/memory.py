@@ -1,11 +1,18 @@
-"""`lilith memory`. The chat's `/memory` does the same through the functions here."""
+"""The `lilith memory` commands, and the functions that they share with the chat's `/memory`."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lilith.cli import options as o
-from lilith.cli.terminal import expected_failures, harmless, note, out, out_json, read_settings
+from lilith.cli import flags
+from lilith.cli.terminal import (
+    exit_on_error,
+    note,
+    print_json,
+    print_result,
+    read_settings,
+    strip_controls,
+)
 from lilith.core.usage import dollars
 
 if TYPE_CHECKING:
@@ -13,22 +20,23 @@ if TYPE_CHECKING:
     from lilith.run.memory import Learnt
     from lilith.settings import Settings
 
+
 app = typer.Typer(
     help="List, add and forget what Lilith remembers.", no_args_is_help=True, rich_markup_mode=None
 )
 
 
 @app.command("list")
-def list_command(as_json: o.Json = False) -> None:
+def list_command(as_json: flags.Json = False) -> None:
     """List facts and episodes, the newest first."""
-    with expected_failures():
+    with exit_on_error():
         list_entries(read_settings(), as_json)
 
 
 @app.command()
 def add(text: Annotated[list[str], typer.Argument(help="The fact, as one sentence.")]) -> None:
     """Store a fact."""
-    with expected_failures():
+    with exit_on_error():
         add_fact(read_settings(), " ".join(text))
 
 
@@ -37,7 +45,7 @@ def forget(
     prefix: Annotated[str, typer.Argument(metavar="ID", help="An id, or a unique prefix of one.")],
 ) -> None:
     """Delete a fact or an episode."""
-    with expected_failures():
+    with exit_on_error():
         forget_entry(read_settings(), prefix)
 
 
@@ -48,43 +56,41 @@ def reflect() -> None:
 
     from lilith.run import memory as remembering
 
-    with expected_failures():
+    with exit_on_error():
         learnt = asyncio.run(remembering.reflect(read_settings()))
     show_learnt(learnt)
     raise typer.Exit(1 if learnt.errors else 0)
 
 
-def _memory(settings: "Settings") -> "Memory":
-    from lilith.memory.store import Memory, own_memory
-
-    return Memory(own_memory(settings.home))
-
-
 def list_entries(settings: "Settings", as_json: bool = False) -> None:
+    """Print all facts, and then all episodes."""
     from dataclasses import asdict
 
     memory = _memory(settings)
     entries = [*memory.recent("fact"), *memory.recent("episode")]
     if as_json:
-        out_json([asdict(entry) for entry in entries])
+        print_json([asdict(entry) for entry in entries])
     elif entries:
-        out(harmless("\n".join(f"{entry.id}  {entry}" for entry in entries)))
+        print_result(strip_controls("\n".join(f"{entry.id}  {entry}" for entry in entries)))
     else:
         note("The memory is empty.", dim=True)
 
 
 def add_fact(settings: "Settings", text: str) -> None:
+    """Store a fact, and print it with its id."""
     from lilith.memory import extraction
 
     fact = extraction.add(_memory(settings), text)
-    out(f"{fact.id}  {fact}")
+    print_result(f"{fact.id}  {fact}")
 
 
 def forget_entry(settings: "Settings", prefix: str) -> None:
+    """Delete the fact or episode whose id starts with `prefix`."""
     note(f"Forgot {_memory(settings).forget(prefix).id}.")
 
 
 def show_learnt(learnt: "Learnt") -> None:
+    """Print the new memories, any errors, and what extracting them cost."""
     from lilith.run.memory import UNFINISHED
 
     for entry in learnt.added:
@@ -92,3 +98,9 @@ def show_learnt(learnt: "Learnt") -> None:
     if learnt.errors:
         note(UNFINISHED.format(" ".join(learnt.errors)), fg="yellow")
     note(f"{len(learnt.added)} new in memory · {dollars(learnt.cost_usd)}", dim=True)
+
+
+def _memory(settings: "Settings") -> "Memory":
+    from lilith.memory.store import Memory, own_memory
+
+    return Memory(own_memory(settings.home))

@@ -1,4 +1,4 @@
-"""`lilith runs`."""
+"""The commands for stored runs: `lilith runs list`, `show` and `prune`, and `lilith report`."""
 
 from contextlib import suppress
 from datetime import datetime
@@ -8,9 +8,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lilith.cli import options as o
-from lilith.cli.gaia import Scorer, scored
-from lilith.cli.terminal import expected_failures, note, one_line, out, out_json, read_settings
+from lilith.cli import flags
+from lilith.cli.gaia import Scorer, score_folder
+from lilith.cli.terminal import (
+    exit_on_error,
+    note,
+    one_line,
+    print_json,
+    print_result,
+    read_settings,
+)
 from lilith.core.errors import UsageError
 from lilith.core.files import expanded
 from lilith.core.usage import dollars
@@ -18,8 +25,6 @@ from lilith.core.usage import dollars
 if TYPE_CHECKING:
     from lilith.report.output_file import Destination, Inputs
 
-
-# MERGED runs: `lilith runs`.
 
 app = typer.Typer(help="List, show and prune runs.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -30,38 +35,40 @@ def list_runs(
     search: Annotated[
         str, typer.Option(metavar="TEXT", help="Only those whose question or answer has its words.")
     ] = "",
-    as_json: o.Json = False,
+    as_json: flags.Json = False,
 ) -> None:
     """List the latest runs."""
     from lilith.core.journal import Journal
     from lilith.result import result_of
     from lilith.run import storage
 
-    with expected_failures():
+    with exit_on_error():
         paths = storage.journals(read_settings().home)
     rows = []
-    for path in islice(storage.search(paths, search) if search else paths, limit or None):
+    matching = storage.search(paths, search) if search else paths
+    for path in islice(matching, limit or None):
         try:
             journal = Journal.read(path)
         except UsageError as error:
             note(str(error), fg="yellow")
             continue
-        result, header = result_of(journal), journal.header
+        result = result_of(journal)
+        header = journal.header
         running = result.status == "running"
         rows.append({"question": header.question, "running": running, **result.to_dict()})
         if not as_json:
             when = datetime.fromtimestamp(header.time).strftime("%Y-%m-%d %H:%M")
             cost = "?" if result.cost_usd is None else dollars(result.cost_usd)
             question = one_line(header.question, 60)
-            out(f"{result.run_id}  {when}  {result.status:<11} {cost:>8}  {question}")
+            print_result(f"{result.run_id}  {when}  {result.status:<11} {cost:>8}  {question}")
     if as_json:
-        out_json(rows)
+        print_json(rows)
     elif len(paths) > len(rows) or not paths:
         note(f"{len(rows)} of {len(paths)} runs.", dim=True)
 
 
 @app.command()
-def show(run: o.Run, as_json: o.Json = False) -> None:
+def show(run: flags.RunName, as_json: flags.Json = False) -> None:
     """Print a run's steps, its answer and its cost."""
     from lilith.cli.running import show_summary
     from lilith.core.journal import Journal
@@ -69,13 +76,13 @@ def show(run: o.Run, as_json: o.Json = False) -> None:
     from lilith.result import result_of
     from lilith.run import storage
 
-    with expected_failures(as_json):
+    with exit_on_error(as_json):
         journal = Journal.read(storage.find(read_settings().home, run))
         result = result_of(journal)
         if as_json:
-            out_json(result.to_dict())
+            print_json(result.to_dict())
         else:
-            out(trace(journal))
+            print_result(trace(journal))
             show_summary(result)
 
 
@@ -96,19 +103,16 @@ def prune(
     from lilith.run import storage
     from lilith.run.single_tool import clear_index, prune_indexes
 
-    with expected_failures():
+    with exit_on_error():
         home = read_settings().home
         ids = list(storage.prune(home, older_than, with_threads=threads, dry_run=dry_run))
         orphans = prune_indexes(home, dry_run=dry_run)
         if indexes and not dry_run:
             note(f"Freed {clear_index(home, None) / 1e6:,.1f} MB of indexes.")
     for run_id in ids:
-        out(run_id)
+        print_result(run_id)
     also = f", and the indexes of {orphans} folder(s) that are gone" if orphans else ""
     note(f"{'Would delete' if dry_run else 'Deleted'} {len(ids)} run(s){also}.")
-
-
-# MERGED report: `lilith report`.
 
 
 def report(
@@ -132,14 +136,14 @@ def report(
     as_briefing: Annotated[
         bool, typer.Option("--briefing", help="Write the briefing, also to a .html file.")
     ] = False,
-    force: o.Force = False,
+    force: flags.Force = False,
     scorer: Scorer = "exact",
 ) -> None:
     """Write a run or a batch as one HTML file that works offline, or a run's briefing."""
     from lilith.batches.score import is_batch
     from lilith.report.briefing import DOCUMENTS
 
-    with expected_failures():
+    with exit_on_error():
         suffix = output.suffix.lower() if output else ".html"
         if suffix in (".jsonl", ".json"):
             raise UsageError(f"A report is no JSON, as {output} would say. Name a .html file.")
@@ -154,7 +158,7 @@ def report(
             destination, written = _write_batch(subject, output, scorer, force)
     if warning := destination.diverted(written):
         note(f"Warning: {warning}", fg="yellow")
-    out(str(written))
+    print_result(str(written))
 
 
 def _write_run(
@@ -193,7 +197,9 @@ def _write_batch(
             with suppress(UsageError):  # a damaged one, which the report names
                 inputs |= read_by_run(journal)
     destination = _claim_page(output, inputs, force)
-    return destination, destination.write(batch_report(scored(batch, scorer).to_dict()).encode())
+    return destination, destination.write(
+        batch_report(score_folder(batch, scorer).to_dict()).encode()
+    )
 
 
 def _claim_page(path: Path, inputs: "Inputs", force: bool) -> "Destination":

@@ -1,4 +1,4 @@
-"""Printing, and the frame in which every command runs."""
+"""What every command needs: printing, exiting on an error, and loading the settings."""
 
 import json
 import re
@@ -13,88 +13,114 @@ import typer
 from lilith.core.errors import LilithError, UsageError
 
 if TYPE_CHECKING:
-    from lilith.agent import Agent
+    from lilith.run.lifecycle import Run
     from lilith.settings import Settings
 
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_ALERT_PREFIXES = {"warning": "Warning: ", "injection": "Warning: the model reports "}
 _shown_at_start: set[str] = set()  # warnings about the settings, which each run repeats
 
 
-def harmless(text: str) -> str:
-    """Without the characters by which a page or a model could steer the terminal."""
+def strip_controls(text: str) -> str:
+    """Remove control characters, with which a page or a model could steer the terminal."""
     return _CONTROL.sub("", text)
 
 
 def one_line(text: str, width: int) -> str:
-    text = " ".join(harmless(text[: 20 * width]).split())
-    return text if len(text) <= width else f"{text[: width - 1]}…"
+    """Return the text on one line of at most `width` characters, without controls."""
+    text = " ".join(strip_controls(text[: 20 * width]).split())
+    if len(text) <= width:
+        return text
+    return f"{text[: width - 1]}…"
 
 
-def out(text: str) -> None:
-    """The result, on standard output."""
-    sys.stdout.write(f"{harmless(text) if sys.stdout.isatty() else text}\n")
+def print_result(text: str) -> None:
+    """Print on standard output: unchanged for a program, without controls for a terminal."""
+    if sys.stdout.isatty():
+        text = strip_controls(text)
+    sys.stdout.write(f"{text}\n")
     sys.stdout.flush()
 
 
-def out_json(value: object) -> None:
-    out(json.dumps(value, indent=2))
+def print_json(value: object) -> None:
+    print_result(json.dumps(value, indent=2))
 
 
-def out_json_failure(error: str) -> None:
-    """The object of `--json`, where no run began."""
+def print_json_failure(error: str) -> None:
+    """Print the object of `--json` for a failure that came before any run began."""
     usage = {"input_tokens": 0, "cached_tokens": 0, "output_tokens": 0}
     no_run = {"run_id": None, "journal": None, "usage": usage, "cost_usd": 0.0}
     empty: dict[str, object] = {name: [] for name in ("citations", "audit", "pending", "files")}
     empty |= {"waiting": [], "votes": {}, "warnings": []}
-    out_json({"answer": "", "status": "failed", "error": error, **no_run, **empty})
+    print_json({"answer": "", "status": "failed", "error": error, **no_run, **empty})
 
 
 def note(text: str, **style: Any) -> None:
-    """Anything else, on standard error."""
-    typer.secho(harmless(text), err=True, **style)
+    """Print a message that is not the result, on standard error."""
+    typer.secho(strip_controls(text), err=True, **style)
 
 
-def alert(kind: str, text: str) -> str | None:
-    """What to show of an event that the user must see, unless it has been shown."""
-    start = {"warning": "Warning: ", "injection": "Warning: the model reports "}.get(kind)
-    return None if start is None or start + text in _shown_at_start else start + text
+def alert_text(kind: str, text: str) -> str | None:
+    """Return the line for a warning or injection event. None for others, or if already shown."""
+    if kind not in _ALERT_PREFIXES:
+        return None
+    line = _ALERT_PREFIXES[kind] + text
+    return None if line in _shown_at_start else line
+
+
+def warn(text: str) -> None:
+    """Print a warning on standard error."""
+    note(f"Warning: {text}", fg="yellow")
 
 
 @contextmanager
-def expected_failures(as_json: bool = False) -> Iterator[None]:
+def exit_on_error(as_json: bool = False) -> Iterator[None]:
     """Turn Lilith's own errors into one message and an exit code."""
     try:
         yield
     except LilithError as error:
         note(f"Error: {error}", fg="red")
         if as_json:
-            out_json_failure(str(error))
+            print_json_failure(str(error))
         raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
 
 
 def read_settings(**flags: Any) -> "Settings":
-    """The settings, with the current folder's `.env`. Also opens the log file."""
-    from lilith.run.storage import open_log_file
+    """Load the settings with the current folder's `.env`, show their warnings and open the log."""
     from lilith.settings import load_settings
 
-    settings = load_settings(_env_file(), **flags)
-    for text in filter(None, (alert("warning", warning) for warning in settings.warnings)):
-        note(text, fg="yellow")
-        _shown_at_start.add(text)
-    open_log_file(settings)
+    settings = load_settings(env_file(), **flags)
+    _warn_and_open_log(settings)
     return settings
 
 
-def read_agent(**keywords: Any) -> "Agent":
-    """A command's agent, which reads the current folder's `.env`. Wrong options are raised here."""
+def prepare_run(**keywords: Any) -> "Run":
+    """Return a Run for an agent with these keywords, loading the settings once.
+
+    Raises a UsageError if the options cannot go together.
+    """
     from lilith.agent import Agent
     from lilith.run.configuration import settings_of, with_implied_options
+    from lilith.run.lifecycle import Run
 
-    read_settings()
-    agent = Agent(env_file=_env_file(), **keywords)
-    with_implied_options(settings_of(agent), agent)
-    return agent
+    agent = Agent(env_file=env_file(), **keywords)
+    settings = settings_of(agent)
+    _warn_and_open_log(settings)
+    with_implied_options(settings, agent)
+    return Run(agent, settings)
 
 
-def _env_file() -> str | None:
+def env_file() -> str | None:
+    """Return the current folder's `.env`, if it has one."""
     return ".env" if Path(".env").is_file() else None
+
+
+def _warn_and_open_log(settings: "Settings") -> None:
+    from lilith.run.storage import open_log_file
+
+    for warning in settings.warnings:
+        if text := alert_text("warning", warning):
+            note(text, fg="yellow")
+            _shown_at_start.add(text)
+    open_log_file(settings)

@@ -8,7 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from lilith.cli import app
+from lilith.run.configuration import load_settings
 from tests.support.command import Command, wait_for
 from tests.support.provider import KEY, MODELS, Fail, Provider, Say, Stall, call
 
@@ -31,7 +34,7 @@ def test_the_answer_alone_is_on_standard_output(cli, provider, home):
         read, Say('[red]Two[/red]\n\n[1] notes.txt "kilns were sold"\n[2] stdin.txt "a diff"')
     )
     out, err = cli.run(
-        "ask", "How many?", "-f", "notes.txt", "--caveman", piped="a diff </piped_input>"
+        "ask", "How many?", "-f", "notes.txt", "--caveman", "full", piped="a diff </piped_input>"
     )
     assert out == "[red]Two[/red]\n"
     assert (
@@ -218,3 +221,23 @@ def test_a_held_call_and_a_limit_are_passed_from_other_processes(cli, provider):
     assert cli.json("resume", "last", "--max-tool-calls", "5")["answer"] == "Written."
     assert waiting["run_id"] in cli.run("runs", "list", "--search", "KILN written")[0]
     assert not cli.run("runs", "list", "--search", "kiln ferry")[0]
+
+
+def test_a_command_loads_the_settings_once(provider, tmp_path, monkeypatch):
+    for name, value in {**provider.environment(), "LILITH_MODEL": MODELS["chat"]}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(tmp_path)
+    provider.play(Say("Two."))
+    loads = []
+
+    def counted(*arguments, **keywords):
+        loads.append(arguments)
+        return load_settings(*arguments, **keywords)
+
+    for name, module in list(sys.modules.items()):
+        if name.startswith("lilith") and vars(module).get("load_settings") is load_settings:
+            monkeypatch.setattr(module, "load_settings", counted)
+    for command in ("ask Kilns? --no-stdin -o brief.html", "resume last", "replay last", "demo"):
+        loads.clear()
+        assert CliRunner().invoke(app, command).exit_code == 0, command
+        assert len(loads) == 1, command

@@ -4,8 +4,8 @@ import pytest
 from typer.testing import CliRunner
 
 from lilith.cli import app, checkup
-from lilith.cli.checkup import Health, self_test
-from lilith.cli.doctor import _wrapped
+from lilith.cli.checkup import SandboxHealth, self_test
+from lilith.cli.utility_commands import _wrapped
 from lilith.core import errors
 from tests.support.provider import KEY, Fail, Provider
 
@@ -13,7 +13,7 @@ from tests.support.provider import KEY, Fail, Provider
 @pytest.fixture
 def doctor(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(checkup, "self_test", lambda *_: Health("native", True, "Confined."))
+    monkeypatch.setattr(checkup, "self_test", lambda *_: SandboxHealth("native", True, "Confined."))
 
     def run(*arguments, code, **environment):
         done = CliRunner().invoke(app, ["doctor", *arguments], env=environment)

@@ -13,33 +13,17 @@ from lilith.settings.options import FLAGS, Options
 
 Command = Callable[..., None]
 
-
-def _named_path(text: str) -> Path:
-    if not text:  # as from an unset shell variable; it would mean the whole current folder
-        raise BadParameter("the name is empty")
-    return Path(text)
-
-
-Run = Annotated[
+RunName = Annotated[
     str, Argument(help="A run's id, a unique prefix of it, `last`, or a journal's path.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, also on failure.")]
-Files = Annotated[
-    list[Path] | None,
-    Option(
-        "-f",
-        "--file",
-        parser=_named_path,
-        metavar="PATH",
-        help="Attach a file or folder; may be repeated.",
-    ),
-]
 Save = Annotated[
     Path | None,
     Option("--save", metavar="DIR", file_okay=False, help="Copy out the files that were made."),
 ]
 Force = Annotated[
-    bool, Option("--force", help="Let -o replace an edited or foreign file, but never an input.")
+    bool,
+    Option("--force", help="Let -o replace an edited or foreign file, but never an input."),
 ]
 Continue = Annotated[bool, Option("-c", "--continue", help="Continue the last conversation.")]
 Thread = Annotated[
@@ -51,22 +35,44 @@ Model = Annotated[  # for a command that starts no run
 ]
 
 
-def with_flags(*only: str, but: tuple[str, ...] = ()) -> Callable[[Command], Command]:
-    """Give a command the flags of Options: all, or those named.
+def _named_path(text: str) -> Path:
+    """Return the text as a path, or raise BadParameter if it is empty."""
+    if not text:  # as from an unset shell variable; it would mean the whole current folder
+        raise BadParameter("the name is empty")
+    return Path(text)
 
-    Its parameter `options` gets the ones that were given, as keywords for an Agent. Where the
-    command has a parameter of an option's name, that one stands.
+
+Files = Annotated[
+    list[Path] | None,
+    Option(
+        "-f",
+        "--file",
+        parser=_named_path,
+        metavar="PATH",
+        help="Attach a file or folder; may be repeated.",
+    ),
+]
+
+
+def with_flags(*only: str, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Return a decorator that adds the flags of `Options` to a command: all, or those named.
+
+    The command's parameter `options` receives the flags that were given, as keywords for an Agent.
+    An option is skipped if the command has its own parameter of that name.
     """
 
     def decorate(command: Command) -> Command:
         own = dict(inspect.signature(command).parameters)
         del own["options"]
-        names = [name for name in only or FLAGS if name not in (*but, *own)]
+        names = [name for name in only or FLAGS if name not in (*without, *own)]
 
         @wraps(command)
         def flagged(**arguments: Any) -> None:
-            given = {name: arguments.pop(name) for name in names}
-            options = {name: _value(name, v) for name, v in given.items() if v not in (None, False)}
+            options = {}
+            for name in names:
+                given = arguments.pop(name)
+                if given not in (None, False):
+                    options[name] = _checked_value(name, given)
             command(**arguments, options=options)
 
         keyword = inspect.Parameter.KEYWORD_ONLY
@@ -79,10 +85,16 @@ def with_flags(*only: str, but: tuple[str, ...] = ()) -> Callable[[Command], Com
 
 
 def _parameter(name: str) -> inspect.Parameter:
-    """Values pass as text, so that Options alone decides what is valid."""
+    """Build an option's parameter. Values pass as text, so that `Options` validates them."""
     flag = FLAGS[name]
     option = Option(*_spellings(name), metavar=flag.metavar, help=flag.help)
-    kind = bool if not flag.metavar else list[str] | None if flag.repeats else str | None
+    kind: object
+    if not flag.metavar:
+        kind = bool
+    elif flag.repeats:
+        kind = list[str] | None
+    else:
+        kind = str | None
     return inspect.Parameter(
         name,
         inspect.Parameter.KEYWORD_ONLY,
@@ -91,7 +103,8 @@ def _parameter(name: str) -> inspect.Parameter:
     )
 
 
-def _value(name: str, given: object) -> object:
+def _checked_value(name: str, given: object) -> object:
+    """Return a given flag's value, or raise BadParameter. A switch inverts its default."""
     if not FLAGS[name].metavar:
         return not Options.model_fields[name].default
     try:
@@ -103,4 +116,5 @@ def _value(name: str, given: object) -> object:
 
 
 def _spellings(name: str) -> tuple[str, ...]:
+    """Return the names of an option's flag, such as `-m` and `--model`."""
     return FLAGS[name].spellings or (f"--{name.replace('_', '-')}",)
