@@ -1,4 +1,4 @@
-"""How paragraphs, tables and list numbers are written, whichever format they come from."""
+"""The text that the Office readers write alike: paragraphs, tables, numbers and file properties."""
 
 import io
 from dataclasses import dataclass, field, replace
@@ -7,8 +7,6 @@ from itertools import groupby, takewhile
 
 from lilith.documents.document import Document
 from lilith.documents.zip_package import Package, attribute, find_all, text_of
-
-# MERGED writing: How paragraphs, tables and list numbers are written, whichever format they come from.
 
 MERGED_LEFT = "(merged with left)"
 MERGED_ABOVE = "(merged with above)"
@@ -19,12 +17,31 @@ ROMAN = (
     *((40, "xl"), (10, "x"), (9, "ix"), (5, "v"), (4, "iv"), (1, "i")),
 )
 
-Marks = tuple[str, ...]
+Marks = tuple[str, ...]  # formatting in words, such as ("bold", "italic")
+
+PROPERTY_NAMES = {  # as shown: its name in Office's XML and in OpenDocument, and its old number
+    "title": ("title", "title", 2),
+    "subject": ("subject", "subject", 3),
+    "creator": ("creator", "initial-creator", 4),
+    "keywords": ("keywords", "keyword", 5),
+    "description": ("description", "description", 6),
+    "last changed by": ("lastModifiedBy", "creator", 8),
+    "created": ("created", "creation-date", 12),
+    "modified": ("modified", "date", 13),
+}
+SUMMARY_STREAM = "\x05SummaryInformation"
+CODE_PAGE = 1  # the number of the property that names the others' encoding
+EARLIEST_YEAR = 1980  # a date that was never set reads as 1601
+
+Properties = dict[str, str]
 
 
 @dataclass
 class Paragraph:
-    """Text whose formatting, links and changes are told after it, so that it can be quoted."""
+    """A paragraph's text, with its formatting, links and tracked changes.
+
+    These are written in brackets after the text, so that the text can be quoted as it stands.
+    """
 
     spans: list[tuple[str, Marks]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -38,57 +55,80 @@ class Paragraph:
         return "".join(text for text, _ in self.spans).strip()
 
     def write(self, prefix: str = "") -> str:
+        """Return the prefix and text, then notes in brackets, then the anchored blocks."""
         text = self.text()
         if text and not prefix:  # in code, the indent has a meaning
-            prefix = "".join(takewhile(" \t".__contains__, "".join(t for t, _ in self.spans)))
+            unstripped = "".join(span for span, _ in self.spans)
+            prefix = "".join(takewhile(" \t".__contains__, unstripped))
+        line = []
+        if text:
+            line.append(prefix + text)
         notes = "; ".join([*self.marked(), *self.notes])
-        line = " ".join(filter(None, [text and prefix + text, notes and f"[{notes}]"]))
-        return "\n".join(filter(None, [line, *self.after]))
+        if notes:
+            line.append(f"[{notes}]")
+        return join_blocks([" ".join(line), *self.after])
 
     def marked(self) -> list[str]:
+        """Describe each kind of formatting, quoting its text unless that is the whole paragraph."""
         whole = self.text()
         stretches: dict[str, list[str]] = {}
         for marks, spans in groupby(self.spans, key=lambda span: span[1]):
-            if marks and (text := "".join(text for text, _ in spans).strip()):
+            if not marks:
+                continue
+            text = "".join(span for span, _ in spans).strip()
+            if text:
                 stretches.setdefault(", ".join(marks), []).append(text)
-        return [
-            marks if texts == [whole] else f"{marks}: {', '.join(map(quoted, texts))}"
-            for marks, texts in stretches.items()
-        ]
+        descriptions = []
+        for formatting, texts in stretches.items():
+            if texts == [whole]:
+                descriptions.append(formatting)
+            else:
+                descriptions.append(f"{formatting}: {', '.join(map(quote_excerpt, texts))}")
+        return descriptions
 
 
-def quoted(text: str) -> str:
-    """Enough of a stretch of text to find it by."""
+def quote_excerpt(text: str) -> str:
+    """Return text in quotation marks, with the middle of a long text left out."""
     text = " ".join(text.split())
     half = QUOTED_CHARS // 2
     return f'"{text}"' if len(text) <= QUOTED_CHARS else f'"{text[:half]} … {text[-half:]}"'
 
 
-def raised(text: str) -> str:
-    """A superscript, kept apart from a number before it. The "th" of "4th" needs no mark."""
-    return f"^{text}" if text.strip() and text.strip() not in ("st", "nd", "rd", "th") else text
+def superscript(text: str) -> str:
+    """Return a superscript with "^" before it, unless it is an ordinal's ending, as in "4th"."""
+    if text.strip() in ("", "st", "nd", "rd", "th"):
+        return text
+    return f"^{text}"
 
 
-def by(author: str, date: str) -> str:
-    return (f" by {author}" if author else "") + (f" on {date[:10]}" if date else "")
+def byline(author: str, date: str) -> str:
+    """Return " by AUTHOR on DATE", without whichever part is empty."""
+    words = ""
+    if author:
+        words += f" by {author}"
+    if date:
+        words += f" on {date[:10]}"
+    return words
 
 
-def blocks(parts: list[str], separator: str = "\n") -> str:
-    return separator.join(part for part in parts if part)
+def join_blocks(parts: list[str], separator: str = "\n") -> str:
+    """Join the parts that are not empty."""
+    return separator.join(filter(None, parts))
 
 
-def table(rows: list[list[str]]) -> str:
+def markdown_table(rows: list[list[str]]) -> str:
+    """Return rows as a Markdown table, with the first as its header."""
     if not rows:
         return ""
     width = max(map(len, rows))
-    cells = [[cell.replace("|", "\\|").replace("\n", " <br> ") for cell in row] for row in rows]
+    cells = [list(map(_escape_cell, row)) for row in rows]
     cells[0] += [""] * (width - len(cells[0]))
     cells.insert(1, ["---"] * width)
     return "\n" + "".join(f"| {' | '.join(row)} |\n" for row in cells)
 
 
 def numeral(number: int, style: str) -> str:
-    """A list's number in the style that "1", "01", "a", "A", "i" or "I" starts."""
+    """Write a list item's number in a style: "1", "01", "a", "A", "i" or "I"."""
     if style in ("1", "01") or not 0 < number < 4000:
         return str(number).zfill(len(style))
     if style.lower() == "a":
@@ -102,46 +142,56 @@ def numeral(number: int, style: str) -> str:
     return written.upper() if style.isupper() else written
 
 
-# MERGED properties: What an Office or OpenDocument file says about itself, and how to reach the files inside it.
-
-NAMES = {  # as shown: in Office's XML, in OpenDocument, and as numbered in Office's old container
-    "title": ("title", "title", 2),
-    "subject": ("subject", "subject", 3),
-    "creator": ("creator", "initial-creator", 4),
-    "keywords": ("keywords", "keyword", 5),
-    "description": ("description", "description", 6),
-    "last changed by": ("lastModifiedBy", "creator", 8),
-    "created": ("created", "creation-date", 12),
-    "modified": ("modified", "date", 13),
-}
-SUMMARY, CODE_PAGE = "\x05SummaryInformation", 1
-EARLIEST_YEAR = 1980  # a date that was never set reads as 1601
-
-Properties = dict[str, str]
-
-
 def package_properties(package: Package) -> Properties:
+    """Return the title, author, dates and other properties of a zipped document."""
     core, meta = package.related_xml("", "core-properties"), package.xml("meta.xml")
-    stated = {
-        shown: ", ".join(map(text_of, find_all(core, office) + find_all(meta, f"meta/{odf}")))
-        for shown, (office, odf, _) in NAMES.items()
-    }
-    own = {attribute(one, "name"): text_of(one) for one in find_all(meta, "meta/user-defined")}
-    return stated | {name: text for name, text in own.items() if name not in stated}
+    properties = {}
+    for shown, (office, odf, _) in PROPERTY_NAMES.items():
+        elements = find_all(core, office) + find_all(meta, f"meta/{odf}")
+        properties[shown] = ", ".join(map(text_of, elements))
+    for custom in find_all(meta, "meta/user-defined"):
+        name = attribute(custom, "name")
+        if name not in PROPERTY_NAMES:
+            properties[name] = text_of(custom)
+    return properties
 
 
 def compound_properties(data: bytes) -> Properties:
+    """Return the title, author, dates and other properties of a doc, ppt or xls file."""
     from olefile import OleFileIO
 
     with OleFileIO(io.BytesIO(data)) as file:
-        if not file.exists(SUMMARY):
+        if not file.exists(SUMMARY_STREAM):
             return {}
-        summary = file.getproperties(SUMMARY, convert_time=True)
+        summary = file.getproperties(SUMMARY_STREAM, convert_time=True)
     code_page = summary.get(CODE_PAGE, 1252) % 2**16  # stored with a sign
-    return {shown: _text(summary.get(number), code_page) for shown, (*_, number) in NAMES.items()}
+    return {
+        shown: _property_text(summary.get(number), code_page)
+        for shown, (*_, number) in PROPERTY_NAMES.items()
+    }
 
 
-def _text(stored: object, code_page: int) -> str:
+def with_properties(document: Document, properties: Properties, name: str = "") -> Document:
+    """Return the document with its file's properties at the end.
+
+    Give the file's `name` if its pictures and embedded files can be read alone, to add how.
+    """
+    facts = [f"{key}: {said}" for key, said in properties.items() if said]
+    remarks = [f"[File properties: {'; '.join(facts)}]"] if facts else []
+    has_parts = "[Picture " in document.text or "[Embedded file " in document.text
+    if name and has_parts:
+        remarks.append(f"[A picture or an embedded file can be read as {name}/NAME.]")
+    text = join_blocks([document.text, join_blocks(remarks)], "\n\n") or "[It has no text.]"
+    overview = document.overview and join_blocks([document.overview, *remarks])
+    return replace(document, text=text, overview=overview)
+
+
+def _escape_cell(text: str) -> str:
+    return text.replace("|", "\\|").replace("\n", " <br> ")
+
+
+def _property_text(stored: object, code_page: int) -> str:
+    """Return a stored property as text, or "" if it was never set."""
     from lilith.documents.file_types import text_in
 
     if isinstance(stored, datetime):
@@ -149,14 +199,3 @@ def _text(stored: object, code_page: int) -> str:
     if isinstance(stored, bytes):
         return text_in(stored, f"charset=cp{code_page}").strip()
     return stored.strip("\0 ") if isinstance(stored, str) else ""
-
-
-def with_properties(document: Document, properties: Properties, name: str = "") -> Document:
-    """`name` is that of a file whose pictures and embedded files can be read alone."""
-    facts = [f"{key}: {said}" for key, said in properties.items() if said]
-    remarks = [f"[File properties: {'; '.join(facts)}]"] if facts else []
-    if name and ("[Picture " in document.text or "[Embedded file " in document.text):
-        remarks.append(f"[A picture or an embedded file can be read as {name}/NAME.]")
-    text = blocks([document.text, blocks(remarks)], "\n\n") or "[It has no text.]"
-    overview = document.overview and blocks([document.overview, *remarks])
-    return replace(document, text=text, overview=overview)

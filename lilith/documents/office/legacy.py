@@ -1,4 +1,4 @@
-"""RTF, and Word and PowerPoint files of 1997 to 2003, parsed by anydoc and written as the rest."""
+"""Read RTF, and the Word and PowerPoint formats of 1997 to 2003, which anydoc parses."""
 
 import re
 import struct
@@ -7,8 +7,15 @@ from typing import Literal
 import anydoc
 
 from lilith.documents.document import LOCKED, Document, UnreadableError
-from lilith.documents.office import blocks as writing
-from lilith.documents.office.blocks import Marks, Paragraph, blocks, numeral
+from lilith.documents.office.blocks import (
+    MERGED_ABOVE,
+    MERGED_LEFT,
+    Marks,
+    Paragraph,
+    join_blocks,
+    markdown_table,
+    numeral,
+)
 
 NUMERALS = {"lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
 UNREAD_IN_RTF = "[Not read in this format: headers, footers, comments and file properties.]"
@@ -21,84 +28,70 @@ UNREAD_IN_PPT = (
     "before, a table's cells are listed one by one, and charts and comments are not read."
 )
 RAISED = "\u2303"  # stands in for "^" until it is known what follows
-IDLE_RAISED = re.compile(rf"{RAISED}(?=(?:st|nd|rd|th)\b|\[(?:foot|end)note |[\s{RAISED}]|$)")
+NEEDLESS_RAISED = re.compile(rf"{RAISED}(?=(?:st|nd|rd|th)\b|\[(?:foot|end)note |[\s{RAISED}]|$)")
 RAISED_OR_DELETED = re.compile(rb"\\\\|\\(super|deleted)(?![a-z])(0?) ?")
 
 
 def read_doc(data: bytes) -> Document:
-    return Document(blocks([UNREAD_IN_DOC, Writer(_parse(data, "doc")).whole()], "\n\n"))
+    """Return a doc file's text, after a remark on what is not read."""
+    return Document(
+        join_blocks([UNREAD_IN_DOC, _DocumentWriter(_parse(data, "doc")).whole()], "\n\n")
+    )
 
 
 def read_ppt(data: bytes) -> Document:
-    return Document(blocks([UNREAD_IN_PPT, SlideWriter(_parse(data, "ppt")).whole()], "\n\n"))
+    """Return a ppt file's text, after a remark on what is not read."""
+    return Document(join_blocks([UNREAD_IN_PPT, _SlideWriter(_parse(data, "ppt")).whole()], "\n\n"))
 
 
 def read_rtf(data: bytes) -> Document:
-    marked = RAISED_OR_DELETED.sub(_visibly, _escaped(data[data.index(b"{") :]))
-    text = IDLE_RAISED.sub("", Writer(_parse(marked, "rtf")).whole()).replace(RAISED, "^")
-    return Document(blocks([text, UNREAD_IN_RTF], "\n\n"))
+    """Return an RTF file's text, with superscripts and deletions marked."""
+    marked = RAISED_OR_DELETED.sub(_make_visible, _escape_utf8(data[data.index(b"{") :]))
+    text = NEEDLESS_RAISED.sub("", _DocumentWriter(_parse(marked, "rtf")).whole()).replace(
+        RAISED, "^"
+    )
+    return Document(join_blocks([text, UNREAD_IN_RTF], "\n\n"))
 
 
-def _escaped(rtf: bytes) -> bytes:
-    """Scripts write UTF-8 straight into RTF, where it would be read in a code page."""
-    try:
-        text = rtf.decode()
-    except UnicodeDecodeError:
-        return rtf
+class _DocumentWriter:
+    """Writes a document that anydoc has parsed in the same form as the other readers do."""
 
-    def escape(letters: re.Match[str]) -> str:
-        units = struct.iter_unpack("<h", letters[0].encode("utf-16-le"))
-        return r"{\uc0" + "".join(rf"\u{unit}" for (unit,) in units) + "}"
-
-    return re.sub(r"[^\0-\x7f]+", escape, text).encode()
-
-
-def _visibly(control: re.Match[bytes]) -> bytes:
-    """anydoc ignores both, and would read 10³ as 103, or a 10 corrected to 12 as 1012."""
-    if control[1] == b"deleted":
-        return rb"\strike" + control[2] + b" "
-    return rb"\super" + _escaped(RAISED.encode()) if control[1] and not control[2] else control[0]
-
-
-def _parse(data: bytes, kind: Literal["doc", "ppt", "rtf"]) -> anydoc.Document:
-    try:
-        return anydoc.to_document(data, kind)
-    except anydoc.EncryptedError as error:
-        raise UnreadableError(LOCKED) from error
-    except anydoc.ConvertError as error:
-        raise UnreadableError(f"it is damaged or too old ({error}); save it as PDF") from error
-
-
-class Writer:
     def __init__(self, document: anydoc.Document) -> None:
         self._document = document
         self._labels: dict[str, str] = {}
         for kind in ("footnote", "endnote"):
             notes = [note for note in document.notes if note.kind == kind]
-            self._labels |= {note.id: f"[{kind} {n}]" for n, note in enumerate(notes, 1)}
+            for number, note in enumerate(notes, 1):
+                self._labels[note.id] = f"[{kind} {number}]"
 
     def whole(self) -> str:
+        """Return the body, then the footnotes and endnotes."""
         notes = [
-            f"{self._labels[n.id]} {self.write(n.blocks).lstrip(RAISED).strip()}"
-            for n in self._document.notes
+            f"{self._labels[note.id]} {self.write(note.blocks).lstrip(RAISED).strip()}"
+            for note in self._document.notes
         ]
-        return blocks([self.write(self._document.blocks), blocks(notes)], "\n\n")
+        return join_blocks([self.write(self._document.blocks), join_blocks(notes)], "\n\n")
 
     def write(self, parts: list[anydoc.Block]) -> str:
-        return blocks([self.block(part) for part in parts]).strip("\n")
+        """Return the text of several blocks, each on a new line."""
+        return join_blocks([self.block(part) for part in parts]).strip("\n")
 
     def block(self, block: anydoc.Block) -> str:
+        """Return the text of a paragraph, a list, a table or a group of blocks."""
         if block.content is not None:
             heading = f"\n{'#' * block.level} " if block.level else ""
             return self.paragraph(block.content).write(heading)
         if block.list is not None:
             return self._list(block.list)
         if block.table is not None:
-            rows = enumerate(block.table.grid)
-            return writing.table([[self._cell(slot, n) for slot in row] for n, row in rows])
+            rows = []
+            for number, row in enumerate(block.table.grid):
+                rows.append([self._cell(slot, number) for slot in row])
+            return markdown_table(rows)
         return block.text or self.write(block.blocks or [])
 
     def paragraph(self, content: list[anydoc.Inline]) -> Paragraph:
+        """Gather text, links and pictures into a paragraph."""
         paragraph = Paragraph()
         for inline in content:
             self._add(paragraph, inline, ())
@@ -129,20 +122,25 @@ class Writer:
     def _list(self, items: anydoc.List) -> str:
         lines = []
         for number, item in enumerate(items.items, items.start):
-            counted = f"{numeral(number, NUMERALS.get(items.marker, '1'))}."
-            label = item.marker_label or ("-" if items.marker == "bullet" else counted)
-            if text := self.write(item.blocks):
+            if item.marker_label:
+                label = item.marker_label
+            elif items.marker == "bullet":
+                label = "-"
+            else:
+                label = numeral(number, NUMERALS.get(items.marker, "1")) + "."
+            text = self.write(item.blocks)
+            if text:
                 lines.append(f"{label} {text}".replace("\n", "\n  "))
-        return blocks(lines)
+        return join_blocks(lines)
 
     def _cell(self, slot: anydoc.CellSlot, row: int) -> str:
         if slot.cell is not None:
             return self.write(slot.cell.blocks)
-        return writing.MERGED_LEFT if slot.origin_row == row else writing.MERGED_ABOVE
+        return MERGED_LEFT if slot.origin_row == row else MERGED_ABOVE
 
 
-class SlideWriter(Writer):
-    """anydoc gives a slide's title as a heading, and its notes as a quotation."""
+class _SlideWriter(_DocumentWriter):
+    """Writes slides, whose titles anydoc gives as headings and whose notes as quotations."""
 
     def block(self, block: anydoc.Block) -> str:
         if block.kind == "heading":
@@ -153,6 +151,50 @@ class SlideWriter(Writer):
         return super().block(block)
 
 
+def _escape_utf8(rtf: bytes) -> bytes:
+    """Replace raw UTF-8 in RTF with Unicode escapes.
+
+    Scripts write it straight into the file, where it would be read in a code page.
+    """
+    try:
+        text = rtf.decode()
+    except UnicodeDecodeError:
+        return rtf
+
+    def escape(letters: re.Match[str]) -> str:
+        units = struct.iter_unpack("<h", letters[0].encode("utf-16-le"))
+        return r"{\uc0" + "".join(rf"\u{unit}" for (unit,) in units) + "}"
+
+    return re.sub(r"[^\0-\x7f]+", escape, text).encode()
+
+
+def _make_visible(control: re.Match[bytes]) -> bytes:
+    """Rewrite RTF's superscript and deletion controls so that they show in the text.
+
+    anydoc ignores both, and would read 10³ as 103, or a 10 corrected to 12 as 1012.
+    """
+    if control[1] == b"deleted":
+        return rb"\strike" + control[2] + b" "
+    starts_superscript = control[1] and not control[2]
+    if starts_superscript:
+        return rb"\super" + _escape_utf8(RAISED.encode())
+    return control[0]
+
+
+def _parse(data: bytes, kind: Literal["doc", "ppt", "rtf"]) -> anydoc.Document:
+    """Parse a file with anydoc, raising UnreadableError if it is locked or damaged."""
+    try:
+        return anydoc.to_document(data, kind)
+    except anydoc.EncryptedError as error:
+        raise UnreadableError(LOCKED) from error
+    except anydoc.ConvertError as error:
+        raise UnreadableError(f"it is damaged or too old ({error}); save it as PDF") from error
+
+
 def _marks(style: anydoc.Style | None) -> Marks:
-    applies = {"bold": style and style.bold, "italic": style and style.italic}
-    return tuple(mark for mark in applies if applies[mark])
+    marks = []
+    if style and style.bold:
+        marks.append("bold")
+    if style and style.italic:
+        marks.append("italic")
+    return tuple(marks)

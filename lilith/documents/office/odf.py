@@ -1,51 +1,67 @@
-"""OpenDocument text and presentations."""
+"""Read OpenDocument text (odt) and presentations (odp)."""
 
 import re
 from collections.abc import Iterator
 from itertools import repeat, takewhile
 
 from lilith.documents.document import LOCKED, Document, UnreadableError
-from lilith.documents.office import blocks as writing
-from lilith.documents.office.blocks import Marks, Paragraph, blocks, by, numeral
+from lilith.documents.office.blocks import (
+    MERGED_ABOVE,
+    MERGED_LEFT,
+    Marks,
+    Paragraph,
+    byline,
+    join_blocks,
+    markdown_table,
+    numeral,
+    quote_excerpt,
+    superscript,
+)
 from lilith.documents.zip_package import Element, Package, attribute, find, find_all, tag, text_of
 
 MAX_REPEATS = 100  # of a space, a cell or a row; a file can ask for millions
 CHARACTERS = {"tab": "\t", "line-break": "\n"}
 RAISED = re.compile("super|[1-9]")  # or a percentage above the line
 ROW_GROUPS = ("table-header-rows", "table-rows", "table-row-group")
-ASIDES = ("annotation", "frame", "custom-shape", "g", "change")
+ANCHORED_BLOCKS = ("annotation", "frame", "custom-shape", "g", "change")
 
 
 def read_odf(package: Package) -> Document:
+    """Return an OpenDocument file's headers, footers and body as text."""
     if find(package.xml("META-INF/manifest.xml"), ".//encryption-data") is not None:
         raise UnreadableError(LOCKED)
-    content, styles = package.xml("content.xml"), package.xml("styles.xml")
-    reader = Reader(content, styles)
-    margins = [
-        f"[{tag(margin).capitalize()}: {text}]"
-        for margin in find_all(styles, "master-styles/master-page/*")
-        if tag(margin).startswith(("header", "footer")) and (text := reader.read(margin))
-    ]
-    return Document(blocks([*dict.fromkeys(margins), reader.read(find(content, "body"))], "\n\n"))
+    content = package.xml("content.xml")
+    styles = package.xml("styles.xml")
+    reader = _OdfReader(content, styles)
+    margins = []
+    for margin in find_all(styles, "master-styles/master-page/*"):
+        if not tag(margin).startswith(("header", "footer")):
+            continue
+        text = reader.read(margin)
+        if text:
+            margins.append(f"[{tag(margin).capitalize()}: {text}]")
+    return Document(
+        join_blocks([*dict.fromkeys(margins), reader.read(find(content, "body"))], "\n\n")
+    )
 
 
-class Reader:
+class _OdfReader:
+    """Turns one file's elements into text, keeping count of its slides and list items."""
+
     def __init__(self, *roots: Element) -> None:
-        self.styles = {
-            attribute(style, "name"): style
-            for root in roots
-            for style in find_all(root, "*/style") + find_all(root, "*/list-style")
-        }
-        self.changes = {
-            attribute(change, "id"): change
-            for root in roots
-            for change in find_all(root, ".//changed-region")
-        }
-        self.counts: dict[tuple[str, int], int] = {}
+        self.styles: dict[str, Element] = {}
+        self.changes: dict[str, Element] = {}
+        for root in roots:
+            for style in find_all(root, "*/style") + find_all(root, "*/list-style"):
+                self.styles[attribute(style, "name")] = style
+            for change in find_all(root, ".//changed-region"):
+                self.changes[attribute(change, "id")] = change
+        self.counts: dict[tuple[str, int], int] = {}  # by a list's style and level
         self.slides = 0
 
     def read(self, parent: Element) -> str:
-        return blocks([self._block(node) for node in find_all(parent, "*")]).strip("\n")
+        """Return the text of an element's children, each on a new line."""
+        return join_blocks([self._block(node) for node in find_all(parent, "*")]).strip("\n")
 
     def _block(self, node: Element) -> str:
         match tag(node):
@@ -57,17 +73,18 @@ class Reader:
             case "list":
                 return self._list(node, "", 1)
             case "table":
-                return writing.table([self._row(row) for row in _rows(node)])
+                return markdown_table([self._row(row) for row in _rows(node)])
             case "page":
                 self.slides += 1
                 style = self.styles.get(attribute(node, "style-name"))
                 hidden = attribute(find(style, "drawing-page-properties"), "visibility") == "hidden"
                 return f"\n## Slide {self.slides}{' (hidden)' if hidden else ''}\n{self.read(node)}"
             case "notes":
-                return f"[Speaker notes: {text}]" if (text := self.read(node)) else ""
+                text = self.read(node)
+                return f"[Speaker notes: {text}]" if text else ""
             case "annotation":
                 return f"[Comment{_signature(node)}: {self.read(node)}]"
-            case "tracked-changes":  # each is told where it was made
+            case "tracked-changes":  # each is described where it was made
                 return ""
             case "change":
                 return self._deleted(node)
@@ -86,6 +103,7 @@ class Reader:
         return paragraph.write(prefix)
 
     def _inline(self, parent: Element, paragraph: Paragraph, marks: Marks) -> None:
+        """Add an element's text, links and notes to the paragraph."""
         paragraph.add(parent.text, marks)
         for node in parent:
             name = tag(node)
@@ -99,55 +117,65 @@ class Reader:
                 paragraph.after.append(f"{label} {self.read(find(node, 'note-body'))}")
             elif name == "change-start":
                 paragraph.notes += self._inserted(node)
-            elif name in ASIDES:
+            elif name in ANCHORED_BLOCKS:
                 paragraph.after.append(self._block(node))
             elif name == "a":
                 self._inline(node, paragraph, (*marks, f"link to <{attribute(node, 'href')}>"))
             elif name not in ("", "page-number"):  # which holds only a placeholder
                 style = find(self.styles.get(attribute(node, "style-name")), "text-properties")
-                raised = RAISED.match(attribute(style, "text-position"))
-                if raised and find(node, ".//note") is None:
-                    paragraph.add(writing.raised(text_of(node)), marks)
+                is_raised = RAISED.match(attribute(style, "text-position"))
+                if is_raised and find(node, ".//note") is None:
+                    paragraph.add(superscript(text_of(node)), marks)
                 else:
                     self._inline(node, paragraph, tuple(dict.fromkeys(marks + _marks(style))))
             paragraph.add(node.tail, marks)
 
     def _deleted(self, marker: Element) -> str:
+        """Describe the tracked deletion that a marker stands for."""
         deletion = find(self.changes.get(attribute(marker, "change-id")), "deletion")
         text = self.read(deletion)
         return text and f"[Deleted{_signature(find(deletion, 'change-info'))}: {text}]"
 
     def _inserted(self, marker: Element) -> list[str]:
+        """Return a note on the tracked insertion that starts at a marker, if it is one."""
         about = find(self.changes.get(attribute(marker, "change-id")), "insertion/change-info")
         if about is None:
             return []
         following = takewhile(lambda node: tag(node) != "change-end", marker.itersiblings())
         pieces = ("".join(node.itertext()) + (node.tail or "") for node in following)
         text = (marker.tail or "") + "".join(pieces)
-        return [f"inserted{_signature(about)}: {writing.quoted(text)}"]
+        return [f"inserted{_signature(about)}: {quote_excerpt(text)}"]
 
     def _list(self, node: Element, style: str, level: int) -> str:
+        """Return a list's items with their bullets or numbers. `style` is the outer list's."""
         style = attribute(node, "style-name", style)
         levels = find_all(self.styles.get(style), "list-level-style-number")
-        shape = next((one for one in levels if attribute(one, "level") == str(level)), None)
-        continued = attribute(node, "continue-numbering") == "true"
-        if not (continued or attribute(node, "continue-list")) or (style, level) not in self.counts:
-            self.counts[style, level] = int(attribute(shape, "start-value", "1")) - 1
+        level_style = next((one for one in levels if attribute(one, "level") == str(level)), None)
+        continued = attribute(node, "continue-numbering") == "true" or attribute(
+            node, "continue-list"
+        )
+        if not continued or (style, level) not in self.counts:
+            self.counts[style, level] = int(attribute(level_style, "start-value", "1")) - 1
         lines = []
         for item in node:
             label = ""
-            if tag(item) == "list-item" and tag(item[0] if len(item) else item) != "list":
+            only_nests = len(item) > 0 and tag(item[0]) == "list"
+            if tag(item) == "list-item" and not only_nests:
                 number = int(attribute(item, "start-value", str(self.counts[style, level] + 1)))
                 self.counts[style, level] = number
-                label = "  " * (level - 1) + _label(shape, number)
+                label = "  " * (level - 1) + _label(level_style, number)
             for child in item:
-                nested = tag(child) == "list"
-                text = self._list(child, style, level + 1) if nested else self._block(child)
-                lines.append(text and label + text.lstrip("\n"))
+                if tag(child) == "list":
+                    text = self._list(child, style, level + 1)
+                else:
+                    text = self._block(child)
+                if text:
+                    lines.append(label + text.lstrip("\n"))
                 label = ""
-        return blocks(lines)
+        return join_blocks(lines)
 
     def _row(self, row: Element) -> list[str]:
+        """Return a table row's texts, one for each column."""
         cells: list[str] = []
         spanned = 0
         for cell in row:
@@ -155,12 +183,13 @@ class Reader:
                 spanned = len(cells) + int(attribute(cell, "number-columns-spanned", "1"))
                 text = self.read(cell)
             else:
-                text = writing.MERGED_LEFT if len(cells) < spanned else writing.MERGED_ABOVE
+                text = MERGED_LEFT if len(cells) < spanned else MERGED_ABOVE
             cells += [text] * min(int(attribute(cell, "number-columns-repeated", "1")), MAX_REPEATS)
         return cells
 
 
 def _rows(parent: Element) -> Iterator[Element]:
+    """Yield a table's rows, repeating those with text as often as the file says, up to a limit."""
     for node in parent:
         if tag(node) == "table-row":
             times = int(attribute(node, "number-rows-repeated", "1"))
@@ -169,19 +198,24 @@ def _rows(parent: Element) -> Iterator[Element]:
             yield from _rows(node)
 
 
-def _label(shape: Element, number: int) -> str:
-    if not (style := attribute(shape, "num-format")):
+def _label(level_style: Element, number: int) -> str:
+    """Return a list item's number as its level's style writes it, or a bullet."""
+    style = attribute(level_style, "num-format")
+    if not style:
         return "- "
     written = numeral(number, style if style in ("a", "A", "i", "I") else "1")
-    return f"{attribute(shape, 'num-prefix')}{written}{attribute(shape, 'num-suffix')} "
+    return f"{attribute(level_style, 'num-prefix')}{written}{attribute(level_style, 'num-suffix')} "
 
 
 def _signature(node: Element) -> str:
-    return by(text_of(find(node, "creator")), text_of(find(node, "date")))
+    """Return who made a comment or a change, and when."""
+    return byline(text_of(find(node, "creator")), text_of(find(node, "date")))
 
 
 def _marks(style: Element) -> Marks:
-    colour, fill = attribute(style, "color"), attribute(style, "background-color")
+    """Return a text style's formatting in words."""
+    colour = attribute(style, "color")
+    fill = attribute(style, "background-color")
     applies = {
         "hidden": attribute(style, "display") == "none",
         "bold": attribute(style, "font-weight") == "bold",

@@ -1,11 +1,26 @@
-"""A PowerPoint file, slide by slide, with notes and comments."""
+"""Read a PowerPoint file (pptx), slide by slide, with its notes and comments."""
 
 import re
 
 from lilith.documents.document import Document, counted
-from lilith.documents.office import blocks as writing
-from lilith.documents.office.blocks import Marks, Paragraph, blocks, by, numeral
-from lilith.documents.office.drawings import Part, alt_text, chosen, describe_graphic, linear
+from lilith.documents.office.blocks import (
+    MERGED_ABOVE,
+    MERGED_LEFT,
+    Marks,
+    Paragraph,
+    byline,
+    join_blocks,
+    markdown_table,
+    numeral,
+    superscript,
+)
+from lilith.documents.office.drawings import (
+    OfficePart,
+    alt_text,
+    describe_graphic,
+    equation_text,
+    preferred_content,
+)
 from lilith.documents.zip_package import (
     Element,
     Package,
@@ -23,139 +38,165 @@ PUNCTUATION = {"ParenBoth": "({})", "ParenR": "{})", "Plain": "{}"}
 
 
 def read_pptx(package: Package) -> Document:
-    main = Part(package, package.main_part())
-    authors = {
-        attribute(author, "id"): attribute(author, "name")
-        for part in main.related("commentAuthors") + main.related("authors")
-        for author in part.root
-    }
-    sections = {
-        attribute(find(section, "sldIdLst/sldId"), "id"): attribute(section, "name")
-        for section in find_all(main.root, ".//sectionLst/section")
-    }
+    """Return a presentation's sections and slides as text."""
+    main = OfficePart(package, package.main_part())
+    authors = {}
+    for part in main.related("commentAuthors") + main.related("authors"):
+        for author in part.root:
+            authors[attribute(author, "id")] = attribute(author, "name")
+    sections = {}  # names, by the id of each section's first slide
+    for element in find_all(main.root, ".//sectionLst/section"):
+        first_slide = attribute(find(element, "sldIdLst/sldId"), "id")
+        sections[first_slide] = attribute(element, "name")
     entries = find_all(main.root, "sldIdLst/sldId")
     parts = [f"Presentation, {counted(len(entries), 'slide')}."]
     for number, entry in enumerate(entries, 1):
         if section := sections.get(entry.get("id")):
             parts.append(f"# Section: {section}")
-        parts.append(_slide(Part(package, main.target(entry)), number, authors))
-    return Document(blocks(parts, "\n\n"))
+        parts.append(_slide(OfficePart(package, main.target(entry)), number, authors))
+    return Document(join_blocks(parts, "\n\n"))
 
 
-def _slide(slide: Part, number: int, authors: dict[str, str]) -> str:
+def _slide(slide: OfficePart, number: int, authors: dict[str, str]) -> str:
+    """Return a slide's title, other shapes, speaker notes and comments."""
     if slide.root is None:
         return f"## Slide {number}\n[This slide is missing from the file.]"
     hidden = " (hidden)" if attribute(slide.root, "show", "1") not in ON else ""
     shapes = sorted(find_all(slide.root, "cSld/spTree/*"), key=lambda shape: not _is_title(shape))
-    parts = [f"## Slide {number}{hidden}", *(_shape(shape, slide) for shape in shapes)]
+    parts = [f"## Slide {number}{hidden}"]
+    for shape in shapes:
+        parts.append(_shape(shape, slide))
     for notes in slide.related("notesSlide"):
-        spoken = [s for s in find_all(notes.root, "cSld/spTree/*") if _role(s) in ("", "body")]
-        if text := blocks([_shape(shape, notes) for shape in spoken]):
+        spoken = []
+        for shape in find_all(notes.root, "cSld/spTree/*"):
+            if _placeholder_type(shape) in ("", "body"):
+                spoken.append(_shape(shape, notes))
+        text = join_blocks(spoken)
+        if text:
             parts.append(f"[Speaker notes: {text}]")
     for comments in slide.related("comments"):
         for comment in comments.root.iter("{*}cm", "{*}reply"):
             parts.append(_comment(comment, comments, authors))
-    return blocks(parts).rstrip()
+    return join_blocks(parts).rstrip()
 
 
-def _comment(comment: Element, part: Part, authors: dict[str, str]) -> str:
+def _comment(comment: Element, part: OfficePart, authors: dict[str, str]) -> str:
+    """Return a comment or a reply in brackets, with its author and date."""
     reply = tag(comment) == "reply" or find(comment, "extLst//parentCm") is not None
     date = attribute(comment, "dt") or attribute(comment, "created")
     resolved = ", resolved" if attribute(comment, "status") == "resolved" else ""
-    said = text_of(find(comment, "text")) or _body(find(comment, "txBody"), part)
-    author = by(authors.get(attribute(comment, "authorId"), ""), date)
+    said = text_of(find(comment, "text")) or _text_body(find(comment, "txBody"), part)
+    author = byline(authors.get(attribute(comment, "authorId"), ""), date)
     return f"[{'Reply' if reply else 'Comment'}{author}{resolved}: {said}]"
 
 
-def _role(shape: Element) -> str:
+def _placeholder_type(shape: Element) -> str:
     return attribute(find(shape, "*/nvPr/ph"), "type")
 
 
 def _is_title(shape: Element) -> bool:
-    return _role(shape) in ("title", "ctrTitle")
+    return _placeholder_type(shape) in ("title", "ctrTitle")
 
 
-def _shape(shape: Element, part: Part) -> str:
+def _shape(shape: Element, part: OfficePart) -> str:
+    """Return the text, tables, graphics and links of a shape or a group of shapes."""
     if tag(shape) == "AlternateContent":
-        return blocks([_shape(child, part) for child in chosen(shape)])
+        return join_blocks([_shape(child, part) for child in preferred_content(shape)])
     properties = find(shape, "*/cNvPr")
-    if properties is None or _role(shape) == "sldNum":
+    if properties is None or _placeholder_type(shape) == "sldNum":
         return ""
     alt = alt_text(properties)
     if tag(shape) == "grpSp":
         parts = [_shape(child, part) for child in shape]
     else:
-        text = _body(find(shape, "txBody"), part)
-        parts = [f"Title: {text}" if text and _is_title(shape) else text]
-        parts += [_table(table, part) for table in find_all(shape, ".//tbl")]
+        text = _text_body(find(shape, "txBody"), part)
+        if text and _is_title(shape):
+            text = f"Title: {text}"
+        parts = [text]
+        for table in find_all(shape, ".//tbl"):
+            parts.append(_table(table, part))
         graphics = dict.fromkeys(describe_graphic(node, part, alt) for node in shape.iter())
         parts += graphics
-        alt = "" if any(graphics) else alt
+        if any(graphics):  # they already hold the description
+            alt = ""
     if alt:
         parts.append(f"[Shape: {alt}]")
-    parts += [f"[The shape is a {link}]" for link in _link(properties, part)]
-    text = blocks(parts)
-    return f"[Hidden shape: {text}]" if text and attribute(properties, "hidden") in ON else text
+    for link in _link(properties, part):
+        parts.append(f"[The shape is a {link}]")
+    text = join_blocks(parts)
+    if text and attribute(properties, "hidden") in ON:
+        return f"[Hidden shape: {text}]"
+    return text
 
 
-def _table(table: Element, part: Part) -> str:
-    rows = [find_all(row, "tc") for row in find_all(table, "tr")]
-    return writing.table([[_cell(cell, part) for cell in row] for row in rows])
+def _table(table: Element, part: OfficePart) -> str:
+    rows = []
+    for row in find_all(table, "tr"):
+        rows.append([_cell(cell, part) for cell in find_all(row, "tc")])
+    return markdown_table(rows)
 
 
-def _cell(cell: Element, part: Part) -> str:
-    text = _body(find(cell, "txBody"), part)
+def _cell(cell: Element, part: OfficePart) -> str:
+    """Return a table cell's text, saying if it is merged or shaded."""
+    text = _text_body(find(cell, "txBody"), part)
     if attribute(cell, "hMerge") in ON:
-        return text or writing.MERGED_LEFT
+        return text or MERGED_LEFT
     if attribute(cell, "vMerge") in ON:
-        return text or writing.MERGED_ABOVE
+        return text or MERGED_ABOVE
     fill = value(cell, "tcPr/solidFill/srgbClr")
     return f"{text} [cell shaded #{fill}]".strip() if fill not in ("", "FFFFFF") else text
 
 
-def _body(body: Element, part: Part) -> str:
+def _text_body(body: Element, part: OfficePart) -> str:
+    """Return the paragraphs of a shape or a cell, with their bullets and formatting."""
     counts: dict[int, int] = {}
     lines = []
     for node in find_all(body, "p"):
         paragraph = Paragraph()
         for child in node:
             properties = find(child, "rPr")
-            paragraph.add(_words(child), _marks(properties) + _link(properties, part))
+            paragraph.add(_run_text(child), _marks(properties) + _link(properties, part))
         if paragraph.text():
             lines.append(paragraph.write(_prefix(find(node, "pPr"), counts)))
-    return blocks(lines)
+    return join_blocks(lines)
 
 
-def _words(node: Element) -> str:
+def _run_text(node: Element) -> str:
+    """Return the text of a run, a line break or an equation."""
     match tag(node):
         case "br":
             return "\n"
         case "m":
-            return f"${''.join(map(linear, node))}$"  # inside an equation, `m` is a matrix
+            return f"${''.join(map(equation_text, node))}$"  # inside an equation, `m` is a matrix
         case "AlternateContent":
-            return "".join(map(_words, chosen(node)))
+            return "".join(map(_run_text, preferred_content(node)))
     text = "".join(t.text or "" for t in find_all(node, "t"))
     above = re.match("[1-9]", attribute(find(node, "rPr"), "baseline"))
-    return writing.raised(text) if above else text
+    return superscript(text) if above else text
 
 
 def _prefix(properties: Element, counts: dict[int, int]) -> str:
+    """Return a paragraph's indent and its bullet or number, updating each level's count."""
     level = min(int(attribute(properties, "lvl", "0")), 8)
     before = counts.get(level, 0)
     for depth in range(level, 9):
         counts.pop(depth, None)
-    if (numbering := find(properties, "buAutoNum")) is None:
-        return "  " * level + ("" if find(properties, "buChar") is None else "- ")
+    indent = "  " * level
+    numbering = find(properties, "buAutoNum")
+    if numbering is None:
+        return indent if find(properties, "buChar") is None else f"{indent}- "
     counts[level] = before + 1
     scheme = attribute(numbering, "type")
-    number = numeral(
-        int(attribute(numbering, "startAt", "1")) + before, NUMERALS.get(scheme[:7], "1")
-    )
-    shape = next((shape for end, shape in PUNCTUATION.items() if scheme.endswith(end)), "{}.")
-    return f"{'  ' * level}{shape.format(number)} "
+    start = int(attribute(numbering, "startAt", "1"))
+    number = numeral(start + before, NUMERALS.get(scheme[:7], "1"))
+    for ending, template in PUNCTUATION.items():
+        if scheme.endswith(ending):
+            return f"{indent}{template.format(number)} "
+    return f"{indent}{number}. "
 
 
 def _marks(properties: Element) -> Marks:
+    """Return a run's formatting in words."""
     colour = value(properties, "solidFill/srgbClr")
     applies = {
         "bold": attribute(properties, "b") in ON,
@@ -168,6 +209,6 @@ def _marks(properties: Element) -> Marks:
     return tuple(mark for mark in applies if applies[mark])
 
 
-def _link(properties: Element, part: Part) -> Marks:
+def _link(properties: Element, part: OfficePart) -> Marks:
     addresses = map(part.target, find_all(properties, "hlinkClick"))
     return tuple(f"link to <{address}>" for address in addresses if address)
