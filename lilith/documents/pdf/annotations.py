@@ -1,4 +1,4 @@
-"""What lies on top of a PDF page: form fields, comments, marked text and links."""
+"""Describe a PDF page's annotations: form fields, comments, marked text and links."""
 
 import ctypes
 import io
@@ -10,37 +10,6 @@ from pypdfium2 import raw
 
 from lilith.documents.pdf.glyphs import Fragment
 
-# MERGED defaults: Which of a form's fields hold nothing but their default.
-#
-# PDFium gives a field's default (DV) in place of a missing value (V), with no way to tell the two
-# apart. So pypdf looks at the fields, in those files that have a form.
-
-
-@dataclass
-class Defaults:
-    """Full names of fields that have a default."""
-
-    unfilled: set[str] = field(default_factory=set)  # with no value
-    kept: set[str] = field(default_factory=set)  # with a value that equals it
-
-
-def find_defaults(data: bytes) -> Defaults:
-    import pypdf
-
-    defaults = Defaults()
-    with suppress(Exception):  # PDFium reads some damaged files that pypdf does not.
-        for name, entries in (pypdf.PdfReader(io.BytesIO(data)).get_fields() or {}).items():
-            stored = entries.indirect_reference.get_object()
-            default, value = stored.get_inherited("/DV"), stored.get_inherited("/V")
-            if default and value is None:
-                defaults.unfilled.add(" ".join(name.split()))
-            elif default and value == default:
-                defaults.kept.add(" ".join(name.split()))
-    return defaults
-
-
-# MERGED annotations: What lies on top of a PDF page: form fields, comments, marked text and links.
-
 MARKINGS = {
     raw.FPDF_ANNOT_HIGHLIGHT: "Highlighted",
     raw.FPDF_ANNOT_UNDERLINE: "Underlined",
@@ -48,113 +17,177 @@ MARKINGS = {
     raw.FPDF_ANNOT_STRIKEOUT: "Struck out",
 }
 DRAWINGS = {raw.FPDF_ANNOT_STAMP: "Stamp", raw.FPDF_ANNOT_INK: "Handwriting"}
-TICKED = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
-CHOSEN = (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
+TICK_FIELDS = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
+CHOICE_FIELDS = (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
 LABEL_CHARS = 60
 
 
+@dataclass
+class FormDefaults:
+    """The full names of a form's fields that hold nothing but their default."""
+
+    unfilled: set[str] = field(default_factory=set)  # with no value
+    kept: set[str] = field(default_factory=set)  # with a value that equals it
+
+
+def find_defaults(data: bytes) -> FormDefaults:
+    """Find the form fields that are unfilled or still hold their default.
+
+    PDFium gives a field's default (DV) in place of a missing value (V), with no way to tell the two
+    apart, so this uses pypdf.
+    """
+    import pypdf
+
+    defaults = FormDefaults()
+    with suppress(Exception):  # PDFium reads some damaged files that pypdf does not.
+        for name, entries in (pypdf.PdfReader(io.BytesIO(data)).get_fields() or {}).items():
+            stored = entries.indirect_reference.get_object()
+            default = stored.get_inherited("/DV")
+            value = stored.get_inherited("/V")
+            if default and value is None:
+                defaults.unfilled.add(" ".join(name.split()))
+            elif default and value == default:
+                defaults.kept.add(" ".join(name.split()))
+    return defaults
+
+
 def describe_annotations(
-    page: Any, characters: Any, upright: list[Fragment], defaults: Defaults
+    page: Any, characters: Any, upright: list[Fragment], defaults: FormDefaults
 ) -> list[str]:
-    notes = []
+    """Return a line in brackets for each form field, link and comment on a page.
+
+    `upright` is the page's unrotated text, in which the fields' labels are looked for.
+    """
+    descriptions = []
     for index in range(raw.FPDFPage_GetAnnotCount(page.raw)):
-        note = raw.FPDFPage_GetAnnot(page.raw, index)
-        kind = raw.FPDFAnnot_GetSubtype(note)
+        annotation = raw.FPDFPage_GetAnnot(page.raw, index)
+        kind = raw.FPDFAnnot_GetSubtype(annotation)
         if kind == raw.FPDF_ANNOT_WIDGET and page.pdf.formenv:
-            notes.append(_field(page.pdf.formenv.raw, note, upright, defaults))
+            descriptions.append(_field(page.pdf.formenv.raw, annotation, upright, defaults))
         elif kind == raw.FPDF_ANNOT_WIDGET:  # merging files often loses the form but not its fields
-            notes.append(f'Form field "{_entry(note, b"T")}": {_entry(note, b"V") or "(empty)"}')
+            content = _entry(annotation, b"V") or "(empty)"
+            descriptions.append(f'Form field "{_entry(annotation, b"T")}": {content}')
         elif kind == raw.FPDF_ANNOT_LINK:
-            notes.append(_link(page.pdf.raw, note, characters))
+            descriptions.append(_link(page.pdf.raw, annotation, characters))
         elif kind != raw.FPDF_ANNOT_POPUP:  # a pop-up repeats its parent's text
-            notes.append(_comment(kind, note, characters))
-        raw.FPDFPage_CloseAnnot(note)
-    return [f"[{note}]" for note in notes if note]
+            descriptions.append(_comment(kind, annotation, characters))
+        raw.FPDFPage_CloseAnnot(annotation)
+    return [f"[{text}]" for text in descriptions if text]
 
 
-def _field(form: Any, note: Any, upright: list[Fragment], defaults: Defaults) -> str:
-    kind = raw.FPDFAnnot_GetFormFieldType(form, note)
+def _field(form: Any, annotation: Any, upright: list[Fragment], defaults: FormDefaults) -> str:
+    """Describe a form field by its name, label and value, or return "" for a push button."""
+    kind = raw.FPDFAnnot_GetFormFieldType(form, annotation)
     if kind == raw.FPDF_FORMFIELD_PUSHBUTTON:
         return ""
-    full_name = _string(raw.FPDFAnnot_GetFormFieldName, form, note)
-    name = _string(raw.FPDFAnnot_GetFormFieldAlternateName, form, note) or full_name
-    content = _string(raw.FPDFAnnot_GetFormFieldValue, form, note)
+    full_name = _string(raw.FPDFAnnot_GetFormFieldName, form, annotation)
+    name = _string(raw.FPDFAnnot_GetFormFieldAlternateName, form, annotation) or full_name
+    content = _string(raw.FPDFAnnot_GetFormFieldValue, form, annotation)
     if full_name in defaults.unfilled:
         content = ""
-    if kind in TICKED:
-        content = f"ticked ({content})" if raw.FPDFAnnot_IsChecked(form, note) else "not ticked"
-    elif kind in CHOSEN:
-        indexes = range(raw.FPDFAnnot_GetOptionCount(form, note))
-        options = [_string(raw.FPDFAnnot_GetOptionLabel, form, note, n) for n in indexes]
-        chosen = [options[n] for n in indexes if raw.FPDFAnnot_IsOptionSelected(form, note, n)]
+    if kind in TICK_FIELDS:
+        content = (
+            f"ticked ({content})" if raw.FPDFAnnot_IsChecked(form, annotation) else "not ticked"
+        )
+    elif kind in CHOICE_FIELDS:
+        options = []
+        chosen = []
+        for index in range(raw.FPDFAnnot_GetOptionCount(form, annotation)):
+            option = _string(raw.FPDFAnnot_GetOptionLabel, form, annotation, index)
+            options.append(option)
+            if raw.FPDFAnnot_IsOptionSelected(form, annotation, index):
+                chosen.append(option)
         content = f"{', '.join(chosen) or content or '(empty)'} (choices: {', '.join(options)})"
-    if kind not in TICKED and full_name in defaults.kept:
+    if kind not in TICK_FIELDS and full_name in defaults.kept:
         content += " (the same as the form's default)"
-    label = _label(note, upright, follows=kind in TICKED)
+    label = _nearby_label(annotation, upright, follows=kind in TICK_FIELDS)
     beside = f' beside "{label}"' if label and label != name else ""
     return f'Form field "{name}"{beside}: {content or "(empty)"}'
 
 
-def _label(note: Any, upright: list[Fragment], follows: bool) -> str:
-    """The nearest text on a field's line, since fields' own names are often like "Text7"."""
-    box = _rect(note)
-    level = [text for text in upright if box.bottom <= -text.y <= box.top]
-    before = [text for text in level if text.left < box.left]
-    after = [text for text in level if text.left >= box.left]
+def _nearby_label(annotation: Any, upright: list[Fragment], follows: bool) -> str:
+    """Return the nearest text on a field's line, since its own name is often like "Text7".
+
+    With `follows`, text after the field is preferred, as for a check box.
+    """
+    box = _rect(annotation)
+    before = []
+    after = []
+    for fragment in upright:
+        if not box.bottom <= -fragment.y <= box.top:
+            continue
+        if fragment.left < box.left:
+            before.append(fragment)
+        else:
+            after.append(fragment)
     if follows and after:
         return min(after, key=lambda text: text.left).text[:LABEL_CHARS]
-    return max(before, key=lambda text: text.left).text[-LABEL_CHARS:] if before else ""
+    if before:
+        return max(before, key=lambda text: text.left).text[-LABEL_CHARS:]
+    return ""
 
 
-def _link(pdf: Any, note: Any, characters: Any) -> str:
-    action = raw.FPDFLink_GetAction(raw.FPDFAnnot_GetLink(note))
+def _link(pdf: Any, annotation: Any, characters: Any) -> str:
+    """Describe a link's text and address, or return "" if it leads within the file."""
+    action = raw.FPDFLink_GetAction(raw.FPDFAnnot_GetLink(annotation))
     size = raw.FPDFAction_GetURIPath(pdf, action, None, 0) if action else 0
     if not size:  # a jump within the file
         return ""
     address = ctypes.create_string_buffer(size)
     raw.FPDFAction_GetURIPath(pdf, action, address, size)
-    return f'Link "{_covered(note, characters)}": {address.value.decode(errors="replace")}'
+    return (
+        f'Link "{_covered_text(annotation, characters)}": {address.value.decode(errors="replace")}'
+    )
 
 
-def _comment(kind: int, note: Any, characters: Any) -> str:
-    said, author = _entry(note, b"Contents"), _entry(note, b"T")
+def _comment(kind: int, annotation: Any, characters: Any) -> str:
+    """Describe a comment, marking or drawing, with its author and what it says."""
+    said = _entry(annotation, b"Contents")
+    author = _entry(annotation, b"T")
     if kind in MARKINGS:
-        what = f'{MARKINGS[kind]} "{_covered(note, characters)}"'
+        what = f'{MARKINGS[kind]} "{_covered_text(annotation, characters)}"'
     elif kind in DRAWINGS:
         what = f"{DRAWINGS[kind]} (render the page to see it)"
     elif said:
         what = "Comment"
     else:
         return ""
-    return what + (f" by {author}" if author else "") + (f": {said}" if said else "")
+    if author:
+        what += f" by {author}"
+    if said:
+        what += f": {said}"
+    return what
 
 
-def _covered(note: Any, characters: Any) -> str:
+def _covered_text(annotation: Any, characters: Any) -> str:
+    """Return the page's text that lies under an annotation."""
     boxes = []
-    for index in range(raw.FPDFAnnot_CountAttachmentPoints(note)):
+    for index in range(raw.FPDFAnnot_CountAttachmentPoints(annotation)):
         quad = raw.FS_QUADPOINTSF()
-        raw.FPDFAnnot_GetAttachmentPoints(note, index, quad)
+        raw.FPDFAnnot_GetAttachmentPoints(annotation, index, quad)
         xs, ys = (quad.x1, quad.x2, quad.x3, quad.x4), (quad.y1, quad.y2, quad.y3, quad.y4)
         boxes.append((min(xs), min(ys), max(xs), max(ys)))
-    whole = _rect(note)
+    whole = _rect(annotation)
     boxes = boxes or [(whole.left, whole.bottom, whole.right, whole.top)]
     words = " ".join(characters.get_text_bounded(*box) for box in boxes)
     return " ".join(words.replace("\x02", "-").split())
 
 
-def _rect(note: Any) -> Any:
+def _rect(annotation: Any) -> Any:
+    """Return an annotation's rectangle, with its bottom below its top."""
     box = raw.FS_RECTF()
-    raw.FPDFAnnot_GetRect(note, box)
+    raw.FPDFAnnot_GetRect(annotation, box)
     box.bottom, box.top = sorted((box.bottom, box.top))
     return box
 
 
-def _entry(note: Any, key: bytes) -> str:
-    return _string(raw.FPDFAnnot_GetStringValue, note, key)
+def _entry(annotation: Any, key: bytes) -> str:
+    """Return a string from an annotation's dictionary."""
+    return _string(raw.FPDFAnnot_GetStringValue, annotation, key)
 
 
 def _string(getter: Any, *args: Any) -> str:
-    """PDFium gives a string's size on a first call and its UTF-16 on a second."""
+    """Call a PDFium function that gives a string: once for its size, then for its UTF-16."""
     size = getter(*args, None, 0)
     buffer = ctypes.create_string_buffer(size)
     getter(*args, ctypes.cast(buffer, ctypes.POINTER(raw.FPDF_WCHAR)), size)

@@ -1,4 +1,4 @@
-"""Reading order for a PDF page.
+"""Put a PDF page's fragments in reading order, and line up the columns of its tables.
 
 Prose is nearly always drawn in the order in which it is read, column by column. Tables are drawn in
 any order. So the page is cut into blocks where the drawing moves to another column of prose, and
@@ -13,35 +13,99 @@ from itertools import pairwise
 
 from lilith.documents.pdf.glyphs import Fragment, Row, is_mostly_right_to_left
 
-# MERGED columns: The columns of a PDF's table, which the file knows only as text that lines up.
-#
-# No one row need show every column, and a heading need not stand right over its values.
+# A column's texts by the number of their row. There is nearly always one text for each row.
+_TableColumn = dict[int, list[str]]
 
-Column = dict[int, list[str]]  # its texts by the number of their row, nearly always one for each
+WIDE_GAP = 2.5  # in line heights, from one line's middle to the next
+
+MIN_PROSE_LINES = 3
+MIN_PROSE_WIDTH = 8  # in line heights
+MAX_CELL_LINES = 6
 
 
-def find_columns(rows: list[Row], fullest: Row) -> list[Column]:
-    """Start from the fullest row. A cell that stands under none of its cells adds a column."""
+class _PdfTable:
+    """The rows gathered so far into one table, and the edges of their cells."""
+
+    def __init__(self, first: Row) -> None:
+        self.rows = [first]
+        self.fullest = first
+        self.edges: set[tuple[str, int]] = set()
+        self.rows_in_edges = 0
+
+    def add(self, lone: list[Row], row: Row) -> None:
+        """Add a row, after the one-cell rows that came before it."""
+        self.rows += [*lone, row]
+        if len(row) > len(self.fullest):
+            self.fullest = row
+
+    def goes_on(self, lone: list[Row], row: Row) -> bool:
+        """Return whether a row continues this table, given the one-cell rows between them."""
+        if lone:
+            return all(
+                _count_overlaps(cell, self.fullest) < 2 for (cell,) in lone
+            ) and self.lines_up(row)
+        above = self.rows[-1]
+        if not _are_apart(above, row) or _share_columns(above, row):
+            return True
+        is_under_headings = len(self.rows) == 1 and len(above) > 2
+        return is_under_headings or self.lines_up(row)
+
+    def lines_up(self, row: Row) -> bool:
+        """Return whether most of a row's cells are flush with, or centred under, a cell above."""
+        for earlier in self.rows[self.rows_in_edges :]:
+            for cell in earlier:
+                self.edges.update(_edges(cell))
+        self.rows_in_edges = len(self.rows)
+        aligned = 0
+        for cell in row:
+            near: set[tuple[str, int]] = set()
+            for side, x in _edges(cell):
+                near.update([(side, x - 1), (side, x), (side, x + 1)])
+            if not self.edges.isdisjoint(near):
+                aligned += 1
+        return 2 * aligned > len(row)
+
+
+def lay_out(fragments: list[Fragment]) -> str:
+    """Return the text of a page's fragments in reading order, with tabs between cells."""
+    if is_mostly_right_to_left("".join(fragment.text for fragment in fragments)):
+        # Seen in a mirror, the page has its first column on the left like any other.
+        fragments = [replace(f, left=-f.right, right=-f.left, seams=[]) for f in fragments]
+    texts = []
+    for block in _blocks(fragments):
+        rows = _rows(_join_wrapped(block))
+        texts.append(_write_rows(rows))
+    return "\n\n".join(texts)
+
+
+def _find_columns(rows: list[Row], fullest: Row) -> list[_TableColumn]:
+    """Return a table's columns, which the file knows only as text that lines up.
+
+    No one row need show every column. So this starts from the fullest row, and a cell that stands
+    under none of its cells adds a column.
+    """
     spans = list(fullest)  # for each column, the cell that says where it lies
     ends = [span.right for span in spans]
     for row in rows:
-        for cell in row if len(row) > 1 else ():
+        if len(row) < 2:
+            continue
+        for cell in row:
             place = bisect_right(ends, cell.left)
             if place == len(spans) or spans[place].left >= cell.right:
                 spans.insert(place, cell)
                 ends.insert(place, cell.right)
-    columns: list[Column] = [{} for _ in spans]
+    columns: list[_TableColumn] = [{} for _ in spans]
     for number, row in enumerate(rows):
         place = 0
         for cell in row:
-            place = max(place, _place(cell, spans, ends))
+            place = max(place, _column_index(cell, spans, ends))
             columns[place].setdefault(number, []).append(cell.text)
-    columns = [column for column in columns if column]
-    return columns if len(spans) == len(fullest) else _under_headings(columns)
+    columns = list(filter(None, columns))
+    return columns if len(spans) == len(fullest) else _join_to_headings(columns)
 
 
-def _place(cell: Fragment, spans: Row, ends: list[float]) -> int:
-    """The column that the cell lies over, or the one most under it if there are several."""
+def _column_index(cell: Fragment, spans: Row, ends: list[float]) -> int:
+    """Return the index of the column that a cell overlaps most."""
     first = last = min(bisect_right(ends, cell.left), len(spans) - 1)
     while last + 1 < len(spans) and spans[last + 1].left < cell.right:
         last += 1
@@ -50,7 +114,7 @@ def _place(cell: Fragment, spans: Row, ends: list[float]) -> int:
     return max(range(first, last + 1), key=lambda place: cell.overlap(spans[place]))
 
 
-def _under_headings(columns: list[Column]) -> list[Column]:
+def _join_to_headings(columns: list[_TableColumn]) -> list[_TableColumn]:
     """Join values to a heading that stands beside them rather than over them.
 
     Numbers set flush right are nearer to the next heading than to their own, so distance cannot
@@ -61,7 +125,7 @@ def _under_headings(columns: list[Column]) -> list[Column]:
     return min(left_first, right_first, key=len)
 
 
-def _join_left(columns: list[Column]) -> list[Column]:
+def _join_left(columns: list[_TableColumn]) -> list[_TableColumn]:
     """Join each column to the one on its left, if that starts higher and they share no row."""
     joined = columns[:1]
     for column in columns[1:]:
@@ -72,19 +136,16 @@ def _join_left(columns: list[Column]) -> list[Column]:
     return joined
 
 
-def _join_right(columns: list[Column]) -> list[Column]:
+def _join_right(columns: list[_TableColumn]) -> list[_TableColumn]:
+    """Join each column to the one on its right, if that starts higher and they share no row."""
     return _join_left(columns[::-1])[::-1]
 
 
-# MERGED tables: A PDF's rows as lines, with a tab for each column so that empty cells keep their places.
-
-WIDE_GAP = 2.5  # in line heights, from one line's middle to the next
-
-
-def write_rows(rows: list[Row]) -> str:
+def _write_rows(rows: list[Row]) -> str:
+    """Return rows as lines, with a tab for each column so that empty cells keep their places."""
     lines: list[str] = []
     above = None
-    for part in _parts(rows):
+    for part in _tables_and_lines(rows):
         if above and _are_apart(above, part[0]):
             lines.append("")
         lines += _table_lines(part) if len(part[0]) > 1 else [part[0][0].text]
@@ -92,9 +153,12 @@ def write_rows(rows: list[Row]) -> str:
     return "\n".join(lines)
 
 
-def _parts(rows: list[Row]) -> Iterator[list[Row]]:
-    """Tables, and each line between them. A table goes on past a row that has only one cell."""
-    table: _Table | None = None
+def _tables_and_lines(rows: list[Row]) -> Iterator[list[Row]]:
+    """Yield each table, and each line between tables, as a list of rows.
+
+    A table can continue past a row that has only one cell.
+    """
+    table: _PdfTable | None = None
     lone: list[Row] = []
     for row in rows:
         if len(row) == 1:
@@ -103,77 +167,53 @@ def _parts(rows: list[Row]) -> Iterator[list[Row]]:
         if table and table.goes_on(lone, row):
             table.add(lone, row)
         else:
-            yield from [table.rows] if table else []
-            yield from ([line] for line in lone)
-            table = _Table(row)
+            if table:
+                yield table.rows
+            for line in lone:
+                yield [line]
+            table = _PdfTable(row)
         lone = []
-    yield from [table.rows] if table else []
-    yield from ([line] for line in lone)
-
-
-class _Table:
-    def __init__(self, first: Row) -> None:
-        self.rows, self.fullest = [first], first
-        self.edges: set[tuple[str, int]] = set()
-        self.rows_in_edges = 0
-
-    def add(self, lone: list[Row], row: Row) -> None:
-        self.rows += [*lone, row]
-        if len(row) > len(self.fullest):
-            self.fullest = row
-
-    def goes_on(self, lone: list[Row], row: Row) -> bool:
-        """Whether the row belongs to this table, after the rows of one cell that lie between."""
-        if lone:
-            return all(_spanned(cell, self.fullest) < 2 for (cell,) in lone) and self.lines_up(row)
-        above = self.rows[-1]
-        if not _are_apart(above, row) or _share_columns(above, row):
-            return True
-        is_under_headings = len(self.rows) == 1 and len(above) > 2
-        return is_under_headings or self.lines_up(row)
-
-    def lines_up(self, row: Row) -> bool:
-        """Whether most of its cells are flush with, or centred under, a cell of the table."""
-        for earlier in self.rows[self.rows_in_edges :]:
-            self.edges.update(edge for cell in earlier for edge in _edges(cell))
-        self.rows_in_edges = len(self.rows)
-        near = (
-            {(side, x + slack) for side, x in _edges(cell) for slack in (-1, 0, 1)} for cell in row
-        )
-        return 2 * sum(not self.edges.isdisjoint(edges) for edges in near) > len(row)
+    if table:
+        yield table.rows
+    for line in lone:
+        yield [line]
 
 
 def _edges(cell: Fragment) -> list[tuple[str, int]]:
+    """Return the rounded positions of a cell's left edge, middle and right edge."""
     left, right = cell.left, cell.right
     return [("left", round(left)), ("middle", round((left + right) / 2)), ("right", round(right))]
 
 
 def _are_apart(above: Row, below: Row) -> bool:
+    """Return whether there is a wide vertical gap between two rows."""
     return below[0].y - above[0].y > WIDE_GAP * max(above[0].height, below[0].height)
 
 
-def _spanned(cell: Fragment, row: Row) -> int:
+def _count_overlaps(cell: Fragment, row: Row) -> int:
+    """Return how many of a row's cells stand over or under a cell."""
     return sum(cell.left < other.right and other.left < cell.right for other in row)
 
 
 def _share_columns(one: Row, other: Row) -> bool:
-    """Whether each cell of the shorter row stands over or under exactly one of the longer."""
+    """Return whether each cell of the shorter row lines up with exactly one of the longer."""
     shorter, longer = sorted((one, other), key=len)
-    return all(_spanned(cell, longer) == 1 for cell in shorter)
+    return all(_count_overlaps(cell, longer) == 1 for cell in shorter)
 
 
 def _table_lines(rows: list[Row]) -> list[str]:
+    """Return a table's rows as tab-separated lines."""
     fullest = max(rows, key=len)
-    rows = [_parted(row, fullest) for row in rows]
+    rows = [_split_joined_cell(row, fullest) for row in rows]
     lines: list[list[str]] = [[] for _ in rows]
-    for place, column in enumerate(find_columns(rows, fullest)):
+    for place, column in enumerate(_find_columns(rows, fullest)):
         for number, texts in column.items():
             lines[number] += [""] * (place - len(lines[number])) + texts
     return ["\t".join(line) for line in lines]
 
 
-def _parted(row: Row, fullest: Row) -> Row:
-    """Text that fills its cell runs into the next. Part it where that makes the row whole."""
+def _split_joined_cell(row: Row, fullest: Row) -> Row:
+    """Split a fragment that runs across two columns, if its row is one cell short."""
     if len(row) != len(fullest) - 1 or len(row) < 2:
         return row
     for place, (fragment, column) in enumerate(zip(row, fullest[1:], strict=True)):
@@ -182,7 +222,9 @@ def _parted(row: Row, fullest: Row) -> Row:
         if fragment.left > fullest[place].right or fragment.overlap(column) <= 0:
             continue
         for spaces, left in reversed(fragment.seams):
-            if abs(left - column.left) < near or (flush_right and left > fullest[place].right):
+            starts_column = abs(left - column.left) < near
+            ends_column = flush_right and left > fullest[place].right
+            if starts_column or ends_column:
                 words = fragment.text.split(" ")
                 first = replace(fragment, text=" ".join(words[:spaces]), right=left)
                 second = replace(fragment, text=" ".join(words[spaces:]), left=left)
@@ -190,70 +232,65 @@ def _parted(row: Row, fullest: Row) -> Row:
     return row
 
 
-# MERGED layout: Reading order for a PDF page.
-#
-# Prose is nearly always drawn in the order in which it is read, column by column. Tables are drawn in
-# any order. So the page is cut into blocks where the drawing moves to another column of prose, and
-# within a block everything at one height is one row.
-
-MIN_PROSE_LINES = 3
-MIN_PROSE_WIDTH = 8  # in line heights
-MAX_CELL_LINES = 6
-
-
-def lay_out(fragments: list[Fragment]) -> str:
-    if is_mostly_right_to_left("".join(fragment.text for fragment in fragments)):
-        # Seen in a mirror, the page has its first column on the left like any other.
-        fragments = [replace(f, left=-f.right, right=-f.left, seams=[]) for f in fragments]
-    return "\n\n".join(write_rows(_rows(_join_wrapped(block))) for block in _blocks(fragments))
-
-
-def _descents(fragments: list[Fragment]) -> list[list[Fragment]]:
-    """Cut wherever the drawing goes back up the page."""
-    descents = [fragments[:1]]
+def _downward_runs(fragments: list[Fragment]) -> list[list[Fragment]]:
+    """Split the fragments wherever the drawing goes back up the page."""
+    runs = [fragments[:1]]
     for previous, fragment in pairwise(fragments):
         if fragment.y < previous.y - previous.height:
-            descents.append([])
-        descents[-1].append(fragment)
-    return descents
+            runs.append([])
+        runs[-1].append(fragment)
+    return runs
 
 
 def _blocks(fragments: list[Fragment]) -> list[list[Fragment]]:
-    """A descent starts a block if it or the block so far is prose where they stand side by side."""
+    """Split the fragments into blocks, each to be read from top to bottom.
+
+    A downward run starts a new block if it or the block so far is prose where they stand side by
+    side.
+    """
     blocks: list[list[Fragment]] = [[]]
     top = bottom = fragments[0].y
     prose: list[float] = []
-    for descent in _descents(fragments):
-        start, end, height = descent[0].y, descent[-1].y, descent[0].height
-        own = sorted(fragment.y for fragment in descent if _continues_sentence(fragment))
+    for run in _downward_runs(fragments):
+        start, end = run[0].y, run[-1].y
+        height = run[0].height
+        own = sorted(fragment.y for fragment in run if _continues_sentence(fragment))
         low, high = max(top, start) - height, min(bottom, end) + height
-        lines = sum(bisect_right(ys, high) - bisect_left(ys, low) for ys in (prose, own))
+        lines = _count_between(prose, low, high) + _count_between(own, low, high)
         if blocks[-1] and lines >= max(MIN_PROSE_LINES, (high - low) / height / 10):
             blocks.append([])
-            top, bottom, prose = start, end, []
-        blocks[-1] += descent
+            top, bottom = start, end
+            prose = []
+        blocks[-1] += run
         top, bottom = min(top, start), max(bottom, end)
         for y in own:
             insort(prose, y)
     return blocks
 
 
+def _count_between(ordered: list[float], low: float, high: float) -> int:
+    return bisect_right(ordered, high) - bisect_left(ordered, low)
+
+
 def _continues_sentence(fragment: Fragment) -> bool:
+    """Return whether a fragment is a wide line of prose that starts in mid-sentence."""
     first = fragment.text[0]
     wide = fragment.right - fragment.left > MIN_PROSE_WIDTH * fragment.height
     return wide and first.isalpha() and not first.isupper()
 
 
 def _stacks(block: list[Fragment]) -> list[list[Fragment]]:
-    """Runs of worded lines, each drawn right after the last and tight beneath it."""
+    """Group lines of words that are each drawn right after the last and tight beneath it."""
     stacks = [block[:1]]
     for above, below in pairwise(block):
-        if not (
+        is_stacked = (
             0.5 < (below.y - above.y) / above.height < 1.45
             and abs(below.height - above.height) < above.height / 10
             and above.overlap(below) > 0
-            and all(any(map(str.isalpha, line.text)) for line in (above, below))
-        ):
+            and any(map(str.isalpha, above.text))
+            and any(map(str.isalpha, below.text))
+        )
+        if not is_stacked:
             stacks.append([])
         stacks[-1].append(below)
     return stacks
@@ -273,10 +310,12 @@ def _join_wrapped(block: list[Fragment]) -> list[Fragment]:
             y, height = stack[0].y, stack[0].height
             low, high = y - height / 2, stack[-1].y + height / 2
             beside = rows[bisect_left(levels, low) : bisect_right(levels, high)]
-            left, right = min(line.left for line in stack), max(line.right for line in stack)
+            left = min(line.left for line in stack)
+            right = max(line.right for line in stack)
             cell = Fragment(" ".join(line.text for line in stack), left, right, y, height)
             if len(beside) == 1 and all(cell.overlap(other) <= 0 for other in beside[0]):
-                stack, cell.y = [cell], beside[0][0].y
+                cell.y = beside[0][0].y
+                stack = [cell]
             elif not beside and _all_wrap(lengths[round(y)]):
                 stack = [cell]
         joined += stack
@@ -284,15 +323,17 @@ def _join_wrapped(block: list[Fragment]) -> list[Fragment]:
 
 
 def _all_wrap(lengths: list[int]) -> bool:
-    """Whether level stacks are a row's cells. Longer ones of equal length are a table's columns."""
-    return (
-        len(lengths) > 1
-        and max(lengths) <= MAX_CELL_LINES
-        and (max(lengths) == 2 or len(set(lengths)) > 1)
-    )
+    """Return whether stacks of these lengths, side by side, are the wrapped cells of one row.
+
+    Stacks of equal length over two lines are taken to be a table's columns instead.
+    """
+    if len(lengths) < 2 or max(lengths) > MAX_CELL_LINES:
+        return False
+    return max(lengths) == 2 or len(set(lengths)) > 1
 
 
 def _rows(fragments: list[Fragment]) -> list[Row]:
+    """Group fragments by height into rows, each sorted from left to right."""
     rows: list[Row] = []
     for fragment in sorted(fragments, key=lambda fragment: fragment.y):
         # The smaller height decides, or one large letter would gather several lines into a row.

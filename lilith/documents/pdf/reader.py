@@ -1,4 +1,4 @@
-"""A PDF's pages as marked text or as pictures."""
+"""Read a PDF's pages as text, or render one as a picture."""
 
 import ctypes
 import io
@@ -13,12 +13,17 @@ from pypdfium2 import raw
 
 from lilith.documents import ocr
 from lilith.documents.document import LOCKED, Allowance, Document, UnreadableError
-from lilith.documents.pdf import glyphs as bidi
-from lilith.documents.pdf.annotations import Defaults, describe_annotations, find_defaults
-from lilith.documents.pdf.glyphs import CELL_GAP, Box, Fragment, Glyphs
+from lilith.documents.pdf.annotations import FormDefaults, describe_annotations, find_defaults
+from lilith.documents.pdf.glyphs import (
+    CELL_GAP,
+    Box,
+    Fragment,
+    GlyphLocator,
+    has_right_to_left,
+    is_mostly_right_to_left,
+    read_bidi_lines,
+)
 from lilith.documents.pdf.layout import lay_out
-
-# MERGED fragments: A PDF page's words, gathered into unbroken stretches of a line with their places.
 
 LINE_END_HYPHEN = "\ufffe"  # PDFium's mark; no line break follows it
 LETTER_WIDTH = 0.45  # of a line's height
@@ -31,18 +36,63 @@ PHRASE_OR_WORD = re.compile(
 LIGATURES = {0xFB00 + n: pair for n, pair in enumerate(["ff", "fi", "fl", "ffi", "ffl"])}
 SPELLING = {**dict.fromkeys(range(32), "\ufffd"), **LIGATURES, 0xAD: "-", 0xF0B7: "•"}
 
+MIN_PICTURE_PIXELS = 32  # anything narrower is a rule or a bullet
 
-def read_fragments(characters: Any) -> dict[int, list[Fragment]]:
-    """The fragments in the order drawn, by the quarter turns of their text, commonest first."""
-    text, glyphs = _text(characters), Glyphs(characters)
+MAX_PAGES = 10_000
+RENDER_PIXELS = 2000  # on the longer side
+MIN_SCANNED_SHARE = 0.5  # of a page, that a scan covers
+MAX_STAMP_CHARS = 200  # a scanner or an archive may add this much text to a page's picture
+BOOKMARK_LEVELS = 3
+MAX_BOOKMARKS = 5000
+TO_SEE = "see it with inspect_visual_content(page={})"
+BROKEN_WORD = re.compile(rf"\b(\w+){LINE_END_HYPHEN}[\n ](\w+)")
+
+
+def read_pdf(data: bytes, pages: str = "", allowance: Allowance | None = None) -> Document:
+    """Return the text of the whole file, or of a range of pages such as "3-5,9"."""
+    allowance = allowance or Allowance()
+    with _opened(data) as pdf:
+        parts = [] if pages else [_front_matter(pdf)]
+        numbers = _parse_pages(pages or "1-", len(pdf))
+        defaults = find_defaults(data) if pdf.formenv else FormDefaults()
+        headings = _bookmark_headings(pdf)
+        for number in numbers:
+            content = _page_text(pdf, number, allowance, defaults)
+            lines = [_page_heading(pdf, number), *headings.get(number, []), content]
+            parts.append("\n".join(lines))
+    return Document(_mend_hyphens("\n\n".join(parts)))
+
+
+def page_numbers(data: bytes, pages: str) -> list[int]:
+    """Return the numbers of the file's pages that a range such as "3-5,9" names."""
+    with _opened(data) as pdf:
+        return _parse_pages(pages, len(pdf))
+
+
+def render_page(data: bytes, page: int) -> bytes:
+    """Return a page, counted from 1, as a PNG."""
+    with _opened(data) as pdf:
+        _require_page(page, len(pdf))
+        picture = io.BytesIO()
+        _render(pdf[page - 1]).save(picture, "PNG")
+    return picture.getvalue()
+
+
+def _read_fragments(characters: Any) -> dict[int, list[Fragment]]:
+    """Return a page's fragments in the order drawn, grouped by their text's quarter turns.
+
+    The direction with the most fragments comes first.
+    """
+    text = _indexed_text(characters)
+    glyphs = GlyphLocator(characters)
     directions: dict[int, list[Fragment]] = {}
-    leftward_page = bidi.is_mostly_right_to_left(text)
-    for leftward, run in groupby(LINE.finditer(text), lambda line: bidi.has_right_to_left(line[0])):
+    leftward_page = is_mostly_right_to_left(text)
+    for leftward, run in groupby(LINE.finditer(text), lambda line: has_right_to_left(line[0])):
         lines = list(run)
         if leftward:
             glyphs.turn_to(lines[0].start())
             indexes = range(lines[0].start(), lines[-1].end())
-            found = bidi.read_lines(((text[n], glyphs.box(n)) for n in indexes), leftward_page)
+            found = read_bidi_lines(((text[n], glyphs.box(n)) for n in indexes), leftward_page)
             directions.setdefault(glyphs.turns, []).extend(found)
         else:
             for line in lines:
@@ -55,43 +105,57 @@ def read_fragments(characters: Any) -> dict[int, list[Fragment]]:
     return dict(sorted(directions.items(), key=lambda item: -len(item[1])))
 
 
-def _read_line(line: re.Match[str], glyphs: Glyphs, directions: dict[int, list[Fragment]]) -> None:
-    if matches := list(PHRASE_OR_WORD.finditer(line.string, *line.span())):
-        glyphs.face(matches[0])
-        fragments = directions.setdefault(glyphs.turns, [])
-        spaced = False
-        for match in matches:
-            for word in _words(match, glyphs):
-                _add(fragments, word, spaced)
-                spaced = True
+def _read_line(
+    line: re.Match[str], glyphs: GlyphLocator, directions: dict[int, list[Fragment]]
+) -> None:
+    """Add a left-to-right line's words to the fragments of its direction."""
+    matches = list(PHRASE_OR_WORD.finditer(line.string, *line.span()))
+    if not matches:
+        return
+    glyphs.turn_to_word(matches[0])
+    fragments = directions.setdefault(glyphs.turns, [])
+    spaced = False
+    for match in matches:
+        for word in _words(match, glyphs):
+            _add_word(fragments, word, spaced)
+            spaced = True
 
 
-def _text(characters: Any) -> str:
-    """One character for each of PDFium's indexes, which its own text does not always give."""
-    text, count = str(characters.get_text_range()), characters.count_chars()
+def _indexed_text(characters: Any) -> str:
+    """Return a page's text with exactly one character for each of PDFium's indexes."""
+    text = str(characters.get_text_range())
+    count = characters.count_chars()
     if len(text) == count:
         return text
     codes = (raw.FPDFText_GetUnicode(characters.raw, index) for index in range(count))
     return "".join(LINE_END_HYPHEN if code == 2 else chr(min(code, 0x10FFFF)) for code in codes)
 
 
-def _words(match: re.Match[str], glyphs: Glyphs) -> Iterator[Fragment]:
-    """Only the ends of a word or a plain phrase are looked up: a call a letter is too slow."""
-    text, start = match[0], match.start()
+def _words(match: re.Match[str], glyphs: GlyphLocator) -> Iterator[Fragment]:
+    """Yield a word or a plain phrase as one fragment, or in pieces if it is unevenly set.
+
+    Only its ends are looked up at first, because a call for each letter is too slow.
+    """
+    text = match[0]
+    start = match.start()
     first, last = glyphs.box(start), glyphs.box(match.end() - 1)
     height = max(first[3] - first[1], last[3] - last[1], 1.0)
     stretched = last[0] - first[2] > ((len(text) - 2) * LETTER_WIDTH + CELL_GAP) * height
     even = not stretched and abs(first[3] - last[3]) < height / 4
-    if even and (not match.lastgroup or glyphs.drawn_at_once(start, len(text))):
+    is_phrase = match.lastgroup is not None
+    if even and (not is_phrase or glyphs.drawn_at_once(start, len(text))):
         yield _fragment(text, first, last)
-    elif match.lastgroup:
+    elif is_phrase:
         for word in WORD.finditer(match.string, *match.span()):
             yield from _words(word, glyphs)
     else:
         yield from _letter_by_letter(text, start, glyphs, height)
 
 
-def _letter_by_letter(text: str, start: int, glyphs: Glyphs, height: float) -> Iterator[Fragment]:
+def _letter_by_letter(
+    text: str, start: int, glyphs: GlyphLocator, height: float
+) -> Iterator[Fragment]:
+    """Yield a word's pieces, splitting at wide gaps and marking superscripts with "^"."""
     first = box = glyphs.box(start)
     word = text[0]
     for index, letter in enumerate(text[1:], start + 1):
@@ -107,12 +171,14 @@ def _letter_by_letter(text: str, start: int, glyphs: Glyphs, height: float) -> I
 
 
 def _fragment(text: str, first: Box, last: Box) -> Fragment:
+    """Return the fragment that reaches from its first character's box to its last one's."""
     _, top, _, bottom = first if first[3] - first[1] >= last[3] - last[1] else last
     left, right = min(first[0], last[0]), max(first[2], last[2])
     return Fragment(text, left, right, (top + bottom) / 2, max(bottom - top, 1.0))
 
 
-def _add(fragments: list[Fragment], word: Fragment, spaced: bool) -> None:
+def _add_word(fragments: list[Fragment], word: Fragment, spaced: bool) -> None:
+    """Join a word to the last fragment if it is close by on the same line, or else append it."""
     if fragments:
         previous = fragments[-1]
         height = max(word.height, previous.height)
@@ -133,78 +199,34 @@ def _add(fragments: list[Fragment], word: Fragment, spaced: bool) -> None:
     fragments.append(word)
 
 
-# MERGED pictures: The pictures on a PDF page.
-
-MIN_PICTURE_PIXELS = 32  # anything narrower is a rule or a bullet
-
-
-def picture_shares(page: Any) -> list[float]:
-    """For each picture, the share of the page that it covers."""
+def _picture_shares(page: Any) -> list[float]:
+    """Return the share of the page that each of its pictures covers."""
     width, height = page.get_size()
     count = raw.FPDFPage_CountObjects(page.raw)
     items = map(raw.FPDFPage_GetObject, repeat(page.raw), range(count))
-    return [area / (width * height) for area in _areas(items)]
+    return [area / (width * height) for area in _picture_areas(items)]
 
 
-def _areas(items: Iterator[Any]) -> Iterator[float]:
+def _picture_areas(items: Iterator[Any]) -> Iterator[float]:
+    """Yield the area of each picture among these page objects, including nested ones."""
     for item in items:
         kind = raw.FPDFPageObj_GetType(item)
         if kind == raw.FPDF_PAGEOBJ_FORM:
             count = raw.FPDFFormObj_CountObjects(item)
             inner = map(raw.FPDFFormObj_GetObject, repeat(item), range(count))
-            yield from (area * _scale(item) for area in _areas(inner))
+            yield from (area * _area_scale(item) for area in _picture_areas(inner))
         elif kind == raw.FPDF_PAGEOBJ_IMAGE:
             width, height = ctypes.c_uint(), ctypes.c_uint()
             raw.FPDFImageObj_GetImagePixelSize(item, width, height)
             if min(width.value, height.value) >= MIN_PICTURE_PIXELS:
-                yield _scale(item)  # A picture is a unit square before its matrix is applied.
+                yield _area_scale(item)  # A picture is a unit square before its matrix is applied.
 
 
-def _scale(item: Any) -> float:
-    """How many times larger an object's matrix makes an area."""
+def _area_scale(item: Any) -> float:
+    """Return how many times larger an object's matrix makes an area."""
     matrix = raw.FS_MATRIX()
     raw.FPDFPageObj_GetMatrix(item, matrix)
     return float(abs(matrix.a * matrix.d - matrix.b * matrix.c))
-
-
-# MERGED reader: A PDF's pages as marked text or as pictures.
-
-MAX_PAGES = 10_000
-RENDER_PIXELS = 2000  # on the longer side
-MIN_SCANNED_SHARE = 0.5  # of a page, that a scan covers
-MAX_STAMP_CHARS = 200  # a scanner or an archive may add this much text to a page's picture
-BOOKMARK_LEVELS = 3
-MAX_BOOKMARKS = 5000
-TO_SEE = "see it with inspect_visual_content(page={})"
-BROKEN_WORD = re.compile(rf"\b(\w+){LINE_END_HYPHEN}[\n ](\w+)")
-
-
-def read_pdf(data: bytes, pages: str = "", allowance: Allowance | None = None) -> Document:
-    """The whole file, or the pages of a range such as "3-5,9"."""
-    allowance = allowance or Allowance()
-    with _opened(data) as pdf:
-        parts = [] if pages else [_front_matter(pdf)]
-        numbers = _numbers(pages or "1-", len(pdf))
-        defaults = find_defaults(data) if pdf.formenv else Defaults()
-        headings = _headings(pdf)
-        for number in numbers:
-            content = _page_text(pdf, number, allowance, defaults)
-            parts.append("\n".join([_mark(pdf, number), *headings.get(number, []), content]))
-    return Document(_mend_hyphens("\n\n".join(parts)))
-
-
-def page_numbers(data: bytes, pages: str) -> list[int]:
-    with _opened(data) as pdf:
-        return _numbers(pages, len(pdf))
-
-
-def render_page(data: bytes, page: int) -> bytes:
-    """A page, counted from 1, as a PNG."""
-    with _opened(data) as pdf:
-        _require_page(page, len(pdf))
-        picture = io.BytesIO()
-        _render(pdf[page - 1]).save(picture, "PNG")
-    return picture.getvalue()
 
 
 def _render(page: Any) -> Any:
@@ -213,6 +235,7 @@ def _render(page: Any) -> Any:
 
 @contextmanager
 def _opened(data: bytes) -> Iterator[Any]:
+    """Open a PDF, raising UnreadableError if it is locked, damaged or too long."""
     try:
         pdf = pypdfium2.PdfDocument(data)
     except pypdfium2.PdfiumError as error:
@@ -226,13 +249,17 @@ def _opened(data: bytes) -> Iterator[Any]:
         yield pdf
 
 
-def _numbers(pages: str, count: int) -> list[int]:
+def _parse_pages(pages: str, count: int) -> list[int]:
+    """Return the page numbers in a range, raising UnreadableError if it is not valid."""
     numbers: dict[int, None] = {}
     for part in pages.replace(" ", "").strip(",").split(","):
-        if not (found := re.fullmatch(r"(\d{1,9})([-–](\d{0,9}))?", part)):
+        found = re.fullmatch(r"(\d{1,9})([-–](\d{0,9}))?", part)
+        if not found:
             raise UnreadableError(f'{pages!r} is not a range of pages such as "3-5,9"')
         first = int(found[1])
-        last = int(found[3] or count) if found[2] else first
+        last = first
+        if found[2]:
+            last = int(found[3] or count)  # "3-" runs to the end
         _require_page(first, count)
         if last < first:
             raise UnreadableError(f"the range {part} runs backwards")
@@ -246,6 +273,7 @@ def _require_page(number: int, count: int) -> None:
 
 
 def _front_matter(pdf: Any) -> str:
+    """Describe the file: its number of pages, its metadata and what in it is not read."""
     lines = [f"PDF, {_counted(len(pdf), 'page')}. Tabs separate the cells of a row."]
     for key in ("Title", "Author", "Subject", "Keywords"):
         if stated := pdf.get_metadata_value(key).strip():
@@ -257,42 +285,49 @@ def _front_matter(pdf: Any) -> str:
     return "\n".join(lines)
 
 
-def _headings(pdf: Any) -> dict[int, list[str]]:
-    """The bookmarks as headings, by the number of the page that each points to."""
+def _bookmark_headings(pdf: Any) -> dict[int, list[str]]:
+    """Return the bookmarks as headings, by the number of the page that each points to."""
     headings: dict[int, list[str]] = {}
     # Given a depth to stop at, pypdfium2 logs a warning for each bookmark that has more.
     bookmarks = (mark for mark in pdf.get_toc() if mark.level < BOOKMARK_LEVELS)
     for bookmark in islice(bookmarks, MAX_BOOKMARKS):
-        target, title = bookmark.get_dest(), " ".join(bookmark.get_title().split())
-        if title and target and (index := target.get_index()) is not None:
+        target = bookmark.get_dest()
+        title = " ".join(bookmark.get_title().split())
+        if not title or not target:
+            continue
+        index = target.get_index()
+        if index is not None:
             headings.setdefault(index + 1, []).append(f"{'#' * (3 + bookmark.level)} {title}")
     return headings
 
 
 def _counted(count: int, noun: str) -> str:
+    """Return a count with its noun, such as "1200 pages", with no thousands separator."""
     return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
-def _mark(pdf: Any, number: int) -> str:
+def _page_heading(pdf: Any, number: int) -> str:
+    """Return a page's heading, with its printed number where that differs."""
     label = pdf.get_page_label(number - 1)
     printed = f", numbered {label}" if label not in ("", str(number)) else ""
     return f"## Page {number}{printed}"
 
 
-def _page_text(pdf: Any, number: int, allowance: Allowance, defaults: Defaults) -> str:
+def _page_text(pdf: Any, number: int, allowance: Allowance, defaults: FormDefaults) -> str:
+    """Return a page's text, remarks on its pictures, and its annotations."""
     try:
         with closing(pdf[number - 1]) as page, closing(page.get_textpage()) as characters:
-            directions = read_fragments(characters)
+            directions = _read_fragments(characters)
             text = "\n\n".join(map(lay_out, directions.values()))
             notes = describe_annotations(page, characters, directions.get(0, []), defaults)
-            unseen = _unseen(page, number, text, allowance)
+            unseen = _describe_visuals(page, number, text, allowance)
             return "\n".join(filter(None, [text, unseen, *notes]))
     except pypdfium2.PdfiumError:
         return "[This page is damaged and could not be read.]"
 
 
-def _unseen(page: Any, number: int, text: str, allowance: Allowance) -> str:
-    """What the page shows that its text does not."""
+def _describe_visuals(page: Any, number: int, text: str, allowance: Allowance) -> str:
+    """Remark on what a page shows besides its text, and add OCR if it seems to be a scan."""
     if not raw.FPDFPage_CountObjects(page.raw):
         return "[Blank page.]"
     to_see = TO_SEE.format(number)
@@ -301,18 +336,25 @@ def _unseen(page: Any, number: int, text: str, allowance: Allowance) -> str:
     elif text.count("\ufffd") > len(text) / 3:
         remark = f"[This page's text layer is garbled: {to_see}.]"
     else:
-        shares = picture_shares(page)
-        remark = f"[This page has {_counted(len(shares), 'picture')}: {to_see}.]" if shares else ""
+        shares = _picture_shares(page)
+        remark = ""
+        if shares:
+            remark = f"[This page has {_counted(len(shares), 'picture')}: {to_see}.]"
         if len(text) > MAX_STAMP_CHARS or sum(shares) < MIN_SCANNED_SHARE:
             return remark
     return f"{remark}\n{ocr.obstacle(allowance) or ocr.read(_render(page), allowance)}"
 
 
 def _mend_hyphens(text: str) -> str:
-    """Join words broken at a line's end. The rest of the document says which keep a hyphen."""
+    """Join the words that are broken at a line's end.
+
+    A word keeps its hyphen if its spelling or the rest of the document suggests a compound.
+    """
     if LINE_END_HYPHEN not in text:
         return text
-    words = {word.strip('.,;:!?()[]"“”') for word in set(BROKEN_WORD.sub("", text).lower().split())}
+    words = set()
+    for word in set(BROKEN_WORD.sub("", text).lower().split()):
+        words.add(word.strip('.,;:!?()[]"“”'))
 
     def mend(broken: re.Match[str]) -> str:
         head, tail = broken[1].lower(), broken[2].lower()
@@ -328,8 +370,3 @@ def _mend_hyphens(text: str) -> str:
         return f"{broken[1]}-{broken[2]}" if compound else broken[1] + broken[2]
 
     return BROKEN_WORD.sub(mend, text).replace(LINE_END_HYPHEN, "-")
-
-
-# MERGED pdf: PDF files. PDFium is not thread-safe: call these through `lilith.documents.worker`.
-
-__all__ = ["page_numbers", "read_pdf", "render_page"]

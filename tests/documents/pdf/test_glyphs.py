@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from lilith.documents.pdf.glyphs import read_lines
+from lilith.documents.pdf.glyphs import read_bidi_lines
 from lilith.documents.pdf.reader import read_pdf
 from tests.support.pdfs import pdf
 
@@ -21,7 +21,7 @@ def read(glyphs, leftward_page=True):
     placed = [(glyph, (6 * n, 0, 6 * n + 6, 12)) for n, glyph in enumerate(glyphs)]
     random.Random(0).shuffle(placed)
     characters = [(letter, box) for glyph, box in placed for letter in glyph]
-    return [fragment.text for fragment in read_lines(characters, leftward_page)]
+    return [fragment.text for fragment in read_bidi_lines(characters, leftward_page)]
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_a_ligature_keeps_its_letters_in_order(ligature):
 
 def test_a_vowel_mark_follows_its_letter():
     characters = [("\u05b5", (8, 2, 11, 14)), ("\u05e5", (0, 0, 6, 12)), ("\u05e2", (6, 0, 12, 12))]
-    assert [found.text for found in read_lines(characters, True)] == ["\u05e2\u05b5\u05e5"]
+    assert [found.text for found in read_bidi_lines(characters, True)] == ["\u05e2\u05b5\u05e5"]
 
 
 def test_a_table_starts_from_the_right():
