@@ -1,4 +1,4 @@
-"""CSV and TSV as people save them. Values are kept as typed."""
+"""Read CSV, TSV and Parquet files as tables. Values are kept as typed."""
 
 import csv
 import io
@@ -15,8 +15,6 @@ from lilith.documents.file_types import encoding_of
 from lilith.documents.sheets.render import render
 from lilith.documents.sheets.sheet import MAX_CELLS, Sheet, check_size
 
-# MERGED delimited: CSV and TSV as people save them. Values are kept as typed.
-
 SEPARATORS = "\t;|,"  # a tie goes to the earlier, since commas also occur inside values
 NO_SEPARATOR = "\0"
 SAMPLE_CHARS, SAMPLE_ROWS = 200_000, 200
@@ -28,7 +26,7 @@ NUMBER_WITH_COMMA = re.compile(r"[-+(]?[$€£]?[\d.]+(?:,\d+)+(?:\.\d+)? ?[%€
 
 
 def require_cells(data: bytes) -> None:
-    """Refuse a table that is past the limit, a piece at a time and before it is decoded whole."""
+    """Raise UnreadableError if a table has too many cells, without decoding it whole."""
     if len(data) <= MAX_CELLS:
         return
     encoding = encoding_of(data[:SAMPLE_CHARS])
@@ -36,11 +34,13 @@ def require_cells(data: bytes) -> None:
         separator, piece = _separator_and_rows(file.read(SAMPLE_CHARS))
         cells = 0
         while piece:
-            check_size(cells := cells + piece.count(separator) + piece.count("\n"))
+            cells += piece.count(separator) + piece.count("\n")
+            check_size(cells)
             piece = file.read(SAMPLE_CHARS)
 
 
 def read_delimited(text: str) -> Document:
+    """Return delimited text as a table, with remarks on stray quotes and numbers' commas."""
     stray: list[int] = []
     with _long_fields():
         separator, text = _separator_and_rows(text)
@@ -55,102 +55,8 @@ def read_delimited(text: str) -> Document:
     return render([sheet], remarks)
 
 
-@contextmanager
-def _long_fields() -> Iterator[None]:
-    """The csv module has one limit for the whole process, so it is put back."""
-    usual = csv.field_size_limit(MAX_FIELD_CHARS)
-    try:
-        yield
-    finally:
-        csv.field_size_limit(usual)
-
-
-def _separator_and_rows(text: str) -> tuple[str, str]:
-    """Excel lets a first line declare the separator."""
-    text = text.removeprefix("\ufeff")
-    if declared := DECLARATION.match(text):
-        return declared[1], text[declared.end() :]
-    return _separator(text[:SAMPLE_CHARS]), text
-
-
-def _lines(text: str) -> list[str]:
-    return io.StringIO(text, newline="").readlines()
-
-
-def _records(text: str, separator: str, stray: list[int]) -> Iterator[list[str]]:
-    """Each row's fields. A line whose quotes break the rules is listed in `stray` and split as it
-    stands, so that it cannot swallow the rows below."""
-    lines, start, wasted = _lines(text), 0, 0
-    while start < len(lines):
-        rest, done = map(lines.__getitem__, range(start, len(lines))), 0
-        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
-        try:
-            for fields in reader:
-                yield fields
-                done = reader.line_num
-            return
-        except csv.Error as error:
-            start += done + 1
-            if (wasted := wasted + reader.line_num - done) > MAX_REREADINGS * len(lines):
-                cause = f"too many quotation marks are left open, as on line {start}; close them"
-                raise UnreadableError(cause) from error
-        stray.append(start)
-        yield _split(lines[start - 1], separator)
-
-
-def _split(line: str, separator: str) -> list[str]:
-    """Split at the separators outside whole quoted fields."""
-    mark = re.escape(separator)
-    field = rf'{mark}(?: *+"((?:[^"]|"")*+)" *+(?={mark}|$)|([^{mark}]*+))'
-    found = re.findall(field, separator + line.rstrip("\r\n"))
-    return [quoted.replace('""', '"') or bare for quoted, bare in found]
-
-
-def _sheet(rows: Iterator[list[str]]) -> Sheet:
-    sheet, numbered = Sheet(""), enumerate(rows, 1)
-    while batch := list(islice(numbered, ROWS_AT_ONCE)):
-        batch.sort(key=lambda row: len(row[1]))
-        for _, alike in groupby(batch, key=lambda row: len(row[1])):
-            numbers, records = zip(*alike, strict=True)
-            for column, fields in enumerate(zip(*records, strict=True), 1):
-                if any(values := list(map(str.strip, fields))):
-                    sheet.columns[column].extend(numbers, values, values)
-    return sheet
-
-
-def _separator(sample: str) -> str:
-    scores = {separator: _score(_lines(sample), separator) for separator in SEPARATORS}
-    best = max(scores, key=scores.__getitem__)
-    return best if scores[best][0] else NO_SEPARATOR
-
-
-def _score(lines: list[str], separator: str) -> tuple[int, int]:
-    """The longest run of rows that a separator splits, and the most rows of one width."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows = list(islice(filter(None, reader), SAMPLE_ROWS))
-    split = [row for row in rows if len(row) > 1]
-    if not split or (len(rows[0]) == 1 and _one_column(rows, split, separator)):
-        return 0, 0
-    runs = [len(list(run)) for wide, run in groupby(rows, lambda row: len(row) > 1) if wide]
-    return max(runs), max(Counter(map(len, split)).values())
-
-
-def _one_column(rows: list[list[str]], split: list[list[str]], separator: str) -> bool:
-    """Whether the marks under a lone header belong to numbers, or to a few of the values."""
-    if all(NUMBER_WITH_COMMA.fullmatch(separator.join(row).strip()) for row in split):
-        return True
-    return len(split) == 1 or len(split) * 2 < len(rows) - rows.index(split[0])
-
-
-def _first_values(sheet: Sheet) -> Iterator[str]:
-    for column in sheet.columns.values():
-        yield from column.shown[:SAMPLE_ROWS]
-
-
-# MERGED parquet: A Parquet file, read as a table.
-
-
 def read_parquet(data: bytes) -> Document:
+    """Return a Parquet file as a table."""
     file = parquet.ParquetFile(io.BytesIO(data))
     check_size(file.metadata.num_rows * file.metadata.num_columns)
     text = io.StringIO()
@@ -160,3 +66,115 @@ def read_parquet(data: bytes) -> Document:
     for batch in file.iter_batches(use_threads=False):
         writer.writerows(zip(*(column.to_pylist() for column in batch.columns), strict=True))
     return read_delimited(text.getvalue())
+
+
+@contextmanager
+def _long_fields() -> Iterator[None]:
+    """Raise the csv module's limit on a field's length, and then restore it.
+
+    The limit is shared by the whole process.
+    """
+    usual = csv.field_size_limit(MAX_FIELD_CHARS)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(usual)
+
+
+def _separator_and_rows(text: str) -> tuple[str, str]:
+    """Return the separator, and the text without any `sep=` line that declares it."""
+    text = text.removeprefix("\ufeff")
+    if declared := DECLARATION.match(text):
+        return declared[1], text[declared.end() :]
+    return _guess_separator(text[:SAMPLE_CHARS]), text
+
+
+def _lines(text: str) -> list[str]:
+    return io.StringIO(text, newline="").readlines()
+
+
+def _records(text: str, separator: str, stray: list[int]) -> Iterator[list[str]]:
+    """Yield each row's fields.
+
+    A line whose quotes break the rules has its number added to `stray` and is split alone, so that
+    an open quote does not take in the rows below.
+    """
+    lines = _lines(text)
+    start = 0
+    wasted = 0  # lines that were read in vain, and must be read again
+    while start < len(lines):
+        rest = map(lines.__getitem__, range(start, len(lines)))
+        done = 0
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            for fields in reader:
+                yield fields
+                done = reader.line_num
+            return
+        except csv.Error as error:
+            start += done + 1
+            wasted += reader.line_num - done
+            if wasted > MAX_REREADINGS * len(lines):
+                cause = f"too many quotation marks are left open, as on line {start}; close them"
+                raise UnreadableError(cause) from error
+        stray.append(start)
+        yield _split_leniently(lines[start - 1], separator)
+
+
+def _split_leniently(line: str, separator: str) -> list[str]:
+    """Split at the separators outside whole quoted fields."""
+    mark = re.escape(separator)
+    field = rf'{mark}(?: *+"((?:[^"]|"")*+)" *+(?={mark}|$)|([^{mark}]*+))'
+    found = re.findall(field, separator + line.rstrip("\r\n"))
+    return [quoted.replace('""', '"') or bare for quoted, bare in found]
+
+
+def _sheet(rows: Iterator[list[str]]) -> Sheet:
+    """Build a sheet from rows, a batch at a time, transposing those of equal width together."""
+    sheet = Sheet("")
+    numbered = enumerate(rows, 1)
+    while batch := list(islice(numbered, ROWS_AT_ONCE)):
+        batch.sort(key=lambda row: len(row[1]))
+        for _, alike in groupby(batch, key=lambda row: len(row[1])):
+            numbers, records = zip(*alike, strict=True)
+            for column, fields in enumerate(zip(*records, strict=True), 1):
+                values = list(map(str.strip, fields))
+                if any(values):
+                    sheet.columns[column].extend(numbers, values, values)
+    return sheet
+
+
+def _guess_separator(sample: str) -> str:
+    """Return the separator that splits the sample best, or NO_SEPARATOR for one column."""
+    scores = {separator: _score_separator(_lines(sample), separator) for separator in SEPARATORS}
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best][0] else NO_SEPARATOR
+
+
+def _score_separator(lines: list[str], separator: str) -> tuple[int, int]:
+    """Return the longest run of rows that a separator splits, and the most rows of one width."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows = list(islice(filter(None, reader), SAMPLE_ROWS))
+    split = [row for row in rows if len(row) > 1]
+    if not split:
+        return 0, 0
+    if len(rows[0]) == 1 and _is_one_column(rows, split, separator):
+        return 0, 0
+    runs = [len(list(run)) for wide, run in groupby(rows, lambda row: len(row) > 1) if wide]
+    return max(runs), max(Counter(map(len, split)).values())
+
+
+def _is_one_column(rows: list[list[str]], split: list[list[str]], separator: str) -> bool:
+    """Return whether the separators under a lone header are only part of the values.
+
+    They are if they all stand inside numbers, or if few rows have any.
+    """
+    if all(NUMBER_WITH_COMMA.fullmatch(separator.join(row).strip()) for row in split):
+        return True
+    return len(split) == 1 or len(split) * 2 < len(rows) - rows.index(split[0])
+
+
+def _first_values(sheet: Sheet) -> Iterator[str]:
+    """Yield the values at the top of each column."""
+    for column in sheet.columns.values():
+        yield from column.shown[:SAMPLE_ROWS]

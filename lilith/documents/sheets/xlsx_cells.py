@@ -1,4 +1,4 @@
-"""Turning the rows of an xlsx worksheet into values, looks and formulas."""
+"""Turn the rows of an xlsx worksheet into values, formatting and formulas."""
 
 import re
 from collections import defaultdict
@@ -16,12 +16,12 @@ from lilith.documents.sheets.sheet import (
     Look,
     Sheet,
     address,
-    as_default,
     check_size,
+    column_letters,
+    default_look,
     fill_look,
     font_look,
     gradient_look,
-    letters,
     pattern_look,
     position,
     styled_runs,
@@ -29,8 +29,6 @@ from lilith.documents.sheets.sheet import (
     whole_rows,
 )
 from lilith.documents.zip_package import Element, attribute, find, find_all, tag
-
-# MERGED xlsx_styles: An xlsx workbook's styles: each one's number format and look, with colours resolved.
 
 # The order in which cells number a theme's colours, with Office's defaults.
 THEME = {
@@ -50,46 +48,65 @@ THEME = {
 PALETTE = [bytes(rgb).hex() for rgb in excel_default_palette_b8[:8] + excel_default_palette_b8]
 HEX = re.compile("[0-9A-Fa-f]{6}")
 
+ESCAPED_CHARACTER = re.compile("_x(?![Dd][89A-Fa-f])([0-9A-Fa-f]{4})_")  # but not half of a pair
+
+UNCALCULATED = "formula with no saved result"
+ROWS_AT_ONCE = 2000
+USUAL_COLUMNS = {column_letters(number): number for number in range(1, 703)}  # A to ZZ
+ON = ("1", "true")
+
+_CellKind = tuple[int, str, str]  # a column, a style and a type of value
+
 
 def is_on(element: Element, name: str) -> bool:
-    return attribute(element, name) in ("1", "true")
+    """Return whether a boolean attribute is true."""
+    return attribute(element, name) in ON
 
 
-class Styles:
+class XlsxStyles:
+    """A workbook's styles: each one's number format and formatting, with colours resolved."""
+
     def __init__(self, root: Element, theme: Element) -> None:
         scheme = find(theme, ".//clrScheme")
-        self._theme = {
-            str(index): attribute(entry, "lastClr") or attribute(entry, "val", default)
-            for index, (name, default) in enumerate(THEME.items())
-            for entry in [find(scheme, f"{name}/*")]
-        }
+        self._theme = {}
+        for index, (name, default) in enumerate(THEME.items()):
+            entry = find(scheme, f"{name}/*")
+            self._theme[str(index)] = attribute(entry, "lastClr") or attribute(
+                entry, "val", default
+            )
         own = [entry.get("rgb", "") for entry in find_all(root, "colors/indexedColors/rgbColor")]
         self._palette = {str(index): code for index, code in enumerate(own or PALETTE)}
         codes = {str(key): code for key, code in BUILT_IN.items()}
         for entry in find_all(root, "numFmts/numFmt"):
             codes[entry.get("numFmtId")] = entry.get("formatCode", "")
-        fonts = _numbered([self.font(font) for font in find_all(root, "fonts/*")])
-        fills = _numbered([self._fill(fill) for fill in find_all(root, "fills/*")])
-        self._codes, self._looks = {}, {}
+        fonts = _by_index([self.font(font) for font in find_all(root, "fonts/*")])
+        fills = _by_index([self._fill(fill) for fill in find_all(root, "fills/*")])
+        self._codes: dict[str, str] = {}
+        self._looks: dict[str, Look] = {}
         for index, style in enumerate(find_all(root, "cellXfs/*")):
             key = str(index)
             self._codes[key] = codes.get(style.get("numFmtId"), "")
-            self._looks[key] = fills.get(style.get("fillId"), ()) + fonts.get(
-                style.get("fontId"), ()
-            )
-        self._changes = _numbered([self._change(entry) for entry in find_all(root, "dxfs/*")])
+            fill_traits = fills.get(style.get("fillId"), ())
+            font_traits = fonts.get(style.get("fontId"), ())
+            self._looks[key] = fill_traits + font_traits
+        self._conditional_looks = _by_index(
+            [self._conditional(entry) for entry in find_all(root, "dxfs/*")]
+        )
 
     def code(self, style: str) -> str:
+        """Return a style's number format, such as `0.00%`."""
         return self._codes.get(style, "")
 
     def look(self, style: str) -> Look:
+        """Return a style's fill and font in words."""
         return self._looks.get(style, ())
 
     def conditional_look(self, change: str) -> Look:
-        return self._changes.get(change, ())
+        """Return in words the formatting that a conditional rule applies."""
+        return self._conditional_looks.get(change, ())
 
-    def colour(self, element: Element) -> str:
-        """Six hex digits, or nothing for the automatic colour."""
+    def hex_colour(self, element: Element) -> str:
+        """Return a colour as six hex digits, or "" for the automatic colour."""
         code = (
             self._theme.get(attribute(element, "theme"))
             or attribute(element, "rgb")
@@ -101,9 +118,10 @@ class Styles:
         return tinted(code, tint) if tint else code
 
     def font(self, font: Element) -> Look:
+        """Return a font's colour and emphasis in words."""
         on = {tag(p) for p in find_all(font, "*") if p.get("val") not in ("0", "false", "none")}
         return font_look(
-            self.colour(find(font, "color")),
+            self.hex_colour(find(font, "color")),
             bold="b" in on,
             italic="i" in on,
             underline="u" in on,
@@ -112,109 +130,90 @@ class Styles:
 
     def _fill(self, fill: Element) -> Look:
         if stops := find_all(fill, "gradientFill/stop/color"):
-            return gradient_look(map(self.colour, stops))
+            return gradient_look(map(self.hex_colour, stops))
         pattern = find(fill, "patternFill")
         kind = attribute(pattern, "patternType", "none")
-        front, back = (self.colour(find(pattern, name)) for name in ("fgColor", "bgColor"))
-        if kind in ("none", "solid"):
-            return fill_look(front) if kind == "solid" else ()
+        front = self.hex_colour(find(pattern, "fgColor"))
+        back = self.hex_colour(find(pattern, "bgColor"))
+        if kind == "none":
+            return ()
+        if kind == "solid":
+            return fill_look(front)
         return pattern_look(kind, front, back)
 
-    def _change(self, change: Element) -> Look:
-        fill, font = find(change, "fill"), self.font(find(change, "font"))
+    def _conditional(self, change: Element) -> Look:
+        """Describe the fill and font of a conditional format."""
+        fill = find(change, "fill")
+        font = self.font(find(change, "font"))
         pattern = find(fill, "patternFill")
         if pattern is None or pattern.get("patternType") in PATTERNS:
             return self._fill(fill) + font
         # In a conditional format a solid fill's colour is the background one.
-        back, front = (self.colour(find(pattern, name)) for name in ("bgColor", "fgColor"))
+        back = self.hex_colour(find(pattern, "bgColor"))
+        front = self.hex_colour(find(pattern, "fgColor"))
         return fill_look(back or front) + font
 
 
-def _numbered(looks: list[Look]) -> dict[str, Look]:
-    return {str(index): look for index, look in enumerate(looks)}
-
-
-# MERGED xlsx_strings: Text as xlsx stores it: in runs, with escapes of its own, and in a table that cells share.
-
-ESCAPED_CHARACTER = re.compile("_x(?![Dd][89A-Fa-f])([0-9A-Fa-f]{4})_")  # but not half of a pair
-
-
 class SharedStrings:
-    """The table is read only as far as cells have asked for."""
+    """The table of texts that a workbook's cells share, read only as far as they need."""
 
-    def __init__(self, items: Iterator[Element], styles: Styles) -> None:
-        self._items, self._styles = items, styles
+    def __init__(self, items: Iterator[Element], styles: XlsxStyles) -> None:
+        self._items = items
+        self._styles = styles
         self._texts: list[str] = []
         self.partly_styled: dict[int, str] = {}
 
     def look_up(self, indexes: list[int]) -> list[str]:
+        """Return the texts at these indexes, raising ValueError if one is missing."""
         missing = max(indexes, default=-1) + 1 - len(self._texts)
         for item in islice(self._items, max(missing, 0)):
-            if runs := runs_of(item, self._styles):
+            runs = _runs_of(item, self._styles)
+            if runs:
                 self.partly_styled[len(self._texts)] = runs
-            self._texts.append(cleaned(string_of(item)))
+            self._texts.append(_cleaned(string_of(item)))
         if not all(0 <= index < len(self._texts) for index in indexes):
             raise ValueError("a cell's text is missing from the table of strings")
         return [self._texts[index] for index in indexes]
 
 
 def string_of(item: Element) -> str:
-    """A string's text, joined from its runs and without its phonetic guide."""
+    """Return a string's text, joined from its runs and without its phonetic guide."""
     if len(item) == 1 and not len(item[0]):
         return item[0].text or ""
     return "".join(piece.text or "" for piece in find_all(item, "t") + find_all(item, "r/t"))
-
-
-def runs_of(item: Element, styles: Styles) -> str:
-    """The parts of a string that have a look of their own."""
-    if len(item) < 2:
-        return ""
-    runs = find_all(item, "r")
-    return styled_runs((string_of(run), styles.font(find(run, "rPr"))) for run in runs)
-
-
-def cleaned(text: str) -> str:
-    if "_x" in text:
-        text = ESCAPED_CHARACTER.sub(lambda code: chr(int(code[1], 16)), text)
-    return text.rstrip()  # spaces in front are often an outline's indent
-
-
-# MERGED xlsx_cells: Turning the rows of an xlsx worksheet into values, looks and formulas.
-
-UNCALCULATED = "formula with no saved result"
-ROWS_AT_ONCE = 2000
-USUAL_COLUMNS = {letters(number): number for number in range(1, 703)}  # A to ZZ
-ON = ("1", "true")
-
-Kind = tuple[int, str, str]  # a column, a style and a type of value
 
 
 class CellReader:
     """Fills one sheet. Cells of one kind are gathered and converted together, which is quicker."""
 
     def __init__(
-        self, sheet: Sheet, styles: Styles, strings: SharedStrings, from_1904: bool
+        self, sheet: Sheet, styles: XlsxStyles, strings: SharedStrings, from_1904: bool
     ) -> None:
-        self._sheet, self._styles, self._strings = sheet, styles, strings
+        self._sheet = sheet
+        self._styles = styles
+        self._strings = strings
         self._from_1904 = from_1904
         self._row = self._rows_read = self._cells_read = 0
-        self._gathered: defaultdict[Kind, dict[int, str]] = defaultdict(dict)  # values by row
+        self._gathered: defaultdict[_CellKind, dict[int, str]] = defaultdict(dict)  # values by row
         self._partly_styled: list[tuple[int, int, str]] = []
-        self._formulas = _Formulas(sheet)
+        self._formulas = _FormulaReader(sheet)
 
     def add_row(self, element: Element) -> None:
-        """A row or a cell that has no address follows the one before it."""
-        self._row, column = int(element.get("r") or self._row + 1), 0
+        """Read a row's cells. A row or a cell with no address follows the one before it."""
+        self._row = int(element.get("r") or self._row + 1)
+        column = 0
         self._add_row_look(element)
         row_number = str(self._row)
         for cell in element.iterchildren("{*}c"):
-            row, place = self._row, cell.get("r")
-            if not place:
-                column += 1
-            elif (name := place.removesuffix(row_number)) in USUAL_COLUMNS:
-                column = USUAL_COLUMNS[name]
+            row = self._row
+            place = cell.get("r")
+            if place:
+                # Looking up the letters is quicker than parsing the address.
+                column = USUAL_COLUMNS.get(place.removesuffix(row_number), 0)
+                if not column:
+                    row, column = position(place)
             else:
-                row, column = position(place)
+                column += 1
             self._add_cell(cell, row, column)
         self._rows_read += 1
         self._cells_read += len(element)
@@ -223,6 +222,7 @@ class CellReader:
             self._convert_gathered()
 
     def finish(self) -> None:
+        """Add what is still gathered to the sheet. Call it after the last row."""
         self._convert_gathered()
         for row, column, runs in sorted(self._partly_styled):
             self._sheet.notes[WITHIN_CELLS].append(f"{address(row, column)}: {runs}")
@@ -230,13 +230,15 @@ class CellReader:
 
     def _add_row_look(self, element: Element) -> None:
         if element.get("customFormat") in ON:
-            look = as_default(self._styles.look(element.get("s", "")))
+            look = default_look(self._styles.look(element.get("s", "")))
             self._sheet.mark_area(look, whole_rows(self._row, self._row))
         if element.get("hidden") in ON:
             self._sheet.mark_area((HIDDEN,), whole_rows(self._row, self._row))
 
     def _add_cell(self, cell: Element, row: int, column: int) -> None:
-        form, value, formula = cell.get("t", "n"), "", None
+        value_type = cell.get("t", "n")
+        value = ""
+        formula = None
         for child in cell:
             match tag(child):
                 case "v":
@@ -244,58 +246,42 @@ class CellReader:
                 case "f":
                     formula = child
                 case "is":
-                    form, value = "inlineStr", string_of(child)
-                    if runs := runs_of(child, self._styles):
+                    value_type = "inlineStr"
+                    value = string_of(child)
+                    runs = _runs_of(child, self._styles)
+                    if runs:
                         self._partly_styled.append((row, column, runs))
-        self._gathered[column, cell.get("s", "0"), form][row] = value
-        if formula is not None:  # only a formula that gives text can have an empty result
-            self._formulas.add(row, column, formula, value if value or form == "str" else None)
+        self._gathered[column, cell.get("s", "0"), value_type][row] = value
+        if formula is not None:
+            has_result = value or value_type == "str"  # only a formula that gives text can give ""
+            self._formulas.add(row, column, formula, value if has_result else None)
 
     def _convert_gathered(self) -> None:
-        for (column, style, form), values in self._gathered.items():
+        """Format the gathered cells, a kind at a time, and move them to the sheet."""
+        for (column, style, value_type), values in self._gathered.items():
             self._sheet.mark(self._styles.look(style), column, values.keys())
             rows = list(compress(values, values.values()))
             raw = list(filter(None, values.values()))
-            if form == "n":
+            if value_type == "n":
                 shown, exact = _numbers(raw, self._styles.code(style), self._from_1904)
-            elif form == "s":
+            elif value_type == "s":
                 shown = exact = self._shared(rows, column, list(map(int, raw)))
             else:
-                shown = exact = [_text(form, value) for value in raw]
+                shown = exact = [_text(value_type, value) for value in raw]
             self._sheet.columns[column].extend(rows, shown, exact)
         self._gathered.clear()
 
     def _shared(self, rows: list[int], column: int, indexes: list[int]) -> list[str]:
-        texts, styled = self._strings.look_up(indexes), self._strings.partly_styled
+        """Return these cells' shared strings, noting those that are partly formatted."""
+        texts = self._strings.look_up(indexes)
+        styled = self._strings.partly_styled
         cells = zip(rows, indexes, strict=True)
         self._partly_styled += [(row, column, styled[n]) for row, n in cells if n in styled]
         return texts
 
 
-def _text(form: str, value: str) -> str:
-    if form == "b":
-        return "TRUE" if value.strip() in ON else "FALSE"
-    if form == "d":
-        return value.strip().removesuffix("T00:00:00").replace("T", " ")
-    return cleaned(value)
-
-
-def _numbers(raw: list[str], code: str, from_1904: bool) -> tuple[list[str], list[str]]:
-    """As displayed, and for code."""
-    try:
-        shown, exact = formatter(code, from_1904)(list(map(float, raw)))
-    except ValueError:  # some programs leave the type off their text
-        if len(raw) == 1:
-            return [cleaned(raw[0])], [cleaned(raw[0])]
-        each = [_numbers([value], code, from_1904) for value in raw]
-        return [shown[0] for shown, _ in each], [exact[0] for _, exact in each]
-    if code in ("", "General"):  # a long whole number keeps all its digits
-        shown = exact = [a if a.isdigit() else b for a, b in zip(raw, shown, strict=True)]
-    return shown, exact
-
-
-class _Formulas:
-    """A shared formula is written out in one cell, and its copies give only its number."""
+class _FormulaReader:
+    """Reads a sheet's formulas. A shared one is written out once, and its copies cite it."""
 
     def __init__(self, sheet: Sheet) -> None:
         self._sheet = sheet
@@ -304,6 +290,7 @@ class _Formulas:
         self._only_zeros = True
 
     def add(self, row: int, column: int, element: Element, result: str | None) -> None:
+        """Record a cell's formula. `result` is None if the file saved none."""
         self._only_zeros &= result == "0"
         if result is None:
             self._sheet.mark((UNCALCULATED,), column, (row,))
@@ -320,9 +307,59 @@ class _Formulas:
             self._sheet.columns[column].add(row, text, "")
 
     def finish(self) -> None:
+        """Add the copies to their shared formulas, and warn if every result is 0."""
         for row, column, number in self._copies:
             if number in self._shared:
                 self._shared[number].cells.add(column, (row,))
         if self._only_zeros and self._sheet.formulas.lines():  # as libraries write them
             doubt = "Every formula reads 0, so perhaps none was calculated."
             self._sheet.notes["Caution"].append(doubt)
+
+
+def _by_index(looks: list[Look]) -> dict[str, Look]:
+    return {str(index): look for index, look in enumerate(looks)}
+
+
+def _runs_of(item: Element, styles: XlsxStyles) -> str:
+    """Describe the parts of a string that have formatting of their own."""
+    if len(item) < 2:
+        return ""
+    runs = find_all(item, "r")
+    return styled_runs((string_of(run), styles.font(find(run, "rPr"))) for run in runs)
+
+
+def _cleaned(text: str) -> str:
+    """Decode escapes such as `_x000D_`, and drop trailing spaces."""
+    if "_x" in text:
+        text = ESCAPED_CHARACTER.sub(lambda code: chr(int(code[1], 16)), text)
+    return text.rstrip()  # spaces in front are often an outline's indent
+
+
+def _text(value_type: str, value: str) -> str:
+    """Return the text of a stored boolean, date, error or string."""
+    if value_type == "b":
+        return "TRUE" if value.strip() in ON else "FALSE"
+    if value_type == "d":
+        return value.strip().removesuffix("T00:00:00").replace("T", " ")
+    return _cleaned(value)
+
+
+def _numbers(raw: list[str], code: str, from_1904: bool) -> tuple[list[str], list[str]]:
+    """Return stored numbers as they are displayed, and as code should read them."""
+    try:
+        shown, exact = formatter(code, from_1904)(list(map(float, raw)))
+    except ValueError:  # some programs leave the type off their text
+        if len(raw) == 1:
+            return [_cleaned(raw[0])], [_cleaned(raw[0])]
+        shown = []
+        exact = []
+        for value in raw:
+            one_shown, one_exact = _numbers([value], code, from_1904)
+            shown += one_shown
+            exact += one_exact
+        return shown, exact
+    if code in ("", "General"):  # a long whole number keeps all its digits
+        shown = exact = [
+            stored if stored.isdigit() else text for stored, text in zip(raw, shown, strict=True)
+        ]
+    return shown, exact

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lilith.documents.sheets.number_formats import formatter
-from lilith.documents.sheets.sheet import Region, address, colour, position, tinted
+from lilith.documents.sheets.sheet import Region, address, describe_colour, position, tinted
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_numbers_are_shown_together_as_they_are_alone(code, numbers):
     }.items(),
 )
 def test_colours_have_plain_names(code, name):
-    assert colour(code) == f"#{code} ({name})"
+    assert describe_colour(code) == f"#{code} ({name})"
 
 
 def test_a_tint_lightens_or_darkens():
