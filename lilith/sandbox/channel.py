@@ -1,4 +1,7 @@
-"""The host's end of one sandbox process. It holds nothing of an event loop's or a thread's."""
+"""Lilith's end of the channel to a sandbox process: its messages, its output and its pipes.
+
+The kernel sends lines of JSON, none of which is trusted.
+"""
 
 import json
 import os
@@ -21,34 +24,42 @@ from pydantic import (
 )
 
 from lilith.sandbox.backends import Launch
-from lilith.sandbox.guest.hooks import MAX_OPENED
-from lilith.sandbox.guest.limits import MAX_MESSAGE_BYTES
+from lilith.sandbox.guest.limits import MAX_MESSAGE_BYTES, MAX_OPENED
 
-# MERGED protocol: What the kernel sends: lines of JSON, none of which is trusted.
+Name = Annotated[str, Field(max_length=200)]
+
+CHUNK_BYTES = 1 << 16
+HEAD_BYTES = 1 << 20
+TAIL_BYTES = 1 << 16
+STOP_SECONDS = 10
 
 
 def _finite(value: JsonValue) -> JsonValue:
+    """Return the value. Raise ValueError if it holds NaN or infinity."""
     json.dumps(value, allow_nan=False)  # the journal has no spelling for NaN or infinity
     return value
 
 
-Name = Annotated[str, Field(max_length=200)]
 Argument = Annotated[JsonValue, AfterValidator(_finite)]
 
 
 class ProtocolError(Exception):
-    """The kernel sent something that is no message."""
+    """The kernel sent something that is not a valid message."""
 
 
-class _Message(BaseModel):
+class _StrictMessage(BaseModel):
     model_config = ConfigDict(frozen=True, strict=True, extra="forbid")
 
 
-class Ready(_Message):
+class KernelReady(_StrictMessage):
+    """The kernel has started, and waits for a cell."""
+
     type: Literal["ready"]
 
 
-class Call(_Message):
+class Call(_StrictMessage):
+    """A cell asks for a tool to be called."""
+
     type: Literal["call"]
     id: int
     name: Name
@@ -56,7 +67,9 @@ class Call(_Message):
     kwargs: dict[str, Argument]
 
 
-class Done(_Message):
+class CellDone(_StrictMessage):
+    """A cell has ended, with or without a failure."""
+
     type: Literal["done"]
     marker: Name  # of the cell that is done
     failure: Annotated[str, Field(max_length=10_000)]
@@ -64,16 +77,20 @@ class Done(_Message):
     missing: Annotated[list[Name], Field(max_length=100)]
 
 
-Message = Ready | Call | Done
-_MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])
+KernelMessage = KernelReady | Call | CellDone
+_MESSAGE: TypeAdapter[KernelMessage] = TypeAdapter(
+    Annotated[KernelMessage, Field(discriminator="type")]
+)
 
 
-class Parser:
+class MessageParser:
+    """Splits a stream of bytes into validated messages."""
+
     def __init__(self) -> None:
         self._line = bytearray()
 
-    def feed(self, data: bytes) -> list[Message]:
-        """The messages that `data` completes."""
+    def feed(self, data: bytes) -> list[KernelMessage]:
+        """Return the messages that `data` completes. Raise ProtocolError for a bad or long one."""
         messages = []
         *ended, rest = data.split(b"\n")
         for part in ended:
@@ -92,15 +109,7 @@ class Parser:
         self._line += part
 
 
-# MERGED link: The host's end of one sandbox process. It holds nothing of an event loop's or a thread's.
-
-CHUNK_BYTES = 1 << 16
-HEAD_BYTES = 1 << 20
-TAIL_BYTES = 1 << 16
-STOP_SECONDS = 10
-
-
-class Printed:
+class CellOutput:
     """The start and the end of what a cell prints, however much that is."""
 
     def __init__(self) -> None:
@@ -108,6 +117,7 @@ class Printed:
         self._kept = bytearray()
 
     def add(self, data: bytes) -> None:
+        """Add output, dropping the middle once there is more than the start and end can hold."""
         self.size += len(data)
         self._kept += data
         del self._kept[HEAD_BYTES:-TAIL_BYTES]
@@ -118,7 +128,9 @@ class Printed:
         return (self._kept[:HEAD_BYTES] + gap + self._kept[HEAD_BYTES:]).decode(errors="replace")
 
 
-class Link:
+class KernelChannel:
+    """Starts one sandbox process and talks to it. It is tied to no event loop or thread."""
+
     def __init__(self, launch: Launch) -> None:
         self.launch = launch
         self.process = _spawn(launch)
@@ -127,10 +139,13 @@ class Link:
         self._requests, self._messages, self._output = (pipe.fileno() for pipe in self._pipes)
         for pipe in self._pipes:
             os.set_blocking(pipe.fileno(), False)
-        self._parser, self._parsed = Parser(), deque[Message]()
-        self._unsent, self._unread = bytearray(), b""
+        self._parser = MessageParser()
+        self._parsed = deque[KernelMessage]()
+        self._unsent = bytearray()
+        self._unread = b""
 
     def post(self, **message: object) -> None:
+        """Queue a message for the next `flush`."""
         self._unsent += json.dumps(message).encode() + b"\n"
 
     async def flush(self) -> None:
@@ -142,18 +157,23 @@ class Link:
                 except BlockingIOError:
                     await anyio.wait_writable(self._requests)
 
-    async def receive(self) -> Message | None:
-        """None once the kernel has ended."""
+    async def receive(self) -> KernelMessage | None:
+        """Return the kernel's next message, or None once it has ended."""
         while not self._parsed:
-            if not (data := await _read(self._messages)):
+            data = await _read(self._messages)
+            if not data:
                 return None
             self._parsed.extend(self._parser.feed(data))
         return self._parsed.popleft()
 
-    async def collect(self, printed: Printed, marker: bytes) -> None:
+    async def collect(self, printed: CellOutput, marker: bytes) -> None:
         """Gather output up to `marker`, or to its end."""
         try:
-            while marker not in self._unread and (data := await _read(self._output)):
+            while marker not in self._unread:
+                data = await _read(self._output)
+                if not data:
+                    break
+                # The last bytes are held back, since they may be the start of the marker.
                 printed.add(self._unread[: -len(marker)])
                 self._unread = self._unread[-len(marker) :] + data
         finally:
@@ -161,10 +181,11 @@ class Link:
             printed.add(before)
 
     def interrupt(self) -> None:
+        """Raise KeyboardInterrupt in the running cell."""
         self.process.send_signal(signal.SIGINT)
 
     def close(self) -> None:
-        """Returns when the warden has ended every process."""
+        """Stop the sandbox, and wait until the supervisor has ended every process in it."""
         self.process.terminate()
         for pipe in self._pipes:
             pipe.close()
@@ -176,11 +197,12 @@ class Link:
 
 
 def _spawn(launch: Launch) -> subprocess.Popen[bytes]:
+    """Start the sandbox process, passing any extra options in a temporary file."""
     with ExitStack() as stack:
         descriptors = []
-        if launch.handout:
+        if launch.extra_options:
             file = stack.enter_context(tempfile.TemporaryFile())
-            file.write(launch.handout)
+            file.write(launch.extra_options)
             file.seek(0)
             descriptors.append(file.fileno())
         return subprocess.Popen(
@@ -197,6 +219,7 @@ def _spawn(launch: Launch) -> subprocess.Popen[bytes]:
 
 
 async def _read(fd: int) -> bytes:
+    """Wait for data on a non-blocking pipe and return it, or b"" at its end."""
     while True:
         await anyio.wait_readable(fd)
         with suppress(BlockingIOError):

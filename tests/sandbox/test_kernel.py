@@ -11,7 +11,7 @@ import pytest
 
 from lilith.core.errors import ServiceError
 from lilith.sandbox import backends
-from lilith.sandbox import kernel as cell
+from lilith.sandbox import kernel as kernel_module
 from lilith.sandbox.guest import limits
 from tests.support.sandbox import (
     SPAWN,
@@ -30,7 +30,7 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.fixture
 def kernel(tmp_path, monkeypatch):
-    monkeypatch.setattr(cell, "GRACE_SECONDS", 0.5)
+    monkeypatch.setattr(kernel_module, "GRACE_SECONDS", 0.5)
     with new_kernel(tmp_path) as kernel:
         yield kernel
 
@@ -130,7 +130,7 @@ async def test_auto_never_runs_unconfined(tmp_path, monkeypatch):
 
 
 def test_the_seatbelt_profile_puts_deeper_paths_later_and_holds_none():
-    command = backends.wrapper('/app/a"b', ["/app/.venv/lib", "/usr"], ["/app"])
+    command = backends.seatbelt_command('/app/a"b', ["/app/.venv/lib", "/usr"], ["/app"])
     assert command[3:] == ["-DP0=/usr", "-DP1=/app", "-DP2=/app/.venv/lib", '-DP3=/app/a"b']
     actions = [line.split()[0] for line in command[2].splitlines()[-4:]]
     assert actions == ["(allow", "(deny", "(allow", "(allow"]

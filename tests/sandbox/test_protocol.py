@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lilith.sandbox.channel import Call, Message, Parser, ProtocolError
+from lilith.sandbox.channel import Call, KernelMessage, MessageParser, ProtocolError
 from lilith.sandbox.guest.limits import MAX_MESSAGE_BYTES
 
 values = st.recursive(
@@ -31,7 +31,7 @@ def line(call):
 
 @given(st.lists(calls, max_size=3), st.integers(1, 50))
 def test_messages_arrive_however_they_are_cut(sent, size):
-    data, parser = b"".join(map(line, sent)), Parser()
+    data, parser = b"".join(map(line, sent)), MessageParser()
     assert [
         m for at in range(0, len(data), size) for m in parser.feed(data[at : at + size])
     ] == sent
@@ -42,7 +42,8 @@ def test_damage_gives_a_message_or_a_protocol_error(call, at, cut, noise):
     data = line(call)
     with suppress(ProtocolError):
         assert all(
-            isinstance(m, Message) for m in Parser().feed(data[:at] + noise + data[at + cut :])
+            isinstance(m, KernelMessage)
+            for m in MessageParser().feed(data[:at] + noise + data[at + cut :])
         )
 
 
@@ -51,11 +52,13 @@ def test_damage_gives_a_message_or_a_protocol_error(call, at, cut, noise):
 )
 def test_what_no_journal_could_hold_is_refused(argument):
     with pytest.raises(ProtocolError):
-        Parser().feed(b'{"type":"call","id":1,"name":"ls","kwargs":{},"args":[%s]}\n' % argument)
+        MessageParser().feed(
+            b'{"type":"call","id":1,"name":"ls","kwargs":{},"args":[%s]}\n' % argument
+        )
 
 
 def test_a_long_line_is_refused_before_it_ends():
-    parser = Parser()
+    parser = MessageParser()
     assert parser.feed(b" " * MAX_MESSAGE_BYTES) == []
     with pytest.raises(ProtocolError, match="over 4 MB"):
         parser.feed(b" ")

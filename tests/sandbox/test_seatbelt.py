@@ -15,15 +15,17 @@ def test_a_framework_build_can_start_its_app_and_load_its_library(tmp_path, monk
     (version / "Python").touch()
     monkeypatch.setattr(sys, "base_prefix", str(version))
     monkeypatch.setitem(sysconfig.get_config_vars(), "PYTHONFRAMEWORK", "Python")
-    _, _, profile, *parameters = backends.wrapper("/work", backends.readable_paths(), [])
+    _, _, profile, *parameters = backends.seatbelt_command("/work", backends.readable_paths(), [])
     names = {path: name for name, path in (given[2:].split("=", 1) for given in parameters)}
     for needed in (version / "Python", version / "Resources"):
-        assert f'(allow {backends.READ} (subpath (param "{names[str(needed)]}")))' in profile
+        assert (
+            f'(allow {backends.SEATBELT_READ} (subpath (param "{names[str(needed)]}")))' in profile
+        )
     assert str(version) not in names
 
 
 def test_multiprocessing_may_make_its_locks():
-    profile = backends.wrapper("/work", [], [])[2]
+    profile = backends.seatbelt_command("/work", [], [])[2]
     assert "(allow ipc-posix-sem)" in profile and '(sysctl-name "kern.sysv.semmns")' in profile
 
 

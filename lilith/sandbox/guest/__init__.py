@@ -1,1 +1,1 @@
-"""What runs in the sandbox's own processes. It imports nothing from the rest of Lilith."""
+"""The code that runs in the sandbox's own processes. It imports nothing from the rest of Lilith."""

@@ -1,4 +1,7 @@
-"""`python boot.py MODULE ARGUMENT...` runs a module of this package where Lilith is unreadable."""
+"""Run a module of this package without importing Lilith: `python boot.py MODULE ARGUMENT...`.
+
+The rest of Lilith is unreadable in the sandbox, so empty modules stand in for the parent packages.
+"""
 
 import importlib
 import os

@@ -1,4 +1,4 @@
-"""The kernel: it runs cells one after another, as a notebook does."""
+"""The kernel: it runs cells one after another, as a notebook does, and lets them call tools."""
 
 import ast
 import inspect
@@ -22,20 +22,26 @@ from typing import Any, cast
 from lilith.sandbox.guest import hooks
 from lilith.sandbox.guest.limits import MAX_MEMORY_BYTES, MAX_MESSAGE_BYTES
 
-# MERGED host: The kernel's end of the channel, and the `tools` object that cells call through it.
+MAX_FRAMES = 6
+MAX_MESSAGE_CHARS = 2000
+COMPILE_FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 
 
 class ToolError(Exception):
-    """A tool could not serve a call."""
+    """A tool call failed. Cells catch it by this name."""
 
 
-class Host:
-    """Takes over standard input and output, so that no cell reads or prints into the channel."""
+class HostConnection:
+    """The kernel's end of the channel to Lilith.
+
+    It takes over standard input and output, so that no cell reads or prints into the channel.
+    """
 
     def __init__(self) -> None:
         self.pid = os.getpid()
         self.cells: SimpleQueue[dict[str, Any]] = SimpleQueue()
-        self._incoming, self._outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        self._incoming = os.fdopen(os.dup(0), "rb")
+        self._outgoing = os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         self._waiting: dict[int, SimpleQueue[dict[str, Any]]] = {}
@@ -44,6 +50,7 @@ class Host:
         threading.Thread(target=self._listen, daemon=True).start()
 
     def _listen(self) -> None:
+        """Queue cells and deliver tools' replies. End the process when the channel closes."""
         try:
             for message in map(json.loads, self._incoming):
                 if "code" in message:
@@ -54,7 +61,8 @@ class Host:
             os._exit(1)
 
     def send(self, **message: object) -> None:
-        text = json.dumps(message, ensure_ascii=False, allow_nan=False, default=_plain)
+        """Send one line of JSON. Raise ToolError if it is too large."""
+        text = json.dumps(message, ensure_ascii=False, allow_nan=False, default=_as_json)
         line = text.encode(errors="replace")
         if len(line) > MAX_MESSAGE_BYTES:
             raise ToolError(f"The arguments are over the limit of {MAX_MESSAGE_BYTES >> 20} MB.")
@@ -63,6 +71,7 @@ class Host:
             self._outgoing.flush()
 
     def call(self, name: str, args: tuple[object, ...], kwargs: dict[str, object]) -> str:
+        """Ask Lilith to call a tool, and wait for its text. Raise ToolError if it fails."""
         if os.getpid() != self.pid:
             raise ToolError("A child process cannot call tools. Use threads.")
         number = next(self._numbers)
@@ -74,20 +83,12 @@ class Host:
         return str(reply["text"])
 
 
-def _plain(value: Any) -> object:
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if hasattr(value, "tolist"):  # numbers and arrays of numpy and pandas
-        return value.tolist()
-    raise TypeError(f"A tool takes text, numbers, lists and dicts, not {type(value).__name__}.")
-
-
-class Tools:
+class ToolProxy:
     """`tools.NAME(...)` calls a read-only tool and returns its whole text."""
 
     ToolError = ToolError
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: HostConnection) -> None:
         self._host = host
 
     def __getattr__(self, name: str) -> Callable[..., str]:
@@ -96,23 +97,20 @@ class Tools:
         return lambda *args, **kwargs: self._host.call(name, args, kwargs)
 
 
-# MERGED cells: The kernel: it runs cells one after another, as a notebook does.
-
-MAX_FRAMES = 6
-MAX_MESSAGE_CHARS = 2000
-FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-
-
 def main() -> None:
-    host, output = Host(), os.dup(2)
-    namespace = _prepare(host)
+    """Run each cell that arrives, and report its failure and the files that it read."""
+    host = HostConnection()
+    output = os.dup(2)
+    namespace = _prepare_namespace(host)
     opened = hooks.watch_reads(os.getcwd())
-    stream = _plain_stream(output)
+    stream = _unbuffered_stream(output)
     host.send(type="ready")
     for number in itertools.count(1):
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         cell = host.cells.get()
-        sys.stdout = sys.stderr = stream = _plain_stream(output) if stream.closed else stream
+        if stream.closed:
+            stream = _unbuffered_stream(output)
+        sys.stdout = sys.stderr = stream
         failure = _attempt(cell["code"], f"<cell {number}>", namespace)
         with suppress(OSError, ValueError):
             stream.flush()
@@ -126,7 +124,17 @@ def main() -> None:
             opened.clear()
 
 
-def _prepare(host: Host) -> dict[str, Any]:
+def _as_json(value: Any) -> object:
+    """Convert a path or an array to a value that JSON can hold. Raise TypeError for others."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "tolist"):  # numbers and arrays of numpy and pandas
+        return value.tolist()
+    raise TypeError(f"A tool takes text, numbers, lists and dicts, not {type(value).__name__}.")
+
+
+def _prepare_namespace(host: HostConnection) -> dict[str, Any]:
+    """Set the interpreter up for cells, and return the global variables that they share."""
     for variable in ("HOME", "TMPDIR"):
         os.makedirs(os.path.expandvars(f"${variable}"), exist_ok=True)
     sys.argv[:] = [""]
@@ -134,7 +142,7 @@ def _prepare(host: Host) -> dict[str, Any]:
     warnings.formatwarning = lambda message, category, *_, **__: f"{category.__name__}: {message}\n"
     warnings.filterwarnings("ignore", "SOCKS support")  # from importing trafilatura
     hooks.watch_imports()
-    tools = Tools(host)
+    tools = ToolProxy(host)
     sys.modules["tools"] = cast(types.ModuleType, tools)
     # A real module, so that multiprocessing can find the functions that cells define.
     module = sys.modules["__main__"] = types.ModuleType("__main__")
@@ -142,8 +150,8 @@ def _prepare(host: Host) -> dict[str, Any]:
     return vars(module)
 
 
-def _plain_stream(fd: int) -> io.TextIOWrapper:
-    """Unbuffered, so that what a cell prints just before a crash is not lost."""
+def _unbuffered_stream(fd: int) -> io.TextIOWrapper:
+    """Return a text stream that writes at once, so that a crash loses no output."""
     raw = io.FileIO(fd, "w", closefd=False)
     return io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)
 
@@ -154,7 +162,7 @@ def _display(*values: object) -> None:
 
 
 def _attempt(code: str, name: str, namespace: dict[str, Any]) -> str:
-    """The traceback, if the cell fails."""
+    """Run a cell, which may be interrupted. Return its traceback, or "" if it succeeds."""
     try:
         try:
             signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -164,26 +172,28 @@ def _attempt(code: str, name: str, namespace: dict[str, Any]) -> str:
             hooks.save_figures()
     except BaseException as error:
         clean_exit = isinstance(error, SystemExit) and not error.code
-        return "" if clean_exit else _explain(error)
+        return "" if clean_exit else _describe_failure(error)
     return ""
 
 
 def _run(code: str, name: str, namespace: dict[str, Any]) -> None:
+    """Run a cell, and print the value of its last expression unless a semicolon ends it."""
     linecache.cache[name] = (len(code), None, code.splitlines(keepends=True), name)
     tree = ast.parse(code, name)
     last = tree.body[-1] if tree.body else None
     if not isinstance(last, ast.Expr) or code.rstrip().endswith(";"):
-        _evaluate(compile(tree, name, "exec", FLAGS), namespace)
+        _evaluate(compile(tree, name, "exec", COMPILE_FLAGS), namespace)
         return
     tree.body.pop()
-    _evaluate(compile(tree, name, "exec", FLAGS), namespace)
-    value = _evaluate(compile(ast.Expression(last.value), name, "eval", FLAGS), namespace)
+    _evaluate(compile(tree, name, "exec", COMPILE_FLAGS), namespace)
+    value = _evaluate(compile(ast.Expression(last.value), name, "eval", COMPILE_FLAGS), namespace)
     if value is not None:
         namespace["_"] = value
         _display(value)
 
 
 def _evaluate(code: types.CodeType, namespace: dict[str, Any]) -> object:
+    """Run compiled code and return its value, in an event loop if it uses top-level `await`."""
     value = eval(code, namespace)
     if code.co_flags & inspect.CO_COROUTINE:
         import asyncio
@@ -192,13 +202,16 @@ def _evaluate(code: types.CodeType, namespace: dict[str, Any]) -> object:
     return value
 
 
-def _explain(error: BaseException) -> str:
-    """The cells' own frames and the message: a library's insides are long and seldom help."""
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename[:6] == "<cell "]
-    lines = [
-        f"{frame.filename}, line {frame.lineno}: {(frame.line or '')[:200]}"
-        for frame in frames[-MAX_FRAMES:]
-    ]
+def _describe_failure(error: BaseException) -> str:
+    """Return a short traceback, with a hint for common mistakes.
+
+    Only the cells' own frames are kept: those of libraries are long and seldom help.
+    """
+    stack = traceback.extract_tb(error.__traceback__)
+    frames = [frame for frame in stack if frame.filename.startswith("<cell ")]
+    lines = []
+    for frame in frames[-MAX_FRAMES:]:
+        lines.append(f"{frame.filename}, line {frame.lineno}: {(frame.line or '')[:200]}")
     message = "".join(traceback.format_exception_only(error)).rstrip()
     lines.append(message.removeprefix("lilith.sandbox.guest.cells.")[:MAX_MESSAGE_CHARS])
     if isinstance(error, MemoryError):

@@ -1,111 +1,30 @@
-"""Confinement on Linux: no capabilities, Landlock for files, and seccomp for the rest."""
+"""Confining the kernel on Linux: no capabilities, Landlock for files, and seccomp for the rest."""
 
 import ctypes
 import errno
 import os
+import re
 import socket
+import struct
 import termios
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 import pyseccomp as seccomp
-from landlock import FSAccess, Ruleset, SyscallError, landlock_abi_version
+from landlock import FSAccess, Ruleset, landlock_abi_version
 from pyseccomp import EQ, MASKED_EQ, Arg
 
-# MERGED confine: Confinement on Linux: no capabilities, Landlock for files, and seccomp for the rest.
+from lilith.sandbox.guest import limits
 
 T = TypeVar("T")
 CAPABILITY_VERSION = 0x20080522
 READ = FSAccess.READ_FILE | FSAccess.EXECUTE
 
-
-def confined(
-    spawn: Callable[[], T],
-    workspace: str,
-    readable: list[str],
-    hidden: list[str],
-    listable: list[str],
-) -> T:
-    """Call `spawn` under restrictions that its process inherits. The caller stays free of them."""
-    _require_support()
-    from lilith.sandbox.guest import referee
-
-    _drop_capabilities()
-    files = _file_rules(workspace, readable, hidden, listable)
-    calls = syscall_rules(referee.CALLS, landlock_abi_version())
-
-    def restrict_and_spawn() -> T:
-        files.apply()
-        calls.load()
-        return spawn()
-
-    # Both restrictions bind one thread, and this one has ended before any cell runs.
-    with ThreadPoolExecutor(1) as thread:
-        process = thread.submit(restrict_and_spawn).result()
-    threading.Thread(target=referee.serve, args=(calls, workspace), daemon=True).start()
-    return process
-
-
-def _require_support() -> None:
-    try:
-        landlock_abi_version()
-    except (SyscallError, ValueError) as error:
-        raise RuntimeError("Landlock is off or missing (it needs Linux 5.13 or later)") from error
-    try:
-        import pyseccomp  # noqa: F401
-    except RuntimeError as error:
-        raise RuntimeError(
-            "libseccomp is missing (install the system's libseccomp2 or libseccomp package)"
-        ) from error
-    if not os.path.exists("/proc/thread-self/children"):
-        raise RuntimeError("this Linux was built without CONFIG_PROC_CHILDREN")
-
-
-def _drop_capabilities() -> None:
-    """With no new privileges allowed, even root does not get them back from an exec."""
-    header, nothing = (ctypes.c_uint32 * 2)(CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
-    if ctypes.CDLL(None).capset(header, nothing):
-        raise RuntimeError("capabilities cannot be dropped")
-
-
-def _file_rules(
-    workspace: str, readable: list[str], hidden: list[str], listable: list[str]
-) -> Ruleset:
-    rules = Ruleset()
-    rules.allow(workspace, rules=FSAccess.all() & ~(FSAccess.MAKE_CHAR | FSAccess.MAKE_BLOCK))
-    rules.allow(os.devnull, rules=FSAccess.READ_FILE | FSAccess.WRITE_FILE)
-    rules.allow(*listable, rules=FSAccess.READ_DIR)
-    secrets = set(map(Path, hidden))
-    holders = {folder for secret in secrets for folder in secret.parents}
-    for path in _around(readable, secrets, holders):
-        with suppress(PermissionError, FileNotFoundError):
-            rules.allow(path, rules=READ | FSAccess.READ_DIR if path.is_dir() else READ)
-    return rules
-
-
-def _around(roots: list[str], secrets: set[Path], holders: set[Path]) -> Iterator[Path]:
-    """Yield the files and whole folders that make up `roots` without `secrets`.
-
-    Landlock can only allow, so a folder that holds a secret is allowed entry by entry.
-    """
-    waiting = list(map(Path, roots))
-    while waiting:
-        path = waiting.pop()
-        if path in secrets or os.path.islink(path):
-            continue
-        if path in holders:
-            with suppress(PermissionError, FileNotFoundError):
-                waiting += path.iterdir()
-        else:
-            yield path
-
-
-# MERGED syscalls: The system calls that confined code may make. Any other, however new, seems not to exist.
-
+# The system calls that confined code may make. Any other, however new, seems not to exist.
 ALLOWED = """
     read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 lseek creat close
     close_range dup dup2 dup3 pipe pipe2 sendfile splice tee copy_file_range ftruncate flock fsync
@@ -143,8 +62,100 @@ NAMESPACE_FLAGS = 0x7E020000
 SOCKET_TYPE_MASK = 0xF
 LANDLOCK_WITH_TRUNCATE = 3
 
+# Calls that are harmless or not by their target, so seccomp hands them to the supervisor.
+# Landlock does not cover a file's mode, owner and times, nor, before Linux 6.12, signals.
+SIGNALS = ("kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo")
+FILE_CALLS = {
+    "chmod": "path mode",
+    "fchmod": "fd mode",
+    "fchmodat": "fd path mode",
+    "chown": "path",
+    "lchown": "link",
+    "fchown": "fd",
+    "fchownat": "fd path owner group flags",
+    "utimensat": "fd path times flags",
+}
+SUPERVISED_CALLS = (*SIGNALS, *FILE_CALLS)
+CONTINUE = 1
+AT_FDCWD = -100
+AT_SYMLINK_NOFOLLOW = 0x100
+PATH_MAX = 4096
+TIMES_BYTES = struct.calcsize("4l")
 
-def syscall_rules(refereed: Iterable[str], landlock_version: int) -> seccomp.SyscallFilter:
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+def confined(
+    spawn: Callable[[], T],
+    workspace: str,
+    readable: list[str],
+    hidden: list[str],
+    listable: list[str],
+) -> T:
+    """Call `spawn` under restrictions that its process inherits. The caller stays free of them."""
+    _drop_capabilities()
+    files = _file_rules(workspace, readable, hidden, listable)
+    calls = _syscall_rules(SUPERVISED_CALLS, landlock_abi_version())
+
+    def restrict_and_spawn() -> T:
+        files.apply()
+        calls.load()
+        return spawn()
+
+    # Both restrictions bind one thread, and this one has ended before any cell runs.
+    with ThreadPoolExecutor(1) as thread:
+        process = thread.submit(restrict_and_spawn).result()
+    threading.Thread(target=_supervise_calls, args=(calls, workspace), daemon=True).start()
+    return process
+
+
+def _drop_capabilities() -> None:
+    """Drop all capabilities. As no new privileges are allowed, not even root regains them."""
+    header = (ctypes.c_uint32 * 2)(CAPABILITY_VERSION, 0)
+    nothing = (ctypes.c_uint32 * 6)()
+    if ctypes.CDLL(None).capset(header, nothing):
+        raise RuntimeError("capabilities cannot be dropped")
+
+
+def _file_rules(
+    workspace: str, readable: list[str], hidden: list[str], listable: list[str]
+) -> Ruleset:
+    """Return Landlock rules to write in the workspace and read `readable`, except `hidden`."""
+    rules = Ruleset()
+    rules.allow(workspace, rules=FSAccess.all() & ~(FSAccess.MAKE_CHAR | FSAccess.MAKE_BLOCK))
+    rules.allow(os.devnull, rules=FSAccess.READ_FILE | FSAccess.WRITE_FILE)
+    rules.allow(*listable, rules=FSAccess.READ_DIR)
+    hidden_paths = set(map(Path, hidden))
+    hidden_parents: set[Path] = set()
+    for path in hidden_paths:
+        hidden_parents.update(path.parents)
+    for path in _paths_without(readable, hidden_paths, hidden_parents):
+        with suppress(PermissionError, FileNotFoundError):
+            rules.allow(path, rules=READ | FSAccess.READ_DIR if path.is_dir() else READ)
+    return rules
+
+
+def _paths_without(
+    roots: list[str], hidden_paths: set[Path], hidden_parents: set[Path]
+) -> Iterator[Path]:
+    """Yield the files and whole folders that make up `roots` without `hidden_paths`.
+
+    Landlock can only allow, so a folder that holds a hidden path is allowed entry by entry.
+    """
+    waiting = list(map(Path, roots))
+    while waiting:
+        path = waiting.pop()
+        if path in hidden_paths or os.path.islink(path):
+            continue
+        if path in hidden_parents:
+            with suppress(PermissionError, FileNotFoundError):
+                waiting += path.iterdir()
+        else:
+            yield path
+
+
+def _syscall_rules(supervised: Iterable[str], landlock_version: int) -> seccomp.SyscallFilter:
+    """Return the seccomp filter. The `supervised` calls wait for `_supervise_calls` to decide."""
     calls = seccomp.SyscallFilter(seccomp.ERRNO(errno.ENOSYS))
     calls.set_attr(seccomp.Attr.ACT_BADARCH, seccomp.KILL_PROCESS)
 
@@ -161,22 +172,105 @@ def syscall_rules(refereed: Iterable[str], landlock_version: int) -> seccomp.Sys
     for number, names in REFUSED.items():
         for name in names.split():
             add(seccomp.ERRNO(number), name)
-    for name in refereed:
+    for name in supervised:
         add(seccomp.NOTIFY, name)
     return calls
 
 
 def _allowed_in_part() -> Iterator[tuple[str, *tuple[Arg, ...]]]:
+    """Yield each system call that is allowed only with certain arguments, and those conditions."""
     yield "clone", Arg(0, MASKED_EQ, NAMESPACE_FLAGS, 0)
     # One of a pair of datagram sockets could send to any address.
     stream = Arg(1, MASKED_EQ, SOCKET_TYPE_MASK, socket.SOCK_STREAM)
     yield "socketpair", Arg(0, EQ, socket.AF_UNIX), stream
     yield "setpriority", Arg(0, EQ, os.PRIO_PROCESS), Arg(1, EQ, 0)
-    yield from ((name, Arg(0, EQ, 0)) for name in ON_ITSELF)
-    yield from (("ioctl", Arg(1, EQ, getattr(termios, name))) for name in IOCTLS)
-    yield from (("fcntl", Arg(1, EQ, command)) for command in FCNTLS)
+    for name in ON_ITSELF:
+        yield name, Arg(0, EQ, 0)
+    for name in IOCTLS:
+        yield "ioctl", Arg(1, EQ, getattr(termios, name))
+    for command in FCNTLS:
+        yield "fcntl", Arg(1, EQ, command)
     # Under an older Landlock, opening a file to read it with O_TRUNC would empty it.
     for name, flags in (("open", 1), ("openat", 2)):
         yield name, Arg(flags, MASKED_EQ, os.O_TRUNC, 0)
         yield name, Arg(flags, MASKED_EQ, os.O_ACCMODE, os.O_WRONLY)
         yield name, Arg(flags, MASKED_EQ, os.O_ACCMODE, os.O_RDWR)
+
+
+def _supervise_calls(calls: seccomp.SyscallFilter, workspace: str) -> None:
+    """Answer the system calls that seccomp hands over, for as long as this process lives."""
+    while True:
+        with suppress(OSError):  # the caller was interrupted or killed meanwhile
+            call = calls.receive_notify()
+            calls.respond_notify(_decide(call, workspace))
+
+
+def _decide(call: seccomp.Notification, workspace: str) -> seccomp.NotificationResponse:
+    """Let a signal through or make a change to a file, if allowed, and return the call's result."""
+    name = seccomp.resolve_syscall(seccomp.Arch.NATIVE, call.syscall).decode()
+    try:
+        if name in SIGNALS:
+            _check_signal(ctypes.c_int(call.syscall_args[0]).value)
+            return seccomp.NotificationResponse(id=call.id, val=0, error=0, flags=CONTINUE)
+        _change_file(call.pid, FILE_CALLS[name].split(), call.syscall_args, workspace)
+    except (OSError, OverflowError) as error:
+        number = getattr(error, "errno", None) or errno.EFAULT
+        return seccomp.NotificationResponse(id=call.id, val=0, error=-number, flags=0)
+    return seccomp.NotificationResponse(id=call.id, val=0, error=0, flags=0)
+
+
+def _check_signal(target: int) -> None:
+    """Raise OSError unless a signal's target is inside the sandbox.
+
+    A target of 0 is the caller's own group, and a negative one is the group with that id.
+    """
+    if target == 0 or limits.is_descendant(abs(target)):
+        return
+    if target < -1:
+        for pid in limits.descendants():
+            with suppress(ProcessLookupError):
+                if os.getpgid(pid) == -target:
+                    return
+    raise OSError(errno.EPERM if os.path.exists(f"/proc/{abs(target)}") else errno.ESRCH, "")
+
+
+def _change_file(pid: int, names: list[str], values: Sequence[int], workspace: str) -> None:
+    """Change a workspace file's mode or times for the caller. Raise OSError for any other file.
+
+    The change is made here, on an open file, because the caller could swap a path once it was
+    checked. A change of owner succeeds and does nothing, so that archives unpack.
+    """
+    given = dict(zip(names, values, strict=False))
+    file = _open_target(pid, given)
+    try:
+        handle = f"/proc/self/fd/{file}"
+        if not f"{os.readlink(handle)}/".startswith(f"{workspace}/"):
+            raise OSError(errno.EPERM, "")
+        if "mode" in given:
+            os.chmod(handle, given["mode"] & 0o777)
+        if "times" in given:
+            times = _read_memory(pid, given["times"], TIMES_BYTES) if given["times"] else None
+            if libc.utimensat(AT_FDCWD, handle.encode(), times and times.ljust(TIMES_BYTES), 0):
+                raise OSError(ctypes.get_errno(), "")
+    finally:
+        os.close(file)
+
+
+def _open_target(pid: int, given: dict[str, int]) -> int:
+    """Open the file that a system call's arguments name, as the calling process would find it."""
+    fd = ctypes.c_int(given.get("fd", AT_FDCWD)).value
+    start = f"/proc/{pid}/cwd" if fd == AT_FDCWD else f"/proc/{pid}/fd/{fd}"
+    address = given.get("path") or given.get("link")
+    path = os.fsdecode(_read_memory(pid, address, PATH_MAX).partition(b"\0")[0]) if address else ""
+    if own := re.fullmatch(r"/proc/self(/fd/\d+)", path):  # how the C library spells lchmod
+        return os.open(f"/proc/{pid}{own[1]}", os.O_PATH)
+    if not path:
+        return os.open(start, os.O_PATH)
+    no_follow = "link" in given or given.get("flags", 0) & AT_SYMLINK_NOFOLLOW
+    return os.open(os.path.join(start, path), os.O_PATH | (os.O_NOFOLLOW if no_follow else 0))
+
+
+def _read_memory(pid: int, address: int, size: int) -> bytes:
+    """Return up to `size` bytes at an address in another process."""
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        return os.pread(memory.fileno(), size, address)

@@ -12,6 +12,8 @@ WORKSPACE = os.path.expandvars("$PWD")
 
 
 class FigureCanvas(FigureCanvasAgg):
+    """A canvas that remembers whether the cell has saved its figure as a PNG file."""
+
     saved = False
 
     def print_figure(self, filename: Any, *args: Any, **kwargs: Any) -> Any:
@@ -20,6 +22,7 @@ class FigureCanvas(FigureCanvasAgg):
 
 
 def show(*_: object, **__: object) -> None:
+    """Save the open figures. `pyplot.show` calls this."""
     save_all(sys.modules["matplotlib.pyplot"])
 
 
