@@ -1,1 +1,1 @@
-"""Bytes of a format in, text out. Nothing here knows of agents."""
+"""Readers that turn the bytes of a file into text. Nothing here depends on the agent."""

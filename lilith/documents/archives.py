@@ -1,4 +1,4 @@
-"""Zip and tar archives and compressed files, read in memory: no member is written to disk."""
+"""Reading zip and tar archives, compressed files and EPUB books. Nothing is written to disk."""
 
 import bz2
 import contextlib
@@ -22,49 +22,68 @@ from lilith.documents.document import (
     cause_of,
     counted,
 )
-from lilith.documents.file_types import binary_kind, decode, starts_like_mail
+from lilith.documents.file_types import binary_kind, decode
 from lilith.documents.html.markdown import html_to_markdown
 from lilith.documents.zip_package import Package, attribute, find, find_all, resolve, text_of
-
-# MERGED members: The files inside an archive or a mail: a list of them, then the text of each.
 
 MAX_INCLUDED_CHARS = 2_000_000  # later members are listed, and can be read one at a time
 MAX_INCLUDED_BYTES = 50 * 2**20
 
-Reader = Callable[[Allowance, bytes, str], Document]
+MemberReader = Callable[[Allowance, bytes, str], Document]
+
+COMPRESSORS: dict[str, Callable[..., Any]] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
+UTF8_NAME_FLAG = 0x800
+
+BOOK_METADATA = (
+    "title",
+    "creator",
+    "contributor",
+    "publisher",
+    "date",
+    "identifier",
+    "description",
+)
+# To an HTML parser, XHTML's <title/> or <script/> opens an element that swallows the chapter.
+SELF_CLOSED = re.compile(r"<(title|script|style|a|iframe|textarea)((?:\s[^<>]*)?)/>")
 
 
 @dataclass(frozen=True)
 class Member:
+    """A file inside an archive or a mail. It is unpacked only when `read` is called."""
+
     name: str
     size: int
     read: Callable[[], bytes]
 
 
 def read_members(
-    heading: str, members: list[Member], name: str, allowance: Allowance, reader: Reader
+    heading: str, members: list[Member], name: str, allowance: Allowance, reader: MemberReader
 ) -> Document:
+    """Return one document that lists the members and then gives the text of each.
+
+    A member that is too long or unreadable is listed with the reason, and noted as a gap.
+    """
     listing = [f"{heading} Each can be read alone, as {name}/NAME."]
     parts: list[str] = []
     tables: list[Table] = []
-    chars, size = MAX_INCLUDED_CHARS, MAX_INCLUDED_BYTES
+    chars_left = MAX_INCLUDED_CHARS
+    bytes_left = MAX_INCLUDED_BYTES
     with allowance.nested():
         for member in members:
             remark = ""
-            if chars <= 0 or member.size > size:
+            if chars_left <= 0 or member.size > bytes_left:
                 remark = ", left out below for length"
             else:
-                size -= member.size
+                bytes_left -= member.size
                 try:
                     document = reader(allowance, member.read(), f"{name}/{member.name}")
                 except Exception as error:  # one bad member must not hide the others
                     remark = f", not read: {cause_of(error)}"
                 else:
                     parts.append(f"# File {member.name}\n{document.text.rstrip()}")
-                    tables += [
-                        Table(f"{member.name} {t.name}".strip(), t.csv) for t in document.tables
-                    ]
-                    chars -= len(document.text)
+                    for table in document.tables:
+                        tables.append(Table(f"{member.name} {table.name}".strip(), table.csv))
+                    chars_left -= len(document.text)
             if remark:
                 allowance.gaps.append(f"{member.name}{remark}")
             listing.append(f"- {member.name} ({member.size:,} bytes{remark})")
@@ -72,29 +91,20 @@ def read_members(
 
 
 def plain_path(name: str) -> str:
-    """A member's name as a path that stays inside what holds it."""
+    """Return a member's name as a relative path that cannot lead out of its archive."""
     steps = name.replace("\\", "/").replace("\n", " ").split("/")
     return "/".join(step for step in steps if step not in ("", ".", ".."))
 
 
-# MERGED archive: Zip and tar archives and compressed files, read in memory: no member is written to disk.
-
-COMPRESSORS: dict[str, Callable[..., Any]] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
-UTF8_NAME = 0x800
-
-
-def read_archive(data: bytes, name: str, allowance: Allowance, reader: Reader) -> Document:
-    members = _members(data, allowance)
+def read_archive(data: bytes, name: str, allowance: Allowance, reader: MemberReader) -> Document:
+    """Return the list of a zip or tar archive's files, and the text that `reader` gives each."""
+    members = archive_members(data, allowance)
     heading = f"Archive of {counted(len(members), 'file')}."
     return read_members(heading, members, name, allowance, reader)
 
 
-def extract(data: bytes, path: str) -> bytes:
-    """The bytes of the member at a path, which may lead through further archives and mails."""
-    return _extract(data, path, Allowance())
-
-
 def decompress(kind: str, data: bytes, allowance: Allowance) -> bytes:
+    """Return the content of a gzip, bzip2 or xz file. Raise UnreadableError if it is too large."""
     with COMPRESSORS[kind](io.BytesIO(data)) as stream:
         inner: bytes = stream.read(min(allowance.size, MAX_FILE_BYTES) + 1)
     if len(inner) > MAX_FILE_BYTES:
@@ -103,30 +113,8 @@ def decompress(kind: str, data: bytes, allowance: Allowance) -> bytes:
     return inner
 
 
-def _extract(data: bytes, path: str, allowance: Allowance) -> bytes:
-    if (kind := binary_kind(data)) in COMPRESSORS:
-        data = decompress(kind, data, allowance)
-    members = _held_files(data, allowance)
-    with allowance.nested():
-        for member in reversed(members):  # of two with one name, the later counts
-            if path == member.name:
-                return member.read()
-            if path.startswith(f"{member.name}/"):
-                return _extract(member.read(), path[len(member.name) + 1 :], allowance)
-    raise UnreadableError(f"the archive has no file {path}; read the archive for its list")
-
-
-def _held_files(data: bytes, allowance: Allowance) -> list[Member]:
-    if binary_kind(data) in ("zip", "tar"):
-        return _members(data, allowance)
-    if binary_kind(data) == "outlook" or starts_like_mail(data):
-        from lilith.documents.mail import attachments_of
-
-        return attachments_of(data)
-    raise UnreadableError("the file that should hold it is not an archive or a mail")
-
-
-def _members(data: bytes, allowance: Allowance) -> list[Member]:
+def archive_members(data: bytes, allowance: Allowance) -> list[Member]:
+    """Return the files in a zip or tar archive, without the metadata that macOS adds."""
     if binary_kind(data) == "tar":
         members = _tar_members(data, allowance)
     else:
@@ -139,7 +127,31 @@ def _members(data: bytes, allowance: Allowance) -> list[Member]:
     return [member for member in members if not member.name.startswith("__MACOSX/")]
 
 
+def read_epub(package: Package) -> Document:
+    """Return a book's title, author and other metadata, then its chapters in reading order."""
+    index = attribute(find(package.xml("META-INF/container.xml"), ".//rootfile"), "full-path")
+    book = package.xml(index)
+    if book is None:
+        raise UnreadableError("it is damaged: the book has no list of its chapters")
+    files = {
+        attribute(item, "id"): resolve(index, attribute(item, "href"))
+        for item in find_all(book, "manifest/item")
+    }
+    spine = [files.get(attribute(item, "idref"), "") for item in find_all(book, "spine/itemref")]
+    locked = find_all(package.xml("META-INF/encryption.xml"), ".//CipherReference")
+    if {resolve("", attribute(item, "URI")) for item in locked} & set(spine):
+        raise UnreadableError("the book is locked with DRM")
+    facts = []
+    for name in BOOK_METADATA:
+        for fact in find_all(book, f"metadata//{name}"):
+            facts.append(f"{name.capitalize()}: {text_of(fact)}")
+    chapters = [_chapter(package, name) for name in dict.fromkeys(spine)]
+    return Document("\n\n".join(filter(None, ["\n".join(facts), *chapters])))
+
+
 def _tar_members(data: bytes, allowance: Allowance) -> list[Member]:
+    """Return the regular files in a tar archive. Links and folders only count towards limits."""
+
     def unpack(entry: tarfile.TarInfo) -> bytes:
         stream = tar.extractfile(entry)
         return stream.read() if stream else b""
@@ -154,41 +166,15 @@ def _tar_members(data: bytes, allowance: Allowance) -> list[Member]:
 
 
 def _zip_name(entry: zipfile.ZipInfo) -> str:
-    if not entry.flag_bits & UTF8_NAME:  # macOS and Linux write UTF-8 without saying so
+    """Return a zip entry's name, decoded as UTF-8 where its bytes allow that."""
+    if not entry.flag_bits & UTF8_NAME_FLAG:  # macOS and Linux write UTF-8 without saying so
         with contextlib.suppress(UnicodeError):
             return entry.filename.encode("cp437").decode()
     return entry.filename
 
 
-# MERGED epub: An EPUB book: who wrote it, then its chapters in reading order.
-
-FACTS = ("title", "creator", "contributor", "publisher", "date", "identifier", "description")
-# To an HTML parser, XHTML's <title/> or <script/> opens an element that swallows the chapter.
-SELF_CLOSED = re.compile(r"<(title|script|style|a|iframe|textarea)((?:\s[^<>]*)?)/>")
-
-
-def read_epub(package: Package) -> Document:
-    index = attribute(find(package.xml("META-INF/container.xml"), ".//rootfile"), "full-path")
-    if (book := package.xml(index)) is None:
-        raise UnreadableError("it is damaged: the book has no list of its chapters")
-    files = {
-        attribute(item, "id"): resolve(index, attribute(item, "href"))
-        for item in find_all(book, "manifest/item")
-    }
-    spine = [files.get(attribute(item, "idref"), "") for item in find_all(book, "spine/itemref")]
-    locked = find_all(package.xml("META-INF/encryption.xml"), ".//CipherReference")
-    if {resolve("", attribute(item, "URI")) for item in locked} & set(spine):
-        raise UnreadableError("the book is locked with DRM")
-    facts = [
-        f"{name.capitalize()}: {text_of(fact)}"
-        for name in FACTS
-        for fact in find_all(book, f"metadata//{name}")
-    ]
-    chapters = [_chapter(package, name) for name in dict.fromkeys(spine)]
-    return Document("\n\n".join(filter(None, ["\n".join(facts), *chapters])))
-
-
 def _chapter(package: Package, name: str) -> str:
+    """Return a chapter as Markdown, or a remark that it is missing."""
     if name not in package:
         return f"[The chapter {name} is missing from the file.]"
     return html_to_markdown(SELF_CLOSED.sub(r"<\1\2></\1>", decode(package.read(name))))

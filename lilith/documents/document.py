@@ -1,12 +1,16 @@
-"""What every reader returns, and how it refuses."""
+"""What all readers share: the document that they return, their error, and their limits."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-# MERGED document: What every reader returns, and how it refuses.
-
 LOCKED = "it is locked with a password; unlock it first"
+
+MAX_FILE_BYTES = 200 * 2**20
+MAX_UNPACKED_BYTES = 500 * 2**20
+MAX_MEMBERS = 20_000
+MAX_NESTING = 3
+OCR_SECONDS = 45.0  # half of the time that a worker has for a file
 
 
 class UnreadableError(Exception):
@@ -23,6 +27,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Document:
+    """The text of a file, with its large tables and notes on what could not be read."""
+
     text: str  # all of it: what is paged, searched, quoted and handed to code
     overview: str | None = None  # a first view where the text's start would mislead
     tables: tuple[Table, ...] = ()
@@ -31,7 +37,10 @@ class Document:
 
 
 def cause_of(error: Exception) -> str:
-    """Why a file could not be read. Parsers meet damage with every kind of exception."""
+    """Return why a file could not be read, in words for the user.
+
+    It takes any exception, because parsers raise every kind on a damaged file.
+    """
     if isinstance(error, UnreadableError):
         return str(error)
     if isinstance(error, ImportError):
@@ -41,15 +50,6 @@ def cause_of(error: Exception) -> str:
     if isinstance(error, RecursionError):
         return "it is nested too deeply"
     return f"it is damaged ({type(error).__name__}: {str(error)[:200]})"
-
-
-# MERGED limits: How large a file may be, and how much it may unpack to.
-
-MAX_FILE_BYTES = 200 * 2**20
-MAX_UNPACKED_BYTES = 500 * 2**20
-MAX_MEMBERS = 20_000
-MAX_NESTING = 3
-OCR_SECONDS = 45.0  # half of the time that a worker has for a file
 
 
 @dataclass
@@ -63,6 +63,7 @@ class Allowance:
     gaps: list[str] = field(default_factory=list)  # what had to be left unread, and why
 
     def require(self, members: int, size: int) -> None:
+        """Raise UnreadableError if this many files or bytes are more than what is left."""
         if members > self.members:
             raise UnreadableError(f"it holds more files than the limit of {MAX_MEMBERS:,}")
         if size > self.size:
@@ -70,12 +71,14 @@ class Allowance:
             raise UnreadableError(f"it unpacks to more than the limit of {limit} MB")
 
     def spend(self, members: int, size: int) -> None:
+        """Subtract files and bytes from what is left. Raise UnreadableError if too little is."""
         self.require(members, size)
         self.members -= members
         self.size -= size
 
     @contextmanager
     def nested(self) -> Iterator[None]:
+        """Go one archive deeper for the block. Raise UnreadableError past `MAX_NESTING`."""
         if self.depth >= MAX_NESTING:
             raise UnreadableError(f"archives are nested in it more than {MAX_NESTING} deep")
         self.depth += 1
@@ -85,8 +88,6 @@ class Allowance:
             self.depth -= 1
 
 
-# MERGED words: Wording that the readers share.
-
-
 def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, in the plural where needed: "1 file", "2,000 files"."""
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

@@ -1,7 +1,8 @@
-"""From the bytes of any file to its reader. Each reader is imported when it is first needed."""
+"""Choosing and calling the reader for a file. Each reader is imported when first needed."""
 
 import re
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from lilith.documents import file_types
 from lilith.documents.document import (
@@ -16,6 +17,9 @@ from lilith.documents.document import (
 from lilith.documents.file_types import text_in
 from lilith.documents.ocr import read_picture
 
+if TYPE_CHECKING:
+    from lilith.documents.archives import Member
+
 QUICK_BYTES = 500_000
 BINARY_SUFFIXES = ("pdf", "docx", "pptx", "xlsx", "xls", "doc", "ppt", "ods", "odt", "epub", "zip")
 OPEN_DOCUMENT = b"application/vnd.oasis.opendocument."
@@ -23,7 +27,7 @@ REFUSALS = {
     "locked": LOCKED,
     "ole": "it is damaged, or an old Office file of a kind that is not read; save it as PDF",
 }
-UNSHOWN = re.compile("<script|<!--", re.IGNORECASE)
+SCRIPT_OR_COMMENT = re.compile("<script|<!--", re.IGNORECASE)
 
 
 def read(
@@ -53,14 +57,21 @@ def read_within(
     *,
     opening: bool = False,
 ) -> Document:
+    """Read a file, counting what it unpacks against `allowance`.
+
+    Archives and mails call this for each file in them, so that all share one set of limits.
+    """
     require_size(len(data))
     try:
         kind = file_types.binary_kind(data)
-        if kind == "zip" and (document := _read_package(data, name, allowance, opening)):
-            return document
+        if kind == "zip":
+            document = _read_package(data, name, allowance, opening)
+            if document:
+                return document
         if kind:
             return _read_binary(kind, data, name, allowance)
-        if (media := file_types.media_type(data, name)).startswith("image/"):
+        media = file_types.media_type(data, name)
+        if media.startswith("image/"):
             return read_picture(data, allowance)
         if media:
             raise UnreadableError(_why_not_text(media))
@@ -73,14 +84,20 @@ def read_within(
         raise UnreadableError(cause_of(error)) from error
 
 
+def extract(data: bytes, path: str) -> bytes:
+    """Return the file at `path` in an archive or a mail. The path may lead through further ones."""
+    return _extract(data, path, Allowance())
+
+
 def require_size(size: int) -> None:
+    """Raise UnreadableError if a file of this many bytes is too large to read."""
     if size > MAX_FILE_BYTES:
         limit = MAX_FILE_BYTES // 2**20
         raise UnreadableError(f"it is over the limit of {limit} MB; read it in parts with code")
 
 
 def is_quick(data: bytes, name: str, content_type: str = "") -> bool:
-    """Whether `read` will run no parser that could be slow, and so needs no process of its own."""
+    """Return whether `read` will run no slow parser, and so needs no process of its own."""
     if len(data) > QUICK_BYTES or file_types.binary_kind(data) or file_types.media_type(data):
         return False
     if file_types.is_mail(data, name, content_type):
@@ -88,13 +105,44 @@ def is_quick(data: bytes, name: str, content_type: str = "") -> bool:
     return _kind_by_start(data, name, content_type) in ("text", "json")
 
 
+def _extract(data: bytes, path: str, allowance: Allowance) -> bytes:
+    from lilith.documents import archives
+
+    kind = file_types.binary_kind(data)
+    if kind in archives.COMPRESSORS:
+        data = archives.decompress(kind, data, allowance)
+    members = _contained_files(data, allowance)
+    with allowance.nested():
+        for member in reversed(members):  # of two with one name, the later counts
+            if path == member.name:
+                return member.read()
+            if path.startswith(f"{member.name}/"):
+                return _extract(member.read(), path[len(member.name) + 1 :], allowance)
+    raise UnreadableError(f"the archive has no file {path}; read the archive for its list")
+
+
+def _contained_files(data: bytes, allowance: Allowance) -> list["Member"]:
+    """Return an archive's files or a mail's attachments. Raise UnreadableError for other data."""
+    kind = file_types.binary_kind(data)
+    if kind in ("zip", "tar"):
+        from lilith.documents.archives import archive_members
+
+        return archive_members(data, allowance)
+    if kind == "outlook" or file_types.starts_like_mail(data):
+        from lilith.documents.mail import attachments_of
+
+        return attachments_of(data)
+    raise UnreadableError("the file that should hold it is not an archive or a mail")
+
+
 def _kind_by_start(data: bytes, name: str, content_type: str) -> str:
-    return file_types.text_kind(
-        text_in(data[: file_types.HEAD_BYTES * 4], content_type), name, content_type
-    )
+    """Return the kind of a text file, decoding only its start."""
+    start = text_in(data[: file_types.HEAD_BYTES * 4], content_type)
+    return file_types.text_kind(start, name, content_type)
 
 
 def _read_binary(kind: str, data: bytes, name: str, allowance: Allowance) -> Document:
+    """Read a file of a kind that `file_types.binary_kind` has recognised."""
     if kind == "pdf":
         from lilith.documents.pdf.reader import read_pdf
 
@@ -121,7 +169,7 @@ def _read_binary(kind: str, data: bytes, name: str, allowance: Allowance) -> Doc
 
 
 def _read_package(data: bytes, name: str, allowance: Allowance, opening: bool) -> Document | None:
-    """Read a zip that is one document; None for a zip that is an archive."""
+    """Read a zip that is one document, such as a .docx. Return None for an ordinary archive."""
     from lilith.documents.office.blocks import package_properties, with_properties
     from lilith.documents.zip_package import Package
 
@@ -161,6 +209,7 @@ def _read_package(data: bytes, name: str, allowance: Allowance, opening: bool) -
 
 
 def _read_old_office(kind: str, data: bytes) -> Document:
+    """Read a .doc, .ppt, .xls or .rtf file."""
     from lilith.documents.office.blocks import compound_properties, with_properties
 
     if kind == "xls":
@@ -182,6 +231,7 @@ def _read_mail(data: bytes, name: str, allowance: Allowance) -> Document:
 
 
 def _why_not_text(media: str) -> str:
+    """Return why a media type is not read as text, and which tool to use for it."""
     match media.partition("/")[0]:
         case "audio":
             return f"it is audio ({media}); use transcribe_audio"
@@ -194,14 +244,17 @@ def _why_not_text(media: str) -> str:
 
 
 def _read_text(data: bytes, name: str, content_type: str, url: str) -> Document:
+    """Decode a text file and parse it, with a remark if its name promises a binary format."""
     if len(data) > QUICK_BYTES and _kind_by_start(data, name, content_type) == "table":
         from lilith.documents.sheets.delimited import require_cells
 
         require_cells(data)
-    if not (text := text_in(data, content_type)).strip():
+    text = text_in(data, content_type)
+    if not text.strip():
         return Document("[The file is empty.]")
     document = _parse_text(file_types.text_kind(text, name, content_type), text, url)
-    if (suffix := file_types.suffix_of(name)) in BINARY_SUFFIXES:
+    suffix = file_types.suffix_of(name)
+    if suffix in BINARY_SUFFIXES:
         remark = f"[Despite its name, this is text or a web page, not a real .{suffix} file.]\n"
         overview = document.overview and remark + document.overview
         return Document(remark + document.text, overview, document.tables)
@@ -209,6 +262,7 @@ def _read_text(data: bytes, name: str, content_type: str, url: str) -> Document:
 
 
 def _parse_text(kind: str, text: str, url: str) -> Document:
+    """Parse text of a kind that `file_types.text_kind` names. Only web pages are trimmed."""
     match kind:
         case "html" if url:
             from lilith.documents.html.page import read_html
@@ -221,7 +275,9 @@ def _parse_text(kind: str, text: str, url: str) -> Document:
             remark = "\n[Its scripts and comments are left out; run_python can read the source.]"
             if not shown:
                 return Document(text)
-            return Document(shown + remark if UNSHOWN.search(text) else shown)
+            if SCRIPT_OR_COMMENT.search(text):
+                shown += remark
+            return Document(shown)
         case "table":
             from lilith.documents.sheets.delimited import read_delimited
 

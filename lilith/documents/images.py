@@ -1,4 +1,4 @@
-"""Pictures in the form that models take: upright, opaque, not too large, and JPEG or PNG."""
+"""Converting pictures to what models accept: upright, opaque, not too large, JPEG or PNG."""
 
 import io
 from collections.abc import Iterator
@@ -22,46 +22,51 @@ Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 
 def is_image(head: bytes) -> bool:
+    """Return whether a file that starts with these bytes is a picture."""
     return file_types.media_type(head).startswith("image/")
 
 
 def count_pages(data: bytes) -> int:
+    """Return the number of pages in a picture. Only a TIFF has more than one."""
     with _opened(data) as image:
         return _page_count(image)
 
 
 def pixels(data: bytes, page: int = 1) -> "Image":
-    """A page of the picture, upright and in RGB."""
+    """Return a page of the picture, upright and in RGB."""
     with _opened(data, page) as image:
-        return _plain(image)
+        return _upright_rgb(image)
 
 
 def prepare(data: bytes, page: int = 1) -> tuple[bytes, str]:
-    """A page of the picture as a model takes it, and its media type. This blocks."""
+    """Return a page of the picture as a model accepts it, and its media type. This blocks."""
     with _opened(data, page) as image:
-        if len(data) <= MAX_BYTES and _is_ordinary(image):
+        if len(data) <= MAX_BYTES and _needs_no_conversion(image):
             image.load()  # a file that is cut short fails here, not at the provider
             return data, KEPT_FORMATS[image.format or ""]
         image.draft(None, (MAX_EDGE, MAX_EDGE))
-        return _encode(_plain(image), photograph=image.format in ("JPEG", "MPO", "HEIF"))
+        return _encode(_upright_rgb(image), photograph=image.format in ("JPEG", "MPO", "HEIF"))
 
 
 def crop(data: bytes, box: Box, page: int = 1) -> tuple[bytes, str]:
-    """Like `prepare`, for a part of the upright picture: in pixels, or in fractions of 1."""
+    """Return a part of the upright picture as `prepare` does. `box` is in pixels or fractions."""
     with _opened(data, page) as image:
         from PIL import Image, ImageOps
 
-        whole = _plain(image)
-        part = whole.crop(_edges(box, *whole.size))
+        whole = _upright_rgb(image)
+        part = whole.crop(_pixel_box(box, *whole.size))
         if max(part.size) < MIN_CROP_EDGE:
             part = ImageOps.scale(part, MIN_CROP_EDGE / max(part.size), Image.Resampling.LANCZOS)
         return _encode(part, photograph=False)
 
 
-def _edges(box: Box, width: int, height: int) -> tuple[int, int, int, int]:
+def _pixel_box(box: Box, width: int, height: int) -> tuple[int, int, int, int]:
+    """Return a crop box in whole pixels. Raise UnreadableError if it holds none of the picture."""
     across, down = (width, height) if max(box) <= 1 else (1, 1)
-    left, top = round(box[0] * across), round(box[1] * down)
-    right, bottom = min(round(box[2] * across), width), min(round(box[3] * down), height)
+    left = round(box[0] * across)
+    top = round(box[1] * down)
+    right = min(round(box[2] * across), width)
+    bottom = min(round(box[3] * down), height)
     if not (0 <= left < right and 0 <= top < bottom):
         raise UnreadableError(
             f"the crop holds none of its {width}x{height} pixels; give left, top, right, bottom"
@@ -71,13 +76,15 @@ def _edges(box: Box, width: int, height: int) -> tuple[int, int, int, int]:
 
 @contextmanager
 def _opened(data: bytes, page: int = 1) -> Iterator["Image"]:
+    """Open a picture at a page. Any failure, also inside the block, becomes an UnreadableError."""
     from PIL import Image, UnidentifiedImageError
 
     too_large = f"it has more pixels than the limit of {MAX_PIXELS:,}"
     try:
         with _open(data) as image:
             if page != 1:
-                if not 1 <= page <= (count := _page_count(image)):
+                count = _page_count(image)
+                if not 1 <= page <= count:
                     raise UnreadableError(f"it has no page {page}: its last page is {count}")
                 image.seek(page - 1)
             if image.width * image.height > MAX_PIXELS:
@@ -94,6 +101,7 @@ def _opened(data: bytes, page: int = 1) -> Iterator["Image"]:
 
 
 def _open(data: bytes) -> "Image":
+    """Open a picture in any format that Pillow reads, except EPS, or in HEIC."""
     from PIL import Image
 
     if file_types.media_type(data) == "image/heic":
@@ -107,11 +115,15 @@ def _open(data: bytes) -> "Image":
 
 
 def _page_count(image: "Image") -> int:
-    """The frames of other formats are an animation, a burst or previews."""
+    """Return a TIFF's number of frames, and otherwise 1.
+
+    The frames of other formats are an animation, a burst or previews.
+    """
     return getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
 
 
-def _is_ordinary(image: "Image") -> bool:
+def _needs_no_conversion(image: "Image") -> bool:
+    """Return whether a model accepts the picture as it is."""
     return (
         image.format in KEPT_FORMATS
         and max(image.size) <= MAX_EDGE
@@ -122,8 +134,8 @@ def _is_ordinary(image: "Image") -> bool:
     )
 
 
-def _plain(image: "Image") -> "Image":
-    """Upright, opaque and RGB."""
+def _upright_rgb(image: "Image") -> "Image":
+    """Return the picture upright, opaque and in RGB."""
     from PIL import ImageOps
 
     across, down = map(float, image.info.get("dpi", (0, 0)))
@@ -136,17 +148,21 @@ def _plain(image: "Image") -> "Image":
 
 
 def _eight_bits(image: "Image") -> "Image":
-    """Pillow's own conversion clips at 255, which turns a 16-bit scan white."""
+    """Scale a picture with deeper samples to 8 bits.
+
+    Pillow's own conversion clips at 255, which turns a 16-bit scan white.
+    """
     import numpy
     from PIL import Image
 
     values = numpy.nan_to_num(numpy.asarray(image, dtype="float32"))
     low = min(values.min(), 0)
-    return Image.fromarray(((values - low) * (255 / (values.max() - low or 1))).astype("uint8"))
+    scale = 255 / (values.max() - low or 1)
+    return Image.fromarray(((values - low) * scale).astype("uint8"))
 
 
 def _flattened(image: "Image") -> "Image":
-    """On white, unless what is drawn is itself nearly white."""
+    """Return a transparent picture on white, or on black if what is drawn is nearly white."""
     from PIL import Image, ImageStat
 
     image = image.convert("RGBA")
@@ -158,12 +174,15 @@ def _flattened(image: "Image") -> "Image":
 
 
 def _encode(image: "Image", *, photograph: bool) -> tuple[bytes, str]:
+    """Return the picture in the best format that fits `MAX_BYTES`, and its media type."""
     from PIL import Image
 
     image.thumbnail((MAX_EDGE, MAX_EDGE), Image.Resampling.LANCZOS)
     image.info.clear()
     choices = [("PNG", 0), ("JPEG", 90), ("JPEG", 70)]  # the last fits, even for pure noise
-    for kind, quality in choices[1:] if photograph else choices:
+    if photograph:
+        del choices[0]
+    for kind, quality in choices:
         file = io.BytesIO()
         image.save(file, kind, quality=quality)
         if file.tell() <= MAX_BYTES:

@@ -1,4 +1,4 @@
-"""Text recognised in scans and pictures, with the models that come inside rapidocr's wheel."""
+"""Recognising text in scans and pictures, with the models that come inside rapidocr's wheel."""
 
 import cmath
 import importlib.util
@@ -19,20 +19,22 @@ if TYPE_CHECKING:
     from lilith.documents.pdf.glyphs import Fragment
 
 
-# MERGED ocr: Text recognised in scans and pictures, with the models that come inside rapidocr's wheel.
-
 RECOGNISED = "[Text recognised by OCR; it may hold mistakes.]"
 NOTHING_FOUND = "[OCR found no text that it could read.]"
 NOT_INSTALLED = "scanned text needs OCR, from pip install 'lilith-agent[ocr]'"
 OUT_OF_TIME = "the time for OCR of one file is used up; ask for later pages or pictures alone"
 MODELS = {"Det": "PP-OCRv6_det_small.onnx", "Rec": "PP-OCRv6_rec_small.onnx"}
-LEGIBLE, CERTAIN = 0.6, 0.93  # the model's confidence in a line, and in a whole page
+MIN_LINE_CONFIDENCE = 0.6  # a line with less is left out
+UPRIGHT_CONFIDENCE = 0.93  # a page with less is also tried upside down
 LONG_LINE = 15  # in heights; the box of a shorter line is often level although its text is not
 TILTS = [math.radians(quarters / 4) for quarters in sorted(range(-16, 17), key=abs)]
-MIN_PROSE_LINES, MIN_PROSE_WORDS = 3, 4
+MIN_PROSE_LINES = 3
+MIN_PROSE_WORDS = 4
+
+MAX_PAGES = 10_000
 
 
-class Line(NamedTuple):
+class OcrLine(NamedTuple):
     """A stretch of text in a box that may be tilted. Places are x + y·j, with y growing down."""
 
     text: str
@@ -43,29 +45,56 @@ class Line(NamedTuple):
 
 
 def is_installed() -> bool:
+    """Return whether the `ocr` extra is installed."""
     return importlib.util.find_spec("rapidocr") is not None
 
 
 def obstacle(allowance: Allowance) -> str:
-    """A remark on why no picture can be read, which is noted as a gap; empty where one can."""
-    if is_installed() and allowance.ocr_seconds > 0:
+    """Return a remark on why OCR cannot run, and note it as a gap. Return "" if it can run."""
+    if not is_installed():
+        cause = NOT_INSTALLED
+    elif allowance.ocr_seconds <= 0:
+        cause = OUT_OF_TIME
+    else:
         return ""
-    allowance.gaps.append(cause := OUT_OF_TIME if is_installed() else NOT_INSTALLED)
+    allowance.gaps.append(cause)
     return f"[Not read: {cause}.]"
 
 
 def read(image: "Image", allowance: Allowance) -> str:
-    """A picture's text under the mark `RECOGNISED`, or a remark on why there is none."""
+    """Return a picture's text under the mark `RECOGNISED`, or a remark on why there is none."""
     if remark := obstacle(allowance):
         return remark
     started = time.monotonic()
-    lines = [line for line in _upright_lines(image.convert("RGB")) if line.confidence >= LEGIBLE]
+    lines = [
+        line
+        for line in _upright_lines(image.convert("RGB"))
+        if line.confidence >= MIN_LINE_CONFIDENCE
+    ]
     allowance.ocr_seconds -= time.monotonic() - started
     return f"{RECOGNISED}\n{_lay_out(lines)}" if lines else NOTHING_FOUND
 
 
+def read_picture(data: bytes, allowance: Allowance) -> Document:
+    """Return the text that OCR finds on each page of an image file."""
+    if not is_installed():
+        hint = "ask inspect_visual_content about it"
+        raise UnreadableError(f"it is an image; {hint} ({NOT_INSTALLED})")
+    count = images.count_pages(data)
+    if count > MAX_PAGES:
+        raise UnreadableError(f"it has {count:,} pages, and the limit is {MAX_PAGES:,}")
+    if count == 1:
+        opening = "Image. For what it shows besides text, ask inspect_visual_content."
+        return Document(f"{opening}\n{_page_text(data, 1, allowance)}")
+    parts = [f"Image of {count} pages. To see one, ask inspect_visual_content with its page."]
+    for page in range(1, count + 1):
+        parts.append(f"## Page {page}\n{_page_text(data, page, allowance)}")
+    return Document("\n\n".join(parts))
+
+
 @cache
 def _engine() -> Any:
+    """Return the process's one OCR engine, loading its models on first use."""
     from rapidocr import RapidOCR
 
     # Given no path, rapidocr would download a model that it finds missing or changed.
@@ -85,19 +114,21 @@ def _engine() -> Any:
     )
 
 
-def _lines(image: "Image") -> list[Line]:
+def _lines(image: "Image") -> list[OcrLine]:
+    """Return the lines that the engine finds in a picture as it lies."""
     found = _engine()(image, use_det=True)
     lines = []
     for index, text in enumerate(found.txts or ()):
         corners = [complex(x, y) for x, y in found.boxes[index]]  # clockwise from the top left
-        along, down = corners[1] - corners[0], corners[3] - corners[0]
-        lines.append(Line(text.strip(), found.scores[index], sum(corners) / 4, along, abs(down)))
+        along = corners[1] - corners[0]
+        down = corners[3] - corners[0]
+        lines.append(OcrLine(text.strip(), found.scores[index], sum(corners) / 4, along, abs(down)))
     return _without_overlaps(lines, image)
 
 
-def _without_overlaps(lines: list[Line], image: "Image") -> list[Line]:
-    """A digit that lies in two boxes would be read twice, so such boxes are read again as one."""
-    apart: list[Line] = []
+def _without_overlaps(lines: list[OcrLine], image: "Image") -> list[OcrLine]:
+    """Return the lines with overlapping boxes joined, so that no digit is read twice."""
+    apart: list[OcrLine] = []
     for line in sorted(lines, key=lambda line: (line.middle - line.along / 2).real):
         if before := next((other for other in apart if _overlap(other, line)), None):
             apart.remove(before)
@@ -106,57 +137,67 @@ def _without_overlaps(lines: list[Line], image: "Image") -> list[Line]:
     return apart
 
 
-def _overlap(left: Line, right: Line) -> bool:
+def _overlap(left: OcrLine, right: OcrLine) -> bool:
+    """Return whether `right` starts inside `left`, on the same row."""
     gap = (right.middle - right.along / 2) - (left.middle + left.along / 2)
     height = min(left.height, right.height)
     return gap.real < -height / 4 and abs(gap.imag) < height / 3
 
 
-def _read_together(left: Line, right: Line, image: "Image") -> Line:
+def _read_together(left: OcrLine, right: OcrLine, image: "Image") -> OcrLine:
+    """Recognise the area of two overlapping boxes again, as one line."""
     from PIL.Image import Resampling, Transform
 
     start = left.middle - left.along / 2
     end = max((line.middle + line.along / 2 for line in (left, right)), key=lambda at: at.real)
-    along, height = end - start, max(left.height, right.height)
+    along = end - start
+    height = max(left.height, right.height)
     down = along / abs(along) * height / 2 * 1j
     corners = [start - down, start + down, end + down, end - down]
-    places = [number for corner in corners for number in (corner.real, corner.imag)]
+    places: list[float] = []
+    for corner in corners:
+        places += [corner.real, corner.imag]
     size = (math.ceil(abs(along)), math.ceil(height))
     found = _engine()(
         image.transform(size, Transform.QUAD, places, Resampling.BICUBIC), use_det=False
     )
-    text, confidence = found.txts[0].strip(), found.scores[0]
-    return Line(text, confidence if text else 0, (start + end) / 2, along, height)
+    text = found.txts[0].strip()
+    confidence = found.scores[0] if text else 0
+    return OcrLine(text, confidence, (start + end) / 2, along, height)
 
 
-def _upright_lines(image: "Image") -> list[Line]:
-    """Pages are often scanned on their side or upside down."""
+def _upright_lines(image: "Image") -> list[OcrLine]:
+    """Return a picture's lines, first turning it if it lies on its side or upside down."""
     lines = _lines(image)
     if sum(line.height for line in lines) > sum(abs(line.along) for line in lines):
         image = image.rotate(90, expand=True)
         lines = _lines(image)
-    if lines and _confidence(lines) < CERTAIN:
+    if lines and _confidence(lines) < UPRIGHT_CONFIDENCE:
         return max(lines, _lines(image.rotate(180)), key=_confidence)
     return lines
 
 
-def _confidence(lines: list[Line]) -> float:
+def _confidence(lines: list[OcrLine]) -> float:
+    """Return the lines' mean confidence, weighted by their length."""
     weights = [abs(line.along) for line in lines]
     return fmean([line.confidence for line in lines], weights) if lines else 0
 
 
-def _lay_out(lines: list[Line]) -> str:
+def _lay_out(lines: list[OcrLine]) -> str:
+    """Return the lines as text in reading order, with columns and tables kept."""
     from lilith.documents.pdf.glyphs import Fragment
     from lilith.documents.pdf.layout import lay_out
 
-    level, fragments, sideways = cmath.rect(1, -_tilt(lines)), [], []
+    level = cmath.rect(1, -_tilt(lines))  # multiplying by this undoes the tilt
+    fragments = []
+    sideways = []
     for line in lines:
-        if len(line.text) > 2 and line.height > 2 * abs(
-            line.along
-        ):  # such as a stamp in the margin
+        is_tall = line.height > 2 * abs(line.along)
+        if is_tall and len(line.text) > 2:  # such as a stamp in the margin
             sideways.append(line.text)
             continue
-        middle, half = line.middle * level, abs(line.along) / 2
+        middle = line.middle * level
+        half = abs(line.along) / 2
         left, right = middle.real - half, middle.real + half
         fragments.append(Fragment(line.text, left, right, middle.imag, line.height))
     fragments.sort(key=lambda fragment: fragment.y)
@@ -164,8 +205,11 @@ def _lay_out(lines: list[Line]) -> str:
     return "\n\n".join([*map(lay_out, blocks), *sideways])
 
 
-def _tilt(lines: list[Line]) -> float:
-    """In radians. One degree lifts the end of a table's row to the height of the row above."""
+def _tilt(lines: list[OcrLine]) -> float:
+    """Return the angle of the page's text in radians.
+
+    Even one degree lifts the end of a table's row to the height of the row above.
+    """
     if long := [line for line in lines if abs(line.along) > LONG_LINE * line.height]:
         return median(cmath.phase(line.along) for line in long)
     apart = median(line.height for line in lines) / 2
@@ -178,12 +222,14 @@ def _tilt(lines: list[Line]) -> float:
 
 
 def _columns(fragments: list["Fragment"]) -> list[list["Fragment"]]:
-    """Blocks in reading order: two columns of prose are read one after the other."""
+    """Split fragments into blocks in reading order, taking columns of prose one at a time."""
     gutter = _gutter(fragments)
     blocks: list[list[Fragment]] = [[]]
     for _, group in groupby(fragments, key=lambda f: f.left < gutter < f.right):
         band = list(group)
-        sides = [[f for f in band if f.right <= gutter], [f for f in band if f.left >= gutter]]
+        left = [fragment for fragment in band if fragment.right <= gutter]
+        right = [fragment for fragment in band if fragment.left >= gutter]
+        sides = [left, right]
         if all(map(_is_prose, sides)):
             blocks += [*sides, []]
         else:
@@ -192,35 +238,19 @@ def _columns(fragments: list["Fragment"]) -> list[list["Fragment"]]:
 
 
 def _gutter(fragments: list["Fragment"]) -> float:
-    """The place near the middle of the page that the fewest lines cross."""
-    left, right = min(f.left for f in fragments), max(f.right for f in fragments)
+    """Return the x position near the middle of the page that the fewest lines cross."""
+    left = min(fragment.left for fragment in fragments)
+    right = max(fragment.right for fragment in fragments)
     places = [left + (right - left) * percent / 100 for percent in range(35, 66)]
     return min(places, key=lambda x: sum(f.left < x < f.right for f in fragments))
 
 
 def _is_prose(fragments: list["Fragment"]) -> bool:
+    """Return whether enough fragments start in mid-sentence to be a column of running text."""
     running = [f for f in fragments if f.text[0].islower() and f.text.count(" ") >= MIN_PROSE_WORDS]
     return len(running) >= max(MIN_PROSE_LINES, len(fragments) / 3)
 
 
-# MERGED pictures: A picture as a document: the text that OCR finds on each of its pages.
-
-MAX_PAGES = 10_000
-
-
-def read_picture(data: bytes, allowance: Allowance) -> Document:
-    if not is_installed():
-        hint = "ask inspect_visual_content about it"
-        raise UnreadableError(f"it is an image; {hint} ({NOT_INSTALLED})")
-    if (count := images.count_pages(data)) > MAX_PAGES:
-        raise UnreadableError(f"it has {count:,} pages, and the limit is {MAX_PAGES:,}")
-    if count == 1:
-        opening = "Image. For what it shows besides text, ask inspect_visual_content."
-        return Document(f"{opening}\n{_page_text(data, 1, allowance)}")
-    parts = [f"Image of {count} pages. To see one, ask inspect_visual_content with its page."]
-    parts += [f"## Page {n}\n{_page_text(data, n, allowance)}" for n in range(1, count + 1)]
-    return Document("\n\n".join(parts))
-
-
 def _page_text(data: bytes, page: int, allowance: Allowance) -> str:
+    """Return one page's text. The page is not decoded if OCR cannot run."""
     return obstacle(allowance) or read(images.pixels(data, page), allowance)

@@ -1,4 +1,4 @@
-"""Parsers run in other processes, where a slow one stalls nothing and can be killed.
+"""Running parsers in other processes, where a slow one stalls nothing and can be killed.
 
 The processes are plain interpreters: `multiprocessing` and `anyio.to_process` would import the
 user's `__main__` again, and so run an unguarded script twice.
@@ -20,14 +20,9 @@ import anyio.to_thread
 from lilith.documents.document import Document, UnreadableError
 from lilith.documents.worker_process import ParserError
 
-# MERGED worker: Parsers run in other processes, where a slow one stalls nothing and can be killed.
-#
-# The processes are plain interpreters: `multiprocessing` and `anyio.to_process` would import the
-# user's `__main__` again, and so run an unguarded script twice.
-
 TIMEOUT_SECONDS = 90.0
 MAX_WORKERS = max(4, os.cpu_count() or 1)
-START = (
+START_SCRIPT = (
     "import sys; sys.path[:] = sys.argv[1:]; "
     "from lilith.documents.worker_process import serve; serve()"
 )
@@ -39,10 +34,12 @@ class OvertimeError(ParserError):
     """The parser ran out of time, on a slow file or a busy machine."""
 
 
-class Worker:
+class _ParserProcess:
+    """One child process, which runs one job at a time."""
+
     def __init__(self) -> None:
         self.process = subprocess.Popen(
-            [sys.executable, "-c", START, *map(os.path.abspath, sys.path)],
+            [sys.executable, "-c", START_SCRIPT, *map(os.path.abspath, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -60,34 +57,44 @@ class Worker:
             raise ParserError("its parser crashed or was killed") from error
 
     def stop(self) -> None:
+        """Kill the process and wait for it to end."""
         self.process.kill()
         with contextlib.suppress(OSError), self.process:  # closes the pipes and waits
             pass
 
 
-class Pool:
-    """Shared by every thread and event loop of the process, so it holds nothing of a loop's."""
+class _ParserPool:
+    """The idle parser processes, and a limit on how many work at once.
+
+    Every thread and event loop shares the pool, so it holds nothing that belongs to one loop.
+    """
 
     def __init__(self) -> None:
         self.reset()
 
     def reset(self) -> None:
-        self.places = threading.BoundedSemaphore(MAX_WORKERS)
-        self.idle: list[Worker] = []
+        """Forget all processes, as a forked child must: they belong to its parent."""
+        self.slots = threading.BoundedSemaphore(MAX_WORKERS)
+        self.idle: list[_ParserProcess] = []
 
-    def take(self) -> Worker:
-        with contextlib.suppress(IndexError):
-            while (worker := self.idle.pop()).process.poll() is not None:
-                worker.stop()
-            return worker
-        return Worker()
+    def take(self) -> _ParserProcess:
+        """Return an idle process that is still alive, or else start one."""
+        while True:
+            try:
+                worker = self.idle.pop()
+            except IndexError:
+                return _ParserProcess()
+            if worker.process.poll() is None:
+                return worker
+            worker.stop()
 
     def close(self) -> None:
+        """Stop the idle processes."""
         while self.idle:
             self.idle.pop().stop()
 
 
-pool = Pool()
+pool = _ParserPool()
 atexit.register(pool.close)
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=pool.reset)
@@ -96,7 +103,7 @@ if sys.platform != "win32":
 async def run(function: Callable[..., T], *args: object, timeout: float | None = None) -> T:
     """Call a module-level function in a worker. Any failure there is an `UnreadableError`."""
     seconds = timeout or TIMEOUT_SECONDS
-    while not pool.places.acquire(blocking=False):
+    while not pool.slots.acquire(blocking=False):
         await anyio.sleep(0.01)
     try:
         result, failure = await _exchange(pool.take(), (function, args, seconds), seconds)
@@ -105,15 +112,16 @@ async def run(function: Callable[..., T], *args: object, timeout: float | None =
     except OSError as error:
         raise ParserError(f"its parser could not start: {error.strerror}") from error
     finally:
-        pool.places.release()
+        pool.slots.release()
     if failure is not None:
         raise failure
     return cast(T, result)
 
 
 async def _exchange(
-    worker: Worker, job: object, seconds: float
+    worker: _ParserProcess, job: object, seconds: float
 ) -> tuple[Any, UnreadableError | None]:
+    """Run a job and put the process back in the pool. Kill it on a timeout or cancellation."""
     try:
         with anyio.fail_after(seconds):
             reply = await anyio.to_thread.run_sync(worker.exchange, job, abandon_on_cancel=True)
@@ -124,24 +132,28 @@ async def _exchange(
     return reply
 
 
-# MERGED jobs: Work to hand to `worker.run`. Only the worker pays for importing the libraries behind it.
+# Jobs to pass to `run`. They import late, so that only the worker loads their libraries.
 
 
 def read_pages(data: bytes, pages: str) -> Document:
+    """Return the text of some pages of a PDF, such as "1-3,7"."""
     from lilith.documents.pdf.reader import read_pdf
 
     return read_pdf(data, pages)
 
 
 def render_pages(data: bytes, pages: str, most: int) -> dict[int, bytes]:
+    """Return pictures of a PDF's pages by number. Raise UnreadableError for over `most`."""
     from lilith.documents.pdf.reader import page_numbers, render_page
 
-    if len(numbers := page_numbers(data, pages or "1")) > most:
+    numbers = page_numbers(data, pages or "1")
+    if len(numbers) > most:
         raise UnreadableError(f"at most {most} pages can be rendered at once")
     return {number: render_page(data, number) for number in numbers}
 
 
 def extract(data: bytes, path: str) -> bytes:
-    from lilith.documents import archives
+    """Return the bytes of the file at `path` in an archive or a mail."""
+    from lilith.documents import formats
 
-    return archives.extract(data, path)
+    return formats.extract(data, path)

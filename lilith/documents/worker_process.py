@@ -1,4 +1,4 @@
-"""The inside of a parser process: jobs come on standard input and results leave on its output."""
+"""The main loop of a parser process: jobs come on standard input, results go to its output."""
 
 import contextlib
 import errno
@@ -17,9 +17,8 @@ MAX_MEMORY_BYTES = 4 * 2**30
 GRACE_SECONDS = 2
 SHORTAGES = (errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.EAGAIN)
 
-WorkerCall = tuple[
-    Callable[..., Any], tuple[Any, ...], float
-]  # what to call, with what, and for how long
+# The function, its arguments, and its time limit in seconds.
+WorkerCall = tuple[Callable[..., Any], tuple[Any, ...], float]
 
 
 class ParserError(UnreadableError):
@@ -27,7 +26,9 @@ class ParserError(UnreadableError):
 
 
 def serve() -> None:
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    """Run the parent's jobs one after another, until the parent ends."""
+    requests = os.fdopen(os.dup(0), "rb")
+    replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a parser prints must not end up among the replies
     _limit_memory()
     jobs: queue.SimpleQueue[WorkerCall] = queue.SimpleQueue()
@@ -38,7 +39,10 @@ def serve() -> None:
 
 
 def _listen(requests: BinaryIO, jobs: queue.SimpleQueue[WorkerCall]) -> None:
-    """The pipe closes however the parent ends, and then this process ends, even in mid-job."""
+    """Queue incoming jobs, and end this process when the pipe closes, even in mid-job.
+
+    The pipe closes however the parent ends, so no parser outlives it.
+    """
     try:
         while True:
             jobs.put(pickle.load(requests))
@@ -47,6 +51,7 @@ def _listen(requests: BinaryIO, jobs: queue.SimpleQueue[WorkerCall]) -> None:
 
 
 def _work(job: WorkerCall) -> tuple[Any, UnreadableError | None]:
+    """Run one job, and return either its result and None, or None and its error."""
     try:
         function, args, timeout = job
         # This watchdog needs neither the parent nor the interpreter's lock, which C code may hold.

@@ -4,9 +4,8 @@ from email.message import EmailMessage
 import pytest
 from compressed_rtf import compress
 
-from lilith.documents.archives import extract
 from lilith.documents.document import UnreadableError
-from lilith.documents.formats import is_quick, read
+from lilith.documents.formats import extract, is_quick, read
 from tests.support.compound import compound, properties
 from tests.support.packages import zipped
 

@@ -49,7 +49,7 @@ def test_pages_past_the_time_for_ocr_say_so():
 @needs_ocr
 def test_two_columns_of_prose_are_read_one_after_the_other(monkeypatch):
     lines = [
-        ocr.Line(f"{side} line {row} of the text", 1, complex(x, row * 22), 400, 20)
+        ocr.OcrLine(f"{side} line {row} of the text", 1, complex(x, row * 22), 400, 20)
         for row in range(3)
         for side, x in (("left", 200), ("right", 650))
     ]
@@ -67,7 +67,7 @@ def test_a_few_words_on_an_empty_page_are_all_found():
 
 @needs_ocr
 def test_a_digit_that_lies_in_two_boxes_is_read_once():
-    boxes = [ocr.Line("Paid 2", 1, 70 + 57j, 90, 36), ocr.Line("275", 1, 118 + 57j, 60, 36)]
+    boxes = [ocr.OcrLine("Paid 2", 1, 70 + 57j, 90, 36), ocr.OcrLine("275", 1, 118 + 57j, 60, 36)]
     assert [line.text for line in ocr._without_overlaps(boxes, printed("Paid 275"))] == ["Paid 275"]
 
 

@@ -48,7 +48,8 @@ async def test_a_slow_parser_holds_up_no_other_and_ends_with_its_caller():
     pid = await worker.run(os.getpid)
     async with anyio.create_task_group() as group:
         group.start_soon(worker.run, time.sleep, 60)
-        await anyio.sleep(0.01)
+        while any(idle.process.pid == pid for idle in worker.pool.idle):
+            await anyio.lowlevel.checkpoint()
         assert await worker.run(os.getpid) != pid
         group.cancel_scope.cancel()
     assert not is_running(pid)

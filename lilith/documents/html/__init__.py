@@ -1,1 +1,1 @@
-"""HTML as Markdown: whole (`markdown`) or as a web page without its furniture (`page`)."""
+"""HTML as Markdown: whole (`markdown`), or as a web page without its boilerplate (`page`)."""

@@ -1,4 +1,7 @@
-"""Trimming the unnamed teasers, link lists and labels around a page that is clearly an article."""
+"""Trimming teasers, link lists and labels from a page that is clearly an article.
+
+Unlike boilerplate, these are seldom named as such, so they are known by place and content.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,8 +11,8 @@ from selectolax.lexbor import LexborNode as Node
 
 from lilith.documents.html.boilerplate import (
     WANTED,
-    Line,
-    Scales,
+    PageLine,
+    PageWeights,
     any_of,
     holds_data,
     is_block,
@@ -20,11 +23,6 @@ from lilith.documents.html.boilerplate import (
 )
 from lilith.documents.html.tree import attribute, elements, lineage, text_of
 
-# MERGED strays: Lines that are not part of an article: signposts to other pages, and what stands around it.
-#
-# The signs are the same in any language: where a line stands, whether it is all link, and whether it
-# holds a figure. A link to a file or to another site may be a source, so its line stays.
-
 MAX_LABEL_LETTERS = 40
 MAX_INVITATION_LETTERS = 70
 MIN_HEADLINE_WORDS = 4
@@ -32,107 +30,11 @@ HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
 _COMMENTS = re.compile(r"\b[ck]omm?ent(?:s?\b|a[ri]|[io]\b)", re.I)  # in most European languages
 # A place in this page, a file, an author, or another site by way of a redirect or an archive.
-_TELLING_ADDRESS = re.compile(
+_USEFUL_ADDRESS = re.compile(
     r"^#|\.(?:pdf|csv|xlsx?|docx?|zip)\b|/auth?ors?/|[/=]https?(?::|%3A)", re.I
 )
 _LEAD_IN = re.compile(r"[^:\d]{4,30}:\s*(.+)")
-_STRAYS_DATE = re.compile(r".{0,30}\b(?:19|20)\d\d\b.{0,30}")
-
-
-class Strays:
-    def __init__(self, scales: Scales, url: str, is_story: bool) -> None:
-        self.scales, self.is_story = scales, is_story
-        self.site = (urlsplit(url).hostname or "").removeprefix("www.")
-
-    def find(self, body: Node, article: Node) -> Iterator[Node]:
-        lines = [line for line in lines_of(body, article) if self.scales[line.node].text]
-        prose = [number for number, line in enumerate(lines) if self.is_prose(line.node)]
-        if not prose:
-            return
-        headline = max((n for n in range(prose[0] + 1) if lines[n].node.css_first("h1")), default=0)
-        # Backwards, so that a label such as "See also" goes with the links under it.
-        is_stray = False
-        for number, line in reversed(list(enumerate(lines))):
-            node = line.node
-            if line.is_wanted or number == headline:
-                is_stray = False
-            elif number < headline:  # The line right above a headline may name its place or series.
-                is_stray = self.leads_on(node) or (number < headline - 1 and self.is_label(node))
-            elif number <= prose[-1]:
-                leads_in = is_stray and self.is_label(node) and node.tag not in HEADINGS
-                is_stray = leads_in or self.is_signpost(line)
-            else:
-                is_stray = (is_stray and self.is_label(node)) or self.is_afterword(line)
-            if is_stray:
-                yield node
-
-    def is_prose(self, node: Node) -> bool:
-        weight = self.scales[node]
-        return weight.main > max(weight.text / 2, 1.5 * weight.linked)
-
-    def is_signpost(self, line: Line) -> bool:
-        """Another story's headline as a link, alone or after words such as "Read more:"."""
-        node, linked = line.node, text_of(line.node.css_first("a[href]"))
-        if not self.is_story or line.in_discussion or node.tag in HEADINGS:
-            return False
-        if len(linked.split()) < MIN_HEADLINE_WORDS or not self.stays_on_site(node):
-            return False
-        lead_in = _LEAD_IN.fullmatch(text_of(node))
-        if lead_in and lead_in[1].rstrip(".") == linked.rstrip("."):
-            return True
-        return self.leads_on(node) and not self.scales.is_main_line(node)
-
-    def is_afterword(self, line: Line) -> bool:
-        """After the last prose come invitations to comment, links, and the site's own blurbs."""
-        node = line.node
-        is_brief = self.scales[node].text < MAX_INVITATION_LETTERS and not _has_figure(node)
-        if self.is_signpost(line) or (is_brief and _COMMENTS.search(node.text())):
-            return True
-        if not self.is_story or line.in_discussion or self.scales.is_main_line(node):
-            return False
-        if node.css_first("a[href]"):
-            return self.leads_on(node) and not _heads_words(node)
-        return not line.in_article and node.tag in ("p", "div") and not _has_figure(node)
-
-    def is_label(self, node: Node) -> bool:
-        """A few words that are neither a sentence nor an item of a list."""
-        text = text_of(node)
-        if self.scales[node].text > MAX_LABEL_LETTERS or node.tag in ("li", "dd", "td"):
-            return False
-        if self.scales.is_main_line(node) and node.tag not in HEADINGS and text[-1] not in ":?":
-            return False
-        return not (_has_figure(node) or text.endswith(".") or node.css_first("a[href]"))
-
-    def leads_on(self, node: Node) -> bool:
-        """Whether it is little but links to the site's other pages. A date may be a link too."""
-        weight = self.scales[node]
-        is_links = weight.linked > 0.7 * weight.text and self.stays_on_site(node)
-        return is_links and not _STRAYS_DATE.fullmatch(text_of(node))
-
-    def stays_on_site(self, node: Node) -> bool:
-        for link in node.css("a[href]"):
-            address = attribute(link, "href")
-            is_relative = not re.match(r"[a-z]+:|//", address, re.I)
-            if not (is_relative or f".{self.site}/" in address or f"//{self.site}/" in address):
-                return False
-            if _TELLING_ADDRESS.search(address) or attribute(link, "rel") in ("next", "author"):
-                return False
-        return True
-
-
-def _heads_words(node: Node) -> bool:
-    """Whether loose text follows it, as an entry's summary follows its title in an index."""
-    return bool(
-        node.next and node.next.is_text_node and len(text_of(node.next)) > MAX_LABEL_LETTERS
-    )
-
-
-def _has_figure(node: Node) -> bool:
-    """A lone zero, as in "0 comments", is none."""
-    return re.search("[1-9]", node.text()) is not None
-
-
-# MERGED article: Trimming the unnamed teasers, link lists and labels around a page that is clearly an article.
+_LINE_WITH_YEAR = re.compile(r".{0,30}\b(?:19|20)\d\d\b.{0,30}")
 
 MIN_ARTICLE_LETTERS = 250
 MAX_INTRODUCTION_LETTERS = 1500
@@ -149,9 +51,9 @@ _EXTRAS = any_of(
 )
 _LINK_LISTS = any_of("aside|footer|latest|recent|prev|previous|next|tag|categorie|tool|action")
 _AUTHOR = any_of("author|byline")
-_TELLING = any_of("author|byline|title|subtitle|heading|headline|caption")
+_INFORMATIVE_NAME = any_of("author|byline|title|subtitle|heading|headline|caption")
 _CREDIT = re.compile(r"^\W*(?i:by) [A-Z]|\w: \w")
-_DATE = any_of("time|date|dateline|published|timestamp")
+_DATE_NAME = any_of("time|date|dateline|published|timestamp")
 _POST = re.compile("post|message|comment|answer|result|review", re.I)
 _TOPIC_ADDRESS = re.compile("/(?:tags?|category|categories|topics?|label)/")
 _SMALL_PRINT = re.compile(
@@ -161,51 +63,169 @@ _SMALL_PRINT = re.compile(
     r"|^(?:advertisement|anzeige|werbung|publicidade?|publicité|reklama):?$",
     re.I,
 )
-_ELSEWHERE = "a[href]:not([href^='#'])"
-_FILES = ", ".join(f"a[href$='.{end}' i]" for end in ("pdf", "csv", "xls", "xlsx", "docx", "zip"))
+_LINK_TO_OTHER_PAGE = "a[href]:not([href^='#'])"
+_LINK_TO_FILE = ", ".join(
+    f"a[href$='.{end}' i]" for end in ("pdf", "csv", "xls", "xlsx", "docx", "zip")
+)
 
 
-def trim_article(body: Node, scales: Scales, url: str, published: str, *, claimed: bool) -> None:
-    """Leaves alone an index, a forum or any other page that is not mostly one text."""
-    is_story = bool(published) or (claimed and scales.whole.main > scales.whole.linked)
-    trimmer = _Trimmer(body, scales, is_story)
+class _LineFilter:
+    """Finds the single lines that are not part of an article, such as links to other stories.
+
+    The signs are the same in any language: where a line stands, whether it is all link, and whether
+    it holds a figure. A link to a file or to another site may be a source, so its line stays.
+    """
+
+    def __init__(self, weights: PageWeights, url: str, is_story: bool) -> None:
+        self.weights = weights
+        self.is_story = is_story
+        self.site = (urlsplit(url).hostname or "").removeprefix("www.")
+
+    def find(self, body: Node, article: Node) -> Iterator[Node]:
+        """Yield the lines to drop, judging each by whether it is before, in or after the prose."""
+        lines = [line for line in lines_of(body, article) if self.weights[line.node].text]
+        prose = [number for number, line in enumerate(lines) if self.is_prose(line.node)]
+        if not prose:
+            return
+        headline = 0
+        for number in range(prose[0] + 1):
+            if lines[number].node.css_first("h1"):
+                headline = number
+        # Backwards, so that a label such as "See also" goes with the links under it.
+        is_dropped = False
+        for number, line in reversed(list(enumerate(lines))):
+            node = line.node
+            if line.is_wanted or number == headline:
+                is_dropped = False
+            elif number == headline - 1:  # a label here may name the story's place or series
+                is_dropped = self.is_site_links(node)
+            elif number < headline:
+                is_dropped = self.is_site_links(node) or self.is_label(node)
+            elif number <= prose[-1]:
+                leads_in = is_dropped and self.is_label(node) and node.tag not in HEADINGS
+                is_dropped = leads_in or self.is_story_link(line)
+            else:
+                leads_in = is_dropped and self.is_label(node)
+                is_dropped = leads_in or self.is_closing_matter(line)
+            if is_dropped:
+                yield node
+
+    def is_prose(self, node: Node) -> bool:
+        """Return whether a line is mostly main content, with few links."""
+        weight = self.weights[node]
+        return weight.main > max(weight.text / 2, 1.5 * weight.linked)
+
+    def is_story_link(self, line: PageLine) -> bool:
+        """Return whether a line links to another story, alone or after words like "Read more:"."""
+        node = line.node
+        linked = text_of(node.css_first("a[href]"))
+        if not self.is_story or line.in_discussion or node.tag in HEADINGS:
+            return False
+        if len(linked.split()) < MIN_HEADLINE_WORDS or not self.stays_on_site(node):
+            return False
+        lead_in = _LEAD_IN.fullmatch(text_of(node))
+        if lead_in and lead_in[1].rstrip(".") == linked.rstrip("."):
+            return True
+        return self.is_site_links(node) and not self.weights.is_main_line(node)
+
+    def is_closing_matter(self, line: PageLine) -> bool:
+        """Return whether a line after the prose is a call to comment, a link or a site's blurb."""
+        node = line.node
+        is_brief = self.weights[node].text < MAX_INVITATION_LETTERS and not _has_figure(node)
+        invites_comments = is_brief and _COMMENTS.search(node.text())
+        if invites_comments or self.is_story_link(line):
+            return True
+        if not self.is_story or line.in_discussion or self.weights.is_main_line(node):
+            return False
+        if node.css_first("a[href]"):
+            return self.is_site_links(node) and not _precedes_summary(node)
+        return not line.in_article and node.tag in ("p", "div") and not _has_figure(node)
+
+    def is_label(self, node: Node) -> bool:
+        """Return whether a line is a few words that are neither a sentence nor a list item."""
+        text = text_of(node)
+        if self.weights[node].text > MAX_LABEL_LETTERS or node.tag in ("li", "dd", "td"):
+            return False
+        if self.weights.is_main_line(node) and node.tag not in HEADINGS and text[-1] not in ":?":
+            return False
+        return not (_has_figure(node) or text.endswith(".") or node.css_first("a[href]"))
+
+    def is_site_links(self, node: Node) -> bool:
+        """Return whether a line is little but links to the site's other pages, and no date."""
+        weight = self.weights[node]
+        is_links = weight.linked > 0.7 * weight.text and self.stays_on_site(node)
+        return is_links and not _LINE_WITH_YEAR.fullmatch(text_of(node))
+
+    def stays_on_site(self, node: Node) -> bool:
+        """Return whether every link leads to an ordinary page of this site, not to a source."""
+        for link in node.css("a[href]"):
+            address = attribute(link, "href")
+            is_relative = not re.match(r"[a-z]+:|//", address, re.I)
+            if not (is_relative or f".{self.site}/" in address or f"//{self.site}/" in address):
+                return False
+            if _USEFUL_ADDRESS.search(address) or attribute(link, "rel") in ("next", "author"):
+                return False
+        return True
+
+
+def trim_article(
+    body: Node, weights: PageWeights, url: str, published: str, *, claimed: bool
+) -> None:
+    """Remove what stands around an article. An index, a forum or the like is left alone.
+
+    `published` is the date that the page states, and `claimed` whether it calls itself an article.
+    Either makes the page a story, which is trimmed harder.
+    """
+    claim_is_credible = claimed and weights.whole.main > weights.whole.linked
+    is_story = bool(published) or claim_is_credible
+    blocks = _BlockFilter(body, weights, is_story)
     if is_story:
-        scales.drop(trimmer.other_stories())
-    if article := trimmer.find_article():
-        scales.drop(trimmer.dateline(published))
-        teasers = trimmer.teasers(article) if is_story else []
-        # Other stories that outweigh this one are an index, which it introduces.
-        is_index = sum(scales[node].text for node in teasers) >= scales[article].text
-        scales.drop([] if is_index else teasers)
-        scales.drop(trimmer.scraps(article))
-        scales.drop(Strays(scales, url, is_story and not is_index).find(body, article))
-        scales.drop(trimmer.last_headings())
+        weights.drop(blocks.other_stories())
+    article = blocks.find_article()
+    if not article:
+        return
+    weights.drop(blocks.dateline(published))
+    teasers = blocks.teasers(article) if is_story else []
+    # Other stories that outweigh this one are an index, which it introduces.
+    is_index = sum(weights[node].text for node in teasers) >= weights[article].text
+    if not is_index:
+        weights.drop(teasers)
+    weights.drop(blocks.extras(article))
+    lines = _LineFilter(weights, url, is_story and not is_index)
+    weights.drop(lines.find(body, article))
+    weights.drop(blocks.last_headings())
 
 
-class _Trimmer:
-    def __init__(self, body: Node, scales: Scales, is_story: bool) -> None:
-        self.body, self.scales, self.is_story = body, scales, is_story
+class _BlockFilter:
+    """Finds a page's article, and the whole blocks in and around it that are not part of it."""
+
+    def __init__(self, body: Node, weights: PageWeights, is_story: bool) -> None:
+        self.body = body
+        self.weights = weights
+        self.is_story = is_story
         self.headline: set[int] = set()  # the article's h1 and the elements that hold it
 
     def other_stories(self) -> Iterator[Node]:
-        """Summaries of the site's other stories, which can outweigh a short one."""
+        """Yield blocks named as the next or previous story, which can outweigh a short one."""
         pending = elements(self.body)
         while pending:
             node = pending.pop()
-            weight = self.scales[node]
+            weight = self.weights[node]
             if not _OTHER_STORIES.search(name_of(node)) or node.css_first("h1, main"):
                 pending += elements(node)
-            elif weight.linked and weight.text < self.scales.whole.text - MIN_ARTICLE_LETTERS:
+            elif weight.linked and weight.text < self.weights.whole.text - MIN_ARTICLE_LETTERS:
                 yield node
 
     def find_article(self) -> Node | None:
-        """The smallest element with nearly all the main content, if that is prose."""
-        scales, whole = self.scales, self.scales.whole
-        if whole.main < max(MIN_ARTICLE_LETTERS, whole.text / (8 if self.is_story else 3)):
+        """Return the smallest element with nearly all the main content, if that is prose."""
+        weights = self.weights
+        whole = weights.whole
+        min_main = whole.text / (8 if self.is_story else 3)
+        if whole.main < max(MIN_ARTICLE_LETTERS, min_main):
             return None
         node = self.body
-        while best := max(elements(node), key=lambda child: scales[child].main, default=None):
-            if scales[best].main < 0.85 * whole.main or is_data(best):
+        while best := max(elements(node), key=lambda child: weights[child].main, default=None):
+            if weights[best].main < 0.85 * whole.main or is_data(best):
                 break
             if best.tag in ("p", "ul", "ol", "dl", "blockquote"):
                 break
@@ -213,55 +233,60 @@ class _Trimmer:
                 return None
             node = best
         declared = self.is_story or any(outer.tag == "article" for outer in lineage(node))
-        may_be_index = whole.linked > whole.text / 5 and (
-            whole.main < MAX_INTRODUCTION_LETTERS or whole.linked > 0.7 * whole.main
-        )
+        has_many_links = whole.linked > whole.text / 5
+        has_little_prose = whole.main < MAX_INTRODUCTION_LETTERS or whole.linked > 0.7 * whole.main
+        may_be_index = has_many_links and has_little_prose
         if may_be_index and not declared:
             return None
-        return node if scales[node].linked < scales[node].text / 3 else None
+        return node if weights[node].linked < weights[node].text / 3 else None
 
     def dateline(self, published: str) -> Iterator[Node]:
-        """The date of publication once more, on a line of its own."""
+        """Yield the element above the prose that only repeats the date of publication."""
         year = re.search(r"\d{4}", published)
         if year is None:
             return
         for node in self.body.traverse():
-            if node.tag == "p" and self.scales[node].main > MIN_PROSE_LETTERS:
+            if node.tag == "p" and self.weights[node].main > MIN_PROSE_LETTERS:
                 return
-            if not node.is_element_node or self.scales[node].text > MAX_LABEL_LETTERS / 2:
+            if not node.is_element_node or self.weights[node].text > MAX_LABEL_LETTERS / 2:
                 continue
             stated = f"{attribute(node, 'datetime')} {node.text()}"
-            if year[0] in stated and _DATE.search(name_of(node)):
+            if year[0] in stated and _DATE_NAME.search(name_of(node)):
                 if not any(n and n.is_text_node and text_of(n) for n in (node.prev, node.next)):
                     yield node
                 return
 
     def teasers(self, article: Node) -> list[Node]:
-        """Other stories after this one."""
+        """Return the teasers for other stories that come after the article."""
         found = []
-        pending = [node for inner in lineage(article) for node in _elements_after(inner)]
+        pending: list[Node] = []
+        for ancestor in lineage(article):
+            pending += _elements_after(ancestor)
         while pending:
             node = pending.pop()
             if self.is_teaser(node):
                 found.append(node)
-            elif not (is_data(node) or WANTED.search(name := name_of(node)) or _is_comment(name)):
+            elif not (is_data(node) or _is_kept_whole(name_of(node))):
                 pending += elements(node)
         return found
 
     def last_headings(self) -> Iterator[Node]:
-        """Those left with nothing under them. One with a figure, "22 comments", is a fact."""
+        """Yield the text of final headings with nothing under them. "22 comments" is a fact, and
+        stays.
+        """
         for node in reversed(list(self.body.traverse(include_text=True))):
             if node.is_text_node and text_of(node):
                 heading = next((n for n in lineage(node.parent) if n.tag in HEADINGS), None)
-                if not heading or self.scales[heading].main or _has_digit(heading):
+                if not heading or self.weights[heading].main or _has_digit(heading):
                     return
                 yield node
             elif node.tag in ("img", "iframe", "video", "audio"):
                 return
 
-    def scraps(self, article: Node) -> Iterator[Node]:
+    def extras(self, article: Node) -> Iterator[Node]:
+        """Yield the blocks to drop, first inside the article and then at each level around it."""
         self.headline = {node.mem_id for node in lineage(_headline(self.body, article))}
-        yield from self.scraps_within([article])
+        yield from self.extras_within([article])
         inner = article
         while inner.mem_id != self.body.mem_id and (outer := inner.parent):
             siblings = elements(outer)
@@ -269,12 +294,16 @@ class _Trimmer:
             place = ids.index(inner.mem_id)
             # From the headline down to the article come its summary, byline and picture.
             start = 0 if self.headline else place
-            start = next((i for i in range(place + 1) if ids[i] in self.headline), start)
-            yield from self.scraps_within(siblings[start:place])
-            yield from self.scraps_outside(siblings[:start] + siblings[place + 1 :])
+            for index in range(place + 1):
+                if ids[index] in self.headline:
+                    start = index
+                    break
+            yield from self.extras_within(siblings[start:place])
+            yield from self.extras_outside(siblings[:start] + siblings[place + 1 :])
             inner = outer
 
-    def scraps_within(self, pending: list[Node]) -> Iterator[Node]:
+    def extras_within(self, pending: list[Node]) -> Iterator[Node]:
+        """Yield the blocks to drop from the article itself, where the default is to keep."""
         while pending:
             node = pending.pop()
             name = name_of(node)
@@ -282,34 +311,39 @@ class _Trimmer:
                 continue
             if node.mem_id not in self.headline and (self.is_extra(node) or self.is_label(node)):
                 yield node
-            elif node.tag != "p" and not WANTED.search(name) and not _is_comment(name):
+            elif node.tag != "p" and not _is_kept_whole(name):
                 pending += elements(node)
 
-    def scraps_outside(self, pending: list[Node]) -> Iterator[Node]:
+    def extras_outside(self, pending: list[Node]) -> Iterator[Node]:
+        """Yield the blocks to drop from around the article, where only possible facts are kept."""
         while pending:
             node = pending.pop()
-            name, weight = name_of(node), self.scales[node]
+            name = name_of(node)
+            weight = self.weights[node]
             if is_data(node) or node.tag in ("dl", "figure") or WANTED.search(name):
                 continue
             if _is_comment(name) and weight.text - weight.linked > MAX_LABEL_LETTERS:
                 continue
             if self.is_extra(node) or not (self.may_hold_facts(node) or self.heads_facts(node)):
                 yield node
-            elif not is_leaf(node) and (weight.linked or weight.text > MIN_PROSE_LETTERS):
-                pending += elements(node) if weight.linked or node.tag not in ("ul", "ol") else []
+            elif not is_leaf(node):
+                is_long_text = weight.text > MIN_PROSE_LETTERS and node.tag not in ("ul", "ol")
+                if weight.linked or is_long_text:
+                    pending += elements(node)
 
     def is_extra(self, node: Node) -> bool:
-        weight, name = self.scales[node], name_of(node)
-        if holds_data(node) or weight.main > self.scales.whole.main / 4:
+        """Return whether a block is a widget, a list of links, an author's box or small print."""
+        weight = self.weights[node]
+        name = name_of(node)
+        if holds_data(node) or weight.main > self.weights.whole.main / 4:
             return False
         is_figure = weight.text < MAX_LABEL_LETTERS and not weight.linked and _has_digit(node)
         if _EXTRAS.search(name) and weight.main <= weight.text / 2 and not is_figure:
             return True
-        if weight.linked > weight.text / 3 and not node.css_first(_FILES):
+        if weight.linked > weight.text / 3 and not node.css_first(_LINK_TO_FILE):
             addresses = (attribute(link, "href") for link in node.css("a[href]"))
-            is_topics = weight.linked > 0.7 * weight.text and all(
-                map(_TOPIC_ADDRESS.search, addresses)
-            )
+            is_mostly_links = weight.linked > 0.7 * weight.text
+            is_topics = is_mostly_links and all(map(_TOPIC_ADDRESS.search, addresses))
             return is_block(node) and (is_topics or bool(_LINK_LISTS.search(name)))
         if weight.main:
             return False
@@ -319,53 +353,75 @@ class _Trimmer:
         return is_small and bool(_SMALL_PRINT.search(text_of(node)))
 
     def is_teaser(self, node: Node) -> bool:
-        """A headline that is a link, and a few lines about it."""
-        if self.scales[node].text > MAX_TEASER_LETTERS:
+        """Return whether a block is a headline that is a link, with a few lines about it."""
+        if self.weights[node].text > MAX_TEASER_LETTERS:
             return False
         headings = node.css(", ".join(HEADINGS))
-        if len(headings) != 1 or holds_data(node) or node.css_first(_FILES):
+        if len(headings) != 1 or holds_data(node) or node.css_first(_LINK_TO_FILE):
             return False
         (heading,) = headings
-        link = node.css_first(f"{heading.tag} {_ELSEWHERE}, {_ELSEWHERE}:has({heading.tag})")
-        return bool(link and self.scales[link].text >= self.scales[heading].text > 0)
+        link = node.css_first(
+            f"{heading.tag} {_LINK_TO_OTHER_PAGE}, {_LINK_TO_OTHER_PAGE}:has({heading.tag})"
+        )
+        return bool(link and self.weights[link].text >= self.weights[heading].text > 0)
 
     def is_label(self, node: Node) -> bool:
-        """A few words in a story that the judge left out, with no figure or picture."""
-        weight = self.scales[node]
+        """Return whether a block is a few words outside the main content, with no figure or
+        picture.
+        """
+        weight = self.weights[node]
         if not self.is_story or not 0 < weight.text < MAX_LABEL_LETTERS or not is_block(node):
             return False
-        if self.scales.is_main_line(node) or _has_digit(node) or not is_leaf(node):
+        if self.weights.is_main_line(node) or _has_digit(node) or not is_leaf(node):
             return False
         if _CREDIT.search(text_of(node)):
             return False
-        if any(_TELLING.search(name_of(near)) for near in [*node.css("*"), node.parent or node]):
+        if any(
+            _INFORMATIVE_NAME.search(name_of(near))
+            for near in [*node.css("*"), node.parent or node]
+        ):
             return False
-        return not node.css_first(f"img, iframe, code, b, strong, {_FILES}") and not _labels_figure(
-            node
-        )
+        if node.css_first(f"img, iframe, code, b, strong, {_LINK_TO_FILE}"):
+            return False
+        return not _labels_figure(node)
 
     def may_hold_facts(self, node: Node) -> bool:
-        """Prose, data, files, or figures such as a price, which no mere label has."""
-        weight = self.scales[node]
-        if weight.main > weight.linked or holds_data(node) or node.css_first(_FILES):
+        """Return whether a block has prose, data, links to files, or figures such as a price."""
+        weight = self.weights[node]
+        if weight.main > weight.linked or holds_data(node) or node.css_first(_LINK_TO_FILE):
             return True
         if weight.linked > 0.4 * weight.text:
             return False
         if weight.text - weight.linked >= MIN_PROSE_LETTERS or not is_block(node):
             return True
+        if weight.linked:
+            return False
         is_statement = not self.is_story and text_of(node).endswith(".")
-        return not weight.linked and bool(
-            is_statement or _has_digit(node) or node.css_first("li, dd")
-        )
+        return bool(is_statement or _has_digit(node) or node.css_first("li, dd"))
 
     def heads_facts(self, node: Node) -> bool:
+        """Return whether an element is the heading of a block that is kept."""
         after = _next_element(node) if node.tag in HEADINGS else None
         return bool(after and not self.is_extra(after) and self.may_hold_facts(after))
 
 
+def _precedes_summary(node: Node) -> bool:
+    """Return whether loose text follows, as an entry's summary follows its title in an index."""
+    after = node.next
+    return bool(after and after.is_text_node and len(text_of(after)) > MAX_LABEL_LETTERS)
+
+
+def _has_figure(node: Node) -> bool:
+    """Return whether an element holds a number other than zero, as "0 comments" does not."""
+    return re.search("[1-9]", node.text()) is not None
+
+
 def _headline(body: Node, article: Node) -> Node | None:
+    """Return the article's own `<h1>`, or else the last one before it."""
     found = article.css_first("h1")
-    for node in () if found else body.traverse():
+    if found:
+        return found
+    for node in body.traverse():
         if node.mem_id == article.mem_id:
             break
         if node.tag == "h1":
@@ -374,9 +430,15 @@ def _headline(body: Node, article: Node) -> Node | None:
 
 
 def _is_one_of_several_posts(node: Node, parent: Node) -> bool:
+    """Return whether an element is named as a post, and has a sibling of the same class."""
     kind = attribute(node, "class").split()[:1]
     alike = [other for other in elements(parent) if attribute(other, "class").split()[:1] == kind]
     return len(alike) > 1 and bool(kind and _POST.search(kind[0]))
+
+
+def _is_kept_whole(name: str) -> bool:
+    """Return whether an element with this name, such as notes or comments, is never trimmed."""
+    return bool(WANTED.search(name)) or _is_comment(name)
 
 
 def _is_comment(name: str) -> bool:
@@ -384,7 +446,7 @@ def _is_comment(name: str) -> bool:
 
 
 def _labels_figure(node: Node) -> bool:
-    """As "Cooking time" does beside "20 min"."""
+    """Return whether a short figure follows the element, as "20 min" follows "Cooking time"."""
     after = _next_element(node)
     return bool(after and len(text_of(after)) < MAX_LABEL_LETTERS and _has_digit(after))
 

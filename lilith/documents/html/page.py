@@ -1,4 +1,8 @@
-"""A web page as Markdown: its title, byline and content, without its furniture."""
+"""Reading a web page: its title, byline and main content as Markdown.
+
+MediaWiki pages are read by their known markup. An article that a page holds only as JSON is
+recovered. A page that shows a wall (a bot check, a login, a need for JavaScript) is refused.
+"""
 
 import json
 import re
@@ -14,91 +18,31 @@ from selectolax.lexbor import LexborNode as Node
 
 from lilith.documents.document import Document, UnreadableError
 from lilith.documents.html.article import trim_article
-from lilith.documents.html.boilerplate import Scales, find_furniture, remove_notices
-from lilith.documents.html.code_listings import remove_line_numbers
+from lilith.documents.html.boilerplate import PageWeights, find_boilerplate, remove_notices
 from lilith.documents.html.markdown import html_to_markdown, render
 from lilith.documents.html.tree import (
     Links,
     attribute,
-    escape,
+    escape_url,
     parse,
     remove,
+    remove_line_numbers,
     remove_unseen,
     text_of,
 )
 
-# MERGED mediawiki: Wikipedia and other MediaWiki sites, whose markup says exactly what the article is.
-
-_CONTROLS = (
+_WIKI_CONTROLS = (
     ".mw-editsection, .editsection, #toc, .toc, .mw-jump-link, .mw-cite-backlink, .printfooter, "
     "[rel='mw:referencedBy'], .cite-accessibility-label, .sortkey, .navbar, .magnify, noscript, "
     ".mw-collapsible-toggle, .geo-nondefault, .geo-multi-punct, .mw-hidden-catlinks, "
     ".mwe-math-element:has(math) img"
 )
-_AROUND_ARTICLE = ".mw-revision, #mw-revision-info, .mw-indicator, #mw-normal-catlinks"
-
-
-class _WikiLinks(Links):
-    """Each address is given once, or the addresses would outweigh the text."""
-
-    def __init__(self, tree: LexborHTMLParser, url: str) -> None:
-        super().__init__(tree, url)
-        self.site = "{}://{}/".format(*urlsplit(self.absolute("/")))
-        self.given: set[str] = set()
-
-    def link(self, href: str) -> str:
-        address = super().link(href)
-        if address in self.given or "redlink=1" in address or "Special:BookSources" in address:
-            return ""
-        self.given.add(address)
-        if not address.startswith(self.site):
-            return address
-        # Other scripts' letters are a ninth as long decoded.
-        return escape(re.sub("(?:%[89A-F][0-9A-F])+", lambda run: unquote(run[0]), address))
-
-
-def find_article(tree: LexborHTMLParser) -> Node | None:
-    """The article in a full page, or in the bare output of the API's parser."""
-    return tree.css_first("#mw-content-text") or tree.css_first(
-        "body.mw-parser-output, body > .mw-parser-output, body.mediawiki #bodyContent"
-    )
-
-
-def read_article(tree: LexborHTMLParser, article: Node, url: str) -> str:
-    root = tree.body or article
-    remove_unseen(root)
-    remove(root, _CONTROLS)
-    remove_line_numbers(article)
-    if not article.css_first(".documentation"):  # on a template's own page, the box is the content
-        remove(article, ".navbox:has(.navbox-list)")
-    _label_notes(article)
-    for link in article.css("a[href]:has(img)"):
-        if not text_of(link):
-            link.attrs["href"] = link.attrs["title"] = ""
-    links = _WikiLinks(tree, url)
-    parts = [render(node, links) for node in [article, *root.css(_AROUND_ARTICLE)]]
-    return "\n\n".join(filter(None, parts))
-
-
-def _label_notes(article: Node) -> None:
-    """Start each note with the mark that cites it ([3], [a]), which only a style sheet shows."""
-    marks = {
-        attribute(link, "href").partition("#")[2]: text_of(link)
-        for link in article.css(".reference a[href]")
-    }
-    for notes in article.css("ol.references"):
-        for number, note in enumerate(list(notes.iter()), 1):
-            if note.first_child:
-                note.first_child.insert_before(f"{marks.get(note.id or '') or f'[{number}]'} ")
-        notes.attrs["type"] = "none"
-
-
-# MERGED metadata: A page's title, author and dates, as the page states them. Nothing is guessed.
+_WIKI_NOTICES = ".mw-revision, #mw-revision-info, .mw-indicator, #mw-normal-catlinks"
 
 MAX_VALUE_CHARS = 500
 
 # A label, its schema.org property, and its <meta> names, best first.
-_FIELDS = (
+_BYLINE_FIELDS = (
     ("Author", "author", "citation_author dc.creator author article:author"),
     (
         "Published",
@@ -110,155 +54,36 @@ _FIELDS = (
     ("DOI", "doi", "citation_doi"),
 )
 
-
 # Only beside the headline: on an index, the first such date is an entry's.
 _PUBLICATION_TIME = (
     "article:has(h1) time:is([itemprop=datePublished], [pubdate], [class*=publish], .dateline)"
 )
 
-
-def page_title(tree: LexborHTMLParser) -> str:
-    stated = text_of(tree.css_first("title:not(svg title)"))
-    return stated or next(iter(_meta(tree).get("og:title", [])), "")
-
-
-def page_byline(tree: LexborHTMLParser) -> dict[str, str]:
-    """By label: Author, Published, Updated and DOI."""
-    meta, records = _meta(tree), linked_data(tree)
-    stated = {}
-    for label, key, names in _FIELDS:
-        sources = [meta.get(name, []) for name in names.split()]
-        sources += [_names(record.get(key)) for record in records]
-        usable = ([value for value in values if "://" not in value] for values in sources)
-        if values := max(filter(None, usable), key=_is_iso_date, default=None):
-            text = " ".join("; ".join(dict.fromkeys(values)).split())
-            cut = "…" if len(text) > MAX_VALUE_CHARS else ""
-            stated[label] = text[:MAX_VALUE_CHARS] + cut
-    return stated
-
-
-def _is_iso_date(values: list[str]) -> bool:
-    return values[0][:4].isdigit()
-
-
-def claims_article(tree: LexborHTMLParser) -> bool:
-    """Weak evidence: some sites say this of every page."""
-    kinds = (kind for record in linked_data(tree) for kind in _names(record.get("@type")))
-    if any(kind.endswith(("Article", "BlogPosting")) for kind in kinds):
-        return True
-    # The classes are the microformat for a blog's entry, of which an index has several.
-    entries = tree.css(".hentry, .h-entry, [itemprop=articleBody]")
-    return len(entries) == 1 or "article" in _meta(tree).get("og:type", [])
-
-
-def _meta(tree: LexborHTMLParser) -> dict[str, list[str]]:
-    values: dict[str, list[str]] = {}
-    for node in tree.css("meta[content]"):
-        if content := attribute(node, "content"):
-            for name in {attribute(node, key).lower() for key in ("name", "property", "itemprop")}:
-                values.setdefault(name, []).append(content)
-    if time := tree.css_first(_PUBLICATION_TIME):
-        values.setdefault("date", [attribute(time, "datetime") or text_of(time)])
-    return values
-
-
-def linked_data(tree: LexborHTMLParser) -> list[dict[str, Any]]:
-    records = []
-    for script in tree.css("script[type='application/ld+json']"):
-        try:
-            found = _as_list(json.loads(script.text(), strict=False))
-        except (ValueError, RecursionError):
-            continue
-        for record in found:
-            records += _as_list(record.get("@graph", record)) if isinstance(record, dict) else []
-    return [record for record in records if isinstance(record, dict)]
-
-
-def _names(value: object) -> list[str]:
-    names = (item.get("name") if isinstance(item, dict) else item for item in _as_list(value))
-    return [unescape(name) for name in names if isinstance(name, str) and name.strip()]
-
-
-def _as_list(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
-# MERGED embedded: An article that a page holds only as JSON, for its scripts to show.
-
 MIN_ARTICLE_CHARS = 150
-MAX_DEPTH = 60
+MAX_STATE_DEPTH = 60
+MAX_STATES_PER_SCRIPT = 20
 NOTICE = "[This text is from data embedded in the page. A browser may show more.]"
 
-_STATE = re.compile(
+_STATE_ASSIGNMENT = re.compile(
     r"""(?:__\w+|window\.\w+|window\[['"]\w+['"]\])\s*=\s*(JSON\.parse\()?(?=["{])"""
 )
-_BODY = re.compile(r"body|content|paragraphs|blocks|article|post|story|markdown|html", re.I)
-_TEXT = re.compile(
+_BODY_KEY = re.compile(r"body|content|paragraphs|blocks|article|post|story|markdown|html", re.I)
+_TEXT_KEY = re.compile(
     r"(?:body|content|text|html|markdown|paragraphs?|rendered)$|^(?:value|title|head(?:line|ing))$",
     re.I,
 )
-_INTERFACE = re.compile("i18n|messages|translations|locale|consent|cookie|nav|footer|related", re.I)
+_INTERFACE_KEY = re.compile(
+    "i18n|messages|translations|locale|consent|cookie|nav|footer|related", re.I
+)
 _MARKUP = re.compile(r"</(?:p|div|h\d|li|a|b|i|em|strong|td)>|<br\b")
 
-
-def stated_article(tree: LexborHTMLParser, url: str) -> str:
-    """The body that the page's schema.org record gives."""
-    bodies = (record.get("articleBody") or record.get("text") for record in linked_data(tree))
-    return max((_read(body, url) for body in bodies if isinstance(body, str)), key=len, default="")
-
-
-def article_in_state(tree: LexborHTMLParser, url: str) -> str:
-    """The prose in an application's first state, which has no standard shape."""
-    texts = (text for state in _states(tree) for text in _texts(state, "", False, MAX_DEPTH))
-    paragraphs = [_read(text, url) for text in dict.fromkeys(texts)]
-    prose = [text for text in paragraphs if len(text) > 40 and re.search(r"\w[.!?。]", text)]
-    return "\n\n".join(filter(None, paragraphs)) if len("".join(prose)) > MIN_ARTICLE_CHARS else ""
-
-
-def _read(text: str, url: str) -> str:
-    text = text if _MARKUP.search(text) else unescape(text)
-    return html_to_markdown(text, url) if _MARKUP.search(text) else text.strip()
-
-
-def _states(tree: LexborHTMLParser) -> Iterator[object]:
-    decoder = json.JSONDecoder(strict=False)
-    for script in tree.css("script:not([type*='ld+json'])"):
-        source = script.text().strip()
-        starts = [(found.end(), bool(found[1])) for found in _STATE.finditer(source)]
-        for start, is_quoted in (
-            [(0, False)] if "json" in attribute(script, "type") else starts[:20]
-        ):
-            with suppress(ValueError, RecursionError, TypeError):
-                state, _ = decoder.raw_decode(source, start)
-                yield decoder.decode(state) if is_quoted else state
-
-
-def _texts(value: object, key: str, in_body: bool, depth: int) -> Iterator[str]:
-    """Strings under keys such as "text", within a value under a key such as "body"."""
-    if not depth or _INTERFACE.search(key):
-        return
-    in_body = in_body or bool(_BODY.search(key))
-    if isinstance(value, str):
-        yield from [value] if in_body and _TEXT.search(key) else []
-    elif isinstance(value, dict):
-        for inner_key, inner in value.items():
-            yield from _texts(inner, inner_key, in_body, depth - 1)
-    elif isinstance(value, list):
-        texts = [text for item in value for text in _texts(item, key, in_body, depth - 1)]
-        # Rich text is a list of spans, cut wherever the style changes.
-        are_spans = any(isinstance(item, dict) and "marks" in item for item in value)
-        yield from ["".join(texts)] if are_spans else texts
-
-
-# MERGED walls: Telling a page with nothing to read, and why: a bot check, a login or a need for JavaScript.
-
-Kind = Literal["javascript", "login", "bot"]
+WallKind = Literal["javascript", "login", "bot"]
 
 MAX_WALL_CHARS = 2000  # a page with more text has content, whatever else it says
 MIN_CONTENT_CHARS = 80  # of text that is not about the wall
 MAX_NOTICE_CHARS = 300
 
-_MESSAGES: dict[Kind, str] = {
+_WALL_MESSAGES: dict[WallKind, str] = {
     "javascript": "the page needs JavaScript and shows no content without it",
     "login": "the page is behind a login wall",
     "bot": "the site answered with a bot check instead of the page",
@@ -307,18 +132,43 @@ _WALL_WORDS = re.compile(
     re.I,
 )
 
+MAX_SHELL_CHARS = 1000  # A page that shows less may be waiting for a script to fill it.
+
+_CUT_SHORT = "[The page asks for a login or a subscription: this may be only part of its content.]"
+
+
+class _WikiLinks(Links):
+    """Gives each URL only once, because a wiki's URLs would otherwise outweigh its text."""
+
+    def __init__(self, tree: LexborHTMLParser, url: str) -> None:
+        super().__init__(tree, url)
+        self.site = "{}://{}/".format(*urlsplit(self.absolute("/")))
+        self.given: set[str] = set()
+
+    def link(self, href: str) -> str:
+        address = super().link(href)
+        if address in self.given or "redlink=1" in address or "Special:BookSources" in address:
+            return ""
+        self.given.add(address)
+        if not address.startswith(self.site):
+            return address
+        # Other scripts' letters are a ninth as long decoded.
+        return escape_url(re.sub("(?:%[89A-F][0-9A-F])+", lambda run: unquote(run[0]), address))
+
 
 class WallError(UnreadableError):
-    def __init__(self, kind: Kind) -> None:
+    """A bot check, a login or a need for JavaScript stands in place of the page's content."""
+
+    def __init__(self, kind: WallKind) -> None:
         super().__init__(kind)  # so that it survives pickling
         self.kind = kind
 
     def __str__(self) -> str:
-        return _MESSAGES[self.kind]
+        return _WALL_MESSAGES[self.kind]
 
 
-def wall(html: str) -> Kind | None:
-    """What stands in place of the page's content, or None if nothing does."""
+def wall(html: str) -> WallKind | None:
+    """Return the kind of wall that stands in place of a page's content, or None if none does."""
     tree = parse(html)
     if tree.body is None:
         return None
@@ -329,26 +179,248 @@ def wall(html: str) -> Kind | None:
     if len(text_of(tree.body)) > MAX_WALL_CHARS:
         return None
     sentences = _sentences(render(tree.body, Links(tree, "")))
-    heading = page_title(tree)
+    heading = _title(tree)
     other = [s for s in sentences if not _WALL_WORDS.search(s) and s not in heading]
-    if sum(len(s) for s in other if len(s) > 30) >= MIN_CONTENT_CHARS * (3 if challenged else 1):
+    content_chars = sum(len(sentence) for sentence in other if len(sentence) > 30)
+    needed_chars = MIN_CONTENT_CHARS * (3 if challenged else 1)
+    if content_chars >= needed_chars:
         return None
     if challenged or _asks_for_proof(tree, [heading, *sentences], other):
         return "bot"
     if _asks_for_login(tree, sentences, other):
         return "login"
-    return "javascript" if _needs_script(tree, sentences, heading, has_script) else None
+    if _needs_script(tree, sentences, heading, has_script):
+        return "javascript"
+    return None
 
 
-def is_cut_short(tree: LexborHTMLParser) -> bool:
-    """Whether a page with some content asks for a login or a subscription for the rest."""
-    blocks = (text_of(node) for node in tree.css("p, h2, h3, h4, div:not(:has(> div, > p))"))
-    notices = (block for block in blocks if len(block) < MAX_NOTICE_CHARS)
-    return any(
-        _LOGIN_DEMAND.match(sentence) and not re.search("comment|repl|offer|price", sentence)
-        for notice in notices
-        for sentence in _sentences(notice)
+def read_html(html: str, url: str = "") -> Document:
+    """Return a page's title, byline and main content as Markdown.
+
+    Raise WallError if a bot check, a login or a need for JavaScript stands in place of the content.
+    """
+    tree = parse(html)
+    title = _title(tree)
+    byline = "\n".join(f"{label}: {value}" for label, value in _byline(tree).items())
+    if article := _find_wiki_article(tree):
+        content = _read_wiki_article(tree, article, url)
+    elif redirect := _redirect(tree, url):
+        content = f"[The page redirects to {redirect}]\n\n{_content(tree, html, url)}"
+    else:
+        content = _content_or_embedded(tree, html, url)
+    first, _, rest = content.partition("\n\n")
+    if normalize("NFC", first) == normalize("NFC", f"# {title}"):
+        content = rest
+    return Document("\n\n".join(filter(None, [title and f"# {title}", byline, content])).strip())
+
+
+def _find_wiki_article(tree: LexborHTMLParser) -> Node | None:
+    """Return the article of a MediaWiki page or of its API's output, or None for other sites."""
+    return tree.css_first("#mw-content-text") or tree.css_first(
+        "body.mw-parser-output, body > .mw-parser-output, body.mediawiki #bodyContent"
     )
+
+
+def _read_wiki_article(tree: LexborHTMLParser, article: Node, url: str) -> str:
+    """Return a MediaWiki article as Markdown, without its edit links and navigation boxes."""
+    root = tree.body or article
+    remove_unseen(root)
+    remove(root, _WIKI_CONTROLS)
+    remove_line_numbers(article)
+    if not article.css_first(".documentation"):  # on a template's own page, the box is the content
+        remove(article, ".navbox:has(.navbox-list)")
+    _label_notes(article)
+    for link in article.css("a[href]:has(img)"):
+        if not text_of(link):
+            link.attrs["href"] = link.attrs["title"] = ""
+    links = _WikiLinks(tree, url)
+    parts = [render(node, links) for node in [article, *root.css(_WIKI_NOTICES)]]
+    return "\n\n".join(filter(None, parts))
+
+
+def _label_notes(article: Node) -> None:
+    """Start each note with the mark that cites it ([3], [a]), which only a style sheet shows."""
+    marks = {
+        attribute(link, "href").partition("#")[2]: text_of(link)
+        for link in article.css(".reference a[href]")
+    }
+    for notes in article.css("ol.references"):
+        for number, note in enumerate(list(notes.iter()), 1):
+            if note.first_child:
+                mark = marks.get(note.id or "") or f"[{number}]"
+                note.first_child.insert_before(f"{mark} ")
+        notes.attrs["type"] = "none"
+
+
+def _title(tree: LexborHTMLParser) -> str:
+    """Return the page's `<title>`, or else its Open Graph title."""
+    stated = text_of(tree.css_first("title:not(svg title)"))
+    return stated or next(iter(_meta(tree).get("og:title", [])), "")
+
+
+def _byline(tree: LexborHTMLParser) -> dict[str, str]:
+    """Return the Author, Published, Updated and DOI that a page states. Nothing is guessed."""
+    meta = _meta(tree)
+    records = _linked_data(tree)
+    stated = {}
+    for label, key, names in _BYLINE_FIELDS:
+        sources = [meta.get(name, []) for name in names.split()]
+        sources += [_names(record.get(key)) for record in records]
+        if text := _best_value(sources):
+            stated[label] = text
+    return stated
+
+
+def _best_value(sources: list[list[str]]) -> str:
+    """Return the first source's values as one line, ignoring URLs and preferring an ISO date."""
+    usable = []
+    for source in sources:
+        values = [value for value in source if "://" not in value]
+        if values:
+            usable.append(values)
+    if not usable:
+        return ""
+    best = max(usable, key=_is_iso_date)
+    text = " ".join("; ".join(dict.fromkeys(best)).split())
+    if len(text) > MAX_VALUE_CHARS:
+        return text[:MAX_VALUE_CHARS] + "…"
+    return text
+
+
+def _is_iso_date(values: list[str]) -> bool:
+    return values[0][:4].isdigit()
+
+
+def _claims_article(tree: LexborHTMLParser) -> bool:
+    """Return whether a page's metadata calls it an article. Some sites say so of every page."""
+    for record in _linked_data(tree):
+        for kind in _names(record.get("@type")):
+            if kind.endswith(("Article", "BlogPosting")):
+                return True
+    # The classes are the microformat for a blog's entry, of which an index has several.
+    entries = tree.css(".hentry, .h-entry, [itemprop=articleBody]")
+    return len(entries) == 1 or "article" in _meta(tree).get("og:type", [])
+
+
+def _meta(tree: LexborHTMLParser) -> dict[str, list[str]]:
+    """Return the contents of the `<meta>` tags by name, with a marked `<time>` as "date"."""
+    values: dict[str, list[str]] = {}
+    for node in tree.css("meta[content]"):
+        if content := attribute(node, "content"):
+            for name in {attribute(node, key).lower() for key in ("name", "property", "itemprop")}:
+                values.setdefault(name, []).append(content)
+    if time := tree.css_first(_PUBLICATION_TIME):
+        values.setdefault("date", [attribute(time, "datetime") or text_of(time)])
+    return values
+
+
+def _linked_data(tree: LexborHTMLParser) -> list[dict[str, Any]]:
+    """Return the page's JSON-LD (schema.org) records, skipping any that do not parse."""
+    records = []
+    for script in tree.css("script[type='application/ld+json']"):
+        try:
+            found = _as_list(json.loads(script.text(), strict=False))
+        except (ValueError, RecursionError):
+            continue
+        for record in found:
+            if isinstance(record, dict):
+                records += _as_list(record.get("@graph", record))
+    return [record for record in records if isinstance(record, dict)]
+
+
+def _names(value: object) -> list[str]:
+    """Return the texts in a JSON-LD value: a string, a record with a name, or a list of those."""
+    names = []
+    for item in _as_list(value):
+        name = item.get("name") if isinstance(item, dict) else item
+        if isinstance(name, str) and name.strip():
+            names.append(unescape(name))
+    return names
+
+
+def _as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _schema_article(tree: LexborHTMLParser, url: str) -> str:
+    """Return the longest article body in the page's schema.org records, or ""."""
+    bodies = (record.get("articleBody") or record.get("text") for record in _linked_data(tree))
+    return max(
+        (_as_markdown(body, url) for body in bodies if isinstance(body, str)), key=len, default=""
+    )
+
+
+def _article_in_state(tree: LexborHTMLParser, url: str) -> str:
+    """Return the article in the JSON state that a page's scripts start from, or "" if none is."""
+    texts: list[str] = []
+    for state in _states(tree):
+        texts += _body_texts(state, "", False, MAX_STATE_DEPTH)
+    paragraphs = [_as_markdown(text, url) for text in dict.fromkeys(texts)]
+    prose = [text for text in paragraphs if len(text) > 40 and re.search(r"\w[.!?。]", text)]
+    if len("".join(prose)) <= MIN_ARTICLE_CHARS:
+        return ""
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def _as_markdown(text: str, url: str) -> str:
+    """Return a JSON string as Markdown, whether it is plain text, HTML or escaped HTML."""
+    if not _MARKUP.search(text):
+        text = unescape(text)
+    if _MARKUP.search(text):
+        return html_to_markdown(text, url)
+    return text.strip()
+
+
+def _states(tree: LexborHTMLParser) -> Iterator[object]:
+    """Yield the JSON values that the page's scripts hold, or assign to global variables."""
+    decoder = json.JSONDecoder(strict=False)
+    for script in tree.css("script:not([type*='ld+json'])"):
+        source = script.text().strip()
+        if "json" in attribute(script, "type"):
+            starts = [(0, False)]
+        else:
+            assignments = _STATE_ASSIGNMENT.finditer(source)
+            starts = [(found.end(), bool(found[1])) for found in assignments]
+        for start, is_quoted in starts[:MAX_STATES_PER_SCRIPT]:
+            with suppress(ValueError, RecursionError, TypeError):
+                state, _ = decoder.raw_decode(source, start)
+                yield decoder.decode(state) if is_quoted else state
+
+
+def _body_texts(value: object, key: str, in_body: bool, depth: int) -> Iterator[str]:
+    """Yield the strings under keys such as "text", within a value under a key such as "body"."""
+    if not depth or _INTERFACE_KEY.search(key):
+        return
+    in_body = in_body or bool(_BODY_KEY.search(key))
+    if isinstance(value, str):
+        if in_body and _TEXT_KEY.search(key):
+            yield value
+    elif isinstance(value, dict):
+        for inner_key, inner in value.items():
+            yield from _body_texts(inner, inner_key, in_body, depth - 1)
+    elif isinstance(value, list):
+        texts: list[str] = []
+        for item in value:
+            texts += _body_texts(item, key, in_body, depth - 1)
+        # Rich text is a list of spans, cut wherever the style changes.
+        if any(isinstance(item, dict) and "marks" in item for item in value):
+            yield "".join(texts)
+        else:
+            yield from texts
+
+
+def _is_cut_short(tree: LexborHTMLParser) -> bool:
+    """Return whether a page with some content asks for a login or a subscription for the rest."""
+    for node in tree.css("p, h2, h3, h4, div:not(:has(> div, > p))"):
+        text = text_of(node)
+        if len(text) >= MAX_NOTICE_CHARS:
+            continue
+        for sentence in _sentences(text):
+            if _LOGIN_DEMAND.match(sentence) and not re.search(
+                "comment|repl|offer|price", sentence
+            ):
+                return True
+    return False
 
 
 def _sentences(markdown: str) -> list[str]:
@@ -361,107 +433,96 @@ def _is_statement(sentence: str) -> bool:
 
 
 def _asks_for_proof(tree: LexborHTMLParser, sentences: list[str], other: list[str]) -> bool:
+    """Return whether a page asks for proof of being human. `other` is its unrelated sentences.
+
+    One demand is enough, or two if the page also makes an ordinary statement.
+    """
     demands = sum(bool(_BOT_DEMAND.match(sentence)) for sentence in set(sentences))
     # A contact form has a captcha too, but also fields to fill in.
-    if tree.css_first(_CAPTCHA) and not tree.css_first(
-        "textarea, input:not([type=hidden], [type=submit])"
-    ):
+    has_fields = tree.css_first("textarea, input:not([type=hidden], [type=submit])")
+    if tree.css_first(_CAPTCHA) and not has_fields:
         demands += 1
     return demands > any(map(_is_statement, other))
 
 
 def _asks_for_login(tree: LexborHTMLParser, sentences: list[str], other: list[str]) -> bool:
+    """Return whether a page is only a demand to log in, or a login form."""
     if any(map(_LOGIN_DEMAND.match, sentences)):
         return not any(map(_is_statement, other))
     if not tree.css_first("input[type=password i]"):
         return False
-    heading = f"{page_title(tree)} {text_of(tree.css_first('h1'))}"
+    heading = f"{_title(tree)} {text_of(tree.css_first('h1'))}"
+    if _LOGIN_WORDS.search(heading):
+        return True
     in_forms = "".join(form.text() for form in tree.css("form"))
-    return bool(_LOGIN_WORDS.search(heading)) or all(
-        word in in_forms for sentence in other for word in sentence.split()
-    )
+    return all(word in in_forms for word in " ".join(other).split())
 
 
 def _needs_script(
     tree: LexborHTMLParser, sentences: list[str], heading: str, has_script: bool
 ) -> bool:
+    """Return whether a page is an empty shell that only JavaScript would fill."""
     demanded = any(map(_SCRIPT_DEMAND.match, sentences))
     shown = [s for s in sentences if not _WAITING.search(s) and s not in heading]
     if has_script and any(not text_of(root) for root in tree.css(_APP_ROOT)):
         return demanded or not any(re.search(r"\d|\.$", sentence) for sentence in shown)
     if shown or tree.css_first("iframe:not(noscript *), img:not(noscript *), video, audio"):
         return False
-    return demanded or (has_script and (not sentences or any(map(_WAITING.search, sentences))))
-
-
-# MERGED page: A web page as Markdown: its title, byline and content, without its furniture.
-
-__all__ = ["WallError", "read_html", "wall"]
-
-MAX_SHELL_CHARS = 1000  # A page that shows less may be waiting for a script to fill it.
-
-_CUT_SHORT = "[The page asks for a login or a subscription: this may be only part of its content.]"
-
-
-def read_html(html: str, url: str = "") -> Document:
-    """Raises WallError when a bot check, a login or a script stands in place of the content."""
-    tree = parse(html)
-    title = page_title(tree)
-    byline = "\n".join(f"{label}: {value}" for label, value in page_byline(tree).items())
-    if article := find_article(tree):
-        content = read_article(tree, article, url)
-    elif redirect := _redirect(tree, url):
-        content = f"[The page redirects to {redirect}]\n\n{_content(tree, html, url)}"
-    else:
-        content = _content_or_embedded(tree, html, url)
-    first, _, rest = content.partition("\n\n")
-    if normalize("NFC", first) == normalize("NFC", f"# {title}"):
-        content = rest
-    return Document("\n\n".join(filter(None, [title and f"# {title}", byline, content])).strip())
+    if demanded:
+        return True
+    is_waiting = not sentences or any(map(_WAITING.search, sentences))
+    return has_script and is_waiting
 
 
 def _content_or_embedded(tree: LexborHTMLParser, html: str, url: str) -> str:
+    """Return the visible content and any article held only as JSON, or raise WallError."""
     kind = wall(html)
     if kind and kind != "javascript":
         raise WallError(kind)
-    stated = stated_article(tree, url)
+    stated = _schema_article(tree, url)
     shown = "" if kind else _content(tree, html, url)
     if shown.startswith(_CUT_SHORT):  # What the site keeps for its subscribers stays theirs.
         return shown
-    unshown = stated if len(stated) > len(shown) / 2 and not _is_within(stated, shown) else ""
-    if not stated and len(shown) < MAX_SHELL_CHARS:
-        found = article_in_state(parse(html), url)
-        unshown = "" if _is_within(found, shown) else found
+    unshown = ""
+    if len(stated) > len(shown) / 2:
+        unshown = stated
+    elif not stated and len(shown) < MAX_SHELL_CHARS:
+        unshown = _article_in_state(parse(html), url)
+    if unshown and _is_within(unshown, shown):
+        unshown = ""
     if kind and not unshown:
         raise WallError(kind)
     return "\n\n".join(filter(None, [shown, unshown and NOTICE, unshown]))
 
 
 def _is_within(text: str, shown: str) -> bool:
-    """Whether nearly all of the text's words are shown. The two may differ in their markup."""
+    """Return whether nearly all of the text's words are in `shown`, whatever their markup."""
     words = set(re.findall(r"\w+", text))
     return len(words - set(re.findall(r"\w+", shown))) <= len(words) / 5
 
 
 def _content(tree: LexborHTMLParser, html: str, url: str) -> str:
-    text, notice = "", ""
+    """Return the visible content without its boilerplate, which this removes from `tree`."""
+    text = ""
+    notice = ""
     if tree.body:
-        published = page_byline(tree).get("Published", "")
+        published = _byline(tree).get("Published", "")
         remove_unseen(tree.body)
-        notice = _CUT_SHORT if is_cut_short(tree) else ""
+        notice = _CUT_SHORT if _is_cut_short(tree) else ""
         remove_notices(tree.body)
         remove_line_numbers(tree.body)
-        scales = Scales(tree.body)
-        scales.drop(find_furniture(tree.body, scales))
-        trim_article(tree.body, scales, url, published, claimed=claims_article(tree))
+        weights = PageWeights(tree.body)
+        weights.drop(find_boilerplate(tree.body, weights))
+        trim_article(tree.body, weights, url, published, claimed=_claims_article(tree))
         text = render(tree.body, Links(tree, url))
-    # A page of nothing but furniture, or of frames, is given whole.
+    # A page of nothing but boilerplate, or of frames, is given whole.
     return f"{notice}\n\n{text or html_to_markdown(html, url)}".lstrip("\n")
 
 
 def _redirect(tree: LexborHTMLParser, url: str) -> str:
+    """Return the URL that a `<meta>` refresh leads to within ten seconds, or ""."""
     refresh = tree.css_first("meta[http-equiv=refresh i]:not(noscript *)")
-    target = refresh and re.match(
-        r"\d\s*[;,]\s*url\s*=\s*['\"]?([^'\"]+)", attribute(refresh, "content"), re.I
-    )
+    if not refresh:
+        return ""
+    target = re.match(r"\d\s*[;,]\s*url\s*=\s*['\"]?([^'\"]+)", attribute(refresh, "content"), re.I)
     return Links(tree, url).absolute(target[1]) if target else ""

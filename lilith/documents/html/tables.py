@@ -1,8 +1,9 @@
-"""Tables of data as Markdown grids, with their row and column spans resolved."""
+"""Writing HTML tables as Markdown grids, with their row and column spans resolved."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 
 from selectolax.lexbor import LexborNode as Node
 
@@ -13,26 +14,34 @@ MAX_GROWTH = 100  # repeating spanned cells may make a table this many times lon
 MAX_REPEATED_CHARS = 120  # a spanning cell is whole only in its first place
 MAX_DATA_CELL_CHARS = 1500  # a longer cell in a table without headers is a page's column
 
-_ADDRESSED = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*\)")
+_MARKDOWN_LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*\)")
 _GROUPS = ("thead", "tbody", "tfoot")
 
 
 @dataclass(frozen=True, eq=False)
-class Cell:
+class HtmlCell:
+    """A cell's text and span.
+
+    Cells compare by identity, so a spanning one is recognised in each place that it covers.
+    """
+
     text: str
     is_header: bool = False
     rows: int = 1
     columns: int = 1
 
 
-Row = list[Cell]
-_GAP = Cell("", is_header=True)
+HtmlRow = list[HtmlCell]
+_GAP = HtmlCell("", is_header=True)
 
 
 def is_layout(table: Node) -> bool:
-    """Whether the table only arranges blocks on the page."""
-    rows = [_cells(row) for group in children(table, *_GROUPS) for row in children(group, "tr")]
-    cells = [cell for row in rows for cell in row]
+    """Return whether a table only arranges blocks on the page, and holds no data."""
+    rows = []
+    for group in children(table, *_GROUPS):
+        for row_node in children(group, "tr"):
+            rows.append(_cells(row_node))
+    cells = list(chain.from_iterable(rows))
     if all(len(row) < 2 for row in rows):
         return True
     if any(cell.tag == "th" for cell in cells) or any(children(table, "caption", "thead")):
@@ -47,19 +56,20 @@ def is_layout(table: Node) -> bool:
     )
 
 
-def read_grid(table: Node, cell_text: Callable[[Node], str]) -> tuple[list[Row], bool]:
-    """The rows, with a spanning cell in each place that it covers, and whether all spans fit."""
+def read_grid(table: Node, cell_text: Callable[[Node], str]) -> tuple[list[HtmlRow], bool]:
+    """Return the rows, with a spanning cell in each place it covers, and whether all spans fit."""
     groups = sorted(children(table, *_GROUPS), key=lambda group: group.tag == "tfoot")
-    rows: list[Row] = []
+    rows: list[HtmlRow] = []
     for group in groups:
         nodes = list(children(group, "tr"))
         for index, row in enumerate(nodes):
             rows.append([_cell(node, cell_text(node), len(nodes) - index) for node in _cells(row)])
-    grid, complete = _spread(rows)
+    grid, complete = _expand_spans(rows)
     return _without_blanks(grid), complete
 
 
-def as_markdown(grid: list[Row]) -> str:
+def as_markdown(grid: list[HtmlRow]) -> str:
+    """Return a grid as a Markdown table. Leading rows of one cell become paragraphs above it."""
     titles = []
     for row in grid[:-1]:
         if len(row) < 2 or len(set(row)) > 1:
@@ -70,31 +80,40 @@ def as_markdown(grid: list[Row]) -> str:
         return ""
     width = max(map(len, grid))
     height = _header_height(grid)
-    repeats: dict[Cell, str] = {}
-    body = [_texts(row, width, repeats) for row in grid[height:]]
-    lines = [_header(grid[:height], width), ["---"] * width, *body]
-    table = ("| " + " | ".join(text.replace("|", r"\|") for text in line) + " |" for line in lines)
-    return "\n\n".join([*titles, "\n".join(table)])
+    repeats: dict[HtmlCell, str] = {}
+    lines = [_markdown_row(_header(grid[:height], width)), _markdown_row(["---"] * width)]
+    for row in grid[height:]:
+        lines.append(_markdown_row(_texts(row, width, repeats)))
+    return "\n\n".join([*titles, "\n".join(lines)])
 
 
-def as_lines(grid: list[Row]) -> str:
-    """For a table inside a cell, where Markdown allows no grid."""
-    return "\n".join(" · ".join(cell.text for cell in dict.fromkeys(row)) for row in grid)
+def as_lines(grid: list[HtmlRow]) -> str:
+    """Return a grid as plain lines, for a table inside a cell, where Markdown allows no table."""
+    lines = []
+    for row in grid:
+        lines.append(" · ".join(cell.text for cell in dict.fromkeys(row)))
+    return "\n".join(lines)
+
+
+def _markdown_row(texts: list[str]) -> str:
+    return "| " + " | ".join(text.replace("|", r"\|") for text in texts) + " |"
 
 
 def _cells(row: Node) -> list[Node]:
     return list(children(row, "td", "th"))
 
 
-def _cell(node: Node, text: str, rows_left: int) -> Cell:
+def _cell(node: Node, text: str, rows_left: int) -> HtmlCell:
+    """Return the cell for a `<td>` or `<th>`, with its spans kept within bounds."""
     rows = integer(node, "rowspan", 1) or rows_left
     columns = min(integer(node, "colspan", 1), MAX_COLUMN_SPAN)
-    return Cell(text, node.tag == "th", max(1, min(rows, rows_left)), max(1, columns))
+    return HtmlCell(text, node.tag == "th", max(1, min(rows, rows_left)), max(1, columns))
 
 
-def _spread(rows: list[Row]) -> tuple[list[Row], bool]:
-    grid: list[Row] = [[] for _ in rows]
-    budget = MAX_GROWTH * sum(len(cell.text) + 10 for row in rows for cell in row)
+def _expand_spans(rows: list[HtmlRow]) -> tuple[list[HtmlRow], bool]:
+    """Put each cell in every place it covers. Also return whether that fit `MAX_GROWTH`."""
+    grid: list[HtmlRow] = [[] for _ in rows]
+    budget = MAX_GROWTH * sum(len(cell.text) + 10 for cell in chain.from_iterable(rows))
     complete = True
     for top, row in enumerate(rows):
         left = 0
@@ -113,19 +132,24 @@ def _spread(rows: list[Row]) -> tuple[list[Row], bool]:
     return grid, complete
 
 
-def _without_blanks(grid: list[Row]) -> list[Row]:
+def _without_blanks(grid: list[HtmlRow]) -> list[HtmlRow]:
     """Drop empty rows, and columns in which no text starts."""
-    used = {
-        column
-        for row in grid
-        for column, cell in enumerate(row)
-        if cell.text and (column == 0 or cell is not row[column - 1])
-    }
-    rows = ([cell for column, cell in enumerate(row) if column in used] for row in grid)
-    return [row for row in rows if any(cell.text for cell in row)]
+    used = set()
+    for row in grid:
+        for column, cell in enumerate(row):
+            starts_here = column == 0 or cell is not row[column - 1]
+            if cell.text and starts_here:
+                used.add(column)
+    rows = []
+    for row in grid:
+        kept = [cell for column, cell in enumerate(row) if column in used]
+        if any(cell.text for cell in kept):
+            rows.append(kept)
+    return rows
 
 
-def _header_height(grid: list[Row]) -> int:
+def _header_height(grid: list[HtmlRow]) -> int:
+    """Return how many rows form the header. A further row must subdivide the one above it."""
     for height, row in enumerate(grid[1:], 1):
         above = grid[height - 1]
         subdivides = len(set(above)) < len(above) and len(set(row)) > 1
@@ -134,8 +158,8 @@ def _header_height(grid: list[Row]) -> int:
     return 1
 
 
-def _header(rows: list[Row], width: int) -> list[str]:
-    """One line for stacked headers: "Population / 2020"."""
+def _header(rows: list[HtmlRow], width: int) -> list[str]:
+    """Return one heading for each column, joining stacked ones: "Population / 2020"."""
     columns: list[dict[str, None]] = [{} for _ in range(width)]
     for row in rows:
         for column, cell in zip(columns, row, strict=False):
@@ -143,18 +167,21 @@ def _header(rows: list[Row], width: int) -> list[str]:
     return [" / ".join(filter(None, column)) for column in columns]
 
 
-def _texts(row: Row, width: int, repeats: dict[Cell, str]) -> list[str]:
+def _texts(row: HtmlRow, width: int, repeats: dict[HtmlCell, str]) -> list[str]:
+    """Return a row's texts. A spanning cell is whole at first, then shortened through `repeats`."""
     texts = []
-    for cell in row[:1] if len(row) == width and len(set(row)) == 1 else row:
+    if len(row) == width and len(set(row)) == 1:  # one cell spans the whole table
+        row = row[:1]
+    for cell in row:
         texts.append(repeats.get(cell, cell.text))
         if cell.rows * cell.columns > 1 and cell not in repeats:
-            repeats[cell] = _brief(cell.text)
+            repeats[cell] = _shortened(cell.text)
     return texts
 
 
-def _brief(text: str) -> str:
-    """Enough to know a cell by: its first words, without addresses."""
-    words = _ADDRESSED.sub(r"\1", _ADDRESSED.sub(r"\1", text))  # a link can hold a picture
+def _shortened(text: str) -> str:
+    """Return a cell's first words, without URLs, to stand for it where it repeats."""
+    words = _MARKDOWN_LINK.sub(r"\1", _MARKDOWN_LINK.sub(r"\1", text))  # a link can hold a picture
     if len(words) > MAX_REPEATED_CHARS:
         return f"{words[:MAX_REPEATED_CHARS].rsplit(' ', 1)[0]} … (same)"
     return words.removeprefix("<br>") or ("(same)" if text else "")

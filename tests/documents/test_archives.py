@@ -7,9 +7,8 @@ import tarfile
 
 import pytest
 
-from lilith.documents.archives import extract
 from lilith.documents.document import MAX_MEMBERS, Allowance, UnreadableError
-from lilith.documents.formats import read, read_within
+from lilith.documents.formats import extract, read, read_within
 from tests.support.packages import office, zipped
 
 
