@@ -3,7 +3,6 @@
 import os
 import re
 import secrets
-import sqlite3
 import time
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -13,11 +12,14 @@ from dataclasses import astuple, dataclass, field, fields
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from lilith.core.errors import StorageError, UsageError
 from lilith.core.files import storing
 from lilith.core.words import STOP_WORDS, UNSEGMENTED, split_words, word_set
+
+if TYPE_CHECKING:
+    import sqlite3
 
 Kind = Literal["fact", "episode"]
 
@@ -45,13 +47,6 @@ MAX_RANKED = 400  # matches scored for one query
 
 _IF_DAMAGED = "If it is damaged, move it away to start afresh"
 _PERMISSIONS = "Check its permissions, and its folder's"
-_REMEDIES = {
-    sqlite3.SQLITE_BUSY: "Try again",
-    sqlite3.SQLITE_FULL: "Free some space there",
-    sqlite3.SQLITE_IOERR: "Check that its disk has room",
-    sqlite3.SQLITE_READONLY: _PERMISSIONS,
-    sqlite3.SQLITE_CANTOPEN: _PERMISSIONS,
-}
 _SCHEMA = (
     """CREATE TABLE entries (
         number INTEGER PRIMARY KEY, kind TEXT NOT NULL, summary TEXT NOT NULL, task TEXT NOT NULL,
@@ -206,6 +201,8 @@ class Memory:
         if not write and not self._exists():
             yield None
             return
+        import sqlite3  # here, so that a run with no memory does not load it
+
         try:
             # With a rollback journal, a reader needs no file beside this one, and no deleted text
             # lingers in a write-ahead log.
@@ -219,8 +216,7 @@ class Memory:
                 yield MemoryTables(db) if write or not blank else None
                 db.execute("COMMIT")
         except sqlite3.Error as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # without its extension
-            raise self._failure(error, _REMEDIES.get(code, _IF_DAMAGED)) from error
+            raise self._failure(error, _remedy(error)) from error
 
     def _exists(self) -> bool:
         try:
@@ -231,7 +227,7 @@ class Memory:
     def _failure(self, cause: object, remedy: str) -> StorageError:
         return StorageError(f"Cannot use the memory {self.path}: {cause}. {remedy}.")
 
-    def _is_blank(self, db: sqlite3.Connection) -> bool:
+    def _is_blank(self, db: "sqlite3.Connection") -> bool:
         """Return whether the file has no tables. Raise UsageError if it is foreign or newer."""
         if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
             return True
@@ -245,7 +241,7 @@ class Memory:
 class MemoryTables:
     """The entries and their index, within a transaction."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: "sqlite3.Connection") -> None:
         self._db = db
 
     def select(self, where: str, *values: object) -> list[Entry]:
@@ -314,3 +310,18 @@ def ephemeral_memory() -> Iterator["Memory"]:
             yield Memory(path)
         finally:
             _ephemeral.reset(token)
+
+
+def _remedy(error: "sqlite3.Error") -> str:
+    """Return what the user can do about an error of SQLite's."""
+    import sqlite3
+
+    remedies = {
+        sqlite3.SQLITE_BUSY: "Try again",
+        sqlite3.SQLITE_FULL: "Free some space there",
+        sqlite3.SQLITE_IOERR: "Check that its disk has room",
+        sqlite3.SQLITE_READONLY: _PERMISSIONS,
+        sqlite3.SQLITE_CANTOPEN: _PERMISSIONS,
+    }
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # without its extension
+    return remedies.get(code, _IF_DAMAGED)
