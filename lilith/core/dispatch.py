@@ -1,4 +1,7 @@
-"""Running a turn's tool calls: admitted in order, run together, finished in order."""
+"""Running a turn's tool calls, and turning each outcome into a result for the model.
+
+Guards see the calls in order. Neighbouring reads then run together, and writes one at a time.
+"""
 
 import json
 import logging
@@ -35,7 +38,7 @@ from lilith.core.tool import (
 from lilith.core.workspace import Workspace
 
 MAX_PARALLEL_READS = 8
-MAX_ERROR_CHARS = 1000
+MAX_EXCEPTION_CHARS = 1000
 UNKNOWN_OUTCOME = (
     "The run was interrupted during this call, so it is unknown whether it took effect. "
     "Check before you repeat it."
@@ -59,17 +62,23 @@ class ToolStep:
     private: bool | None = None  # true where the result is that of a user's or an MCP tool
 
     def source_texts(self, blobs: Blobs) -> list[str | None]:
+        """Return the text of each source, in the order of `sources`."""
         if not self.texts:
             return [undelimit(self.result.text)] * len(self.sources)
         texts: list[str | None] = json.loads(blobs.get(self.texts) or "[]")
         return texts
 
 
-def _error(text: str, fate: Fate = "error") -> tuple[Output, Fate]:
+class _UnexpectedToolError(Exception):
+    """A tool raised an exception that was not written for the model, and may be of any length."""
+
+
+def _error_output(text: str, fate: Fate = "error") -> tuple[Output, Fate]:
     return Output(f"Error: {text}"), fate
 
 
-def _refused(call: ToolCall, refusal: Refusal) -> ToolStep:
+def _refused_step(call: ToolCall, refusal: Refusal) -> ToolStep:
+    """Return the step for a call that was denied, or answered from an earlier result."""
     if isinstance(refusal.verdict, Deny):
         result = ToolResult(call.id, call.name, refusal.verdict.reason, is_error=True)
         return ToolStep(call, result, "denied", refusal.by)
@@ -80,7 +89,10 @@ def _refused(call: ToolCall, refusal: Refusal) -> ToolStep:
 
 @dataclass
 class Dispatcher:
-    """One loop's tools. A tool that is in `specs` alone can still be answered from the journal."""
+    """Runs one loop's tool calls, each as a step of the journal.
+
+    A tool that is in `specs` but not in `tools` can still be answered from the journal.
+    """
 
     specs: Sequence[ToolSpec]
     tools: dict[str, Tool]
@@ -102,33 +114,38 @@ class Dispatcher:
     async def run(
         self, turn: Scope, calls: Sequence[ToolCall], extra: Sequence[Guard] = ()
     ) -> list[ToolStep]:
+        """Run a turn's calls and return their steps in order. `extra` guards are asked first."""
         placed = [(turn.next("tool"), call) for call in calls]
         first = len(self.log.calls)
         refusals = await self._admit(placed, [*extra, *self.guards])
-        jobs = [
-            (
-                self._effects.get(call.name, "read") == "read",
-                partial(self._step, scope, call, refusals.get(scope.key), place),
-            )
-            for place, (scope, call) in enumerate(placed, first)
-        ]
+        jobs = []
+        for place, (scope, call) in enumerate(placed, first):
+            is_read = self._effects.get(call.name, "read") == "read"
+            jobs.append((is_read, partial(self._step, scope, call, refusals.get(scope.key), place)))
         steps: list[ToolStep] = []
         for reads, group in groupby(jobs, key=lambda pair: pair[0]):
             batch = [job for _, job in group]
-            steps += await together(batch) if reads else [await job() for job in batch]
+            if reads:
+                steps += await together(batch)
+            else:
+                for job in batch:
+                    steps.append(await job())
         return steps
 
     async def _admit(
         self, placed: Sequence[tuple[Scope, ToolCall]], guards: Sequence[Guard]
     ) -> dict[str, Refusal]:
-        """Enter the calls in the log. Returns the refusals, by the calls' keys."""
-        refusals, admitted = {}, []
+        """Put the calls to the guards and the user, log them, and return the refusals by key."""
+        refusals = {}
+        admitted = []
         for scope, call in placed:
             fate: Fate = "pending"
-            if recorded := scope.recorded(ToolStep):  # the guards have spoken, and may be gone
-                fate = recorded.fate if recorded.guard else fate
+            if recorded := scope.recorded(ToolStep):  # the journal has the guards' verdict
+                if recorded.guard:
+                    fate = recorded.fate
             elif refusal := await ask_guards(scope, call, self.log, guards):
-                refusals[scope.key], fate = refusal, _refused(call, refusal).fate
+                refusals[scope.key] = refusal
+                fate = _refused_step(call, refusal).fate
             else:
                 admitted.append((scope, call))
             self.log.calls.append(PastCall(call, self.log.turn, fate))
@@ -137,9 +154,11 @@ class Dispatcher:
     async def _step(
         self, scope: Scope, call: ToolCall, refusal: Refusal | None, place: int
     ) -> ToolStep:
+        """Run one call as a step. A write that an earlier process began is not run again."""
+
         async def act() -> ToolStep:
             if refusal:
-                return _refused(call, refusal)
+                return _refused_step(call, refusal)
             is_nested = call.name in self.tools and self.tools[call.name]._is_nested
             is_write = self._effects.get(call.name) == "write"
             if is_write and not is_nested and not scope.begin_once():
@@ -154,17 +173,25 @@ class Dispatcher:
         return step
 
     async def _execute(self, scope: Scope, call: ToolCall) -> tuple[ToolStep, str]:
-        """The step, and the whole text of which the model may see only a part."""
+        """Run a call, then filter, screen and shorten its output.
+
+        Return the step, and the whole text, of which the model may see only a part.
+        """
         scope.recorder.tell(Progress(scope.key, "tool", call=call))
         result_filter = ResultFilter(call, self.filters, scope.recorder.writer.redact)
-        output, fate = await self._attempt(scope, call, result_filter)
+        is_unexpected = False
+        try:
+            output, fate = await self._attempt(scope, call, result_filter)
+        except _UnexpectedToolError as error:
+            output, fate = _error_output(str(error), "failure")
+            is_unexpected = True
         try:
             output = await result_filter.finish(output)
         except FilterError as error:
             scope.warn(f"A filter raised {error}, so a result is withheld.")
-            output, fate = _error("the result is withheld, as a filter could not judge it.")
-        if fate == "failure":  # cut after the filters, which would not know half a secret
-            output = replace(output, text=output.text[:MAX_ERROR_CHARS])
+            output, fate = _error_output("the result is withheld, as a filter could not judge it.")
+        if is_unexpected:  # cut after the filters, which would not recognise half a secret
+            output = replace(output, text=output.text[:MAX_EXCEPTION_CHARS])
         withheld: tuple[str, ...] = ()
         if self.withheld and output.sources:
             output, withheld = await in_thread(partial(screened, output, self.withheld))
@@ -183,12 +210,18 @@ class Dispatcher:
     async def _attempt(
         self, scope: Scope, call: ToolCall, result_filter: ResultFilter
     ) -> tuple[Output, Fate]:
-        if not (tool := self.tools.get(call.name)):
+        """Invoke a tool within its time limit, and return its output or an error for the model.
+
+        Raise _UnexpectedToolError if the tool raises anything but one of Lilith's own errors.
+        """
+        tool = self.tools.get(call.name)
+        if tool is None:
             names = ", ".join(self._effects) or "none"
-            return _error(f"there is no tool {call.name!r}. The tools are: {names}.")
+            return _error_output(f"there is no tool {call.name!r}. The tools are: {names}.")
         if call.malformed is not None:
-            return _error("the arguments were not a JSON object. Send them again.")
-        effect, seconds = tool.spec.effect, math.inf if tool._is_nested else tool.timeout
+            return _error_output("the arguments were not a JSON object. Send them again.")
+        effect = tool.spec.effect
+        seconds = math.inf if tool._is_nested else tool.timeout
         if effect != "notes" and not tool._is_nested:  # the run's clock stops nested loops itself
             seconds = min(seconds, self.seconds_left())
         try:
@@ -197,15 +230,21 @@ class Dispatcher:
         except (HaltError, StorageError, DivergenceError):
             raise
         except ToolError as error:
-            return _error(str(error), "failure" if isinstance(error, ServiceError) else "error")
+            return _error_output(
+                str(error), "failure" if isinstance(error, ServiceError) else "error"
+            )
         except (Exception, SystemExit) as error:
             logger.info("%s raised", call.name, exc_info=True)
             message = f"{type(error).__name__}: {error}".replace(f"{self.workspace.root}/", "")
-            return _error(message, "failure")
+            raise _UnexpectedToolError(message) from error
         advice = UNFINISHED_WRITE if effect == "write" else "Ask for less at once."
-        return _error(f"{call.name} timed out after {max(seconds, 0):.3g} s. {advice}", "failure")
+        return _error_output(
+            f"{call.name} timed out after {max(seconds, 0):.3g} s. {advice}", "failure"
+        )
 
     def _context(self, scope: Scope, result_filter: ResultFilter) -> Context[Any]:
+        """Build the Context that a tool is given, through which it may call read-only tools."""
+
         def readers() -> list[ToolSpec]:
             return [spec for spec in self.specs if spec.effect == "read"]
 
@@ -230,7 +269,10 @@ class Dispatcher:
         )
 
     async def _nested(self, scope: Scope, call: ToolCall) -> str:
-        """A read made by a write. A write never runs twice, so the whole text need not be kept."""
+        """Run a read that a tool's code asked for, and return its whole text.
+
+        The journal need not keep that text, since the write that asked never runs twice.
+        """
         whole = ""
 
         async def act() -> ToolStep:
@@ -238,7 +280,7 @@ class Dispatcher:
             refusal = await ask_guards(scope, call, self.log, self.code_guards)
             refusal = refusal or await self.confirmation.refuse_from_code(scope, call)
             if refusal:
-                step = _refused(call, refusal)
+                step = _refused_step(call, refusal)
                 whole = step.result.text
                 return step
             step, whole = await self._execute(scope, call)

@@ -6,7 +6,8 @@ import pytest
 
 import lilith
 from lilith import Deny, ModelError, ToolCall, Usage
-from lilith.core.dispatch import MAX_PARALLEL_READS
+from lilith.core.dispatch import MAX_EXCEPTION_CHARS, MAX_PARALLEL_READS
+from lilith.core.errors import ServiceError
 from tests.support.scripts import journal, last_told, priced, results, run, told, use
 
 
@@ -287,3 +288,19 @@ def test_a_reported_injection_is_journalled_and_the_run_goes_on():
 
 def test_a_script_of_one_text_is_one_reply():
     assert run("Paris")[0].answer == "Paris"
+
+
+@pytest.mark.parametrize(("kind", "is_cut"), [(ServiceError, False), (RuntimeError, True)])
+def test_only_an_unexpected_exception_is_cut_short(kind, is_cut):
+    message = "The service is down. " * 100 + "Use the archive instead."
+
+    @lilith.tool(read_only=True)
+    def fail() -> str:
+        raise kind(message)
+
+    _, model = run([use("fail"), "done"], tools=[fail])
+    [shown] = results(model.requests[-1])
+    if is_cut:
+        assert shown == f"Error: RuntimeError: {message}"[:MAX_EXCEPTION_CHARS]
+    else:
+        assert shown == f"Error: {message}"
