@@ -1,1 +1,1 @@
-"""The loop and its journal. Knows no provider, no tool by name, and nothing of GAIA."""
+"""The agent loop and its journal, independent of any provider, named tool or benchmark."""

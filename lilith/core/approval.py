@@ -1,4 +1,8 @@
-"""Asking a person about a plan or a call. Silence never approves."""
+"""Deciding whether a plan or a call may go ahead: guards first, then a person's approval.
+
+No reply is never taken as approval.
+A decision can arrive twice or late, so it names each plan or call by an id and fits no other.
+"""
 
 import inspect
 import json
@@ -17,13 +21,19 @@ from lilith.core.messages import ToolCall
 from lilith.core.records import Event, Record, Step
 from lilith.core.scope import Scope, digest
 
-# MERGED approval: Asking a person about a plan or a call. Silence never approves.
-
 NO_REPLY = "No reply came in time."
+
+_ID_CHARS = 10
+
+REJECTED = "Not run: the user rejected this call, saying: {}"
+_NOT_SENT = "A call of {tool} was not sent. {why} `--web open` allows such calls."
+WEB_GUARD = "web_guard"
 
 
 @dataclass(frozen=True)
 class Plan:
+    """The steps that the model proposes to take, for a person to approve."""
+
     steps: tuple[str, ...]
 
     def __str__(self) -> str:
@@ -40,6 +50,8 @@ class Disclosure:
 
 @dataclass(frozen=True)
 class Decision:
+    """A person's approval or rejection, with their reason."""
+
     approved: bool
     reason: str = ""
 
@@ -50,21 +62,21 @@ Approver = Callable[[str, Proposal], Awaitable[Decision | None]]
 
 
 def noun(proposal: Proposal) -> str:
+    """Return the word for a proposal in messages: "plan" or "call"."""
     return "plan" if isinstance(proposal, Plan) else "call"
 
 
 def in_full(proposal: Proposal) -> str:
-    """Uncut, since a person must see all that they approve."""
+    """Return a proposal as text, uncut, since a person must see all that they approve."""
     if isinstance(proposal, Plan):
         return str(proposal)
     if isinstance(proposal, Disclosure):
         return f"{proposal.why} It would send this to the web:\n{in_full(proposal.call)}"
-    lines = (
-        f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-        for name, value in proposal.arguments.items()
-    )
-    indented = ("  " + line.replace("\n", "\n    ") for line in lines)
-    return spelt_out("\n".join([proposal.name, *indented]))
+    lines = [proposal.name]
+    for name, value in proposal.arguments.items():
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        lines.append(f"  {name}: {text}".replace("\n", "\n    "))
+    return spelt_out("\n".join(lines))
 
 
 def spelt_out(text: str) -> str:
@@ -74,7 +86,10 @@ def spelt_out(text: str) -> str:
 
 
 async def decide(scope: Scope, proposal: Proposal, approver: Approver | None) -> Decision:
-    """Raises a HaltError while nobody has decided. A resume asks again."""
+    """Ask the approver about a proposal, and journal the decision as a step.
+
+    Raise a HaltError while nobody has decided. A resume asks again.
+    """
 
     async def ask() -> Decision:
         waiting = f"The {noun(proposal)} waits for approval:\n{in_full(proposal)}"
@@ -82,19 +97,21 @@ async def decide(scope: Scope, proposal: Proposal, approver: Approver | None) ->
             scope.event("waiting", call=proposal)
         elif isinstance(proposal, Disclosure):
             scope.event("waiting", proposal.why, call=proposal.call)
+        decision = None
         try:
-            decision = await approver(scope.key, proposal) if approver else None
+            if approver:
+                decision = await approver(scope.key, proposal)
         except TimeoutError:
-            decision, waiting = None, f"{NO_REPLY} {waiting}"
+            waiting = f"{NO_REPLY} {waiting}"
         scope.event("resume")  # the wait does not count against the time cap
         if decision is None:
             raise HaltError(waiting, "approval")
         return decision
 
-    return await scope.step("approval", Decision, ask, asked=content_of(proposal))
+    return await scope.step("approval", Decision, ask, asked=_content_of(proposal))
 
 
-def content_of(proposal: Proposal) -> object:
+def _content_of(proposal: Proposal) -> object:
     """Return what a decision is about, in a form that can be digested."""
     if isinstance(proposal, Plan):
         return proposal.steps
@@ -103,11 +120,13 @@ def content_of(proposal: Proposal) -> object:
 
 
 def waiting_keys(journal: Journal) -> set[str]:
+    """Return the step keys at which the run still waits for a decision."""
     asked = {event.key for event in journal.events if event.cause == "approval"}
     return {key for key in asked if is_undecided(journal, key)}
 
 
 def waiting_calls(journal: Journal) -> list[ToolCall]:
+    """Return the tool calls that still wait for a decision."""
     calls = {event.key: event.call for event in journal.events if event.call}
     return [call for key, call in calls.items() if is_undecided(journal, key)]
 
@@ -121,11 +140,7 @@ def is_undecided(journal: Journal, key: str) -> bool:
     return not any(place in journal.steps for place in places)
 
 
-# MERGED waiting: What a run has put to a person, and which of it a later decision is meant for.
-#
-# A decision can arrive twice, or late. So it names each plan or call by an id, and fits no other.
-
-ID_CHARS = 10
+# Matching a later decision to what it was meant for.
 
 
 @dataclass(frozen=True)
@@ -138,7 +153,7 @@ class Answer:
 
 def proposal_id(journal: Journal, key: str, proposal: Proposal) -> str:
     """Return an id that fits only this proposal, at this place of this run."""
-    return digest([journal.header.run_id, key, content_of(proposal)])[:ID_CHARS]
+    return digest([journal.header.run_id, key, _content_of(proposal)])[:_ID_CHARS]
 
 
 def proposal_in(journal: Journal, record: Record) -> tuple[str, Proposal] | None:
@@ -173,7 +188,8 @@ def answering(journal: Journal, answer: Answer, later: Approver | None) -> Appro
 
 def _ids_to_decide(journal: Journal, answer: Answer) -> Collection[str]:
     """Return the ids that an answer holds for, or raise a UsageError that shows what waits."""
-    run, undecided = journal.header.run_id, waiting(journal)
+    run = journal.header.run_id
+    undecided = waiting(journal)
     if not undecided:
         raise UsageError(f"Run {run} has nothing that waits for approval.")
     if answer.ids is not None:
@@ -189,10 +205,9 @@ def _ids_to_decide(journal: Journal, answer: Answer) -> Collection[str]:
     if ids and ids <= undecided.keys():
         return ids
     shown = (f"The {noun(p)} {id_} waits:\n{in_full(p)}" for id_, p in undecided.items())
-    verb = "approve" if answer.decision.approved else "reject"
-    reason = "" if answer.decision.approved else ' "REASON"'
+    command = f"approve {run}" if answer.decision.approved else f'reject {run} "REASON"'
     remedy = (
-        f"Nothing was decided. Use `lilith {verb} {run}{reason} --only {','.join(undecided)}`. "
+        f"Nothing was decided. Use `lilith {command} --only {','.join(undecided)}`. "
         "In Python, pass the latest Result, or the ids as only=[...]."
     )
     raise UsageError("\n".join([problem, *shown, remedy]))
@@ -234,11 +249,7 @@ def _undecided(journal: Journal, records: list[Record]) -> Iterator[tuple[str, P
             yield proposal_id(journal, key, proposal), proposal
 
 
-# MERGED admission: Whether a call may run: first the guards have their say, then a person, where one must.
-
-REJECTED = "Not run: the user rejected this call, saying: {}"
-NOT_SENT = "A call of {tool} was not sent. {why} `--web open` allows such calls."
-WEB_GUARD = "web_guard"
+# Whether a call may run.
 
 
 @dataclass(frozen=True)
@@ -252,6 +263,8 @@ class Objection:
 
 @dataclass(frozen=True)
 class Refusal:
+    """Who stopped a call from running, and what the model gets in its place."""
+
     by: str  # a guard's name, or `user`
     verdict: Deny | Reuse
 
@@ -259,7 +272,10 @@ class Refusal:
 async def ask_guards(
     scope: Scope, call: ToolCall, log: CallLog, guards: Sequence[Guard]
 ) -> Refusal | None:
-    for guard in guards if call.malformed is None else ():  # a malformed call only errs
+    """Return the first guard's refusal of a call, or None. A guard that raises denies it."""
+    if call.malformed is not None:  # it will not run, but only give an error
+        return None
+    for guard in guards:
         name = getattr(guard, "__name__", type(guard).__name__)
         try:
             verdict = await _verdict(guard, call, log)
@@ -272,6 +288,7 @@ async def ask_guards(
 
 
 async def _verdict(guard: Guard, call: ToolCall, log: CallLog) -> Verdict:
+    """Return a plain or async guard's verdict. Raise TypeError if it gives anything else."""
     given = guard(call, log)
     verdict = await given if inspect.isawaitable(given) else given
     if not isinstance(verdict, Deny | Reuse | None):
@@ -298,7 +315,8 @@ class Confirmation:
 
     async def ask(self, admitted: Sequence[tuple[Scope, ToolCall]]) -> dict[str, Refusal]:
         """Return the refusals, by the calls' keys. While any call waits, none of its turn runs."""
-        refusals, waiting = {}, []
+        refusals = {}
+        waiting = []
         for scope, call in admitted:
             try:
                 refusal = await self._ask_about(scope, call)
@@ -317,6 +335,7 @@ class Confirmation:
         return _denied(scope, call, objection) if objection else None
 
     async def _ask_about(self, scope: Scope, call: ToolCall) -> Refusal | None:
+        """Return why a call may not run, or None. Ask a person where one must decide."""
         place = scope.child("approval")
         # A call that was held once stays held, also in a replay, which lacks the user's tools.
         was_held = (place.key, "waiting") in scope.recorder.earlier
@@ -335,6 +354,7 @@ class Confirmation:
         return Refusal("user", Deny(REJECTED.format(decision.reason)))
 
     async def _objection(self, call: ToolCall, from_code: bool) -> Objection | None:
+        """Return the web guard's objection to a call, or None."""
         if not self.web_guard or call.malformed is not None or not self.web_guard.watches(call):
             return None
         return await in_thread(partial(self.web_guard.objection, call, from_code))
@@ -342,5 +362,5 @@ class Confirmation:
 
 def _denied(scope: Scope, call: ToolCall, objection: Objection) -> Refusal:
     """Warn the user of a call that was not sent, and tell the model how to go on."""
-    scope.warn(NOT_SENT.format(tool=call.name, why=objection.why))
+    scope.warn(_NOT_SENT.format(tool=call.name, why=objection.why))
     return Refusal(WEB_GUARD, Deny(f"Not sent. {objection.why} {objection.advice}"))

@@ -1,4 +1,7 @@
-"""How much a loop may spend. Calls and turns are its own; dollars and time are the run's."""
+"""The limits on a loop: its own tool calls and turns, and the whole run's dollars and time.
+
+Dollars are set aside for model calls under way, so that parallel calls keep to the cost cap.
+"""
 
 import math
 from collections.abc import AsyncIterator, Callable, Hashable
@@ -14,9 +17,10 @@ from lilith.core.model import Model, Reply, Request
 from lilith.core.model_calls import Send, gated
 from lilith.core.scope import Scope
 
-# MERGED reserve: Setting dollars aside for model calls under way, so that calls made together keep to a cap.
-
 MARGIN = 2  # a call may cost this many times what the calls before it suggest
+
+MEMBERS_SHARE = 0.8  # of the cost cap. The rest pays for their reports and the lead's answer.
+RAISED = "The user has set new limits, so work on. {} You have made {}."
 
 
 class Call(NamedTuple):
@@ -81,11 +85,6 @@ class Reserve:
         return max(call.likely_usd, MARGIN * usd * max(1, call.prompt_tokens / tokens))
 
 
-# MERGED budget: How much a loop may spend. Calls and turns are its own; dollars and time are the run's.
-
-MEMBERS_SHARE = 0.8  # of the cost cap. The rest pays for their reports and the lead's answer.
-RAISED = "The user has set new limits, so work on. {} You have made {}."
-
 Role = Literal["lead", "attempt", "member"]  # an attempt is a vote's; a member works for a lead
 
 
@@ -98,7 +97,8 @@ class RunSpending:
 
     async def reserving(self, model: Model, request: Request, send: Send) -> Reply:
         """Send a call, with what it may cost set aside while it is under way."""
-        key, paid_usd = object(), None
+        key = object()
+        paid_usd = None
         self.reserve.hold(key, Call(model.name, prompt_tokens(request)))
         try:
             reply = await send()
@@ -110,6 +110,8 @@ class RunSpending:
 
 @dataclass(frozen=True)
 class Budget:
+    """The limits that one loop works under, and the checks against them."""
+
     max_tool_calls: int = 25
     warn_tool_calls: int = 15
     max_turns: int = 50
@@ -119,12 +121,16 @@ class Budget:
     spending: RunSpending = field(default_factory=RunSpending)
 
     def seconds_left(self, scope: Scope) -> float:
+        """Return the time left under the time cap, which is infinite if there is none."""
         if self.max_time is None:
             return float("inf")
         return self.max_time - scope.recorder.writer.elapsed
 
     def spent(self, scope: Scope, log: CallLog) -> str | None:
-        """The limit that has been reached. It reads shared state, so ask only inside a step."""
+        """Return the limit that has been reached, in words, or None.
+
+        This reads state that other loops change, so call it only inside a step.
+        """
         if log.used >= self.max_tool_calls:
             return f"the limit of {self.max_tool_calls} tool calls"
         if log.turn > self.max_turns:
@@ -132,6 +138,7 @@ class Budget:
         return self.shared_spent(scope)
 
     def shared_spent(self, scope: Scope) -> str | None:
+        """Return the run's cost or time cap, in words, if it has been reached."""
         if self._cost_is_over(scope, MEMBERS_SHARE if self.role == "member" else 1):
             return f"the cost cap of ${self.max_cost:g}"
         if self.seconds_left(scope) <= 0:
@@ -139,7 +146,10 @@ class Budget:
         return None
 
     def claim_last_call(self, scope: Scope) -> bool:
-        """Past the cost cap a run makes one more call, for its answer: not one for each loop."""
+        """Return whether this loop may make a last model call, and note that it does.
+
+        Past the cost cap a run makes one more call for its answer, not one for each loop.
+        """
         if self.role == "lead" or not self._cost_is_over(scope, 1):
             return True
         if self.role == "member" or self.spending.closing_call_made:
@@ -153,14 +163,15 @@ class Budget:
         if self.max_cost is None:
             yield
             return
-        reserve, ledger = self.spending.reserve, scope.journal.ledger
+        reserve = self.spending.reserve
+        ledger = scope.journal.ledger
         while reserve.might_spend(self.max_cost - ledger.known_usd) and not ledger.unpriced:
             await reserve.next_release()
         with gated(scope.journal.path, self.spending.reserving):
             yield
 
     def warning(self, log: CallLog) -> str | None:
-        """Given in the one turn that follows the call which crossed the line."""
+        """Return a warning that tool calls are running out, in the one turn after the threshold."""
         if log.used_before(log.turn - 1) < self.warn_tool_calls <= log.used:
             return (
                 f"Budget warning: you have used {log.used} of {self.max_tool_calls} tool calls. "
@@ -169,19 +180,21 @@ class Budget:
         return None
 
     def raised_reminder(self, scope: Scope, log: CallLog) -> Callable[[object], str | None]:
-        """Tells the model, in its next turn, that a resume has changed its limits."""
+        """Return a reminder that tells the model, once, that a resume has changed its limits."""
         kinds = (getattr(record, "kind", "") for record in reversed(scope.journal.records))
         is_news = next((kind for kind in kinds if kind in ("extend", "model")), "") == "extend"
 
         def remind(history: object) -> str | None:
             nonlocal is_news
-            was_news, is_news = is_news, False
-            return RAISED.format(self, log.used) if was_news else None
+            if not is_news:
+                return None
+            is_news = False
+            return RAISED.format(self, log.used)
 
         return remind
 
     def __str__(self) -> str:
-        """For the model."""
+        """Describe the budget to the model."""
         caps = [f"{self.max_tool_calls} tool calls in all (notes and todos are free)"]
         if self.max_time is not None:
             caps.append(f"{self.max_time:g} seconds")

@@ -1,4 +1,8 @@
-"""Running things together, and sharing clients among the runs of one event loop."""
+"""Running work concurrently: task groups, threads, and clients shared within an event loop.
+
+Blocking code runs in daemon threads of Lilith's own, which are reused and unlimited in number.
+Those of anyio and concurrent.futures are joined at exit, where a hung tool would block for good.
+"""
 
 import asyncio
 import contextvars
@@ -15,28 +19,27 @@ from typing import Any, TypeVar, cast
 import anyio
 import anyio.lowlevel
 
-# MERGED daemons: Threads that are reused, unlimited in number, and cannot keep the process alive.
-#
-# Those of anyio and concurrent.futures are joined at exit, where a hung tool would block for good.
-
 IDLE_SECONDS = 10
 
-Inbox = SimpleQueue[Callable[[], None]]
-_idle: list[Inbox] = []
+_Inbox = SimpleQueue[Callable[[], None]]
+_idle: list[_Inbox] = []
 os.register_at_fork(after_in_child=_idle.clear)
 
+T = TypeVar("T")
 
-def submit(job: Callable[[], None]) -> None:
-    """Start a job, which must not raise."""
+
+def _submit(job: Callable[[], None]) -> None:
+    """Start a job in an idle thread, or in a new one. The job must not raise."""
     try:
         inbox = _idle.pop()
     except IndexError:
-        inbox = Inbox()
+        inbox = _Inbox()
         Thread(target=_serve, args=[inbox], name="lilith", daemon=True).start()
     inbox.put(job)
 
 
-def _serve(inbox: Inbox) -> None:
+def _serve(inbox: _Inbox) -> None:
+    """Run the jobs that arrive in an inbox, until none has come for IDLE_SECONDS."""
     while True:
         try:
             inbox.get(timeout=IDLE_SECONDS)()
@@ -47,13 +50,11 @@ def _serve(inbox: Inbox) -> None:
                 return
 
 
-# MERGED concurrency: Running things together, and sharing clients among the runs of one event loop.
-
-T = TypeVar("T")
-
-
 async def together(actions: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
-    """Results in the order given. The first error cancels the rest, and is raised as itself."""
+    """Run the actions concurrently, and return their results in the order given.
+
+    The first error cancels the rest, and is raised as itself, not in a group.
+    """
     pending = list(actions)
     if len(pending) == 1:
         return [await pending[0]()]
@@ -72,7 +73,10 @@ async def together(actions: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
 
 
 async def in_thread(function: Callable[[], T]) -> T:
-    """Run blocking code. A cancelled caller goes on at once; a hung call holds up no other."""
+    """Run blocking code in a thread, and return its result.
+
+    A cancelled caller goes on at once, and a hung call holds up no other.
+    """
     await anyio.lowlevel.checkpoint_if_cancelled()
     loop = asyncio.get_running_loop()
     done = loop.create_future()  # of a pair, as a future refuses StopIteration for its error
@@ -90,14 +94,16 @@ async def in_thread(function: Callable[[], T]) -> T:
         with suppress(RuntimeError):  # the loop has closed
             loop.call_soon_threadsafe(finish, value, error)
 
-    submit(partial(copy_context().run, run))
+    _submit(partial(copy_context().run, run))
     value, error = await done
     if error is not None:
         raise error
     return cast(T, value)
 
 
-class _Shelf:
+class _LoopClients:
+    """The clients that one event loop has opened, which are closed when it ends."""
+
     def __init__(self) -> None:
         self.items: dict[Hashable, Any] = {}
         self.stack = AsyncExitStack()
@@ -109,35 +115,41 @@ class _Shelf:
         try:
             yield
         finally:
-            del _shelves[loop]
+            del _clients_by_loop[loop]
             await self.stack.aclose()
 
 
-_shelves: dict[asyncio.AbstractEventLoop, _Shelf] = {}
+_clients_by_loop: dict[asyncio.AbstractEventLoop, _LoopClients] = {}
 
 
 async def per_loop(key: Hashable, make: Callable[[], AbstractAsyncContextManager[T]]) -> T:
-    """The running loop's one client for `key`: entered on first use, left when the loop ends."""
+    """Return the running event loop's one client for `key`.
+
+    It is made and entered on first use, and closed when the loop ends.
+    """
     loop = asyncio.get_running_loop()
-    if not (shelf := _shelves.get(loop)):
-        shelf = _shelves[loop] = _Shelf()
-        await anext(shelf.keeper)
-    if key not in shelf.items:
-        async with shelf.lock:
-            if key not in shelf.items:
-                shelf.items[key] = await shelf.stack.enter_async_context(make())
-    return cast(T, shelf.items[key])
-
-
-# MERGED blocking: Waiting for a coroutine from plain code, even where an event loop is running, as in Jupyter.
+    clients = _clients_by_loop.get(loop)
+    if clients is None:
+        clients = _clients_by_loop[loop] = _LoopClients()
+        await anext(clients.keeper)
+    if key not in clients.items:
+        async with clients.lock:
+            if key not in clients.items:
+                clients.items[key] = await clients.stack.enter_async_context(make())
+    return cast(T, clients.items[key])
 
 
 def block_on(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine from synchronous code, and return its result.
+
+    Where an event loop is already running, as in Jupyter, it runs in a thread with its own.
+    """
     if not _loop_is_running():
         return asyncio.run(coroutine)
     loop = asyncio.new_event_loop()
     task = loop.create_task(coroutine, context=contextvars.copy_context())
-    begun, ended = threading.Event(), threading.Event()
+    begun = threading.Event()
+    ended = threading.Event()
 
     def run() -> None:
         begun.set()

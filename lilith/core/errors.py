@@ -1,11 +1,12 @@
-"""The failures that Lilith expects. Each message gives the cause and the remedy."""
+"""The errors that Lilith raises on purpose, and the check for a missing optional extra.
+
+Each message gives the cause and the remedy.
+"""
 
 from importlib.util import find_spec
 from typing import Literal
 
 from lilith.core.usage import Usage
-
-# MERGED errors: The failures that Lilith expects. Each message gives the cause and the remedy.
 
 Cause = Literal[
     "outage",  # overload, rate limit, broken connection, cut or empty stream: worth retrying
@@ -19,6 +20,20 @@ Cause = Literal[
     "storage",
     "diverged",
 ]
+
+# For each optional extra, a module that shows that it is installed.
+MODULES = {
+    "science": "matplotlib",
+    "browser": "playwright",
+    "cluster": "distributed",
+    "web": "uvicorn",
+    "tracing": "opentelemetry.exporter.otlp",
+    "mcp": "mcp",
+    "ocr": "rapidocr",
+    "bedrock": "boto3",
+    "vertex": "google.auth",
+    "azure": "azure.identity",
+}
 
 
 class LilithError(Exception):
@@ -72,26 +87,11 @@ class ToolError(LilithError):
 
 
 class ServiceError(ToolError):
-    """The tool itself is out of order. Three in a row rest it."""
-
-
-# MERGED extras: Optional parts of the install.
-
-MODULES = {
-    "science": "matplotlib",
-    "browser": "playwright",
-    "cluster": "distributed",
-    "web": "uvicorn",
-    "tracing": "opentelemetry.exporter.otlp",
-    "mcp": "mcp",
-    "ocr": "rapidocr",
-    "bedrock": "boto3",
-    "vertex": "google.auth",
-    "azure": "azure.identity",
-}
+    """The service behind a tool is failing. Three in a row suspend the tool for a while."""
 
 
 def installed(extra: str) -> bool:
+    """Return whether an optional extra is installed, without importing it."""
     try:
         return find_spec(MODULES[extra]) is not None
     except ModuleNotFoundError:  # a missing parent package
@@ -99,6 +99,7 @@ def installed(extra: str) -> bool:
 
 
 def install_hint(extra: str) -> str:
+    """Return a sentence that says how to install an extra."""
     return (
         f"In Lilith's folder, install it again as you did, with the extra: `uv tool install "
         f'".[{extra}]"`, `pip install ".[{extra}]"` or `uv sync --inexact --extra {extra}`.'
@@ -106,5 +107,6 @@ def install_hint(extra: str) -> str:
 
 
 def require(extra: str, purpose: str) -> None:
+    """Raise a UsageError if an extra that `purpose` needs is not installed."""
     if not installed(extra):
         raise UsageError(f"{purpose} needs the {extra} extra. {install_hint(extra)}")

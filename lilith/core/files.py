@@ -1,4 +1,4 @@
-"""Paths that a user names, and writing so that a crash or a full disk damages nothing."""
+"""Writing files so that a crash or a full disk damages nothing, and storing a journal's blobs."""
 
 import hashlib
 import os
@@ -14,11 +14,10 @@ from pydantic import BeforeValidator, PlainSerializer, SerializationInfo, Valida
 
 from lilith.core.errors import StorageError
 
-# MERGED files: Paths that a user names, and writing so that a crash or a full disk damages nothing.
-
 
 @contextmanager
 def storing(path: Path) -> Iterator[None]:
+    """Turn an OSError in the block into a StorageError that names `path` and the remedy."""
     try:
         yield
     except OSError as error:
@@ -43,29 +42,35 @@ def write_atomically(path: Path, data: bytes, *, keep_mode: bool = False) -> Non
 
 
 def expanded(path: str | os.PathLike[str]) -> Path:
-    """With `~` resolved. As in a shell, `~name` of no user is a plain name, where Path raises."""
+    """Return the path with `~` expanded.
+
+    As in a shell, `~name` of an unknown user stays as it is, where `Path.expanduser` would raise.
+    """
     return Path(os.path.expanduser(path))
 
 
-# MERGED blobs: Images and whole source texts, kept beside the journal in files named by their hash.
-
-
 class Blobs:
+    """Images and whole source texts, kept beside the journal in files named by their hash."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     def put(self, data: bytes) -> str:
+        """Store the bytes, unless they are there already, and return their name."""
         name = hashlib.sha256(data).hexdigest()
-        if not (path := self.folder / name).exists():
+        path = self.folder / name
+        if not path.exists():
             with storing(path):
                 self.folder.mkdir(exist_ok=True)
                 write_atomically(path, data)
         return name
 
     def get(self, name: str) -> bytes:
-        """Empty where the blob is missing: a journal copied alone still opens and replays."""
+        """Return a blob, or no bytes if it is missing, so that a journal copied alone opens."""
         path = self.folder / name
-        return path.read_bytes() if re.fullmatch("[0-9a-f]{64}", name) and path.exists() else b""
+        if re.fullmatch("[0-9a-f]{64}", name) and path.exists():
+            return path.read_bytes()
+        return b""
 
 
 def _store(data: bytes, info: SerializationInfo) -> str:
@@ -74,8 +79,9 @@ def _store(data: bytes, info: SerializationInfo) -> str:
 
 
 def _load(value: object, info: ValidationInfo) -> object:
-    stored = isinstance(value, str) and isinstance(info.context, Blobs)
-    return info.context.get(value) if stored and info.context else value
+    if isinstance(value, str) and isinstance(info.context, Blobs):
+        return info.context.get(value)
+    return value
 
 
 Blob = Annotated[bytes, PlainSerializer(_store, when_used="json"), BeforeValidator(_load)]

@@ -1,4 +1,9 @@
-"""A loop's conversation. It only grows, except when it is compacted."""
+"""A loop's conversation, and its compaction when the model's context is full.
+
+Compaction is rare and removes much at once, because each one invalidates the prompt cache.
+It adds to the notes of earlier compactions. A summary of a summary loses facts, so the notes are
+rewritten only when they have outgrown their share of the context.
+"""
 
 import json
 from collections.abc import Callable, Collection, Sequence
@@ -11,88 +16,8 @@ from lilith.core.model import Model
 from lilith.core.model_calls import ModelStep, consult
 from lilith.core.scope import Scope, digest
 
-# MERGED history: A loop's conversation. It only grows, except when it is compacted.
-
 CHARS_PER_TOKEN = 4
 IMAGE_CHARS = 1500 * CHARS_PER_TOKEN
-
-
-def size(message: Message) -> int:
-    """Roughly, in characters."""
-    total = 0
-    for part in message.parts:
-        if isinstance(part, Image):
-            total += IMAGE_CHARS
-        elif isinstance(part, ToolCall):
-            total += len(str(part.arguments))
-        else:
-            total += len(part.text) + IMAGE_CHARS * len(getattr(part, "images", ()))
-    return total
-
-
-def render(messages: Sequence[Message], most: int) -> str:
-    """A conversation as text for another model to read, each piece cut at `most` characters."""
-    lines = []
-    for message in messages:
-        if message.text:
-            lines.append(f"{message.role}: {message.text[:most]}")
-        for call in message.calls:
-            arguments = json.dumps(call.arguments, ensure_ascii=False)
-            lines.append(f"call: {call.name} {arguments[:most]}")
-        lines += [f"result of {r.name}: {undelimit(r.text)[:most]}" for r in message.results]
-    return "\n".join(lines)
-
-
-class History:
-    def __init__(self, earlier: Sequence[Message] = ()) -> None:
-        self.messages = list(earlier)  # from the runs that this one continues
-        self.instructions: list[Message] = []  # the question first, then what Lilith asked for
-        self.steering: list[Message] = []  # what the user added meanwhile
-        self.notes = ""  # what compactions have kept of the turns that they removed
-        self.digest = ""  # of this run's messages alone, so that it replays without those runs
-        self.tokens = sum(map(size, earlier)) // CHARS_PER_TOKEN
-        self.last_words = ""
-
-    def add(self, message: Message) -> None:
-        self.messages.append(message)
-        self.tokens += size(message) // CHARS_PER_TOKEN
-        calls = [[call.name, call.arguments] for call in message.calls]
-        results = [part.text for part in message.parts if isinstance(part, ToolResult)]
-        self.digest = digest([self.digest, message.text, calls, results])
-
-    def instruct(self, message: Message) -> None:
-        self.instructions.append(message)
-        self.add(message)
-
-    @property
-    def pinned(self) -> list[Message]:
-        """What no compaction removes: the user's words, and the last thing that Lilith asked."""
-        return [*self.instructions[:1], *self.steering, *self.instructions[1:][-1:]]
-
-    def add_step(self, step: ModelStep) -> None:
-        for message in step.messages:
-            self.add(message)
-        if step.reply:
-            self.last_words = step.reply.message.text.strip() or self.last_words
-            counted = step.reply.usage.input_tokens + step.reply.usage.output_tokens
-            self.tokens = counted or self.tokens  # the provider's count beats the estimate
-
-    def replace(self, messages: Sequence[Message]) -> None:
-        self.messages, self.tokens = [], 0
-        for message in messages:
-            self.add(message)
-
-    def fork(self) -> "History":
-        other = copy(self)
-        other.messages, other.instructions = list(self.messages), list(self.instructions)
-        other.steering = list(self.steering)
-        return other
-
-
-# MERGED compaction: Making room in a full context: rarely and deeply, so that the prompt cache keeps paying.
-#
-# Each compaction adds to the notes of those before. A summary of a summary loses facts, so the
-# notes are rewritten only when they have outgrown their share of the context.
 
 # Shares of the history as it stands before a compaction.
 RECENT_SHARE = 0.3  # at most this stays as it is
@@ -115,6 +40,87 @@ CUT_MARK_OF_EFFECT = (
 )
 
 
+def size(message: Message) -> int:
+    """Return a message's rough size in characters, with a fixed amount for each image."""
+    total = 0
+    for part in message.parts:
+        if isinstance(part, Image):
+            total += IMAGE_CHARS
+        elif isinstance(part, ToolCall):
+            total += len(str(part.arguments))
+        else:
+            total += len(part.text) + IMAGE_CHARS * len(getattr(part, "images", ()))
+    return total
+
+
+def render(messages: Sequence[Message], most: int) -> str:
+    """Return a conversation as text for another model, each piece cut at `most` characters."""
+    lines = []
+    for message in messages:
+        if message.text:
+            lines.append(f"{message.role}: {message.text[:most]}")
+        for call in message.calls:
+            arguments = json.dumps(call.arguments, ensure_ascii=False)
+            lines.append(f"call: {call.name} {arguments[:most]}")
+        lines += [f"result of {r.name}: {undelimit(r.text)[:most]}" for r in message.results]
+    return "\n".join(lines)
+
+
+class History:
+    """The messages of one loop, with a running token count and digest."""
+
+    def __init__(self, earlier: Sequence[Message] = ()) -> None:
+        self.messages = list(earlier)  # from the runs that this one continues
+        self.instructions: list[Message] = []  # the question first, then what Lilith asked for
+        self.steering: list[Message] = []  # what the user added meanwhile
+        self.notes = ""  # what compactions have kept of the turns that they removed
+        self.digest = ""  # of this run's messages alone, so that it replays without those runs
+        self.tokens = sum(map(size, earlier)) // CHARS_PER_TOKEN
+        self.last_words = ""
+
+    def add(self, message: Message) -> None:
+        """Append a message, and update the token estimate and the digest."""
+        self.messages.append(message)
+        self.tokens += size(message) // CHARS_PER_TOKEN
+        calls = [[call.name, call.arguments] for call in message.calls]
+        results = [part.text for part in message.parts if isinstance(part, ToolResult)]
+        self.digest = digest([self.digest, message.text, calls, results])
+
+    def instruct(self, message: Message) -> None:
+        """Append the question, or a later instruction of Lilith's."""
+        self.instructions.append(message)
+        self.add(message)
+
+    @property
+    def pinned(self) -> list[Message]:
+        """Return what no compaction removes: the user's words and Lilith's last instruction."""
+        return [*self.instructions[:1], *self.steering, *self.instructions[1:][-1:]]
+
+    def add_step(self, step: ModelStep) -> None:
+        """Append a model call's notice and reply."""
+        for message in step.messages:
+            self.add(message)
+        if step.reply:
+            self.last_words = step.reply.message.text.strip() or self.last_words
+            counted = step.reply.usage.input_tokens + step.reply.usage.output_tokens
+            self.tokens = counted or self.tokens  # the provider's count beats the estimate
+
+    def replace(self, messages: Sequence[Message]) -> None:
+        """Swap all the messages for those that a compaction left."""
+        self.messages = []
+        self.tokens = 0
+        for message in messages:
+            self.add(message)
+
+    def fork(self) -> "History":
+        """Return a copy that can grow without changing this history."""
+        other = copy(self)
+        other.messages = list(self.messages)
+        other.instructions = list(self.instructions)
+        other.steering = list(self.steering)
+        return other
+
+
 @dataclass(frozen=True)
 class Compacted:
     """The history from here on. The journal's earlier lines keep the originals."""
@@ -126,12 +132,15 @@ class Compacted:
 
 @dataclass(frozen=True)
 class Compactor:
+    """Makes room in a history by summarising old turns or, failing that, cutting old results."""
+
     summariser: Callable[[], Model] | None = None
     threshold: float = 0.8  # a share of the context window or, above 1, a number of tokens
     keep: int = 4  # recent tool results that stay whole
     cut_chars: int = 500
 
     def is_due(self, history: History, model: Model) -> bool:
+        """Return whether the history is past the threshold, and compacting would free enough."""
         window = 1 if self.threshold > 1 else model.context_window
         if window is None or history.tokens < self.threshold * window:
             return False
@@ -142,24 +151,38 @@ class Compactor:
         return loose // CHARS_PER_TOKEN > history.tokens * RECENT_SHARE
 
     async def compact(self, scope: Scope, history: History, again: bool) -> Compacted:
-        """`again`: the last try left too much, so spare no recent result."""
+        """Return a shorter history.
+
+        With `again`, the last compaction left too much, so recent results are not spared.
+        """
         messages = [message.unsigned() for message in history.messages]
         start = len(messages) if again else self._recent_start(messages)
-        old, recent, pinned = messages[:start], messages[start:], history.pinned
-        total, effects = sum(map(size, messages)), _effects(scope)
+        old, recent = messages[:start], messages[start:]
+        pinned = history.pinned
+        total = sum(map(size, messages))
+        effects = _effects(scope)
         kept = [message for message in pinned if message not in recent]
         has_turns = any(message.role == "assistant" for message in old)
 
         def with_notes(notes: str, summarised: bool) -> Compacted:
-            return Compacted((*kept, _as_message(notes), *recent), summarised, notes)
+            return Compacted((*kept, _notes_message(notes), *recent), summarised, notes)
 
-        notes, turns = history.notes, [m for m in old if m != _as_message(history.notes)]
-        rewrite = len(notes) > NOTES_SHARE * total
-        if has_turns and (
-            summary := await self._summary(scope, pinned[0].text, notes if rewrite else "", turns)
-        ):
-            parts = ["" if rewrite else notes, summary, _dead_ends(turns), _todos(turns, effects)]
-            return with_notes("\n\n".join(filter(None, parts)), summarised=True)
+        notes = history.notes
+        turns = [message for message in old if message != _notes_message(notes)]
+        if len(notes) > NOTES_SHARE * total:
+            notes_to_keep, notes_to_rewrite = "", notes
+        else:
+            notes_to_keep, notes_to_rewrite = notes, ""
+        if has_turns:
+            summary = await self._summary(scope, pinned[0].text, notes_to_rewrite, turns)
+            if summary:
+                parts = [
+                    notes_to_keep,
+                    summary,
+                    _failed_calls(turns),
+                    _last_notes_result(turns, effects),
+                ]
+                return with_notes("\n\n".join(filter(None, parts)), summarised=True)
         if again and pinned[0] in old:
             old = old[old.index(pinned[0]) :]  # a thread's earlier questions go
         acting = {name for name, effect in effects.items() if effect != "read"}
@@ -167,11 +190,14 @@ class Compactor:
         if not has_turns or sum(map(size, cut)) <= CUT_SHARE * total:
             return Compacted(tuple(cut), summarised=False, notes=notes)
         said = render([m for m in turns if m.role == "assistant"], self.cut_chars)
-        return with_notes(_ends(f"{notes}\n{said}", int(NOTES_SHARE * total)), summarised=False)
+        return with_notes(
+            _without_middle(f"{notes}\n{said}", int(NOTES_SHARE * total)), summarised=False
+        )
 
     def _recent_start(self, messages: Sequence[Message]) -> int:
-        """Where the part that is kept begins: never between a call and its result."""
-        room, results = sum(map(size, messages)) * RECENT_SHARE, 0
+        """Return where the part that is kept begins: never between a call and its result."""
+        room = sum(map(size, messages)) * RECENT_SHARE
+        results = 0
         start = len(messages)
         for place in reversed(range(len(messages))):
             room -= size(messages[place])
@@ -185,6 +211,7 @@ class Compactor:
     async def _summary(
         self, scope: Scope, question: str, notes: str, turns: Sequence[Message]
     ) -> str | None:
+        """Return the summariser's notes on these turns, or None if there is none or it fails."""
         if not self.summariser:
             return None
         longest = max(size(message) for message in turns)
@@ -200,6 +227,7 @@ class Compactor:
         return None
 
     def _cut(self, message: Message, acting: Collection[str]) -> Message:
+        """Return the message with long results cut. `acting` names the tools with effects."""
         parts: list[Part] = []
         for part in message.parts:
             if isinstance(part, ToolResult) and (
@@ -212,7 +240,7 @@ class Compactor:
         return replace(message, parts=tuple(parts))
 
 
-def _as_message(notes: str) -> Message:
+def _notes_message(notes: str) -> Message:
     return Message.user(f"{SUMMARY_INTRO}\n{delimit('summary', notes)}")
 
 
@@ -221,28 +249,39 @@ def _effects(scope: Scope) -> dict[str, str]:
 
 
 def _exchanges(turns: Sequence[Message]) -> list[tuple[ToolCall, ToolResult]]:
-    calls = [call for message in turns for call in message.calls]
-    results = [result for message in turns for result in message.results]
+    """Pair each call in the turns with its result."""
+    calls: list[ToolCall] = []
+    results: list[ToolResult] = []
+    for message in turns:
+        calls += message.calls
+        results += message.results
     return list(zip(calls, results, strict=False))
 
 
-def _dead_ends(turns: Sequence[Message]) -> str:
-    """Listed by Lilith, as a summary tends to keep only what succeeded."""
-    lines = {
-        f"- {call.name} {json.dumps(call.arguments, ensure_ascii=False)[:LINE_CHARS]}: "
-        + " ".join(undelimit(result.text)[:LINE_CHARS].split()): None
-        for call, result in _exchanges(turns)
-        if result.is_error
-    }
-    return "\n".join(["Calls that failed:", *list(lines)[-MAX_DEAD_ENDS:]]) if lines else ""
+def _failed_calls(turns: Sequence[Message]) -> str:
+    """List the latest calls that failed, since a summary tends to keep only what succeeded."""
+    lines = []
+    for call, result in _exchanges(turns):
+        if result.is_error:
+            arguments = json.dumps(call.arguments, ensure_ascii=False)[:LINE_CHARS]
+            error = " ".join(undelimit(result.text)[:LINE_CHARS].split())
+            lines.append(f"- {call.name} {arguments}: {error}")
+    if not lines:
+        return ""
+    distinct = list(dict.fromkeys(lines))
+    return "\n".join(["Calls that failed:", *distinct[-MAX_DEAD_ENDS:]])
 
 
-def _todos(turns: Sequence[Message], effects: dict[str, str]) -> str:
-    own = [r for c, r in _exchanges(turns) if effects.get(c.name) == "notes" and not r.is_error]
-    return f"The last result of {own[-1].name}:\n{undelimit(own[-1].text)[:2000]}" if own else ""
+def _last_notes_result(turns: Sequence[Message], effects: dict[str, str]) -> str:
+    """Return the last result of a note-taking tool, such as the todo list, or an empty text."""
+    for call, result in reversed(_exchanges(turns)):
+        if effects.get(call.name) == "notes" and not result.is_error:
+            return f"The last result of {result.name}:\n{undelimit(result.text)[:2000]}"
+    return ""
 
 
-def _ends(text: str, most: int) -> str:
+def _without_middle(text: str, most: int) -> str:
+    """Return the text with its middle left out, if it is longer than `most` characters."""
     if len(text) <= most:
         return text
     return f"{text[: most // 2]}\n[Some steps are left out.]\n{text[-most // 2 :]}"

@@ -19,13 +19,16 @@ from lilith.core.records import FORMAT, End, Event, Header, Outcome, Record, Ste
 from lilith.core.usage import Ledger
 from lilith.core.workspace import Workspace
 
-# MERGED upgrades: Reading the steps of older journals as today's. The files themselves are never rewritten.
-
 # Format 1 told the end of a phase from the run's own limits by these words alone.
 _PHASE_LIMIT = "the step budget of this phase"
 
+T = TypeVar("T")
+NAME = "journal.jsonl"
+MADE = "files"
 
-def upgrade(step: Step, written_in: int) -> None:
+
+def _upgrade_step(step: Step, written_in: int) -> None:
+    """Bring a step of an older journal format up to date, in memory. The file is not changed."""
     value = step.value if isinstance(step.value, dict) else {}
     if written_in == 1 and step.kind == "model" and value.get("limit") == _PHASE_LIMIT:
         value["phase_over"] = True
@@ -35,15 +38,9 @@ def upgrade(step: Step, written_in: int) -> None:
 
 def _is_from_outside_tool(value: dict[str, Any]) -> bool:
     """Recognise the result of a user's or an MCP tool: it is a source under the tool's name."""
-    call, sources = value.get("call"), value.get("sources")
+    call = value.get("call")
+    sources = value.get("sources")
     return isinstance(call, dict) and isinstance(sources, list) and call.get("name") in sources
-
-
-# MERGED journal: A run's append-only JSONL file: reading it, and writing it under a lock.
-
-T = TypeVar("T")
-NAME = "journal.jsonl"
-MADE = "files"
 
 
 @cache
@@ -67,6 +64,7 @@ class Journal:
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Load a journal. Raise a UsageError if it is unreadable, damaged or of a later format."""
         journal = cls(path)
         try:
             with path.open("rb") as file:
@@ -77,7 +75,7 @@ class Journal:
 
     @property
     def outcome(self) -> Outcome | None:
-        """None while the run is going, and after it was killed."""
+        """Return how the run ended, or None while it is going and after it was killed."""
         last = self.records[-1]
         return last.outcome if isinstance(last, End) else None
 
@@ -91,22 +89,24 @@ class Journal:
 
     @property
     def made(self) -> Workspace:
-        """Where the files that the run made lie as it left them, whatever its thread did next."""
+        """Return the files that the run made as it left them, whatever its thread did next."""
         kept = self.path.with_name(MADE)
         return Workspace(kept) if kept.is_dir() else self.workspace
 
     @property
     def options(self) -> dict[str, Any]:
-        """The header's, with the limits that resumes have raised."""
+        """Return the run's options, with any limits that a resume has raised."""
         options = dict(self.header.options)
         for event in self.events:
             options |= event.limits or {}
         return options
 
     def values(self, kind: str, shape: type[T]) -> list[T]:
+        """Return the values of all steps of one kind, as objects of type `shape`."""
         return [self.value(step, shape) for step in self.steps.values() if step.kind == kind]
 
     def value(self, step: Step, shape: type[T]) -> T:
+        """Return a step's value as a `shape`. Raise a UsageError if it does not fit."""
         try:
             return cast(
                 T, _adapter(cast(Any, shape)).validate_python(step.value, context=self.blobs)
@@ -115,6 +115,7 @@ class Journal:
             raise UsageError(f"Step {step.key} of {self.path} is damaged.") from error
 
     def _load(self, file: BinaryIO) -> None:
+        """Read all records, ignoring a last line that a crash left incomplete."""
         for number, line in enumerate(file, 1):
             if not line.endswith(b"\n") and not _is_whole(line):
                 break  # torn by a crash
@@ -138,13 +139,14 @@ class Journal:
             raise UsageError(f"{self.path} {problem}. It was left as it is.") from error
 
     def _add(self, record: Record) -> None:
+        """Take in a record, and update the steps, the running time and the costs."""
         if not self.records:
             self.header = cast(Header, record)
         elif not (isinstance(record, Event) and record.kind == "resume"):
             self.seconds += max(0.0, record.time - self.records[-1].time)
         self.records.append(record)
         if isinstance(record, Step):
-            upgrade(record, self.header.format)
+            _upgrade_step(record, self.header.format)
             self.steps[record.key] = record
         elif isinstance(record, Event):
             for key in record.withdrawn or ():
@@ -154,13 +156,14 @@ class Journal:
 
 
 def redact(text: str, secrets: Sequence[str]) -> str:
+    """Return the text with each secret replaced by a placeholder."""
     for secret in secrets:
         text = text.replace(secret, "[key removed]")
     return text
 
 
 def read_header(path: Path) -> Header:
-    """The first line alone, for listing many runs."""
+    """Read only a journal's first line, which is quick enough for listing many runs."""
     journal = Journal(path)
     with path.open("rb") as file:
         journal._load(io.BytesIO(file.readline()))
@@ -168,7 +171,7 @@ def read_header(path: Path) -> Header:
 
 
 def is_running(path: Path) -> bool:
-    """Whether a writer holds the journal's lock."""
+    """Return whether a writer holds the journal's lock."""
     try:
         with path.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -178,6 +181,7 @@ def is_running(path: Path) -> bool:
 
 
 def _is_whole(line: bytes) -> bool:
+    """Return whether a line is a complete JSON object."""
     try:
         return isinstance(json.loads(line), dict)
     except (ValueError, RecursionError):
@@ -202,6 +206,7 @@ class JournalWriter(Journal):
 
     @classmethod
     def create(cls, path: Path, header: Header, secrets: Sequence[str] = ()) -> Self:
+        """Start a new journal. `secrets` are removed from every line that is written."""
         journal = cls(path, secrets)
         try:
             journal.append(header)
@@ -213,6 +218,7 @@ class JournalWriter(Journal):
 
     @classmethod
     def reopen(cls, path: Path, secrets: Sequence[str] = ()) -> Self:
+        """Open a journal to go on with it, dropping a last line that a crash left incomplete."""
         journal = cls(path, secrets)
         try:
             with path.open("rb") as file, storing(path):
@@ -227,9 +233,11 @@ class JournalWriter(Journal):
 
     @property
     def elapsed(self) -> float:
+        """Return the seconds that the run has been going, without the gaps before resumes."""
         return self.seconds + time.time() - self.records[-1].time
 
     def encode(self, value: T, shape: type[T]) -> Any:
+        """Return a value as JSON data, with its blobs stored beside the journal."""
         adapter = _adapter(cast(Any, shape))
         return adapter.dump_python(value, mode="json", context=self.blobs, exclude_none=True)
 
@@ -237,9 +245,10 @@ class JournalWriter(Journal):
         return redact(text, self._secrets)
 
     def append(self, record: Record) -> Record:
-        """Write a line. Returns the record as stored, which is another object if it held a key."""
+        """Write a record, and return it as stored: another object if a secret was removed."""
         line = self._line(record)
-        if (safe := self.redact(line)) != line:
+        safe = self.redact(line)
+        if safe != line:
             record = _adapter(Record).validate_python(json.loads(safe))
         try:
             with storing(self.path):
@@ -259,6 +268,7 @@ class JournalWriter(Journal):
             return json.dumps(self.encode(record, type(record)), separators=(",", ":"))
 
     def _write(self, data: bytes) -> None:
+        """Write all the bytes, or leave the file as it was."""
         try:
             written = 0
             while written < len(data):

@@ -1,4 +1,7 @@
-"""Folders that the user lends to a run. They are read where they lie, and never changed."""
+"""Folders that the user lends to a run: which of their files may be read, and why others not.
+
+They are read where they lie, and never changed.
+"""
 
 import hashlib
 import json
@@ -15,8 +18,6 @@ from pathlib import Path, PurePosixPath
 
 from lilith.core.errors import ToolError, UsageError
 from lilith.core.files import expanded
-
-# MERGED omissions: What a lent folder leaves out: how to tell each kind, and how to name them to people.
 
 # Why an entry is left out. Each can follow "it is".
 HIDDEN = "hidden"
@@ -53,6 +54,9 @@ _KEY_FILE = re.compile(
 # Inside other text, a key's body must follow, so that a manual may show the header.
 _KEY_INSIDE = re.compile(_ARMOUR + rb"(?:(?!-END).){0,300}?[A-Za-z0-9+/]{40}", re.S)
 _AGE_KEY = re.compile(rb"AGE-SECRET-KEY-1[A-Z0-9]{50}")
+
+# Windows and Office leave these in any folder. They are no documents, and nobody misses them.
+_SYSTEM_FILE = re.compile(r"thumbs\.db|desktop\.ini|~\$.*|icon\r", re.I)
 
 
 @dataclass(frozen=True)
@@ -97,21 +101,24 @@ def stamp(status: os.stat_result) -> str:
 
 @lru_cache(maxsize=1024)
 def _digest(place: str, version: str) -> str:
+    """Return a file's SHA-256. `version` only makes the cache miss once the file has changed."""
     with open(place, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def is_key_name(name: str) -> bool:
+def _is_key_name(name: str) -> bool:
+    """Return whether a file's name is one that private keys have."""
     return bool(_KEY_NAME.fullmatch(name))
 
 
-def holds_key(place: str, status: os.stat_result) -> bool:
+def _holds_key(place: str, status: os.stat_result) -> bool:
     """Return whether an ordinary file holds a private key. Raise OSError if it cannot be read."""
-    return 0 < status.st_size <= MAX_KEY_BYTES and _holds_key(place, stamp(status))
+    return 0 < status.st_size <= MAX_KEY_BYTES and _scan_for_key(place, stamp(status))
 
 
 @lru_cache(maxsize=REMEMBERED_FILES)
-def _holds_key(place: str, version: str) -> bool:
+def _scan_for_key(place: str, version: str) -> bool:
+    """Search a file for a key. `version` only makes the cache miss once it has changed."""
     # A pipe may have taken the file's place just now.
     with open(os.open(place, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
         data = file.read(MAX_KEY_BYTES) or b""
@@ -120,11 +127,12 @@ def _holds_key(place: str, version: str) -> bool:
     return bool(_KEY_FILE.match(data) or _KEY_INSIDE.search(data) or _AGE_KEY.search(data))
 
 
-def is_dataless(status: os.stat_result) -> bool:
+def _is_dataless(status: os.stat_result) -> bool:
+    """Return whether macOS keeps a file's content only in the cloud."""
     return bool(getattr(status, "st_flags", 0) & DATALESS)
 
 
-def stubbed_name(name: str) -> str | None:
+def _stubbed_name(name: str) -> str | None:
     """Return the name of the document that an iCloud stub stands for, if this is one."""
     stub = _ICLOUD_STUB.fullmatch(name)
     return stub[1] if stub else None
@@ -138,7 +146,7 @@ def why_unsearched(name: str, status: os.stat_result) -> str | None:
         return SPECIAL
     if name.lower().endswith(POINTER_SUFFIXES):
         return POINTER
-    if is_dataless(status):
+    if _is_dataless(status):
         return IN_CLOUD
     return None if status.st_size else EMPTY
 
@@ -156,12 +164,6 @@ def summary(left_out: Mapping[str, str], most: int = 5) -> list[str]:
     for path, reason in left_out.items():
         by_reason[reason].append(path)
     return [f"Left out ({why}): {some(paths, most)}." for why, paths in sorted(by_reason.items())]
-
-
-# MERGED lending: Folders that the user lends to a run. They are read where they lie, and never changed.
-
-# Windows and Office leave these in any folder. They are no documents, and nobody misses them.
-_LITTER = re.compile(r"thumbs\.db|desktop\.ini|~\$.*|icon\r", re.I)
 
 
 @dataclass
@@ -187,6 +189,7 @@ class Folder:
 
     @classmethod
     def at(cls, path: Path, private: Withheld) -> "Folder":
+        """Return the lent folder at `path`, in which the `private` files may not be read."""
         real = frozenset(map(os.path.realpath, private.paths))
         folders = (os.stat(place) for place in real if os.path.isdir(place))
         return cls(
@@ -200,12 +203,13 @@ class Folder:
         """Return where a path that begins with this folder's name leads, if that is lent."""
         given = self.root
         for part in PurePosixPath(path).parts[1:]:
-            given = _entry(given, part)
+            given = _stored_path(given, part)
         real = Path(os.path.realpath(given))
         if not real.is_relative_to(self.root):
             raise ToolError(f"{path!r} is a link that leads out of the folder {self.name}.")
         for place in [real, *real.parents][: len(real.parts) - len(self.root.parts)]:
-            if reason := self.why_withheld(str(place), _status(place)):
+            reason = self.why_withheld(str(place), _status(place))
+            if reason:
                 raise ToolError(f"{path!r} is not lent: it is {reason}.")
         if not os.path.lexists(real) and os.path.lexists(f"{real.parent}/.{real.name}.icloud"):
             raise ToolError(f"{path!r} is {IN_CLOUD}.")
@@ -221,19 +225,20 @@ class Folder:
         if status and stat.S_ISDIR(status.st_mode):
             is_private = (status.st_dev, status.st_ino) in self.private_folders
             return PRIVATE if is_private else None
-        if is_key_name(name):
+        if _is_key_name(name):
             return KEY
         if status and stat.S_ISREG(status.st_mode):
             with suppress(OSError):  # whoever opens the file meets the same error
                 if self.private.has_content_of(place, status):
                     return PRIVATE
-                if holds_key(place, status):
+                if _holds_key(place, status):
                     return KEY
         return None
 
     def survey(self, under: str = "") -> Survey:
         """Sort every entry into what is lent and what is not. `under` has its last slash."""
-        found, closed = Survey(), set[str]()
+        found = Survey()
+        closed: set[str] = set()
 
         def note_error(folder: str, error: OSError) -> None:
             if not folder:
@@ -248,20 +253,21 @@ class Folder:
             except OSError as error:
                 note_error(path, error)
                 continue
-            is_local = not is_dataless(status)  # a look inside would download it
+            is_local = not _is_dataless(status)  # a look inside would download it
             if reason := self.why_withheld(entry.path, status if is_local else None):
                 closed.add(entry.path)
                 _note_withheld(found, printable(path), entry, reason)
-            elif not stat.S_ISDIR(status.st_mode) and not _LITTER.fullmatch(entry.name):
+            elif not stat.S_ISDIR(status.st_mode) and not _SYSTEM_FILE.fullmatch(entry.name):
                 _note_lent(found, printable(path), status)
         return found
 
 
 def _note_withheld(found: Survey, path: str, entry: os.DirEntry[str], reason: str) -> None:
+    """Add an entry that is not lent to the survey."""
     if not entry.is_symlink():  # a link leads only to what is allowed
         found.withheld.append(Path(entry.path))
     folder, slash, name = path.rpartition("/")
-    if document := stubbed_name(name):
+    if document := _stubbed_name(name):
         found.left_out[folder + slash + document] = IN_CLOUD
     elif reason == HIDDEN:
         found.hidden.append(path)
@@ -270,6 +276,7 @@ def _note_withheld(found: Survey, path: str, entry: os.DirEntry[str], reason: st
 
 
 def _note_lent(found: Survey, path: str, status: os.stat_result) -> None:
+    """Add a lent entry to the survey, noting if a search would find no text in it."""
     if stat.S_ISREG(status.st_mode):
         found.files[path] = status
     if reason := why_unsearched(path, status):
@@ -289,7 +296,10 @@ def entries(
     is_closed: Callable[[str], bool],
     on_error: Callable[[str, OSError], None] | None = None,
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Everything below a folder, by its path from `root`. No link or closed folder is entered."""
+    """Yield everything below a folder, with its path from `root`.
+
+    No link or closed folder is entered.
+    """
     folders = [under]
     while folders:
         folder = folders.pop()
@@ -305,11 +315,15 @@ def entries(
 
 
 def printable(name: str) -> str:
+    """Return a file name with any bytes that are not UTF-8 replaced."""
     return os.fsencode(name).decode(errors="replace")
 
 
-def _entry(folder: Path, name: str) -> Path:
-    """A name may be stored with its accents apart, as macOS does, or in another encoding."""
+def _stored_path(folder: Path, name: str) -> Path:
+    """Return the path of `name` as the folder spells it.
+
+    A name may be stored with its accents apart, as macOS does, or in another encoding.
+    """
     if not name.isascii() and not os.path.lexists(folder / name):
         wanted = unicodedata.normalize("NFC", name)
         with suppress(OSError):
@@ -320,11 +334,12 @@ def _entry(folder: Path, name: str) -> Path:
 
 
 def checked(given: Iterable[str | os.PathLike[str]]) -> tuple[Path, ...]:
-    """The folders as absolute paths, each once, or a UsageError."""
+    """Return the folders as absolute paths, each once. Raise UsageError if one cannot be lent."""
     folders: dict[str, Path] = {}
     for one in given:
         path = Path(os.path.abspath(expanded(one)))
-        if why := _obstacle(path) if os.fspath(one) else "the name is empty":
+        why = _why_not_lendable(path) if os.fspath(one) else "the name is empty"
+        if why:
             raise UsageError(f"Cannot lend {os.fspath(one)!r}: {why}.")
         first = folders.setdefault(path.name, path)
         if not first.samefile(path):
@@ -335,7 +350,7 @@ def checked(given: Iterable[str | os.PathLike[str]]) -> tuple[Path, ...]:
     return tuple(folders.values())
 
 
-def _obstacle(path: Path) -> str | None:
+def _why_not_lendable(path: Path) -> str | None:
     if not os.path.exists(path):
         return "there is no such folder"
     if not path.is_dir():
@@ -348,7 +363,7 @@ def _obstacle(path: Path) -> str | None:
 
 
 def described(folders: Iterable[Path]) -> str:
-    """What the model is told of the folders; empty if there are none."""
+    """Return what the model is told of the lent folders, or an empty text if there are none."""
     names = ", ".join(f"{printable(folder.name)}/" for folder in folders)
     if not names:
         return ""

@@ -1,4 +1,4 @@
-"""The loop: ask the model, run its calls, and again, until it answers."""
+"""The agent loop: ask the model, run its tool calls, and repeat until it answers."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,42 +15,6 @@ from lilith.core.model import Model, Request
 from lilith.core.model_calls import ModelStep, call_model, give_up
 from lilith.core.records import Outcome
 from lilith.core.scope import Scope
-
-# MERGED steering: Messages that the user sends while a run goes.
-
-
-class Steering:
-    """Each is journalled as it is sent, so one that no model has heard yet survives a crash."""
-
-    def __init__(self) -> None:
-        self.texts: list[str] = []
-        self.heard = 0  # by the loop that has heard the most
-        self.pause: Callable[[], Awaitable[None]] | None = None  # lets a watcher catch up
-        self._scope: Scope | None = None
-        self._closed = False
-
-    def open(self, scope: Scope) -> None:
-        early, self._scope = self.texts, scope
-        self.texts = [event.text for event in scope.journal.events if event.kind == "steer"]
-        for text in early:
-            self.send(text)
-
-    def send(self, text: str) -> bool:
-        """False if the run has ended."""
-        if self._closed:
-            return False
-        if self._scope:
-            self._scope.event("steer", text)
-        self.texts.append(text)
-        return True
-
-    def close(self) -> list[str]:
-        """The messages that came too late to be heard."""
-        self._closed = True
-        return self.texts[self.heard :]
-
-
-# MERGED loop: The loop: ask the model, run its calls, and again, until it answers.
 
 MAX_SETBACKS = 2  # useless replies or overflows in a row, before the run fails
 LAST_CALL_SECONDS = 120.0
@@ -74,10 +38,47 @@ UNPRICED = (
     "MODEL=INPUT/OUTPUT in dollars per million tokens."
 )
 
+
+class Steering:
+    """The messages that the user sends while a run is going.
+
+    Each is journalled as it is sent, so one that no model has heard yet survives a crash.
+    """
+
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+        self.heard = 0  # by the loop that has heard the most
+        self.pause: Callable[[], Awaitable[None]] | None = None  # lets a watcher catch up
+        self._scope: Scope | None = None
+        self._closed = False
+
+    def open(self, scope: Scope) -> None:
+        """Attach to a run: load its journalled messages, then journal any sent before it began."""
+        early = self.texts
+        self._scope = scope
+        self.texts = [event.text for event in scope.journal.events if event.kind == "steer"]
+        for text in early:
+            self.send(text)
+
+    def send(self, text: str) -> bool:
+        """Queue a message for the model. Return False if the run has already ended."""
+        if self._closed:
+            return False
+        if self._scope:
+            self._scope.event("steer", text)
+        self.texts.append(text)
+        return True
+
+    def close(self) -> list[str]:
+        """Stop taking messages, and return those that came too late to be heard."""
+        self._closed = True
+        return self.texts[self.heard :]
+
+
 Reminder = Callable[[Sequence[Message]], str | None]  # asked before each turn, with the history
 
 
-def tools_forbidden(call: ToolCall, log: CallLog) -> Deny:
+def _deny_all_tools(call: ToolCall, log: CallLog) -> Deny:
     return Deny("Not run: no more tools can be called.")
 
 
@@ -96,9 +97,11 @@ class Loop:
     steering: Steering | None = None
 
     async def say(self, message: Message) -> None:
+        """Journal an instruction, and add it to the history."""
         self.history.instruct(await self.scope.next("note").record("note", message))
 
     async def tell(self, text: str) -> None:
+        """Add an instruction that is marked as Lilith's own words."""
         await self.say(Message.user(notice(text)))
 
     async def run(
@@ -120,21 +123,28 @@ class Loop:
             turn = self.scope.next("turn")
             is_new = not turn.child("model").is_recorded
             await self._hear_user(turn, is_new)
-            step = await self._ask(turn, setbacks, last_turn is not None and log.turn > last_turn)
+            phase_over = last_turn is not None and log.turn > last_turn
+            step = await self._ask(turn, setbacks, phase_over)
             self.history.add_step(step)
             said = step.said
             if said and said.calls:
-                await self._act(turn, said.calls, [tools_forbidden] if step.limit else guards)
+                await self._act(turn, said.calls, [_deny_all_tools] if step.limit else guards)
             if step.overflow:
                 await self._compact(turn, again=bool(setbacks))
             elif step.limit:
                 return self._stopped(step)
-            elif said and (until() if said.calls else await self._is_final(turn, is_new)):
-                text = said.text.strip()
-                return Outcome("answered", text, text, agent=self.scope.key)
-            setbacks = [] if said else [*setbacks, step]
+            elif said:
+                is_done = until() if said.calls else await self._is_final(turn, is_new)
+                if is_done:
+                    text = said.text.strip()
+                    return Outcome("answered", text, text, agent=self.scope.key)
+            if said:
+                setbacks.clear()
+            else:
+                setbacks.append(step)
 
     def _stopped(self, step: ModelStep) -> Outcome:
+        """Return the outcome of a loop that has reached a limit."""
         # Without a last call, an attempt's last words are narration, which must get no vote.
         unasked = self.budget.role == "attempt" and not step.reply and not step.notice
         text = "" if unasked else self.history.last_words
@@ -143,12 +153,12 @@ class Loop:
         return Outcome("limit", text, text, error, cause, agent=self.scope.key)
 
     async def _is_final(self, turn: Scope, is_new: bool) -> bool:
-        """An answer is final unless the user has said more while it was written."""
+        """Return whether an answer stands: it does unless the user has said more meanwhile."""
         is_new = is_new or self._is_last_recorded(turn)
         return not await self._hear_user(turn.child("after"), is_new)
 
     def _is_last_recorded(self, turn: Scope) -> bool:
-        """Whether an earlier process stopped in this turn, before it had acted on the answer."""
+        """Return whether an earlier process stopped in this turn, before acting on the answer."""
         own = (key for key in reversed(turn.journal.steps) if key.startswith(self._prefix))
         return next(own, "").startswith(f"{turn.key}/")
 
@@ -157,27 +167,38 @@ class Loop:
         return f"{self.scope.key}/" if self.scope.key else ""
 
     async def _hear_user(self, scope: Scope, is_new: bool) -> bool:
-        """Add what the user has sent. Where a resume only retraces, the journal says what came."""
-        if not (steering := self.steering):
+        """Add the user's new messages to the history, and return whether there were any.
+
+        In a turn that a resume only repeats, just those that the journal has there are added.
+        """
+        steering = self.steering
+        if not steering:
             return False
         if is_new and steering.pause:
             await steering.pause()
         heard = self.history.steering
-        before, may_hear = len(heard), is_new and scope.recorder.live
-        while texts := steering.texts[len(heard) :]:
-            if not ((place := scope.next("note")).is_recorded or may_hear):
+        before = len(heard)
+        may_hear = is_new and scope.recorder.live
+        while len(heard) < len(steering.texts):
+            place = scope.next("note")
+            if not (place.is_recorded or may_hear):
                 break
-            words = f"{notice(STEERED)}\n{delimit('user_question', texts[0])}"
+            words = f"{notice(STEERED)}\n{delimit('user_question', steering.texts[len(heard)])}"
             heard.append(await place.record("note", Message.user(words)))
             self.history.add(heard[-1])
         steering.heard = max(steering.heard, len(heard))
         return len(heard) > before
 
     async def _act(self, turn: Scope, calls: Sequence[ToolCall], guards: Sequence[Guard]) -> None:
+        """Run the model's calls, and add their results to the history."""
         steps = await self.dispatcher.run(turn, calls, guards)
         self.history.add(Message("user", tuple(step.result for step in steps)))
 
     async def _ask(self, turn: Scope, setbacks: list[ModelStep], phase_over: bool) -> ModelStep:
+        """Make the turn's model step. It may find the context full or the budget spent instead.
+
+        `setbacks` are the steps just before that gave no usable reply.
+        """
         scope = turn.child("model")
 
         async def act() -> ModelStep:
@@ -195,18 +216,24 @@ class Loop:
             step = await scope.step(
                 "model", ModelStep, act, asked=self.history.digest, charge=lambda step: step.charge
             )
-        if self.budget.max_cost is not None and (unpriced := scope.journal.ledger.unpriced):
+        unpriced = scope.journal.ledger.unpriced
+        if unpriced and self.budget.max_cost is not None:
             scope.warn(UNPRICED.format(min(unpriced)))
         return step
 
     def _notice(self, limit: str | None, setbacks: list[ModelStep]) -> str:
+        """Return what the model is told before its turn: reminders, and warnings about limits."""
         lines = [remind(self.history.messages) for remind in self.reminders]
-        if setbacks and (useless := setbacks[-1].reply):
-            lines.append(CUT_OFF if useless.truncated else EMPTY)
-        lines.append(LAST_CALL.format(limit) if limit else self.budget.warning(self.dispatcher.log))
+        if setbacks and setbacks[-1].reply:
+            lines.append(CUT_OFF if setbacks[-1].reply.truncated else EMPTY)
+        if limit:
+            lines.append(LAST_CALL.format(limit))
+        else:
+            lines.append(self.budget.warning(self.dispatcher.log))
         return "\n".join(notice(line) for line in lines if line)
 
     async def _call(self, scope: Scope, step: ModelStep, last_try: bool) -> ModelStep:
+        """Call the model within the time left. On the last try, a useless reply fails the run."""
         request = Request(
             system=self.system,
             messages=[*self.history.messages, *step.messages],
@@ -214,8 +241,10 @@ class Loop:
             may_call=not step.limit,
         )
         seconds = self.budget.seconds_left(scope)
+        if step.limit:
+            seconds = max(seconds, LAST_CALL_SECONDS)
         try:
-            with anyio.move_on_after(max(seconds, LAST_CALL_SECONDS if step.limit else 0)):
+            with anyio.move_on_after(max(seconds, 0)):
                 step = replace(step, reply=await call_model(scope, self.model, request))
         except ModelError as error:
             if error.cause != "overflow" or last_try:
@@ -226,6 +255,7 @@ class Loop:
         return step
 
     async def _compact(self, turn: Scope, again: bool) -> None:
+        """Compact the history as a step, and tell the guards that earlier results are gone."""
         scope = turn.child("compaction")
         compacted = await scope.step(
             "compaction", Compacted, lambda: self.compactor.compact(scope, self.history, again)

@@ -1,4 +1,4 @@
-"""A conversation, in terms that belong to no provider."""
+"""The messages of a conversation, in a form common to all providers, and marks for their text."""
 
 import json
 import re
@@ -9,8 +9,6 @@ import msgspec
 from pydantic import Field
 
 from lilith.core.files import Blob
-
-# MERGED messages: A conversation, in terms that belong to no provider.
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,8 @@ class Image:
 
 @dataclass(frozen=True)
 class ToolCall:
+    """The model's request to run a tool."""
+
     name: str
     arguments: dict[str, Any] = field(default_factory=dict)
     id: str = ""
@@ -45,6 +45,8 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class ToolResult:
+    """What the model is told that a call returned."""
+
     call_id: str
     name: str
     text: str
@@ -89,19 +91,20 @@ class Message:
         return tuple(part for part in self.parts if isinstance(part, ToolResult))
 
     def unsigned(self) -> "Message":
-        """For a history that has changed, in which the provider's signatures no longer hold."""
+        """Return the message without its provider's own form.
+
+        That form's signatures no longer hold once the history has changed.
+        """
         return Message(self.role, self.parts)
 
 
-# MERGED delimiters: Marking whose words a text holds, so that nothing inside can close the mark.
-
-
 def notice(text: str) -> str:
-    """Lilith's own words to the model, marked as the system prompt says."""
+    """Mark a text as Lilith's own words to the model, as the system prompt describes."""
     return f"[Lilith] {text}"
 
 
 def delimit(tag: str, text: str) -> str:
+    """Wrap a text in `<tag>`, escaping anything inside that could close or repeat the tag."""
     # Lone surrogates, as from a file name in another encoding, cannot be sent as UTF-8.
     text = text.encode(errors="replace").decode()
     inert = re.sub(rf"<(?=[\s/]{{0,20}}{tag})", "&lt;", text, flags=re.IGNORECASE)
@@ -109,16 +112,13 @@ def delimit(tag: str, text: str) -> str:
 
 
 def undelimit(text: str) -> str:
-    """A delimited text as people should see it."""
+    """Return a text without the tag that `delimit` put around it."""
     match = re.fullmatch(r"<(\w+)>\n(.*)\n</\1>", text, flags=re.DOTALL)
     return match[2] if match else text
 
 
-# MERGED encoding: Large values as JSON, quickly.
-
-
 def json_bytes(value: object) -> bytes:
-    """In UTF-8, so half a surrogate pair becomes a question mark."""
+    """Encode a value as UTF-8 JSON, quickly. Half a surrogate pair becomes a question mark."""
     try:
         return msgspec.json.encode(value)
     except (UnicodeEncodeError, TypeError):  # the second for a subclass, such as numpy.str_

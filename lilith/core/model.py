@@ -1,4 +1,4 @@
-"""What the loop asks of a model."""
+"""The interface of a model, a scripted model for tests and the demo, and reading JSON replies."""
 
 import re
 from abc import ABC, abstractmethod
@@ -13,13 +13,16 @@ from lilith.core.errors import ModelError
 from lilith.core.messages import Message, Part, Text, ToolCall
 from lilith.core.usage import Usage
 
-# MERGED model: What the loop asks of a model.
-
 Effect = Literal["read", "notes", "write"]
+
+T = TypeVar("T")
+_LIST = re.compile(r"^\[.*\]$", re.MULTILINE | re.DOTALL)  # within a line, [1] marks a source
 
 
 @dataclass(frozen=True)
 class ToolSpec:
+    """A tool as the model is shown it, and the kind of effect that it has."""
+
     name: str
     description: str
     parameters: dict[str, Any]  # JSON Schema
@@ -28,6 +31,8 @@ class ToolSpec:
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
+    """Everything that a model needs for one reply, with callbacks for its progress."""
+
     system: str
     messages: Sequence[Message]
     tools: Sequence[ToolSpec] = ()
@@ -52,6 +57,8 @@ class WebPage:
 
 @dataclass(frozen=True)
 class Reply:
+    """A model's message, and what it cost."""
+
     message: Message
     usage: Usage = field(default_factory=Usage)
     cost_usd: float | None = None
@@ -68,15 +75,16 @@ class Model(ABC):
     searches_web: bool = False
 
     async def find_context_window(self) -> int | None:
-        """`context_window`, after asking the model's server where only that can tell."""
+        """Return `context_window`, after asking the model's server where only that can tell."""
         return self.context_window
 
     @abstractmethod
     async def complete(self, request: Request) -> Reply:
-        """One whole reply, its text passed to `request.on_text` as it comes; or a ModelError."""
+        """Return one whole reply, or raise a ModelError.
 
+        Pass its text to `request.on_text` as it comes.
+        """
 
-# MERGED scripted: A model that says what it is told to, for tests and the demo.
 
 Line = str | ToolCall | Sequence[str | ToolCall] | Reply | ModelError
 
@@ -103,12 +111,12 @@ class ScriptedModel(Model):
         if isinstance(line, Reply):
             return line
         items = [line] if isinstance(line, str | ToolCall) else line
-        parts: list[Part] = [
-            Text(item)
-            if isinstance(item, str)
-            else replace(item, id=item.id or f"call_{len(request.messages)}_{place}")
-            for place, item in enumerate(items)
-        ]
+        parts: list[Part] = []
+        for place, item in enumerate(items):
+            if isinstance(item, str):
+                parts.append(Text(item))
+            else:
+                parts.append(replace(item, id=item.id or f"call_{len(request.messages)}_{place}"))
         message = Message("assistant", tuple(parts))
         request.on_text(message.text)
         return Reply(message, cost_usd=0.0)
@@ -121,17 +129,15 @@ class ScriptedModel(Model):
         return self._script[len(self.requests) - 1]
 
 
-# MERGED structured: Reading a typed value out of a model's reply.
-
-T = TypeVar("T")
-_LIST = re.compile(r"^\[.*\]$", re.MULTILINE | re.DOTALL)  # within a line, [1] marks a source
-
-
 def parse_json(shape: TypeAdapter[T], text: str) -> T:
-    """The JSON that a reply is, or that it wraps in a code fence or in prose."""
+    """Parse the JSON that a reply is, or that it wraps in a code fence or in prose.
+
+    Raise a ValidationError if it does not fit `shape`.
+    """
     with suppress(ValidationError):
         return shape.validate_json(text)
-    if len(pieces := text.split("```")) >= 3:
+    pieces = text.split("```")
+    if len(pieces) >= 3:
         return shape.validate_json(re.sub(r"(?i)^json", "", pieces[-2]))
     spans = [text[text.find("{") : text.rfind("}") + 1], *_LIST.findall(text)]
     return shape.validate_json(max(spans, key=len) or text)

@@ -27,9 +27,9 @@ _REPORT = re.compile(r"INJECTION_DETECTED.{0,300}")
 _THOUGHT_REPORT = re.compile(r"^\W{0,5}INJECTION_DETECTED.{0,300}", re.MULTILINE)
 
 Send = Callable[[], Awaitable[Reply]]
-Gate = Callable[[Model, Request, Send], Awaitable[Reply]]  # it decides when a call is sent
+CallGate = Callable[[Model, Request, Send], Awaitable[Reply]]  # it decides when a call is sent
 
-_gates: ContextVar[tuple[tuple[str, Gate], ...]] = ContextVar("gates", default=())
+_gates: ContextVar[tuple[tuple[str, CallGate], ...]] = ContextVar("gates", default=())
 
 
 @dataclass(frozen=True)
@@ -49,15 +49,17 @@ class ModelStep:
 
     @property
     def said(self) -> Message | None:
-        """The reply, unless it is of no use: truncated or empty."""
+        """Return the reply, unless it is of no use: truncated or empty."""
         if not self.reply or self.reply.truncated:
             return None
         message = self.reply.message
-        return message if message.text.strip() or message.calls else None
+        if message.text.strip() or message.calls:
+            return message
+        return None
 
     @property
     def messages(self) -> list[Message]:
-        """What the call adds to the history."""
+        """Return what the call adds to the history."""
         told = [Message.user(self.notice)] if self.notice else []
         return [*told, self.said] if self.said else told
 
@@ -69,12 +71,13 @@ def give_up(scope: Scope, step: ModelStep, why: str) -> NoReturn:
 
 
 def _bill(scope: Scope, model: Model, error: BaseException | None) -> None:
+    """Journal what a failed or cancelled call cost, if the provider billed it."""
     if isinstance(error, ModelError) and error.usage:
         scope.event("billed", charge=Charge(model.name, error.usage, error.cost_usd))
 
 
 @contextmanager
-def gated(journal: Path, gate: Gate) -> Iterator[None]:
+def gated(journal: Path, gate: CallGate) -> Iterator[None]:
     """Pass the run's model calls through `gate`, in this block and in the tasks that it starts.
 
     The gate that was set last comes first. Another run, such as one that a tool starts, is exempt.
@@ -115,16 +118,27 @@ async def _send(scope: Scope, model: Model, request: Request) -> Reply:
     except CancelledError as stop:
         _bill(scope, model, stop.__cause__)
         raise
-    for part in reply.message.parts:
-        pattern = _REPORT if isinstance(part, Text) else _THOUGHT_REPORT
-        if isinstance(part, Text | Thinking) and (report := pattern.search(part.text)):
-            scope.event("injection", report[0])
-            break
+    _note_injection(scope, reply.message)
     return reply
 
 
+def _note_injection(scope: Scope, message: Message) -> None:
+    """Journal the model's report of a prompt injection, if its message has one."""
+    for part in message.parts:
+        if not isinstance(part, Text | Thinking):
+            continue
+        pattern = _REPORT if isinstance(part, Text) else _THOUGHT_REPORT
+        report = pattern.search(part.text)
+        if report:
+            scope.event("injection", report[0])
+            return
+
+
 async def consult(scope: Scope, model: Model, system: str, message: Message) -> str:
-    """One question to a model with a fresh context and no tools. Raises a HaltError on failure."""
+    """Ask a model one question, with a fresh context and no tools, and return its answer.
+
+    Raise a HaltError on failure.
+    """
     place = scope.next("consult")
 
     async def act() -> ModelStep:
@@ -140,7 +154,10 @@ async def consult(scope: Scope, model: Model, system: str, message: Message) -> 
 
 
 async def search_web(scope: Scope, model: Model, query: str) -> tuple[WebPage, ...]:
-    """One search by a model that `searches_web`, its fee billed. Raises a HaltError on failure."""
+    """Search the web through a model that `searches_web`, and bill its fee.
+
+    Raise a HaltError on failure.
+    """
     place = scope.next("search")
     request = Request(system=SEARCHER, messages=[Message.user(query)], web_search=True)
 

@@ -1,4 +1,4 @@
-"""The way out of this machine: the proxy that serves an address, and the certificates to trust."""
+"""Proxies and TLS certificates for outgoing connections, as the environment sets them."""
 
 import os
 import re
@@ -48,8 +48,9 @@ class NetworkSettingError(UsageError):
 
 
 def transport_for(url: str, **options: Any) -> "httpx2.AsyncHTTPTransport":
-    """Connections to this URL's host. The first one that needs TLS blocks while certificates load.
+    """Return an HTTP transport with the right proxy and certificates for this URL's host.
 
+    The first one that needs TLS blocks while certificates load.
     A client that is given a transport reads no proxy variable itself.
     """
     import httpx2
@@ -58,26 +59,28 @@ def transport_for(url: str, **options: Any) -> "httpx2.AsyncHTTPTransport":
 
 
 def blocking_transport_for(url: str, **options: Any) -> "httpx2.HTTPTransport":
-    """As `transport_for`, for a client that runs in a thread."""
+    """Return a transport like that of `transport_for`, for a synchronous client."""
     import httpx2
 
     return httpx2.HTTPTransport(**_route(url) | options)
 
 
 def _route(url: str) -> dict[str, Any]:
+    """Return the certificate and proxy arguments of a transport for this URL."""
     import httpx2
 
     tls = tls_context() if urlsplit(url).scheme == "https" else _trusting_nobody()
-    if not (proxy := proxy_for(url)):
+    proxy = proxy_for(url)
+    if not proxy:
         return {"verify": tls}
     proxy_tls = tls_context() if proxy.startswith("https:") else None
     return {"verify": tls, "proxy": httpx2.Proxy(proxy, ssl_context=proxy_tls)}
 
 
 def standard_variables() -> dict[str, str]:
-    """What the environment must say for libraries that read it themselves to go the same way.
+    """Return the variables that make other libraries use the same proxy and certificates.
 
-    Only a program that owns its process may apply these. What is unusable is left as it is.
+    Only a program that owns its process may apply these. An unusable setting is left as it is.
     """
     found = {}
     with suppress(NetworkSettingError):
@@ -94,10 +97,11 @@ def standard_variables() -> dict[str, str]:
 
 
 def proxy_for(url: str) -> str | None:
-    """The proxy's URL, whose scheme is http, https or socks5h, or None for a direct connection."""
+    """Return the URL of the http, https or socks5h proxy to use, or None to connect directly."""
     from urllib.request import getproxies, proxy_bypass
 
-    target, proxies = urlsplit(url), getproxies()
+    target = urlsplit(url)
+    proxies = getproxies()
     host = (target.hostname or "").rstrip(".")
     kind = target.scheme if target.scheme in proxies else "all"
     if kind not in proxies or is_loopback(host):
@@ -111,7 +115,7 @@ def proxy_for(url: str) -> str | None:
 
 
 def is_loopback(host: str) -> bool:
-    """Whether the host is this machine by its very name, with no look-up."""
+    """Return whether the host is this machine by its very name, with no look-up."""
     with suppress(ValueError):
         address = ip_address(host)
         return address.is_loopback or address.is_unspecified
@@ -119,7 +123,7 @@ def is_loopback(host: str) -> bool:
 
 
 def _exempts(entry: str, host: str, port: int | None) -> bool:
-    """Whether an entry of NO_PROXY (`*`, a range, or a host or domain and its port) fits."""
+    """Return whether an entry of NO_PROXY (`*`, a range, or a host or domain and its port) fits."""
     with suppress(ValueError):
         block = ip_network(entry, strict=False)
         return ip_address(host) in block
@@ -132,6 +136,7 @@ def _exempts(entry: str, host: str, port: int | None) -> bool:
 
 
 def _proxy_url(value: str, variable: str) -> str:
+    """Return a proxy's URL in normal form. Raise NetworkSettingError if it is unusable."""
     with suppress(ValueError):
         proxy = urlsplit(value if "://" in value else f"http://{value}")
         if proxy.scheme in _PROXY_SCHEMES and proxy.hostname and proxy.port != 0:
@@ -167,17 +172,18 @@ def _folders(path: str) -> list[str]:
 
 def certificates_in(path: str) -> list[bytes]:
     """Return each readable certificate of a file or a list of folders, in DER form."""
-    folders = _folders(path)
-    files = [file for folder in folders for file in Path(folder).glob("*")]
+    files = [Path(path)]  # passed over below, unless it is a file
+    for folder in _folders(path):
+        files += Path(folder).glob("*")
     found: set[bytes] = set()
-    for file in filter(os.path.isfile, files if folders else [Path(path)]):
+    for file in filter(os.path.isfile, files):
         with suppress(OSError, ValueError):
             found.update(map(b64decode, _CERTIFICATE.findall(file.read_text("latin-1"))))
     return sorted(found)
 
 
 def tls_context() -> "ssl.SSLContext":
-    """Loading certificates is slow, so all clients share one context. The first call blocks."""
+    """Return the TLS context that all clients share. The first call blocks to load certificates."""
     with _loading:
         return _tls_context(custom_ca())
 
@@ -215,7 +221,7 @@ def new_tls_context(path: str | None) -> "ssl.SSLContext":
 
 @cache
 def _trusting_nobody() -> "ssl.SSLContext":
-    """For plain HTTP, which should not wait for certificates to load."""
+    """Return a context without certificates, so that plain HTTP does not wait for them to load."""
     import ssl
 
     return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -15,7 +15,7 @@ POLL_SECONDS = 0.02  # asyncio's own locks cannot be shared between loops
 
 
 class Gate:
-    """Lets requests through in the order in which they came."""
+    """Paces the requests to one service, letting them through in the order in which they came."""
 
     def __init__(self) -> None:
         self.stated_interval = 0.0  # what the service's last reply asked for
@@ -26,15 +26,20 @@ class Gate:
         self._last_start = self._paused_until = float("-inf")
 
     def pause(self, seconds: float) -> None:
+        """Hold back all requests for at least this long."""
         with self._lock:
             self._paused_until = max(self._paused_until, monotonic() + seconds)
 
     def pause_left(self) -> float:
+        """Return the seconds until the pause ends, or zero."""
         return max(self._paused_until - monotonic(), 0)
 
     @asynccontextmanager
     async def turn(self, interval: float = 0, concurrency: float = math.inf) -> AsyncIterator[None]:
-        """Waits out any pause, and `interval` seconds from the start of the last request."""
+        """Wait until a request may start, and count it as active during the block.
+
+        It waits for any pause, for a free place, and `interval` seconds from the last start.
+        """
         ticket = object()
         with self._lock:
             self._queue.append(ticket)
@@ -51,7 +56,7 @@ class Gate:
                 self._active -= 1
 
     def _enter(self, ticket: object, interval: float, concurrency: float) -> float:
-        """Zero once the ticket is let in; until then, how long to wait before asking again."""
+        """Let the ticket in and return zero, or return how long to wait before asking again."""
         with self._lock:
             now = monotonic()
             due = max(self._last_start + max(interval, self.stated_interval), self._paused_until)
@@ -66,13 +71,15 @@ gates: dict[str, Gate] = {}  # by service or endpoint; a rate binds the process,
 
 
 def gate_of(name: str) -> Gate:
+    """Return the process's one rate limiter for a service or endpoint."""
     return gates.setdefault(name, Gate())
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds for which a reply's headers ask a client to keep away, if they say."""
+    """Return the seconds that a reply's Retry-After headers ask a client to wait, or None."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if re.fullmatch(r"[0-9]+(\.[0-9]*)?", value := headers.get(name, "").strip()):
+        value = headers.get(name, "").strip()
+        if re.fullmatch(r"[0-9]+(\.[0-9]*)?", value):
             return float(value) * unit
     from email.utils import parsedate_to_datetime
 

@@ -15,10 +15,11 @@ from lilith.core.messages import ToolCall
 from lilith.core.model import ToolSpec
 from lilith.core.usage import Charge
 
-# MERGED evidence: What was found when an answer was held against its sources. Journals store these.
-
 Kind = Literal["figure", "quotation", "link", "marker", "claim"]
 Fault = Literal["unread", "missing", "slight", "scattered"]
+
+FORMAT = 3
+FINISHED = ("answered", "unverified", "limit")
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Finding:
 
 
 def summary(findings: Sequence[Finding]) -> str:
-    """One line, such as "9 figures traced, 1 not". Empty if there was nothing to audit."""
+    """Sum up an audit in one line, such as "9 figures traced, 1 not". No findings give no text."""
     passed = Counter(finding.kind for finding in findings if finding.verdict == "ok")
     others = Counter(finding.kind for finding in findings if finding.verdict != "ok")
     outcomes: dict[Kind, str] = {
@@ -77,12 +78,6 @@ def _counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
-# MERGED records: The lines of a journal. docs/formats.md describes them; a change here needs a new FORMAT.
-#
-# A field that is None is not written, so each field that can be None has that as its default.
-
-FORMAT = 3
-
 Status = Literal[
     "answered",
     "unverified",
@@ -92,7 +87,6 @@ Status = Literal[
     "interrupted",
     "running",  # no journal ends so: it is said of one that a process is still writing
 ]
-FINISHED = ("answered", "unverified", "limit")
 EventKind = Literal[
     "begin",
     "retry",
@@ -110,6 +104,8 @@ EventKind = Literal[
 
 @dataclass(frozen=True, kw_only=True)
 class Header:
+    """A journal's first line: the question, and all that is needed to resume or replay the run."""
+
     type: Literal["header"] = "header"
     format: int = FORMAT
     run_id: str
@@ -132,7 +128,7 @@ class Header:
 
 @dataclass(frozen=True, kw_only=True)
 class Step:
-    """A finished act whose outcome could differ next time."""
+    """The recorded result of an action that could differ next time, such as a model call."""
 
     type: Literal["step"] = "step"
     key: str  # its place in the run, such as vote.2/turn.3/tool.1
@@ -162,6 +158,8 @@ class Event:
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a run or one of its agents ended, with its answer and the evidence for it."""
+
     status: Status
     answer: str = ""
     reply: str = ""  # the model's last words, from which the answer was taken
@@ -173,7 +171,7 @@ class Outcome:
     files: tuple[str, ...] = ()  # what the run made, by their paths in the workspace
 
     def numbered_citations(self) -> list[Citation]:
-        """One that the answer gave no number gets that of its place."""
+        """Return the citations, numbering by position any that the answer gave no number."""
         return [replace(c, number=c.number or n) for n, c in enumerate(self.citations, 1)]
 
 

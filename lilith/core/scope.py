@@ -1,4 +1,9 @@
-"""Running steps. Only this module knows whether a step is live or comes from the journal."""
+"""Running an action as a step: taken from the journal if it is there, else run and recorded.
+
+`Scope.step` makes that choice, so most code is the same in a new run, a resume and a replay.
+Code that must not repeat something outside a step, such as asking guards or taking the user's
+messages, checks `Scope.is_recorded`, `Scope.recorded` or `Recorder.live` itself.
+"""
 
 import hashlib
 import json
@@ -19,11 +24,12 @@ _canonical = json.JSONEncoder(sort_keys=True).encode
 
 
 def digest(value: object) -> str:
+    """Return a short hash of a JSON value, whatever the order of its keys."""
     return hashlib.sha256(_canonical(value).encode()).hexdigest()[:16]
 
 
 class Recorder:
-    """Answers steps from a journal, and runs the others if the journal can be written."""
+    """A run's journal and its listeners, shared by all of the run's scopes."""
 
     def __init__(self, journal: Journal, listeners: Sequence[Listener] = ()) -> None:
         self.journal = journal
@@ -38,17 +44,22 @@ class Recorder:
 
     @property
     def live(self) -> bool:
+        """Return whether new steps may run, as in a new or resumed run but not in a replay."""
         return isinstance(self.journal, JournalWriter)
 
     def tell(self, news: Record | Progress) -> None:
+        """Pass a record or a sign of progress to every listener."""
         for listener in self._listeners:
             listener(news)
 
     def write(self, record: Record) -> Record:
-        self.tell(stored := self.writer.append(record))
+        """Append a record to the journal, tell the listeners, and return it as stored."""
+        stored = self.writer.append(record)
+        self.tell(stored)
         return stored
 
     def begin(self) -> None:
+        """Show the header to the listeners, and journal a resume if this is one."""
         self.tell(self.journal.header)
         if self.live and len(self.journal.records) > 1:
             self.write(Event(key="", kind="resume", time=time.time()))
@@ -76,10 +87,11 @@ class Scope:
         self._counts: Counter[str] = Counter()
 
     def child(self, name: str) -> "Scope":
+        """Return the scope with this name inside the present one."""
         return Scope(self.recorder, f"{self.key}/{name}" if self.key else name)
 
     def next(self, name: str) -> "Scope":
-        """name.1, name.2, ... For code that runs in sequence."""
+        """Return the next numbered child (name.1, name.2, ...). Use it only in sequential code."""
         self._counts[name] += 1
         return self.child(f"{name}.{self._counts[name]}")
 
@@ -92,7 +104,10 @@ class Scope:
         asked: object = None,
         charge: Callable[[T], Charge | None] = lambda value: None,
     ) -> T:
-        """The outcome of `action` at this place: from the journal if it is there, else run now."""
+        """Return the journal's value for this place, or else run `action` and record its value.
+
+        A replay raises a DivergenceError if `asked` differs from what was recorded.
+        """
         fingerprint = digest(asked)
         if recorded := self._match(kind, fingerprint):
             return self.journal.value(recorded, shape)
@@ -116,7 +131,10 @@ class Scope:
         return self.journal.value(self.journal.steps[self.key], shape)  # without the key it held
 
     async def record(self, kind: str, value: T, *, asked: object = None) -> T:
-        """A step for something that Lilith decided or worded, which an upgrade could change."""
+        """Journal a value as a step, or return the one that is already recorded here.
+
+        This is for what Lilith decided or worded, which a later release might do differently.
+        """
 
         async def given() -> T:
             return value
@@ -128,12 +146,14 @@ class Scope:
         return self.key in self.journal.steps
 
     def recorded(self, shape: type[T]) -> T | None:
-        """This place's outcome, if it already has one."""
+        """Return this place's outcome, if it already has one."""
         step = self.journal.steps.get(self.key)
         return self.journal.value(step, shape) if step else None
 
     def _match(self, kind: str, asked: str) -> Step | None:
-        step, live = self.journal.steps.get(self.key), self.recorder.live
+        """Return the recorded step, or None if it is to run now. Raise if neither is possible."""
+        step = self.journal.steps.get(self.key)
+        live = self.recorder.live
         if step and step.kind == kind and (live or step.digest == asked):
             return step
         if step:
@@ -151,7 +171,7 @@ class Scope:
         )
 
     def begin_once(self) -> bool:
-        """Mark the start of an act with effects. False if an earlier process had started it."""
+        """Journal the start of an action with effects. Return False if it was started before."""
         if (self.key, "begin") in self.recorder.earlier:
             return False
         self.event("begin")
@@ -162,7 +182,7 @@ class Scope:
         self.recorder.write(Event(key=self.key, kind=kind, time=time.time(), text=text, **fields))
 
     def warn(self, text: str) -> None:
-        """Tell the user, once a run."""
+        """Journal a warning for the user, unless the run has already given the same one."""
         if self.recorder.live and text not in self.recorder.warned:
             self.recorder.warned.add(text)
             self.event("warning", text)

@@ -18,7 +18,8 @@ OFFICE_SUFFIXES = (".docx", ".xlsx")
 MAX_SEARCHED_BYTES = 32 << 20
 
 _ZIP = b"PK\x03\x04"
-_PROPERTIES, _WORD_TEXT = "docProps/custom.xml", "word/document.xml"
+_PROPERTIES = "docProps/custom.xml"
+_WORD_TEXT = "word/document.xml"
 _BLANK = b"0" * 64  # stands for the digest while that is worked out
 _SEAL = re.compile(rb"Written by Lilith: ([a-z ]{1,30}), sha256 ([0-9a-f]{64})")
 # A briefing's visible last line. It outlasts a conversion, and briefings with no seal have it too.
@@ -50,6 +51,8 @@ _INDEXES = {
 
 @dataclass(frozen=True)
 class Seal:
+    """What the seal in a file says about it."""
+
     kind: str  # such as "briefing" or "report"
     is_intact: bool  # no byte has changed since Lilith wrote the file
 
@@ -59,13 +62,13 @@ def sealed(data: bytes, kind: str) -> bytes:
     if data.startswith(_ZIP):
         return _sealed_package(data, kind)
     first, _, rest = data.partition(b"\n")
-    blank = b"%s\n<!-- %s -->\n%s" % (first, _words(kind, _BLANK), rest)
-    return blank.replace(_words(kind, _BLANK), _words(kind, _digest(blank)), 1)
+    blank = b"%s\n<!-- %s -->\n%s" % (first, _seal_text(kind, _BLANK), rest)
+    return blank.replace(_seal_text(kind, _BLANK), _seal_text(kind, _digest(blank)), 1)
 
 
 def seal_apart(data: bytes, kind: str) -> bytes:
     """Return the seal of a file that has no room for one, such as CSV, to be kept beside it."""
-    return _words(kind, _digest(data)) + b"\n"
+    return _seal_text(kind, _digest(data)) + b"\n"
 
 
 def seal_of(data: bytes, apart: bytes = b"") -> Seal | None:
@@ -74,7 +77,8 @@ def seal_of(data: bytes, apart: bytes = b"") -> Seal | None:
         return Seal(found[1].decode(), found[2] == _digest(data))
     if data.startswith(_ZIP):
         return _seal_of_package(data)
-    if not (found := _SEAL.search(data, data.find(b"\n") + 1)):
+    found = _SEAL.search(data, data.find(b"\n") + 1)
+    if not found:
         return None
     blank = data[: found.start(2)] + _BLANK + data[found.end(2) :]
     return Seal(found[1].decode(), found[2] == _digest(blank))
@@ -88,13 +92,14 @@ def is_own_text(text: str) -> bool:
 def is_own_file(file: BinaryIO) -> bool:
     """Return whether Lilith wrote a file, however it has been renamed or edited since."""
     if file.read(len(_ZIP)) == _ZIP:
-        return any(_shows_lilith(_part(file, name)) for name in (_PROPERTIES, _WORD_TEXT))
+        return any(_shows_lilith(_zip_member(file, name)) for name in (_PROPERTIES, _WORD_TEXT))
     file.seek(0)
     data = file.read(MAX_SEARCHED_BYTES)
     return _shows_lilith(data.replace(b"\0", b""))  # an editor may have saved it as UTF-16
 
 
 def _shows_lilith(data: bytes) -> bool:
+    """Return whether the bytes hold a seal or a briefing's byline."""
     if b"Lilith" not in data:
         return False
     return bool(_SEAL.search(data) or _BYLINE.search(_TAG.sub(b"", data)))
@@ -113,14 +118,15 @@ def _sealed_package(data: bytes, kind: str) -> bytes:
     ):
         for name in plain.namelist():
             if name != _PROPERTIES:
-                package.writestr(name, _listing_properties(name, plain.read(name)))
-        package.writestr(_PROPERTIES, _PROPERTIES_XML % _words(kind, _digest(data)))
+                package.writestr(name, _with_properties_entry(name, plain.read(name)))
+        package.writestr(_PROPERTIES, _PROPERTIES_XML % _seal_text(kind, _digest(data)))
         package.comment = _BLANK
     body = written.getvalue().removesuffix(_BLANK)
     return body + _digest(body)
 
 
-def _listing_properties(name: str, part: bytes) -> bytes:
+def _with_properties_entry(name: str, part: bytes) -> bytes:
+    """Return a part of an Office file, with the custom properties listed if it is an index."""
     if name not in _INDEXES or _PROPERTIES.encode() in part:
         return part
     closing, entry = _INDEXES[name]
@@ -128,13 +134,14 @@ def _listing_properties(name: str, part: bytes) -> bytes:
 
 
 def _seal_of_package(data: bytes) -> Seal | None:
-    if not (found := _SEAL.search(_part(io.BytesIO(data), _PROPERTIES))):
+    found = _SEAL.search(_zip_member(io.BytesIO(data), _PROPERTIES))
+    if not found:
         return None
     body, digest = data[: -len(_BLANK)], data[-len(_BLANK) :]
     return Seal(found[1].decode(), digest == _digest(body))
 
 
-def _part(file: BinaryIO, name: str) -> bytes:
+def _zip_member(file: BinaryIO, name: str) -> bytes:
     """Return one part of a zip, or nothing if it is absent or damaged."""
     try:
         with zipfile.ZipFile(file) as package, package.open(name) as part:
@@ -143,7 +150,7 @@ def _part(file: BinaryIO, name: str) -> bytes:
         return b""
 
 
-def _words(kind: str, digest: bytes) -> bytes:
+def _seal_text(kind: str, digest: bytes) -> bytes:
     return b"Written by Lilith: %s, sha256 %s" % (kind.encode(), digest)
 
 

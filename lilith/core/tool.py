@@ -1,4 +1,4 @@
-"""Turning a function into a tool."""
+"""Tools: making one from a function, what it is given, and filtering and cutting its output."""
 
 import inspect
 import re
@@ -22,13 +22,21 @@ from lilith.core.model import Effect, ToolSpec
 from lilith.core.scope import Scope
 from lilith.core.workspace import SCRATCH, Workspace
 
-# MERGED schema: A function's signature and docstring as a JSON Schema, and arguments checked against it.
-
 _CONFIG = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
+S = TypeVar("S")
+TIMEOUT = 120.0
 
-class _Terse(GenerateJsonSchema):
-    """Schemas are paid for on every turn: no titles, and optional instead of "or null"."""
+T = TypeVar("T")
+
+MAX_RESULT_CHARS = 16_000
+TAIL_SHARE = 8  # an eighth of a capped result is its end
+REMEMBERED_TEXTS = 8  # a result repeats its few texts, and a search must not hold a whole folder
+WITHHELD = "[Withheld: {} appears to hold a copy of this question. Use other sources.]"
+
+
+class _CompactSchema(GenerateJsonSchema):
+    """Writes short schemas, which are paid for on every turn: no titles, and no "or null"."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -41,6 +49,11 @@ class _Terse(GenerateJsonSchema):
 
 
 class Signature:
+    """A function's parameters as a JSON Schema, against which a call's arguments are checked.
+
+    Parameters whose annotation passes `hide` are left out of the schema.
+    """
+
     def __init__(self, function: Callable[..., Any], hide: Callable[[Any], bool]) -> None:
         self.name: str = getattr(function, "__name__", "")
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,63}", self.name):
@@ -59,12 +72,13 @@ class Signature:
                 f"p{n}": self._field(p, notes.get(p.name)) for n, p in enumerate(self._shown)
             }
             self._model = create_model(self.name, __config__=_CONFIG, **fields)
-            self.schema = self._model.model_json_schema(schema_generator=_Terse)
+            self.schema = self._model.model_json_schema(schema_generator=_CompactSchema)
         except (PydanticUserError, NameError) as error:
             raise UsageError(f"The parameters of {self.name} have no JSON form: {error}") from error
         del self.schema["title"], self.schema["additionalProperties"]
 
     def _field(self, parameter: inspect.Parameter, note: str | None) -> tuple[Any, Any]:
+        """Return the pydantic type and default for a parameter, described by `note`."""
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise UsageError(f"The tool {self.name} must take named parameters, not {parameter}.")
         hint = Any if parameter.annotation is parameter.empty else parameter.annotation
@@ -73,7 +87,7 @@ class Signature:
         return Annotated[hint, Field(alias=parameter.name, **described)], default
 
     def check(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """The function's keyword arguments, or a ToolError that says what to change."""
+        """Return the function's keyword arguments, or a ToolError that says what to change."""
         optional = {p.name for p in self._shown if p.default is not p.empty}
         given = {k: v for k, v in arguments.items() if v is not None or k not in optional}
         try:
@@ -87,16 +101,11 @@ class Signature:
 
 
 def problems(error: ValidationError) -> str:
+    """Describe the first five faults of a validation error in one line."""
     return "; ".join(
         ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))
         for problem in error.errors()[:5]
     )
-
-
-# MERGED tool: Turning a function into a tool.
-
-S = TypeVar("S")
-TIMEOUT = 120.0
 
 
 @dataclass(frozen=True)
@@ -168,6 +177,7 @@ class Tool:
 def make_tool(
     function: Callable[..., Any], effect: Effect, timeout: float = TIMEOUT, confirm: bool = False
 ) -> Tool:
+    """Wrap a function as a tool. A synchronous one is run in a thread."""
     signature = Signature(function, hide=lambda hint: (get_origin(hint) or hint) is Context)
     spec = ToolSpec(signature.name, signature.description, signature.schema, effect)
 
@@ -176,21 +186,27 @@ def make_tool(
             function, **signature.check(arguments), **dict.fromkeys(signature.hidden, context)
         )
         value = call() if inspect.iscoroutinefunction(function) else await in_thread(call)
-        value = await value if inspect.isawaitable(value) else value
+        if inspect.isawaitable(value):
+            value = await value
         return _as_output(value)
 
     return Tool(spec, invoke, timeout, function, confirm)
 
 
 def _as_output(value: object) -> Output:
+    """Convert whatever a tool's function returned to an Output."""
+    if isinstance(value, Output):
+        return value
     if not isinstance(value, ToolOutput):
-        return value if isinstance(value, Output) else Output(_as_text(value))
+        return Output(_as_text(value))
     text = _as_text(value.text)
     sources = {str(name): _as_text(words) for name, words in value.sources.items()}
-    shown = (
-        f"[Source {name}: shown above]" if words in text else f"[Source {name}]\n{words}"
-        for name, words in sources.items()
-    )
+    shown = []
+    for name, words in sources.items():
+        if words in text:
+            shown.append(f"[Source {name}: shown above]")
+        else:
+            shown.append(f"[Source {name}]\n{words}")
     return Output(
         "\n\n".join([text, *shown]),
         sources=tuple(Source(name, words) for name, words in sources.items()),
@@ -199,6 +215,7 @@ def _as_output(value: object) -> Output:
 
 
 def _as_text(value: object) -> str:
+    """Return a value as text for the model: a table as CSV, and other data as JSON."""
     if hasattr(value, "to_csv"):
         value = _plain(value)
     if isinstance(value, str):
@@ -207,7 +224,7 @@ def _as_text(value: object) -> str:
 
 
 def _plain(value: Any) -> object:
-    """str() of a DataFrame or an array leaves rows out."""
+    """Convert a value that JSON cannot hold, keeping the rows that str() would leave out."""
     if hasattr(value, "to_csv"):
         return value.to_csv()
     return value.tolist() if hasattr(value, "tolist") else str(value)
@@ -240,13 +257,11 @@ def tool(
     return make(function) if function else make
 
 
-# MERGED resources: State that tools keep between calls, made on first use and closed with its owner.
-
-T = TypeVar("T")
-
-
 class Resources:
-    """One object of each class. At the end, `close` or `aclose` is called on those that have it."""
+    """State that tools keep between calls: one object of each class, made on first use.
+
+    At the end, `close` or `aclose` is called on those that have it.
+    """
 
     def __init__(self) -> None:
         self._items: dict[type, Any] = {}
@@ -261,6 +276,7 @@ class Resources:
         return not self._items
 
     def get(self, kind: type[T], make: Callable[[], T] | None = None) -> T:
+        """Return the one object of this class, made by `make` or the class itself if it is new."""
         if kind not in self._items:
             item = self._items[kind] = (make or kind)()
             if aclose := getattr(item, "aclose", None):
@@ -270,7 +286,10 @@ class Resources:
         return cast(T, self._items[kind])
 
     def close(self) -> None:
-        """For an owner that outlives event loops, and so holds nothing with an `aclose`."""
+        """Close the objects synchronously.
+
+        This is for an owner that outlives event loops, and so holds nothing with an `aclose`.
+        """
         self._items.clear()
         self._stack.close()
 
@@ -285,17 +304,14 @@ class Resources:
             self.close()
 
 
-# MERGED outputs: What happens to a tool's output before the model sees it.
+# What happens to a tool's output before the model sees it.
 
-MAX_RESULT_CHARS = 16_000
-TAIL_SHARE = 8  # an eighth of a capped result is its end
-REMEMBERED_TEXTS = 8  # a result repeats its few texts, and a search must not hold a whole folder
-WITHHELD = "[Withheld: {} appears to hold a copy of this question. Use other sources.]"
 
 Filter = Callable[[ToolCall, str], str | Awaitable[str]]
 
 
 async def filter_text(call: ToolCall, text: str, filters: Sequence[Filter]) -> str:
+    """Pass a text through each plain or async filter in turn."""
     for apply in filters:
         given = apply(call, text)
         text = await given if inspect.isawaitable(given) else given
@@ -318,7 +334,9 @@ class ResultFilter:
     def __init__(
         self, call: ToolCall, filters: Sequence[Filter], redact: Callable[[str], str]
     ) -> None:
-        self._call, self._filters, self._redact = call, filters, redact
+        self._call = call
+        self._filters = filters
+        self._redact = redact
         self._results: dict[str, str] = {}  # what the filters made of the last texts
         self._exempt: set[str] = set()
         self._failure: FilterError | None = None
@@ -408,7 +426,7 @@ def _redacted(output: Output, redact: Callable[[str], str]) -> Output:
 
 
 def screened(output: Output, withheld: Callable[[Source], bool]) -> tuple[Output, tuple[str, ...]]:
-    """The output without the sources that must not be seen, and their names."""
+    """Return the output without the sources that must not be seen, and their names."""
     banned = [source for source in output.sources if withheld(source)]
     names = tuple(source.name for source in banned)
     if not banned:
@@ -423,7 +441,10 @@ def screened(output: Output, withheld: Callable[[Source], bool]) -> tuple[Output
 
 
 def capped(output: Output, workspace: Workspace, key: str, most: int) -> str:
-    """The start and the end of a long text, with the whole of it saved for paging."""
+    """Return an output's text, cut to its start and end if it is over `most` characters.
+
+    The whole text is then saved in the workspace, where the model can read on.
+    """
     text = output.text
     if output.whole is not None or len(text) <= most:
         return text

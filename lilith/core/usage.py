@@ -1,4 +1,4 @@
-"""Tokens and dollars."""
+"""Counting the tokens and dollars that model calls use."""
 
 from dataclasses import dataclass
 
@@ -24,6 +24,7 @@ class Usage:
 
     @property
     def cache_share(self) -> float:
+        """Return the share of input tokens that were read from the provider's cache."""
         return self.cached_tokens / self.input_tokens if self.input_tokens else 0.0
 
 
@@ -53,10 +54,12 @@ class Ledger:
 
     @property
     def cost_usd(self) -> float | None:
+        """Return the total cost, or None if any model's price is unknown."""
         return None if self.unpriced else self.known_usd
 
 
 def dollars(cost_usd: float | None, estimated: bool = False) -> str:
+    """Format a cost for people, saying if it is unknown or estimated."""
     if cost_usd is None:
         return "price unknown"
     return f"${cost_usd:.4f} (estimated)" if estimated else f"${cost_usd:.4f}"

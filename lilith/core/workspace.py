@@ -1,4 +1,4 @@
-"""The folder that a run's tools and code may touch."""
+"""A run's workspace: the folder that its tools and code may touch, and copies of it."""
 
 import hashlib
 import json
@@ -17,8 +17,6 @@ from lilith.core.errors import ToolError, UsageError
 from lilith.core.files import storing, write_atomically
 from lilith.core.lending import Folder, Withheld, entries, printable
 
-# MERGED workspace: The folder that a run's tools and code may touch.
-
 SCRATCH = ".lilith"  # whole results and tables: readable like any file, but not the run's work
 MAX_READ_BYTES = 200 << 20
 SHARED_MODE = 0o444  # marks a file whose content other workspaces link to as well
@@ -27,12 +25,17 @@ Origin = Literal["attached", "downloaded", "lent"]
 
 
 class Contents(NamedTuple):
+    """The files that can be read below a folder, and those that a search would miss."""
+
     files: dict[str, os.stat_result]
     left_out: dict[str, str]  # each with its reason. A file with no text is in both.
 
 
 class Workspace:
-    """Sandboxed code shares this folder, so nothing in it is trusted: not a link, not a pipe."""
+    """Reads and writes files in one folder, and reads those of lent folders.
+
+    Sandboxed code shares this folder, so no link or pipe in it is trusted.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
@@ -45,7 +48,7 @@ class Workspace:
 
     @cached_property
     def lent(self) -> dict[str, Folder]:
-        """The user's folders by name. Their files can be read as `NAME/path`."""
+        """Return the lent folders by name. Their files can be read as `NAME/path`."""
         if not self.loans.exists():
             return {}
         loans = json.loads(self.loans.read_bytes())
@@ -54,7 +57,7 @@ class Workspace:
         return {folder.name: folder for folder in folders}
 
     def lend(self, folders: Iterable[Path], private: Iterable[Path] = ()) -> None:
-        """Lend these folders, which have passed `lending.checked`, in place of any before."""
+        """Lend these folders, which have passed `check_folders`, in place of any before."""
         paths = list(folders)
         if not paths and not self.lent:
             return
@@ -74,7 +77,7 @@ class Workspace:
 
     @property
     def withheld(self) -> Withheld:
-        """What `withhold` keeps out of the lent folders."""
+        """Return what `withhold` keeps out of the lent folders."""
         if not self.exclusions.exists():
             return Withheld()
         return Withheld.from_json(self.exclusions.read_text())
@@ -90,12 +93,15 @@ class Workspace:
         vars(self).pop("lent", None)
 
     def lender(self, path: str) -> Folder | None:
-        """The lent folder that a path leads into."""
+        """Return the lent folder that a path leads into."""
         parts = PurePosixPath(path).parts
         return self.lent.get(parts[0]) if parts else None
 
     def prepare_for_code(self) -> None:
-        """Code opens paths by itself, so it needs links to lent folders, and files of its own."""
+        """Link the lent folders into the workspace, and replace shared files with copies.
+
+        Code opens paths by itself, so it needs the links, and could write through a hard link.
+        """
         for name, folder in self.lent.items():
             with suppress(FileExistsError):
                 (self.root / name).symlink_to(folder.root)
@@ -105,7 +111,10 @@ class Workspace:
                     shutil.copyfileobj(shared, own)
 
     def resolve(self, path: str) -> Path:
-        """The one place that decides whether a path from the model may be used."""
+        """Return the real path for one that the model gave. Raise ToolError if it is not allowed.
+
+        This is the one place that decides which paths may be used.
+        """
         given = PurePosixPath(path)
         if given.is_absolute() or ".." in given.parts or "\0" in path:
             raise ToolError(
@@ -122,16 +131,21 @@ class Workspace:
         return real
 
     def canonical(self, path: str) -> str:
-        """The path by which listings know the same file or folder."""
-        real, lender = self.resolve(path), self.lender(path)
+        """Return the path by which listings know the same file or folder."""
+        real = self.resolve(path)
+        lender = self.lender(path)
         if lender:
             return printable(str(lender.name / real.relative_to(lender.root)))
         return str(real.relative_to(self.root))
 
     @contextmanager
     def _parent(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
-        """The path's folder, reached through no link, in case code swapped one in just now."""
-        real, lender = self.resolve(path), self.lender(path)
+        """Yield a descriptor of the path's folder, and the file's name.
+
+        No link is followed on the way, in case code has just swapped one in.
+        """
+        real = self.resolve(path)
+        lender = self.lender(path)
         if lender and create:
             raise ToolError(f"{lender.name}/ is read-only. Write to a path outside it.")
         root = lender.root if lender else self.root
@@ -160,9 +174,11 @@ class Workspace:
             os.close(folder)
 
     def open(self, path: str) -> BufferedReader:
+        """Open an ordinary file for reading. Raise a ToolError for anything else."""
         with self._parent(path) as (folder, name):
             file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-        if not stat.S_ISREG(mode := os.fstat(file).st_mode):
+        mode = os.fstat(file).st_mode
+        if not stat.S_ISREG(mode):
             os.close(file)
             raise ToolError(
                 f"{path!r} is {'a folder' if stat.S_ISDIR(mode) else 'no ordinary file'}."
@@ -170,8 +186,10 @@ class Workspace:
         return os.fdopen(file, "rb")
 
     def read(self, path: str) -> bytes:
+        """Return a file's bytes. Raise a ToolError if it is over MAX_READ_BYTES."""
         with self.open(path) as file:
-            if (size := os.fstat(file.fileno()).st_size) > MAX_READ_BYTES:
+            size = os.fstat(file.fileno()).st_size
+            if size > MAX_READ_BYTES:
                 raise ToolError(
                     f"{path} has {size >> 20} MB, over the limit of {MAX_READ_BYTES >> 20} MB. "
                     "Read it in pieces from Python."
@@ -215,11 +233,11 @@ class Workspace:
                 os.unlink(part, dir_fd=folder)
 
     def files(self) -> list[str]:
-        """The workspace's own ordinary files outside the scratch folder, sorted."""
+        """Return the workspace's own ordinary files outside the scratch folder, sorted."""
         return list(self.stats())
 
     def stats(self, under: str = "") -> dict[str, os.stat_result]:
-        """The same files with their sizes and times. `under` is a folder, with its last slash."""
+        """Return `files` with their sizes and times. `under` is a folder, with its last slash."""
         closed = {str(self.root / name) for name in (SCRATCH, *self.lent)}
         found = {}
         for path, entry in entries(self.root, under, closed.__contains__):
@@ -229,7 +247,7 @@ class Workspace:
         return dict(sorted(found.items()))
 
     def readable(self, under: str = "") -> dict[str, os.stat_result]:
-        """As `stats`, with the files of the lent folders too."""
+        """Return what `stats` does, with the files of the lent folders too."""
         return self.contents(under).files
 
     def contents(self, under: str = "") -> Contents:
@@ -245,7 +263,7 @@ class Workspace:
         return Contents(dict(sorted(files.items())), left_out)
 
     def free_name(self, path: str) -> str:
-        """`path`, or the like with a number where it is taken or lies in a lent folder."""
+        """Return `path`, with a number added if it is taken or lies in a lent folder."""
         given = candidate = PurePosixPath(path)
         number = 1
         while self.lender(str(candidate)) or os.path.lexists(self.root / candidate):
@@ -262,30 +280,34 @@ class Workspace:
             receipts.write(f"{self.digest(path)} {origin}\n")
 
     def origin(self, path: str) -> Origin | None:
-        """Where a file's content came from; None if the model or its code wrote or changed it."""
+        """Return where a file's content came from, or None if the model or its code wrote it."""
         if self.lender(path):
             self.open(path).close()
             return "lent"
         if not self.receipts.exists():
             return None
-        content, receipts = self.digest(path), self.receipts.read_text()
+        content = self.digest(path)
+        receipts = self.receipts.read_text()
         if f"{content} attached" in receipts:
             return "attached"
         return "downloaded" if f"{content} downloaded" in receipts else None
 
     def is_received(self, path: str) -> bool:
+        """Return whether a file's content came from outside the model."""
         return self.origin(path) is not None
 
     def digest(self, path: str) -> str:
+        """Return a file's SHA-256."""
         with self.open(path) as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _is_shared(status: os.stat_result) -> bool:
+    """Return whether a file is a hard link to content that several workspaces share."""
     return status.st_nlink > 1 and stat.S_IMODE(status.st_mode) == SHARED_MODE
 
 
-# MERGED copying: Copying a workspace's ordinary files. Links and pipes that code left there stay behind.
+# Copying a workspace's ordinary files. Links and pipes that code left there stay behind.
 
 
 def copy_out(workspace: Workspace, paths: Iterable[str], folder: Path) -> list[Path]:
@@ -319,7 +341,7 @@ def copy_files(source: Workspace, target: Workspace) -> None:
 
 def snapshot(source: Workspace, paths: Iterable[str], target: Workspace) -> None:
     """Give `target` these files as they are now. Each content is stored once, under its hash."""
-    shared = _shared(source)
+    shared = _shared_store(source)
     with storing(target.root):
         target.root.mkdir(exist_ok=True)
         for path in paths:
@@ -359,12 +381,16 @@ def shrink_clone(source: Workspace, clone: Workspace) -> None:
     shutil.rmtree(clone.index, ignore_errors=True)
     for path in clone.files():
         with suppress(ToolError):
-            if (content := _shared(source).root / clone.digest(path)).exists():
+            content = _shared_store(source).root / clone.digest(path)
+            if content.exists():
                 clone.share(path, content)
 
 
-def _shared(source: Workspace) -> Workspace:
-    """Holds each content under its digest. The source keeps its own files: code may hold one."""
+def _shared_store(source: Workspace) -> Workspace:
+    """Return the folder in which a workspace's clones share each content, under its digest.
+
+    The source keeps its own files, since its code may have one open.
+    """
     return Workspace(source.root.with_name(f"{source.root.name}.shared"))
 
 
