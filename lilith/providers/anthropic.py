@@ -1,4 +1,4 @@
-"""Anthropic's Messages."""
+"""Anthropic's Messages protocol: writing a request and reading its reply."""
 
 import re
 from collections import defaultdict
@@ -10,11 +10,10 @@ from lilith.core.errors import ModelError
 from lilith.core.messages import Image, Message, Part, Text, Thinking, ToolCall, ToolResult
 from lilith.core.model import Reply, Request
 from lilith.core.usage import Usage
-from lilith.providers.adapter import EFFORT, TOOL_CHOICE, Adapter
+from lilith.providers.adapter import EFFORT, TOOL_CHOICE, Adapter, image_base64
 from lilith.providers.endpoint import Endpoint
-from lilith.providers.failures import ProviderError
-from lilith.providers.history import encoded
-from lilith.providers.reply_reader import Json, ReplyReader, blocked, botched, count
+from lilith.providers.reply_reader import Json, ReplyReader, blocked_reply, count, unusable_reply
+from lilith.providers.retry import ProviderError
 from lilith.providers.sdks import anthropic_events
 from lilith.settings import Settings
 from lilith.settings.providers import Provider
@@ -26,10 +25,17 @@ CACHED = {"cache_control": {"type": "ephemeral"}}
 WEB_SEARCH = {"type": "web_search_20250305", "name": "web_search", "max_uses": 1}
 
 _BEFORE_ADAPTIVE_THINKING = re.compile(r"claude-(3-|[a-z]+-4(-[0-5])?([-@]\d{8}|-latest|-v\d|$))")
-_WHOLE = ("end_turn", "tool_use", "stop_sequence", "pause_turn")  # only a web search pauses
+_COMPLETE_STOPS = (
+    "end_turn",
+    "tool_use",
+    "stop_sequence",
+    "pause_turn",
+)  # only a web search pauses
 
 
-class MessagesReader(ReplyReader):
+class AnthropicReader(ReplyReader):
+    """Assembles a reply from the content blocks of a Messages stream."""
+
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self._blocks: dict[int, Json] = {}
@@ -50,7 +56,8 @@ class MessagesReader(ReplyReader):
                 for field in ("text", "thinking", "signature", "partial_json"):
                     if field in event["delta"]:
                         self._pieces[event["index"], field].append(event["delta"][field])
-                        self.chars += len(event["delta"][field]) if field != "signature" else 0
+                        if field != "signature":
+                            self.chars += len(event["delta"][field])
                 if citation := event["delta"].get("citation"):
                     self._citations.append(citation)
                 return str(event["delta"].get("text", ""))
@@ -61,7 +68,7 @@ class MessagesReader(ReplyReader):
         return ""
 
     def _count(self, counts: Json | None) -> None:
-        """Counts are cumulative, and a later event may leave some out."""
+        """Update the usage. Counts are cumulative, and a later event may leave some out."""
         self._counts |= {name: value for name, value in (counts or {}).items() if value is not None}
         read = count(self._counts, "cache_read_input_tokens")
         written = count(self._counts, "cache_creation_input_tokens")
@@ -77,11 +84,11 @@ class MessagesReader(ReplyReader):
     def finish(self) -> tuple[list[Part], Any]:
         if self.stop == "refusal":
             details = (self._refusal.get("category"), self._refusal.get("explanation"))
-            raise blocked(": ".join(filter(None, details))[:250].rstrip(".") or "a refusal")
+            raise blocked_reply(": ".join(filter(None, details))[:250].rstrip(".") or "a refusal")
         if self.stop == "model_context_window_exceeded":
             raise ModelError("filled its context before it had finished its reply.", "overflow")
-        if self.stop not in (*_WHOLE, "max_tokens"):
-            raise botched(str(self.stop))
+        if self.stop not in (*_COMPLETE_STOPS, "max_tokens"):
+            raise unusable_reply(str(self.stop))
         self.truncated = self.stop == "max_tokens"
         for (index, field), pieces in self._pieces.items():
             self._blocks[index][field] = (self._blocks[index].get(field) or "") + "".join(pieces)
@@ -94,11 +101,16 @@ class MessagesReader(ReplyReader):
         return parts, [b for b in blocks if b["type"] != "text" or b["text"].strip()]
 
     def _note_pages(self, blocks: list[Json]) -> None:
+        """Note the pages that a web search found or cited. Raise if every search failed."""
         outcomes = [b["content"] for b in blocks if b["type"] == "web_search_tool_result"]
         for results in outcomes:
-            for result in results if isinstance(results, list) else ():
-                self.found(result["url"], result.get("title"))
-        for citation in (*self._citations, *(c for b in blocks for c in b.get("citations") or ())):
+            if isinstance(results, list):
+                for result in results:
+                    self.found(result["url"], result.get("title"))
+        citations = list(self._citations)
+        for block in blocks:
+            citations += block.get("citations") or ()
+        for citation in citations:
             self.found(citation["url"], citation.get("title"), citation.get("cited_text") or "")
         if outcomes and all(isinstance(outcome, dict) for outcome in outcomes):
             raise ModelError(f"could not search the web ({outcomes[0].get('error_code')}).")
@@ -109,13 +121,15 @@ class MessagesReader(ReplyReader):
             call = self.call(block["name"], arguments, block.get("id"))
             block |= {"id": call.id, "input": call.arguments}
             return call
-        return (
-            Text(block["text"]) if block["type"] == "text" else Thinking(block.get("thinking", ""))
-        )
+        if block["type"] == "text":
+            return Text(block["text"])
+        return Thinking(block.get("thinking", ""))
 
 
-class Messages(Adapter):
-    reader = MessagesReader
+class AnthropicAdapter(Adapter):
+    """A Claude model, at Anthropic or in a cloud."""
+
+    reader = AnthropicReader
     optional: ClassVar[Mapping[str, str]] = {
         "tool_choice": TOOL_CHOICE,
         "system.cache_control": "cache_control",
@@ -129,19 +143,26 @@ class Messages(Adapter):
         self._stale: set[str] = set()
 
     async def complete(self, request: Request) -> Reply:
-        """Thinking is signed over all that came before it, so it goes once that has changed."""
+        """Return a reply, asking again without earlier thinking if its signatures are refused.
+
+        Thinking is signed over all that came before it, so a changed history invalidates it.
+        """
         try:
             return await super().complete(self._without_stale(request))
         except ProviderError as error:
             if not error.rejection.says("bound to a different conversation"):
                 raise
-        self._stale.update(*map(_seals, request.messages))
+        self._stale.update(*map(_signatures, request.messages))
         return await super().complete(self._without_stale(request))
 
     def _without_stale(self, request: Request) -> Request:
+        """Return the request without the thinking whose signatures have been refused."""
         if not self._stale:
             return request
-        messages = [m.unsigned() if _seals(m) & self._stale else m for m in request.messages]
+        messages = []
+        for message in request.messages:
+            is_stale = _signatures(message) & self._stale
+            messages.append(message.unsigned() if is_stale else message)
         return replace(request, messages=messages)
 
     def events(self, endpoint: Endpoint, body: Json) -> AsyncGenerator[Json, None]:
@@ -174,24 +195,34 @@ class Messages(Adapter):
         return body
 
     def _thinking(self, max_tokens: int) -> Json:
+        """Return the fields that ask for thinking, in the form that this model takes."""
         effort = self.options.effort
         if not _BEFORE_ADAPTIVE_THINKING.search(self.model):
-            adaptive = {"thinking": {"type": "adaptive", "display": "summarized"}}
-            return adaptive | ({"output_config": {"effort": effort}} if effort else {})
-        budget = min(THINKING_BUDGETS[effort], max_tokens // 2) if effort else 0
+            fields: Json = {"thinking": {"type": "adaptive", "display": "summarized"}}
+            if effort:
+                fields["output_config"] = {"effort": effort}
+            return fields
+        if not effort:
+            return {}
+        budget = min(THINKING_BUDGETS[effort], max_tokens // 2)
         if budget < THINKING_BUDGETS["low"]:  # the least that is accepted
             return {}
         return {"thinking": {"type": "enabled", "budget_tokens": budget}}
 
 
-def _seals(message: Message) -> set[str]:
-    """The signatures of a message's thinking, plain or redacted."""
+def _signatures(message: Message) -> set[str]:
+    """Return the signatures of a message's thinking, plain or redacted."""
     native = message.native
-    blocks = native.content if native and isinstance(native.content, list) else ()
-    return {block[field] for block in blocks for field in ("signature", "data") if field in block}
+    if not native or not isinstance(native.content, list):
+        return set()
+    signatures: set[str] = set()
+    for block in native.content:
+        signatures.update(block[field] for field in ("signature", "data") if field in block)
+    return signatures
 
 
 def _turns(messages: Sequence[Message]) -> list[Json]:
+    """Return the history as alternating turns, with cache breakpoints on the last user turns."""
     turns: list[Json] = []
     for message in messages:
         blocks = message.native.content if message.native else map(_block, message.parts)
@@ -207,7 +238,7 @@ def _turns(messages: Sequence[Message]) -> list[Json]:
 def _block(part: Part) -> Json:
     match part:
         case Image():
-            source = {"type": "base64", "media_type": part.media_type, "data": encoded(part)}
+            source = {"type": "base64", "media_type": part.media_type, "data": image_base64(part)}
             return {"type": "image", "source": source}
         case ToolCall():
             return {"type": "tool_use", "id": part.id, "name": part.name, "input": part.arguments}

@@ -1,4 +1,7 @@
-"""Chat Completions, as DeepSeek, OpenRouter and self-hosted servers speak it."""
+"""The Chat Completions protocol, as DeepSeek, OpenRouter and self-hosted servers speak it.
+
+Servers follow it loosely, so replies are read leniently.
+"""
 
 import json
 from collections import defaultdict
@@ -11,23 +14,35 @@ from lilith.core.errors import ModelError
 from lilith.core.messages import Image, Message, Part, Text, Thinking, ToolCall
 from lilith.core.model import Reply, Request, ToolSpec
 from lilith.core.usage import Usage
-from lilith.providers import context_window, text_markup
-from lilith.providers.adapter import EFFORT, TOOL_CHOICE, Adapter
+from lilith.providers import context_window
+from lilith.providers.adapter import EFFORT, TOOL_CHOICE, Adapter, beside_results, data_url
 from lilith.providers.endpoint import Endpoint
-from lilith.providers.failures import BrokenError, RejectedError
-from lilith.providers.history import beside_results, data_url
-from lilith.providers.reply_reader import DONE, Json, ReplyReader, blocked, botched, count, parsed
+from lilith.providers.reply_reader import (
+    DONE,
+    Json,
+    ReasoningFilter,
+    ReplyReader,
+    blocked_reply,
+    count,
+    json_or_text,
+    split_reasoning,
+    unusable_reply,
+)
+from lilith.providers.retry import BrokenReplyError, RejectedError
 from lilith.providers.sdks import openai_events
-
-# MERGED chat_reader: Reading a stream of Chat Completions, as loosely as servers write it.
 
 REASONING_FIELDS = ("reasoning_content", "reasoning")
 UNSTATED = "unstated"  # in place of a finish reason, where a stream ends properly without one
 
+NO_REASONING = "(not recorded)"
+FILLER_REPLY = "I have the results."
+OPENROUTER_MAX_TOKENS = 32_000
+ASSUMED_WINDOW = 64_000
+
 
 @dataclass
-class _Fragments:
-    """One call so far."""
+class _PartialCall:
+    """A tool call whose fragments are still arriving."""
 
     id: str = ""
     name: str = ""
@@ -39,32 +54,39 @@ class _Fragments:
         return "".join(self.pieces)
 
     def is_followed_by(self, fragment: Json) -> bool:
-        """Whether the fragment starts another call. Some servers put all calls under one index,
-        and others repeat the name in every fragment."""
-        function, sent_id = fragment.get("function") or {}, fragment.get("id")
+        """Return whether the fragment starts another call.
+
+        Some servers put all calls under one index, and others repeat the name in every fragment.
+        """
+        function = fragment.get("function") or {}
+        sent_id = fragment.get("id")
         if not (self.name and function.get("name")):
             return False
-        if function["name"] != self.name or (sent_id and self.id and sent_id != self.id):
+        has_other_id = sent_id and self.id and sent_id != self.id
+        if function["name"] != self.name or has_other_id:
             return True
-        is_whole = self.arguments.endswith("}") and isinstance(parsed(self.arguments), dict)
+        is_whole = self.arguments.endswith("}") and isinstance(json_or_text(self.arguments), dict)
         return is_whole and bool(function.get("arguments") or not sent_id)
 
 
 class ChatReader(ReplyReader):
+    """Assembles a reply from the chunks of a Chat Completions stream."""
+
     sorts_text = True
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self._pieces: defaultdict[str, list[str]] = defaultdict(list)
-        self._calls: list[_Fragments] = []
-        self._call_at: dict[int | None, _Fragments] = {}
+        self._calls: list[_PartialCall] = []
+        self._call_at: dict[int | None, _PartialCall] = {}
         self._details: list[Json] = []
-        self._veil = text_markup.Veil()
+        self._reasoning_filter = ReasoningFilter()
 
     def feed(self, event: Json) -> str:
         if event is DONE:
-            self.stop = self.stop or (UNSTATED if self.chars else None)
-            return self._veil.rest()
+            if not self.stop and self.chars:
+                self.stop = UNSTATED
+            return self._reasoning_filter.rest()
         self.answered_by = event.get("model") or self.answered_by
         if counts := event.get("usage"):
             self._count(counts)
@@ -73,11 +95,13 @@ class ChatReader(ReplyReader):
             raise RejectedError(200, error)
         if self.stop in (None, UNSTATED) and (choice or counts):
             # Usage that comes alone closes a stream, as [DONE] does.
-            self.stop = UNSTATED if counts and not choice and self.chars else None
+            is_closed = counts and not choice and self.chars
+            self.stop = UNSTATED if is_closed else None
         self.stop = choice.get("finish_reason") or self.stop
         delta = choice.get("delta") or choice.get("message") or {}  # some servers cannot stream
         for name in ("content", "refusal", *REASONING_FIELDS):
-            if piece := _plain(delta.get(name) or ""):
+            piece = _content_text(delta.get(name) or "")
+            if piece:
                 self._pieces[name].append(piece)
                 self.chars += len(piece)
         for fragment in delta.get("tool_calls") or ():
@@ -87,9 +111,10 @@ class ChatReader(ReplyReader):
         for detail in delta.get("reasoning_details") or ():
             self._add_detail(detail)
         content = delta.get("content")
-        return self._veil.show(_plain(content)) if content else ""
+        return self._reasoning_filter.show(_content_text(content)) if content else ""
 
     def _count(self, counts: Json) -> None:
+        """Take the usage, and the cost if the server reports one."""
         details = counts.get("prompt_tokens_details")
         self.usage = Usage(
             input_tokens=count(counts, "prompt_tokens"),
@@ -98,14 +123,16 @@ class ChatReader(ReplyReader):
             output_tokens=count(counts, "completion_tokens"),
             cache_write_tokens=count(details, "cache_write_tokens"),
         )
-        if isinstance(cost := counts.get("cost"), int | float) and not counts.get("is_byok"):
+        cost = counts.get("cost")
+        if isinstance(cost, int | float) and not counts.get("is_byok"):
             self.reported_usd = float(cost)  # with the user's own upstream key, it is only a fee
 
     def _add_call(self, fragment: Json) -> None:
+        """Add a fragment to the call that it continues, or start a new call with it."""
         function = fragment.get("function") or {}
         call = self._call_at.get(fragment.get("index"))
         if call is None or call.is_followed_by(fragment):
-            call = self._call_at[fragment.get("index")] = _Fragments()
+            call = self._call_at[fragment.get("index")] = _PartialCall()
             self._calls.append(call)
         call.id = call.id or fragment.get("id") or ""
         call.name = call.name or function.get("name") or ""
@@ -116,7 +143,7 @@ class ChatReader(ReplyReader):
             call.extra = {"extra_content": signature}
 
     def _add_detail(self, detail: Json) -> None:
-        """OpenRouter streams a signed reasoning block in fragments, and wants it back whole."""
+        """Join the fragments of a signed reasoning block, which OpenRouter wants back whole."""
         last = self._details[-1] if self._details else {}
         name = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail["type"])
         if name and all(last.get(key) == detail.get(key) for key in ("type", "index")):
@@ -128,17 +155,17 @@ class ChatReader(ReplyReader):
     def finish(self) -> tuple[list[Part], Any]:
         said = {name: "".join(pieces) for name, pieces in self._pieces.items()}
         if self.stop == "content_filter" or "refusal" in said:
-            raise blocked(said.get("refusal", "content filter"))
+            raise blocked_reply(said.get("refusal", "content filter"))
         if self.stop in ("error", "abort", "insufficient_system_resource"):
-            raise botched(self.stop)
+            raise unusable_reply(self.stop)
         self.truncated = self.stop in ("length", "model_length")
-        leaked, text = text_markup.think_split(said.pop("content", ""))
+        leaked, text = split_reasoning(said.pop("content", ""))
         calls = [self.call(each.name, each.arguments, each.id) for each in self._calls]
         if self.stop == UNSTATED and not self.usage and any(call.malformed for call in calls):
-            raise BrokenError("the reply ended in the middle of a call")
+            raise BrokenReplyError("the reply ended in the middle of a call")
         if not calls:
             text, calls = self.calls_in(text)
-        native: Json = assistant(text, calls) | said
+        native: Json = _assistant_message(text, calls) | said
         for sent, each in zip(native.get("tool_calls", ()), self._calls, strict=False):
             sent |= each.extra
         if self._details:
@@ -146,8 +173,11 @@ class ChatReader(ReplyReader):
         return [Thinking(next(iter(said.values()), leaked)), Text(text), *calls], native
 
 
-def assistant(text: str, calls: list[ToolCall]) -> Json:
-    """Malformed arguments go back as an empty object: servers parse the history's too."""
+def _assistant_message(text: str, calls: list[ToolCall]) -> Json:
+    """Return an assistant's message in this protocol.
+
+    Malformed arguments go back as an empty object, since servers parse the history's too.
+    """
     listed = [
         {
             "id": call.id,
@@ -159,22 +189,21 @@ def assistant(text: str, calls: list[ToolCall]) -> Json:
         }
         for call in calls
     ]
-    return {"role": "assistant", "content": text} | ({"tool_calls": listed} if calls else {})
+    message: Json = {"role": "assistant", "content": text}
+    if calls:
+        message["tool_calls"] = listed
+    return message
 
 
-def _plain(content: str | list[Json]) -> str:
-    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
+def _content_text(content: str | list[Json]) -> str:
+    if isinstance(content, str):
+        return content
+    return "".join(part.get("text", "") for part in content)
 
 
-# MERGED chat: Chat Completions, as DeepSeek, OpenRouter and self-hosted servers speak it.
+class ChatAdapter(Adapter):
+    """A model behind a Chat Completions endpoint."""
 
-NO_REASONING = "(not recorded)"
-BRIDGE = "I have the results."
-OPENROUTER_MAX_TOKENS = 32_000
-ASSUMED_WINDOW = 64_000
-
-
-class Chat(Adapter):
     reader = ChatReader
     optional: ClassVar[Mapping[str, str]] = {
         "stream_options": "stream.?options|include.?usage",
@@ -192,7 +221,9 @@ class Chat(Adapter):
     async def find_context_window(self) -> int | None:
         if self.provider.self_hosted and not self.context_window:
             with suppress(ModelError):  # a server that does not start fails the first call
-                self.context_window = await context_window.ask(await self.endpoint(), self.model)
+                self.context_window = await context_window.ask_server(
+                    await self.endpoint(), self.model
+                )
         return self.context_window
 
     async def complete(self, request: Request) -> Reply:
@@ -233,6 +264,7 @@ class Chat(Adapter):
         return is_qwen and self.options.effort in (None, "low")
 
     def _effort(self) -> Json:
+        """Return the fields that set the reasoning effort, as this provider spells them."""
         if self._skips_thinking:
             # Ollama heeds nothing else, and takes even "low" as a request to think.
             may_be_ollama = self.provider.name in ("ollama", "compatible")
@@ -248,6 +280,7 @@ class Chat(Adapter):
                 return {"reasoning_effort": effort}
 
     def _system(self, prompt: str) -> str:
+        """Return the system prompt, with Qwen3's switch against thinking where that is needed."""
         if self._skips_thinking and self.provider.name != "ollama":
             return f"{prompt}\n\n/no_think"
         return prompt
@@ -265,23 +298,32 @@ class Chat(Adapter):
                 )
             if shown := beside_results(message):
                 self._add_user(sent, [_part(part) for part in shown])
-        return [_flattened(each) if each["role"] == "user" else each for each in sent]
+        for place, each in enumerate(sent):
+            if each["role"] == "user":
+                sent[place] = _flattened(each)
+        return sent
 
     def _reply(self, message: Message) -> Json:
+        """Return an earlier reply as it goes back. DeepSeek requires reasoning in each."""
         native = message.native
-        sent: Json = native.content if native else assistant(message.text, list(message.calls))
+        sent: Json = (
+            native.content if native else _assistant_message(message.text, list(message.calls))
+        )
         needs_reasoning = self.provider.name == "deepseek" or self.model.startswith(
             ("deepseek-v", "deepseek-flash")
         )
         return {"reasoning_content": NO_REASONING} | sent if needs_reasoning else sent
 
     def _add_user(self, sent: list[Json], content: list[Json]) -> None:
-        """Strict chat templates take a user's turn only first, or after the assistant's words."""
+        """Append a user's turn, keeping the roles alternating for a self-hosted model.
+
+        Strict chat templates take a user's turn only first, or after the assistant's words.
+        """
         before = sent[-1]["role"] if sent and self.provider.self_hosted else None
         if before == "user":
             content = sent.pop()["content"] + content
         elif before == "tool":
-            sent.append({"role": "assistant", "content": BRIDGE})
+            sent.append({"role": "assistant", "content": FILLER_REPLY})
         sent.append({"role": "user", "content": content})
 
 
@@ -297,7 +339,7 @@ def _part(part: Text | Image) -> Json:
 
 
 def _flattened(message: Json) -> Json:
-    """Text-only servers want a string."""
+    """Return a message with its content as one string if it is all text, as some servers need."""
     if any(part["type"] != "text" for part in message["content"]):
         return message
     return {"role": "user", "content": "\n\n".join(part["text"] for part in message["content"])}

@@ -24,6 +24,8 @@ GOOGLE_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 
 
 class _TrustingAdapter(HTTPAdapter):
+    """A requests adapter that trusts the same certificates as Lilith's own calls."""
+
     @cached_property
     def _tls(self) -> ssl.SSLContext:
         """Return a context of this adapter's own, since requests adds its certificates to it."""

@@ -1,4 +1,4 @@
-"""Bedrock, Vertex and Azure: each SDK's own client, with the cloud's usual credentials.
+"""Reaching Bedrock, Vertex and Azure: their settings, addresses, clients and login errors.
 
 Everything here may block, as a cloud's library reads files and asks for tokens.
 """
@@ -13,7 +13,7 @@ from lilith.core import errors
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import ModelError, UsageError
 from lilith.providers.endpoint import Endpoint
-from lilith.providers.failures import BrokenError
+from lilith.providers.retry import BrokenReplyError
 
 if TYPE_CHECKING:
     from lilith.providers.cloud_logins import AwsLogin
@@ -27,8 +27,8 @@ GOOGLE_PROJECT = r"[a-z0-9][a-z0-9.:-]*"
 _BEDROCK_PROFILE = re.compile(r"((?:arn:.*:inference-profile/)?[a-z-]+\.)anthropic\..+")
 
 
-def check(endpoint: Endpoint) -> None:
-    """Raises a UsageError for what is wrong before any credential is looked for."""
+def check_settings(endpoint: Endpoint) -> None:
+    """Raise a UsageError if a cloud's settings are wrong, without looking for credentials."""
     provider = endpoint.provider
     if endpoint.url and not endpoint.url.lower().startswith(("http://", "https://")):
         raise UsageError(f"{provider.url_variable} must start with http:// or https://.")
@@ -52,13 +52,14 @@ def check(endpoint: Endpoint) -> None:
 
 
 def has_credentials(endpoint: Endpoint) -> bool:
-    """Whether the variables are enough, so that no SDK goes looking for the user's login."""
+    """Return whether the variables are enough, so that no SDK goes looking for the user's login."""
     given = endpoint.variables.keys()
     has_pair = given >= {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}
     return bool(endpoint.key) or has_pair or "AZURE_OPENAI_AD_TOKEN" in given
 
 
-def _setting(endpoint: Endpoint, pattern: str, *variables: str) -> str | None:
+def _checked_variable(endpoint: Endpoint, pattern: str, *variables: str) -> str | None:
+    """Return the first of these variables that is set. Raise UsageError if it is malformed."""
     for variable in variables:
         if value := endpoint.variables.get(variable):
             if not re.fullmatch(pattern, value):
@@ -68,19 +69,25 @@ def _setting(endpoint: Endpoint, pattern: str, *variables: str) -> str | None:
 
 
 def _aws_region(endpoint: Endpoint) -> str | None:
-    return _setting(endpoint, AWS_REGION, "AWS_REGION", "AWS_DEFAULT_REGION")
+    return _checked_variable(endpoint, AWS_REGION, "AWS_REGION", "AWS_DEFAULT_REGION")
 
 
 def google_region(endpoint: Endpoint) -> str:
-    return _setting(endpoint, GOOGLE_REGION, "CLOUD_ML_REGION", "GOOGLE_CLOUD_LOCATION") or "global"
+    """Return the Vertex region that the user set, or "global"."""
+    return (
+        _checked_variable(endpoint, GOOGLE_REGION, "CLOUD_ML_REGION", "GOOGLE_CLOUD_LOCATION")
+        or "global"
+    )
 
 
 def _google_project(endpoint: Endpoint) -> str | None:
-    return _setting(endpoint, GOOGLE_PROJECT, "ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_CLOUD_PROJECT")
+    return _checked_variable(
+        endpoint, GOOGLE_PROJECT, "ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_CLOUD_PROJECT"
+    )
 
 
-def located(endpoint: Endpoint) -> Endpoint:
-    """With the address of its region, which decides the proxy before any client exists."""
+def with_regional_url(endpoint: Endpoint) -> Endpoint:
+    """Return the endpoint with its region's address, which is needed to choose the proxy."""
     if endpoint.provider.name == "bedrock":
         region = _aws_region(endpoint) or _profiles_region(endpoint)
         url = endpoint.url or f"https://bedrock-runtime.{region}.amazonaws.com"
@@ -90,7 +97,9 @@ def located(endpoint: Endpoint) -> Endpoint:
     region = google_region(endpoint)
     wide = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
     url = f"https://{wide.get(region, f'{region}-aiplatform')}.googleapis.com"
-    return replace(endpoint, url=f"{url}/v1" if endpoint.provider.protocol == "messages" else url)
+    if endpoint.provider.protocol == "messages":
+        url += "/v1"
+    return replace(endpoint, url=url)
 
 
 def in_geography_of(chosen: str, default: str) -> str:
@@ -105,6 +114,7 @@ def in_geography_of(chosen: str, default: str) -> str:
 
 
 def _profiles_region(endpoint: Endpoint) -> str:
+    """Return the region of the user's AWS profile. Raise a ModelError if it has none."""
     import boto3
 
     with signing_in(endpoint):
@@ -114,6 +124,7 @@ def _profiles_region(endpoint: Endpoint) -> str:
 
 
 def _bedrock(endpoint: Endpoint, **options: Any) -> Any:
+    """Build a Bedrock client, with the key or the key pair that the variables hold."""
     from anthropic import AsyncAnthropicBedrock
 
     given = endpoint.variables
@@ -136,10 +147,12 @@ def aws_login(endpoint: Endpoint) -> "AwsLogin | None":
 
 
 def _vertex(endpoint: Endpoint, **options: Any) -> Any:
+    """Build a Vertex client for Gemini or Claude, with the user's Google login."""
     from lilith.providers.cloud_logins import GoogleLogin
 
     credentials = GoogleLogin()
-    region, project = google_region(endpoint), _google_project(endpoint) or credentials.project
+    region = google_region(endpoint)
+    project = _google_project(endpoint) or credentials.project
     if not project:
         raise ModelError("needs a project. Set GOOGLE_CLOUD_PROJECT.", "account")
     options["credentials"] = credentials
@@ -153,6 +166,7 @@ def _vertex(endpoint: Endpoint, **options: Any) -> Any:
 
 
 def _azure(endpoint: Endpoint, **options: Any) -> Any:
+    """Build an Azure client, with a token, a key or else the user's login."""
     from openai import AsyncAzureOpenAI
 
     if token := endpoint.variables.get("AZURE_OPENAI_AD_TOKEN"):
@@ -188,17 +202,17 @@ CLIENTS: dict[str, Callable[..., Any]] = {"bedrock": _bedrock, "vertex": _vertex
 
 @contextmanager
 def signing_in(endpoint: Endpoint) -> Iterator[None]:
-    """Explains what a cloud's library raises when credentials are missing, refused or expired."""
+    """Turn a cloud library's errors in the block into a retryable error or advice to sign in."""
     provider = endpoint.provider
     try:
         yield
     except Exception as error:
         if not provider.login:
             raise
-        passing, lasting = _failures(endpoint)
+        passing, lasting = _library_errors(endpoint)
         is_distrusted = isinstance(error, lasting) and "CERTIFICATE_VERIFY_FAILED" in str(error)
         if is_distrusted or _stems_from(error, passing):
-            raise BrokenError(str(error)) from error
+            raise BrokenReplyError(str(error)) from error
         if not isinstance(error, lasting):
             raise
         key = f"set {provider.key_variable}, or " if provider.key_variable else ""
@@ -214,8 +228,8 @@ def _stems_from(error: BaseException | None, kinds: tuple[type, ...]) -> bool:
     return error is not None
 
 
-def _failures(endpoint: Endpoint) -> tuple[tuple[type, ...], tuple[type, ...]]:
-    """The errors of a cloud's library that a retry may cure, and those of a failed login."""
+def _library_errors(endpoint: Endpoint) -> tuple[tuple[type, ...], tuple[type, ...]]:
+    """Return the errors of a cloud's library that a retry may cure, and those of a failed login."""
     if endpoint.provider.name == "bedrock":
         from botocore import eventstream, exceptions
 

@@ -1,4 +1,4 @@
-"""Where a provider is reached, and with what."""
+"""A provider's address and credentials, and the HTTP clients that calls to it share."""
 
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
@@ -18,14 +18,20 @@ if TYPE_CHECKING:
     import httpx2
 
 
-# MERGED endpoint: Where a provider is reached, and with what.
-
 STALL_SECONDS = 300  # a reasoning model can be silent for minutes
 SELF_HOSTED_STALL_SECONDS = 1800  # a CPU reads a long prompt slowly, and requests queue
+
+CONNECT_SECONDS = 15
+KEEP_ALIVE_SECONDS = 60
+CALLS_PER_CLIENT = 8  # a pool looks through all of its connections twice for each call
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Endpoint:
+    """Where a provider is reached, and with which credentials."""
+
     provider: Provider
     url: str  # without its query
     key: str | None = field(default=None, repr=False)
@@ -37,48 +43,50 @@ class Endpoint:
 
     @property
     def host(self) -> str:
-        """For messages: without any password that the address holds."""
+        """Return the host for use in messages, without any password that the address holds."""
         return urlsplit(self.url).netloc.rpartition("@")[2]
 
     @property
     def secrets(self) -> list[str]:
+        """Return the keys and tokens that must not appear in messages."""
         values = (self.key, *map(self.variables.get, self.provider.secrets))
         return [value for value in values if value]
 
 
 def endpoint_of(provider: Provider, settings: Settings) -> Endpoint:
-    """Its address is empty where none is set and the provider has no default."""
+    """Return a provider's endpoint as the settings give it.
+
+    Its address is empty where none is set and the provider has no default.
+    """
     address = settings.value(provider.url_variable) or provider.default_url or ""
     url, _, query = address.partition("?")
-    names = (*provider.secrets, *provider.variables)
+    variables = {}
+    for name in (*provider.secrets, *provider.variables):
+        value = settings.value(name)
+        if value:
+            variables[name] = value
     return Endpoint(
         provider,
         # People paste the address of the whole call as often as that of the API.
         url.rstrip("/").removesuffix("/chat/completions").removesuffix("/responses"),
         settings.value(provider.key_variable),
         tuple(parse_qsl(query, keep_blank_values=True)),
-        {name: value for name in names if (value := settings.value(name))},
+        variables,
         settings.origins.get(provider.url_variable or "", "environment") == "environment",
         SELF_HOSTED_STALL_SECONDS if provider.self_hosted else STALL_SECONDS,
     )
 
 
-# MERGED clients: The HTTP clients that the runs of one event loop share.
-
-CONNECT_SECONDS = 15
-KEEP_ALIVE_SECONDS = 60
-CALLS_PER_CLIENT = 8  # a pool looks through all of its connections twice for each call
-
-T = TypeVar("T")
-
-
 @asynccontextmanager
-async def borrowed(
+async def shared_client(
     kind: str, endpoint: Endpoint, wrap: "Callable[[httpx2.AsyncClient], T]"
 ) -> AsyncIterator[T]:
-    """For one call, the first of this loop's clients for the endpoint that has room."""
+    """Yield a client for one call: the first of this event loop's that has room.
+
+    `wrap` makes an SDK's client from the HTTP client, and `kind` tells such wrappers apart.
+    """
     for number in count():
-        client = await per_loop((kind, endpoint, number), partial(_Client, endpoint, wrap))
+        client = await per_loop((kind, endpoint, number), partial(_SharedClient, endpoint, wrap))
         if client.calls < CALLS_PER_CLIENT:
             break
     client.calls += 1
@@ -88,11 +96,15 @@ async def borrowed(
         client.calls -= 1
 
 
-class _Client(Generic[T]):
-    """Not a generator: a loop that ends would close it while `per_loop` does."""
+class _SharedClient(Generic[T]):
+    """An HTTP client and its wrapper, with a count of the calls that use them.
+
+    It is a class, since an ending event loop would close a generator while `per_loop` does.
+    """
 
     def __init__(self, endpoint: Endpoint, wrap: "Callable[[httpx2.AsyncClient], T]") -> None:
-        self._endpoint, self._wrap = endpoint, wrap
+        self._endpoint = endpoint
+        self._wrap = wrap
         self.calls = 0
 
     async def __aenter__(self) -> Self:
@@ -106,7 +118,7 @@ class _Client(Generic[T]):
         import httpx2
 
         try:
-            self._http = _pool(self._endpoint)
+            self._http = _http_client(self._endpoint)
             return self._wrap(self._http)
         except NetworkSettingError as error:
             raise ModelError(f"cannot be called. {error}", "account") from error
@@ -118,7 +130,8 @@ class _Client(Generic[T]):
             ) from error
 
 
-def _pool(endpoint: Endpoint) -> "httpx2.AsyncClient":
+def _http_client(endpoint: Endpoint) -> "httpx2.AsyncClient":
+    """Build an HTTP client with the endpoint's proxy, certificates and time limits."""
     import httpx2
 
     address = urlsplit(endpoint.url)

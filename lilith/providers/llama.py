@@ -18,7 +18,7 @@ from pathlib import Path
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import ModelError, UsageError
 from lilith.core.model import Request
-from lilith.providers.chat_completions import Chat
+from lilith.providers.chat_completions import ChatAdapter
 from lilith.providers.endpoint import Endpoint
 from lilith.providers.reply_reader import Json
 from lilith.settings import Settings
@@ -32,29 +32,34 @@ HOW_TO_INSTALL = (
 )
 
 
-class Llama(Chat):
+class LlamaAdapter(ChatAdapter):
+    """A `local:` model, whose server is started by the first call."""
+
     def __init__(self, provider: Provider, model: str, settings: Settings) -> None:
         super().__init__(provider, model, settings)
-        source = _source(model)
+        source = _model_arguments(model)
         self._command = (_program(settings), *source)
 
     def body(self, request: Request) -> Json:
         return super().body(request) | {"model": Path(self.model).name}
 
     async def endpoint(self) -> Endpoint:
-        server = _servers.setdefault(self._command, _Server(self.provider, self._command))
+        server = _servers.setdefault(self._command, _LlamaServer(self.provider, self._command))
         return server.running() or await in_thread(lambda: server.start(self.settings.hf_token))
 
 
 def _program(settings: Settings) -> str:
+    """Return the path of llama-server. Raise a UsageError if it is not installed."""
     wanted = settings.llama_server or "llama-server"
     if program := shutil.which(os.path.expanduser(wanted)):
         return program
     raise UsageError(f"A local model needs {wanted}, which was not found. {HOW_TO_INSTALL}")
 
 
-def _source(model: str) -> tuple[str, str]:
-    if os.path.isfile(path := os.path.expanduser(model)):
+def _model_arguments(model: str) -> tuple[str, str]:
+    """Return llama-server's arguments for a GGUF file or a hub name, or raise a UsageError."""
+    path = os.path.expanduser(model)
+    if os.path.isfile(path):
         return "-m", os.path.abspath(path)
     if re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]+)?", model) and not path.lower().endswith(".gguf"):
         return "-hf", model
@@ -64,7 +69,7 @@ def _source(model: str) -> tuple[str, str]:
     )
 
 
-class _Server:
+class _LlamaServer:
     """One llama-server, shared by every run and thread of this process."""
 
     def __init__(self, provider: Provider, command: tuple[str, ...]) -> None:
@@ -75,16 +80,23 @@ class _Server:
         self._endpoint: Endpoint | None = None
 
     def running(self) -> Endpoint | None:
-        return self._endpoint if self._keeper and self._keeper.poll() is None else None
+        """Return the server's endpoint, or None if it is not running."""
+        if self._keeper and self._keeper.poll() is None:
+            return self._endpoint
+        return None
 
     def start(self, hub_token: str | None) -> Endpoint:
+        """Start the server unless it is running, and block until it answers."""
         with self._lock:
             if endpoint := self.running():
                 return endpoint
             self.stop()
             # Any web page may call a loopback port, so the server gets a key.
-            port, key = _free_port(), secrets.token_hex(16)
-            variables = {"LLAMA_API_KEY": key} | ({"HF_TOKEN": hub_token} if hub_token else {})
+            port = _free_port()
+            key = secrets.token_hex(16)
+            variables = {"LLAMA_API_KEY": key}
+            if hub_token:
+                variables["HF_TOKEN"] = hub_token
             with tempfile.TemporaryFile() as log:
                 if not self._launch(port, variables, log.fileno()):
                     self.stop()
@@ -96,6 +108,7 @@ class _Server:
             return self._endpoint
 
     def _launch(self, port: int, variables: dict[str, str], log: int) -> bool:
+        """Run the server under llama_keeper.py, and return whether it became ready in time."""
         command = [*self._command, "--host", "127.0.0.1", "--port", str(port), "--jinja"]
         self._keeper = keeper = subprocess.Popen(
             [sys.executable, "-I", "-S", Path(__file__).with_name("llama_keeper.py"), *command],
@@ -115,17 +128,20 @@ class _Server:
         return False
 
     def stop(self) -> None:
-        keeper, self._keeper, self._endpoint = self._keeper, None, None
+        """Stop the server by closing its keeper's input, and wait for it to end."""
+        keeper = self._keeper
+        self._keeper = self._endpoint = None
         if keeper and keeper.stdin:
             keeper.stdin.close()
             keeper.wait()
 
 
-_servers: dict[tuple[str, ...], _Server] = {}
+_servers: dict[tuple[str, ...], _LlamaServer] = {}
 
 
 @atexit.register
 def stop_servers() -> None:
+    """Stop every llama-server that this process started."""
     for server in list(_servers.values()):
         server.stop()
 

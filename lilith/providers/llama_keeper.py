@@ -27,11 +27,12 @@ def main() -> None:
 
 
 def _die_with_keeper() -> None:
-    """A kill aimed at every Python process takes this script too."""
+    """Have Linux kill the server if this script is killed."""
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def _stop_with_parent(server: "subprocess.Popen[bytes]") -> None:
+    """Wait until standard input closes, then stop the server, by force if need be."""
     os.read(0, 1)
     server.terminate()
     try:

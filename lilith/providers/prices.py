@@ -28,12 +28,12 @@ def cost(
     for model in filter(None, (names[0], served_by)):
         for name in (f"{provider.name}:{model}", model):
             if price := settings.prices.get(name.lower()):
-                return _at(price, usage)
+                return _cost_at(price, usage)
     if price := settings.prices.get(provider.name):
-        return _at(price, usage)
+        return _cost_at(price, usage)
     if provider.name == "local":
         return 0.0
-    for name in [served_by] if served_by else filter(None, names):
+    for name in filter(None, [served_by] if served_by else names):
         if listed := _look_up(provider, name, usage):
             return float(listed.total_price) * _regional_factor(provider, listed.model.id, settings)
     return None
@@ -49,25 +49,27 @@ def _regional_factor(provider: Provider, model: str, settings: Settings) -> floa
 
 
 def cost_of(model: str, usage: Usage, settings: Settings) -> float | None:
-    """For a model's whole name. One that the user brought has no price."""
+    """Return the cost of some usage of `PROVIDER:MODEL`, or None if the price is unknown."""
     provider, _, name = model.partition(":")
     if provider not in PROVIDERS:
         return None
     return cost(provider_of(provider, name), [name], usage, settings)
 
 
-def _at(price: Price, usage: Usage) -> float:
+def _cost_at(price: Price, usage: Usage) -> float:
     fresh = usage.input_tokens - usage.cached_tokens
     sent = fresh * price.input + usage.cached_tokens * price.cached
     return (sent + usage.output_tokens * price.output) / 1e6
 
 
 def context_window(provider: Provider, name: str) -> int | None:
+    """Return a model's context window in tokens, if the price list has it."""
     price = _look_up(provider, name, Usage())
     return price.model.context_window if price else None
 
 
 def _look_up(provider: Provider, name: str, usage: Usage) -> "PriceCalculation | None":
+    """Return what the price list makes of this usage, or None if it lacks the model."""
     if provider.self_hosted:
         return None
     import genai_prices

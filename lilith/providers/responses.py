@@ -1,4 +1,4 @@
-"""OpenAI's Responses."""
+"""OpenAI's Responses protocol: writing a request and reading its reply."""
 
 import json
 from collections.abc import AsyncGenerator, Mapping
@@ -7,11 +7,10 @@ from typing import Any, ClassVar
 from lilith.core.messages import Image, Message, Part, Text, Thinking, ToolResult
 from lilith.core.model import Request, ToolSpec
 from lilith.core.usage import Usage
-from lilith.providers.adapter import EFFORT, TOOL_CHOICE, Adapter
+from lilith.providers.adapter import EFFORT, TOOL_CHOICE, Adapter, data_url
 from lilith.providers.endpoint import Endpoint
-from lilith.providers.failures import RejectedError
-from lilith.providers.history import data_url
-from lilith.providers.reply_reader import Json, ReplyReader, blocked, count
+from lilith.providers.reply_reader import Json, ReplyReader, blocked_reply, count
+from lilith.providers.retry import RejectedError
 from lilith.providers.sdks import openai_events
 
 WITHOUT_REASONING = ("gpt-3", "gpt-4", "chatgpt-")
@@ -19,13 +18,16 @@ LEAST_MAX_TOKENS = 16
 
 
 class ResponsesReader(ReplyReader):
+    """Assembles a reply from the output items of a Responses stream."""
+
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self._items: list[Json] = []
         self._narrating = False
 
     def feed(self, event: Json) -> str:
-        if isinstance(delta := event.get("delta"), str):
+        delta = event.get("delta")
+        if isinstance(delta, str):
             self.chars += len(delta)
         match event.get("type"):
             case "response.output_item.added":
@@ -42,6 +44,7 @@ class ResponsesReader(ReplyReader):
         return ""
 
     def _end(self, response: Json, status: str) -> None:
+        """Take the usage, the stop reason and the whole output from the stream's last event."""
         self.answered_by = response.get("model", "")
         if counts := response.get("usage"):
             details = counts.get("input_tokens_details")
@@ -60,28 +63,36 @@ class ResponsesReader(ReplyReader):
 
     def finish(self) -> tuple[list[Part], Any]:
         if self.stop == "content_filter":
-            raise blocked("content filter")
+            raise blocked_reply("content filter")
         self.truncated = self.stop != "completed"
         parts = [self._part(item) for item in self._items]
         if self.request.web_search:
             self._note_pages()
         while self._items and self._items[-1]["type"] == "reasoning":
             self._items.pop()  # it is refused without the item that it led to
-        return parts, [{k: v for k, v in item.items() if v is not None} for item in self._items]
+        native = []
+        for item in self._items:
+            native.append({name: value for name, value in item.items() if value is not None})
+        return parts, native
 
     def _note_pages(self) -> None:
-        """The pages that the reply cites come before the others that its searches found."""
-        for piece in (piece for item in self._items for piece in item.get("content") or ()):
-            said_to = 0
-            for note in piece.get("annotations") or ():
-                if note.get("type") == "url_citation":
-                    claim = piece["text"][said_to : note.get("start_index", 0)].rstrip("( ")
-                    self.found(note["url"], note.get("title"), summary=claim.rpartition("\n")[2])
-                    said_to = note.get("end_index", 0)
+        """Note the pages that the reply cites, and then the others that its searches found."""
+        for item in self._items:
+            for piece in item.get("content") or ():
+                self._note_citations(piece)
         for item in self._items:
             for source in (item.get("action") or {}).get("sources") or ():
                 if source.get("url"):
                     self.found(source["url"], source.get("title"))
+
+    def _note_citations(self, piece: Json) -> None:
+        """Note each page that a piece of text cites, with the words before the citation."""
+        said_to = 0
+        for note in piece.get("annotations") or ():
+            if note.get("type") == "url_citation":
+                claim = piece["text"][said_to : note.get("start_index", 0)].rstrip("( ")
+                self.found(note["url"], note.get("title"), summary=claim.rpartition("\n")[2])
+                said_to = note.get("end_index", 0)
 
     def _part(self, item: Json) -> Part:
         if item["type"] == "function_call":
@@ -90,7 +101,7 @@ class ResponsesReader(ReplyReader):
             return call
         pieces = [*(item.get("summary") or ()), *(item.get("content") or ())]
         if refusal := "".join(piece.get("refusal") or "" for piece in pieces):
-            raise blocked(refusal)
+            raise blocked_reply(refusal)
         texts = [piece.get("text", "") for piece in pieces]
         if item["type"] == "message" and item.get("phase") != "commentary":
             return Text("".join(texts))
@@ -98,12 +109,14 @@ class ResponsesReader(ReplyReader):
 
 
 def _is_search(item: Json) -> bool:
-    """Opening a page is a web search call too, but has no fee."""
+    """Return whether an item is a search with a fee. Opening a page has none."""
     action = (item.get("action") or {}).get("type", "search")
     return item.get("type") == "web_search_call" and action == "search"
 
 
-class Responses(Adapter):
+class ResponsesAdapter(Adapter):
+    """An OpenAI model, at OpenAI or on Azure."""
+
     reader = ResponsesReader
     optional: ClassVar[Mapping[str, str]] = {
         "include": r"encrypted.content.{0,20}support|['\"`]include['\"`\[]|: include\b",
@@ -151,16 +164,20 @@ def _tool(spec: ToolSpec) -> Json:
 
 
 def _items(message: Message) -> list[Json]:
+    """Return a message as this protocol's input items."""
     if message.native:
         return list(message.native.content)
     if message.role == "assistant":
-        return _foreign(message)
-    shown = [_shown(part) for part in message.parts if isinstance(part, Text | Image)]
-    said = [{"type": "message", "role": "user", "content": shown}] if shown else []
-    return [*map(_output, message.results), *said]
+        return _rebuilt_reply(message)
+    shown = [_content_part(part) for part in message.parts if isinstance(part, Text | Image)]
+    items = list(map(_output, message.results))
+    if shown:
+        items.append({"type": "message", "role": "user", "content": shown})
+    return items
 
 
-def _foreign(message: Message) -> list[Json]:
+def _rebuilt_reply(message: Message) -> list[Json]:
+    """Return the items of a reply that another model wrote, or that has lost its signatures."""
     content = [{"type": "output_text", "text": message.text, "annotations": []}]
     said: Json = {"type": "message", "role": "assistant", "content": content}
     calls: list[Json] = [
@@ -176,7 +193,11 @@ def _foreign(message: Message) -> list[Json]:
 
 
 def _output(result: ToolResult) -> Json:
-    shown = [_shown(Text(result.text)), *map(_shown, result.images)] if result.images else None
+    shown = (
+        [_content_part(Text(result.text)), *map(_content_part, result.images)]
+        if result.images
+        else None
+    )
     return {
         "type": "function_call_output",
         "call_id": result.call_id,
@@ -184,7 +205,7 @@ def _output(result: ToolResult) -> Json:
     }
 
 
-def _shown(part: Text | Image) -> Json:
+def _content_part(part: Text | Image) -> Json:
     if isinstance(part, Text):
         return {"type": "input_text", "text": part.text}
     return {"type": "input_image", "image_url": data_url(part), "detail": "auto"}

@@ -1,4 +1,4 @@
-"""Each official SDK as a stream of plain dicts.
+"""Sending a request through each official SDK, and yielding its events as plain dicts.
 
 Bodies go in raw, and events come out raw where the SDK allows it: the typed layers double the CPU
 time of a turn, and drop fields that they do not know.
@@ -19,9 +19,9 @@ from lilith.core.concurrency import in_thread
 from lilith.core.messages import json_bytes
 from lilith.core.network import tls_context
 from lilith.providers import clouds
-from lilith.providers.endpoint import Endpoint, borrowed
-from lilith.providers.failures import BrokenError, RejectedError
-from lilith.providers.reply_reader import DONE, Json, Served
+from lilith.providers.endpoint import Endpoint, shared_client
+from lilith.providers.reply_reader import DONE, Json, ServedModelEvent
+from lilith.providers.retry import BrokenReplyError, RejectedError
 
 if TYPE_CHECKING:
     import httpx2
@@ -35,7 +35,7 @@ NEEDED_HEADERS = ("accept", "content-type", "user-agent", "anthropic-version")
 
 
 @dataclass(frozen=True)
-class _Connection:
+class _SdkClient:
     """A client of Anthropic's SDK or OpenAI's, which are made alike."""
 
     client: Any
@@ -43,7 +43,7 @@ class _Connection:
     aws_login: "AwsLogin | None"
 
     async def post(self, url: str, **body: Any) -> "httpx2.Response":
-        """The response, with its body still to be read."""
+        """Send a request, and return the response with its body still to be read."""
         import httpx2
 
         if self.aws_login:  # left to find keys itself, the SDK would trust no office's certificate
@@ -56,7 +56,11 @@ class _Connection:
         return response
 
 
-def _connect(sdk: Any, own: Any, endpoint: Endpoint, http: "httpx2.AsyncClient") -> _Connection:
+def _connect(sdk: Any, own: Any, endpoint: Endpoint, http: "httpx2.AsyncClient") -> _SdkClient:
+    """Build an SDK's client, and choose which of its headers this endpoint may be sent.
+
+    `own` is the SDK's client class for an endpoint that is not a cloud's.
+    """
     provider = endpoint.provider
     options = {"base_url": endpoint.url, "default_query": dict(endpoint.query)}
     if provider.login:
@@ -66,28 +70,32 @@ def _connect(sdk: Any, own: Any, endpoint: Endpoint, http: "httpx2.AsyncClient")
     # The SDKs add reports on this machine, and headers from the environment that may hold keys.
     # Those are meant for the SDK's own provider, at an address that the user chose.
     is_own = endpoint.trusted and provider.protocol in ("messages", "responses")
-    unwanted = [
-        name
-        for name in (*client.default_headers, "X-Stainless-Retry-Count")
-        if name.lower().startswith("x-stainless") or not (is_own or name.lower() in NEEDED_HEADERS)
-    ]
-    headers = dict.fromkeys(unwanted, sdk.omit) | ({} if is_own else client.auth_headers)
+    headers = {}
+    for name in (*client.default_headers, "X-Stainless-Retry-Count"):
+        is_allowed = is_own or name.lower() in NEEDED_HEADERS
+        if name.lower().startswith("x-stainless") or not is_allowed:
+            headers[name] = sdk.omit
+    if not is_own:
+        headers |= client.auth_headers
     if workspace := endpoint.variables.get("ANTHROPIC_WORKSPACE_ID"):
         headers["anthropic-workspace-id"] = workspace
-    return _Connection(client, headers, clouds.aws_login(endpoint))
+    return _SdkClient(client, headers, clouds.aws_login(endpoint))
 
 
 async def openai_events(endpoint: Endpoint, path: str, body: Json) -> AsyncGenerator[Json, None]:
+    """Post a body through OpenAI's SDK, and yield the events of the reply."""
     sdk = await _import("openai")
     import httpx2
 
-    with _translated(sdk, endpoint):
+    with _sdk_errors(sdk, endpoint):
         async with (
-            borrowed("openai", endpoint, partial(_connect, sdk, sdk.AsyncOpenAI, endpoint)) as link,
+            shared_client(
+                "openai", endpoint, partial(_connect, sdk, sdk.AsyncOpenAI, endpoint)
+            ) as link,
             aclosing(await link.post(_url(link, path), content=json_bytes(body))) as response,
         ):
             if model := response.headers.get("x-ms-served-model", "").strip():
-                yield Served(model=model)
+                yield ServedModelEvent(model=model)
             if whole := await _unstreamed(response):
                 yield whole
                 yield DONE
@@ -104,24 +112,25 @@ async def openai_events(endpoint: Endpoint, path: str, body: Json) -> AsyncGener
                     yield json.loads(event.data)
 
 
-def _url(link: _Connection, path: str) -> str:
-    """The SDK would parse the address twice more to join a path to it."""
+def _url(link: _SdkClient, path: str) -> str:
+    """Return a call's whole URL, which the SDK would parse twice more to join it itself."""
     return str(link.client.base_url).rstrip("/") + path
 
 
 async def anthropic_events(endpoint: Endpoint, body: Json) -> AsyncGenerator[Json, None]:
+    """Post a body through Anthropic's SDK, and yield the events of the reply."""
     sdk = await _import("anthropic")
     content = json_bytes(body)
     # A cloud's client moves the model's name from the body into the address.
     sent = {"body": json.loads(content)} if endpoint.provider.login else {"content": content}
     connect = partial(_connect, sdk, sdk.AsyncAnthropic, endpoint)
-    with _translated(sdk, endpoint):
+    with _sdk_errors(sdk, endpoint):
         async with (
-            borrowed("anthropic", endpoint, connect) as link,
+            shared_client("anthropic", endpoint, connect) as link,
             aclosing(await link.post("/v1/messages", **sent)) as response,
         ):
             if await _unstreamed(response):
-                raise BrokenError("it sent another protocol's reply")
+                raise BrokenReplyError("it sent another protocol's reply")
             stream = sdk.AsyncStream(cast_to=object, response=response, client=link.client)
             async for event in stream:
                 yield event
@@ -130,7 +139,10 @@ async def anthropic_events(endpoint: Endpoint, body: Json) -> AsyncGenerator[Jso
 async def gemini_events(
     endpoint: Endpoint, version: str, model: str, body: Json
 ) -> AsyncGenerator[Json, None]:
-    """The SDK follows a continuation token by itself, and adds up the usage of its requests."""
+    """Post a body through Google's SDK, and yield the chunks of the reply.
+
+    The SDK follows a continuation token by itself, and adds up the usage of its requests.
+    """
     if "google.genai" not in _imported:
         # It loads httpx if that is installed. Here, that cannot overlap a call of OpenAI's SDK.
         with suppress(ImportError):
@@ -157,7 +169,7 @@ async def gemini_events(
     config = {"http_options": {"extra_body": body}, "automatic_function_calling": {"disable": True}}
     try:
         with connection_errors(endpoint), clouds.signing_in(endpoint):
-            async with borrowed(f"gemini {version}", endpoint, connect) as client:
+            async with shared_client(f"gemini {version}", endpoint, connect) as client:
                 start = client.aio.models.generate_content_stream
                 async with aclosing(await start(model=model, contents="-", config=config)) as reply:
                     async for chunk in reply:
@@ -166,11 +178,11 @@ async def gemini_events(
         headers = getattr(error.response, "headers", None)
         raise RejectedError(error.code or 200, error.details, headers) from error
     except (TypeError, AttributeError) as error:  # as the SDK meets JSON of another shape
-        raise BrokenError(f"the reply does not follow the protocol: {error!r}") from error
+        raise BrokenReplyError(f"the reply does not follow the protocol: {error!r}") from error
 
 
 async def _unstreamed(response: "httpx2.Response") -> Json | None:
-    """The reply of a Chat server that sent it whole, or None if the response is a stream."""
+    """Return the reply of a Chat server that sent it whole, or None if the response is a stream."""
     kind = response.headers.get("content-type", "")
     if "html" not in kind and "json" not in kind:
         response.headers["content-type"] = "text/event-stream; charset=utf-8"  # whatever it said
@@ -180,39 +192,41 @@ async def _unstreamed(response: "httpx2.Response") -> Json | None:
         raise RejectedError(200, sent)
     if isinstance(sent, dict) and sent.get("choices"):
         return sent
-    raise BrokenError(f"it sent {kind} in place of a stream")
+    raise BrokenReplyError(f"it sent {kind} in place of a stream")
 
 
 @contextmanager
-def _translated(sdk: Any, endpoint: Endpoint) -> Iterator[None]:
-    """Anthropic's SDK and OpenAI's name their errors alike."""
+def _sdk_errors(sdk: Any, endpoint: Endpoint) -> Iterator[None]:
+    """Turn the errors of Anthropic's or OpenAI's SDK into RejectedError or BrokenReplyError."""
     try:
         with connection_errors(endpoint), clouds.signing_in(endpoint):
             yield
     except sdk.APIStatusError as error:
         raise RejectedError(error.status_code, error.body, error.response.headers) from error
     except sdk.APIConnectionError as error:
-        raise BrokenError(_reason(error.__cause__ or error, endpoint)) from error
+        raise BrokenReplyError(_reason(error.__cause__ or error, endpoint)) from error
     except AttributeError as error:
         # OpenAI's SDK looks into httpx if that is loaded, even while a thread is still loading it.
         if getattr(error.obj, "__name__", None) != "httpx":
             raise
-        raise BrokenError("httpx was still being imported") from error
+        raise BrokenReplyError("httpx was still being imported") from error
 
 
 @contextmanager
 def connection_errors(endpoint: Endpoint) -> Iterator[None]:
+    """Turn a failed connection, or a reply that is not JSON, into a BrokenReplyError."""
     import httpx2
 
     try:
         yield
     except (httpx2.RequestError, OSError) as error:
-        raise BrokenError(_reason(error, endpoint)) from error
+        raise BrokenReplyError(_reason(error, endpoint)) from error
     except ValueError as error:
-        raise BrokenError("what it sent is not JSON") from error
+        raise BrokenReplyError("what it sent is not JSON") from error
 
 
 def _reason(error: BaseException, endpoint: Endpoint) -> str:
+    """Return why a connection failed, in words for the user."""
     import httpx2
 
     if isinstance(error, httpx2.ReadTimeout):
@@ -224,7 +238,7 @@ _imported: dict[str, Any] = {}
 
 
 async def _import(name: str) -> Any:
-    """An SDK takes a second or two to import, so not on the loop."""
+    """Import an SDK in a thread, since it takes a second or two."""
     if name not in _imported:
         _imported[name] = await in_thread(lambda: import_module(name))
     return _imported[name]

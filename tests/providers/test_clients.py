@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from lilith.core.errors import ModelError
-from lilith.providers.endpoint import CALLS_PER_CLIENT, Endpoint, borrowed
+from lilith.providers.endpoint import CALLS_PER_CLIENT, Endpoint, shared_client
 from lilith.settings.providers import PROVIDERS
 from tests.support.provider import MODELS, Provider
 from tests.support.requests import asking
@@ -12,7 +12,7 @@ from tests.support.requests import asking
 
 async def test_calls_share_a_client_until_it_is_full_and_none_waits():
     def borrow():
-        return borrowed(
+        return shared_client(
             "test", Endpoint(PROVIDERS["compatible"], "http://127.0.0.1:1"), lambda http: http
         )
 

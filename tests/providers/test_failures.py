@@ -11,7 +11,7 @@ from lilith.core.errors import ModelError
 from lilith.core.rate_limits import gate_of
 from lilith.core.usage import Usage
 from lilith.providers import endpoint, retry
-from lilith.providers.failures import RateLimitError
+from lilith.providers.retry import RateLimitError
 from tests.support.provider import HTML, KEY, MODELS, Fail, Provider, Raw, Reset, Say, Stall, events
 from tests.support.requests import asking
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lilith.core.messages import Text, Thinking
-from lilith.providers import text_markup
+from lilith.providers.reply_reader import ReasoningFilter, split_reasoning
 from tests.support.provider import Say
 from tests.support.requests import asking
 
@@ -38,11 +38,11 @@ async def test_leaked_reasoning_is_neither_shown_nor_answered(provider, model):
     ],
 )
 def test_reasoning_is_split_from_the_answer(content):
-    assert [part.strip() for part in text_markup.think_split(content)] == ["Wet?", "Yes."]
+    assert [part.strip() for part in split_reasoning(content)] == ["Wet?", "Yes."]
 
 
 def test_reasoning_that_is_never_closed_is_no_answer():
-    assert text_markup.think_split("<think>never closed") == ("never closed", "")
+    assert split_reasoning("<think>never closed") == ("never closed", "")
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_reasoning_that_is_never_closed_is_no_answer():
     ],
 )
 def test_an_answer_that_speaks_of_tags_stays_whole(content):
-    assert text_markup.think_split(content) == ("", content)
+    assert split_reasoning(content) == ("", content)
 
 
 @given(
@@ -72,6 +72,6 @@ def test_an_answer_that_speaks_of_tags_stays_whole(content):
 )
 def test_the_stream_shows_the_answer_wherever_it_is_cut(content, data):
     cuts = [0, *sorted(data.draw(st.sets(st.integers(0, len(content))))), None]
-    veil = text_markup.Veil()
+    veil = ReasoningFilter()
     shown = "".join(veil.show(content[start : cuts[n + 1]]) for n, start in enumerate(cuts[:-1]))
-    assert shown == text_markup.think_split(content)[1].lstrip()
+    assert shown == split_reasoning(content)[1].lstrip()

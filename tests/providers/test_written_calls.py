@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lilith.core.model import ToolSpec
-from lilith.providers.text_markup import UnreadableCallError, split
+from lilith.providers.reply_reader import UnreadableCallError, split_written_calls
 from tests.support.provider import MODELS, Say
 from tests.support.requests import QUESTION, answering, asking
 
@@ -64,17 +64,22 @@ FORMS = [
 @pytest.mark.parametrize("lead", ["", "I'll look outside.", "Ich sehe nach."])
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_of_a_call_is_read(form, lead):
-    assert split(f"{lead}\n{form}\n", TOOLS) == (lead, [("weather", ARGUMENTS)])
+    assert split_written_calls(f"{lead}\n{form}\n", TOOLS) == (lead, [("weather", ARGUMENTS)])
 
 
 @pytest.mark.parametrize("form", [CALL, f"<tool_call>{CALL}</tool_call>", f"```\n{CALL}\n```", XML])
 def test_several_calls_are_all_read(form):
-    assert split(f"{form}\n{form}", TOOLS)[1] == [("weather", ARGUMENTS)] * 2
+    assert split_written_calls(f"{form}\n{form}", TOOLS)[1] == [("weather", ARGUMENTS)] * 2
 
 
 def test_a_marked_call_needs_no_announcement_and_no_known_tool():
-    assert split(f"No data yet. <tool_call>{CALL}</tool_call>", TOOLS)[0] == "No data yet."
-    assert split('<tool_call>{"name": "radar"}</tool_call>', TOOLS)[1] == [("radar", {})]
+    assert (
+        split_written_calls(f"No data yet. <tool_call>{CALL}</tool_call>", TOOLS)[0]
+        == "No data yet."
+    )
+    assert split_written_calls('<tool_call>{"name": "radar"}</tool_call>', TOOLS)[1] == [
+        ("radar", {})
+    ]
 
 
 @pytest.mark.parametrize(
@@ -105,7 +110,7 @@ def test_a_marked_call_needs_no_announcement_and_no_known_tool():
     ],
 )
 def test_an_answer_that_only_shows_a_call_stays_whole(answer):
-    assert split(answer, TOOLS) == (answer, [])
+    assert split_written_calls(answer, TOOLS) == (answer, [])
 
 
 @pytest.mark.parametrize(
@@ -114,14 +119,14 @@ def test_an_answer_that_only_shows_a_call_stays_whole(answer):
 )
 def test_a_call_that_cannot_be_read_is_no_answer(text):
     with pytest.raises(UnreadableCallError):
-        split(text, TOOLS)
+        split_written_calls(text, TOOLS)
 
 
 @given(st.sampled_from(FORMS), st.integers(0, 150), st.integers(0, 150))
 def test_a_damaged_call_is_read_kept_or_refused(form, start, end):
     text = form[:start] + form[end:]
     try:
-        words, calls = split(text, TOOLS)
+        words, calls = split_written_calls(text, TOOLS)
     except UnreadableCallError:
         return
     assert calls or words == text
@@ -136,7 +141,10 @@ async def test_a_written_call_goes_back_to_the_server_as_a_real_one(provider, mo
 
 
 def test_a_call_may_follow_its_announcement_on_one_line():
-    assert split(f"Let me check: {CALL}", TOOLS) == ("Let me check:", [("weather", ARGUMENTS)])
+    assert split_written_calls(f"Let me check: {CALL}", TOOLS) == (
+        "Let me check:",
+        [("weather", ARGUMENTS)],
+    )
 
 
 @pytest.mark.parametrize("name", MODELS.values())
