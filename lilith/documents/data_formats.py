@@ -13,6 +13,7 @@ from lilith.documents.document import Document, UnreadableError, counted
 from lilith.documents.html.markdown import html_to_markdown
 from lilith.documents.zip_package import Element, attribute, find, parse, tag
 
+# XML and feeds.
 ENTRIES = ("item", "entry")
 MAY_HOLD_HTML = ("description", "encoded", "content", "summary", "subtitle")
 LINK_ELEMENTS = ("link", "url", "uri", "comments", "docs", "icon", "logo")
@@ -21,6 +22,7 @@ LINK_ATTRIBUTES = ("href", "url", "src")
 HTML_MARKUP = re.compile(r"</\w+>|<(?:br|img|p)\b|&#?\w+;")
 XML_NAMESPACE = "http://www.w3.org/XML/1998/namespace"
 
+# JSON and notebooks.
 ESCAPE = re.compile(r"\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|\\u[\da-f]{4}|\\.", re.IGNORECASE)
 PARTS_OF_WORDS = "\xa0\u200c\u200d"  # the no-break space and the joiners
 NOT_SPACE = re.compile(r"\S")

@@ -15,6 +15,7 @@ OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "koi8-r", "koi
 # Without this lock, each of several threads would unpack chardet's 25 MB of tables.
 _detecting = threading.Lock()
 
+# Recognising formats.
 HEAD_BYTES = 4096
 BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 SIGNATURES = {
@@ -81,6 +82,7 @@ COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 JSON_START = re.compile(r'\{\s*"|\[\s*(?:[{"]|\[\s*["\d])')
 CONTROL_BYTE = re.compile(rb"[\x00-\x06]")
 
+# Encodings that a header or the markup declares.
 HEADER_CHARSET = re.compile(r"""charset=["']?([\w-]+)""", re.IGNORECASE)
 OWN_CHARSET = re.compile(
     rb"""<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding) ?= ?["']?([\w-]+)""", re.IGNORECASE

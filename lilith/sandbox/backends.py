@@ -25,6 +25,7 @@ from lilith.core.lending import Folder
 from lilith.core.workspace import SCRATCH
 from lilith.sandbox.guest.limits import MAX_MEMORY_BYTES, MAX_THREADS
 
+# Confinement on macOS.
 SEATBELT_PROGRAM = "/usr/bin/sandbox-exec"
 SEATBELT_PROFILE = """\
 (version 1)
@@ -56,6 +57,7 @@ SYSTEM_PATHS = """
     /System/Library /Library/Fonts /private/var/db/dyld /private/var/db/timezone
 """
 
+# Containers.
 ENGINES = ("docker", "podman")
 ENGINE_SECONDS = 20
 NOBODY = 65534

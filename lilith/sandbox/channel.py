@@ -26,9 +26,8 @@ from pydantic import (
 from lilith.sandbox.backends import Launch
 from lilith.sandbox.guest.limits import MAX_MESSAGE_BYTES, MAX_OPENED
 
-Name = Annotated[str, Field(max_length=200)]
-
 CHUNK_BYTES = 1 << 16
+# How much of the start and of the end of a cell's output is kept.
 HEAD_BYTES = 1 << 20
 TAIL_BYTES = 1 << 16
 STOP_SECONDS = 10
@@ -40,6 +39,7 @@ def _finite(value: JsonValue) -> JsonValue:
     return value
 
 
+Name = Annotated[str, Field(max_length=200)]
 Argument = Annotated[JsonValue, AfterValidator(_finite)]
 
 

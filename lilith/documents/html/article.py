@@ -23,6 +23,7 @@ from lilith.documents.html.boilerplate import (
 )
 from lilith.documents.html.tree import attribute, elements, lineage, text_of
 
+# For judging single lines.
 MAX_LABEL_LETTERS = 40
 MAX_INVITATION_LETTERS = 70
 MIN_HEADLINE_WORDS = 4
@@ -36,6 +37,7 @@ _USEFUL_ADDRESS = re.compile(
 _LEAD_IN = re.compile(r"[^:\d]{4,30}:\s*(.+)")
 _LINE_WITH_YEAR = re.compile(r".{0,30}\b(?:19|20)\d\d\b.{0,30}")
 
+# For judging whole blocks.
 MIN_ARTICLE_LETTERS = 250
 MAX_INTRODUCTION_LETTERS = 1500
 MIN_PROSE_LETTERS = 100

@@ -23,16 +23,19 @@ from lilith.documents.html.tree import (
     text_of,
 )
 
+# How the state of a form control is shown.
 TICKED, UNTICKED, SELECTED = "[x]", "[ ]", " (selected)"
 
 _NEEDS_NO_CARET = re.compile(r"st|nd|rd|th|er?|re|ème|[ºª°®™*†‡]+|\[.*\]")
 
+# Icons.
 _LABELS = ("aria-label", "title", "data-tooltip", "data-original-title", "data-bs-original-title")
 _GLYPHS = re.compile("[\\s\ue000-\uf8ff]*")  # Icon fonts draw the private code points.
 _ICON_CLASS = re.compile(r"(?:fa|bi|mdi|ti|ri|pi|lucide|[\w-]*icons?)[-_]+(\w[\w-]*)")
 _STYLE_OF_ICON = re.compile(r"solid|regular|light|fw|xs|sm|md|lg|xl|\d+x?|small|large|only")
 _YES_OR_NO = re.compile(r"(?<![a-z])(?:yes|no|check(?:ed|mark)?|tick|cross|true|false)$")
 
+# MathML formulas.
 MAX_FORMULA_DEPTH = 30
 
 # The signs that stand between an element's children.

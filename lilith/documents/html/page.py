@@ -31,6 +31,7 @@ from lilith.documents.html.tree import (
     text_of,
 )
 
+# MediaWiki: what to remove, and what to keep from outside the article.
 _WIKI_CONTROLS = (
     ".mw-editsection, .editsection, #toc, .toc, .mw-jump-link, .mw-cite-backlink, .printfooter, "
     "[rel='mw:referencedBy'], .cite-accessibility-label, .sortkey, .navbar, .magnify, noscript, "
@@ -39,6 +40,7 @@ _WIKI_CONTROLS = (
 )
 _WIKI_NOTICES = ".mw-revision, #mw-revision-info, .mw-indicator, #mw-normal-catlinks"
 
+# The byline.
 MAX_VALUE_CHARS = 500
 
 # A label, its schema.org property, and its <meta> names, best first.
@@ -59,6 +61,7 @@ _PUBLICATION_TIME = (
     "article:has(h1) time:is([itemprop=datePublished], [pubdate], [class*=publish], .dateline)"
 )
 
+# Articles that a page holds only as JSON.
 MIN_ARTICLE_CHARS = 150
 MAX_STATE_DEPTH = 60
 MAX_STATES_PER_SCRIPT = 20
@@ -77,6 +80,7 @@ _INTERFACE_KEY = re.compile(
 )
 _MARKUP = re.compile(r"</(?:p|div|h\d|li|a|b|i|em|strong|td)>|<br\b")
 
+# Walls.
 WallKind = Literal["javascript", "login", "bot"]
 
 MAX_WALL_CHARS = 2000  # a page with more text has content, whatever else it says
