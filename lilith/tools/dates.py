@@ -1,4 +1,4 @@
-"""Dates as models and services write them. All times are UTC."""
+"""Parsing dates and periods as models and web services write them. All times are UTC."""
 
 import re
 from contextlib import suppress
@@ -19,7 +19,7 @@ _SECOND = timedelta(seconds=1)
 
 @dataclass(frozen=True)
 class Period:
-    """Both ends are included, and None leaves one open."""
+    """A span of time that includes both of its ends. An end that is None is open."""
 
     start: datetime | None
     end: datetime | None
@@ -30,9 +30,11 @@ class Period:
 
 
 def period(since: str, until: str, as_of: date | None) -> Period:
-    """From the start of `since` to the end of `until`, and never past the run's date."""
+    """Return the period from the start of `since` to the end of `until`, cut off at `as_of`."""
     start = _span(since)[0] if since.strip() else None
-    ends = [_span(until)[1]] if until.strip() else []
+    ends = []
+    if until.strip():
+        ends.append(_span(until)[1])
     if as_of:
         ends.append(datetime.combine(as_of, time(23, 59, 59)))
     end = min(ends, default=None)
@@ -42,16 +44,17 @@ def period(since: str, until: str, as_of: date | None) -> Period:
 
 
 def day_of(text: str) -> date | None:
-    """The day in a search engine's date; None for the likes of "3 weeks ago"."""
+    """Return the day in a search engine's date, or None for text such as "3 weeks ago"."""
     with suppress(ToolError):
         return _span(text[:10] if text[:4].isdigit() else text)[1].date()
     return None
 
 
 def _span(text: str) -> tuple[datetime, datetime]:
-    """The first and last second of the year, month, day or moment that is named."""
+    """Return the first and last second of the year, month, day or moment that a text names."""
     words = _SEPARATORS.sub(" ", text).strip()
-    for form in [_DIGITS.get(len(words), "%Y")] if words.isdigit() else _FORMATS:
+    forms = [_DIGITS.get(len(words), "%Y")] if words.isdigit() else _FORMATS
+    for form in forms:
         with suppress(ValueError, OverflowError):
             start = datetime.strptime(words, form)
             return start, _last_second(start, form)
@@ -59,8 +62,11 @@ def _span(text: str) -> tuple[datetime, datetime]:
 
 
 def _last_second(start: datetime, form: str) -> datetime:
+    """Return the last second of the span that begins at `start` and is as precise as `form`."""
     if "%H" in form:
-        return start if "%S" in form else start.replace(second=59)
+        if "%S" in form:
+            return start
+        return start.replace(second=59)
     if "%d" in form:
         return start + timedelta(days=1) - _SECOND
     if form == "%Y":

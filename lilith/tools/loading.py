@@ -1,4 +1,4 @@
-"""What the tools that take a file share: its bytes, work on them, and the files made from them."""
+"""Reading, listing and saving workspace files, for all the tools that take a path."""
 
 import hashlib
 import os
@@ -18,25 +18,25 @@ from lilith.core.workspace import Contents, Workspace
 from lilith.documents import images, worker
 from lilith.documents.document import UnreadableError
 
-# MERGED loading: What the tools that take a file share: its bytes, work on them, and the files made from them.
-
 T = TypeVar("T")
 
 
 async def load(workspace: Workspace, path: str) -> bytes:
-    """The bytes of a workspace file, or of a member of an archive there."""
+    """Return the bytes of a workspace file, or of a member of an archive there."""
     file, member = split_path(workspace, path)
     data = await in_thread(partial(workspace.read, file))
-    return await in_worker(path, worker.extract, data, member) if member else data
+    if member:
+        return await in_worker(path, worker.extract, data, member)
+    return data
 
 
 async def is_received(workspace: Workspace, path: str) -> bool:
-    """Whether a file, or the archive that holds it, came from outside the model."""
+    """Return whether a file, or the archive that holds it, came from outside the model."""
     return await in_thread(lambda: workspace.is_received(split_path(workspace, path)[0]))
 
 
 def split_path(workspace: Workspace, path: str) -> tuple[str, str]:
-    """The file that a path leads to, and the rest of the path inside that file."""
+    """Split a path such as a.zip/b.txt into the file and the member inside it, if any."""
     if not workspace.resolve(path).exists():
         for parent in PurePosixPath(path).parents:
             if workspace.resolve(str(parent)).is_file():
@@ -45,7 +45,8 @@ def split_path(workspace: Workspace, path: str) -> tuple[str, str]:
 
 
 @contextmanager
-def naming(name: str) -> Iterator[None]:
+def naming_unreadable(name: str) -> Iterator[None]:
+    """Turn an UnreadableError in the block into a ToolError that names the file."""
     try:
         yield
     except UnreadableError as error:
@@ -53,18 +54,23 @@ def naming(name: str) -> Iterator[None]:
 
 
 async def in_worker(name: str, function: Callable[..., T], *args: object) -> T:
-    with naming(name):
+    """Run a function in a worker process. If the file `name` is unreadable, raise ToolError."""
+    with naming_unreadable(name):
         return await worker.run(function, *args)
 
 
 async def as_image(name: str, data: bytes) -> Image:
+    """Convert a picture's bytes to an image that a model accepts."""
     return Image(*await in_worker(name, images.prepare, data))
 
 
-async def save_made(
+async def save_generated(
     workspace: Workspace, folder: str, name: str, data: bytes, *, received: bool
 ) -> str:
-    """Named by its content too, so that a read-only tool replaces nobody's file."""
+    """Save a file that a tool made, and return its path.
+
+    The name includes a hash of the content, so a read-only tool never overwrites another file.
+    """
 
     def write() -> str:
         stem, _, suffix = re.sub(r"[^\w.-]+", "-", name).rpartition(".")
@@ -77,10 +83,8 @@ async def save_made(
     return await in_thread(write)
 
 
-# MERGED listing: The files that a path stands for, the run's own and lent ones alike.
-
-
 def count(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 file" or "1,200 files"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -88,8 +92,8 @@ def is_folder(workspace: Workspace, path: str) -> bool:
     return os.path.isdir(workspace.resolve(path))
 
 
-def under(workspace: Workspace, path: str) -> tuple[str, Contents]:
-    """The files at or below `path`, and the folder's name with which all of theirs begin."""
+def files_under(workspace: Workspace, path: str) -> tuple[str, Contents]:
+    """Return the folder prefix of the files at or below `path`, and those files."""
     name = workspace.canonical(path)
     if is_folder(workspace, path):
         folder = "" if name == "." else f"{name}/"
@@ -98,19 +102,25 @@ def under(workspace: Workspace, path: str) -> tuple[str, Contents]:
         return name[: name.rfind("/") + 1], Contents({name: os.fstat(file.fileno())}, {})
 
 
-def listing(workspace: Workspace, path: str) -> str:
-    folder, found = under(workspace, path)
-    names = {file.removeprefix(folder): stat for file, stat in found.files.items()}
-    inner = Counter(name.partition("/")[0] for name in names if "/" in name)
-    lines = [f"{folder}{name}/ ({count(files, 'file')})" for name, files in inner.items()]
-    lines += [
-        f"{folder}{name} ({count(stat.st_size, 'byte')})"
-        for name, stat in names.items()
-        if "/" not in name
-    ]
+def list_folder(workspace: Workspace, path: str) -> str:
+    """Return a folder's subfolders with their file counts, then its files with their sizes."""
+    folder, found = files_under(workspace, path)
+    subfolders: Counter[str] = Counter()
+    files = []
+    for file, stat in found.files.items():
+        name, slash, _ = file.removeprefix(folder).partition("/")
+        if slash:
+            subfolders[name] += 1
+        else:
+            files.append(f"{folder}{name} ({count(stat.st_size, 'byte')})")
+    lines = [f"{folder}{name}/ ({count(size, 'file')})" for name, size in subfolders.items()]
+    lines += files
     return with_left_out(lines or ["There are no files."], found.left_out)
 
 
 def with_left_out(lines: list[str], left_out: dict[str, str]) -> str:
-    """Return a list of files as text, after the notes, which a long list would push off a page."""
+    """Return a list of files as text, with notes on the files that were left out.
+
+    The notes come first, because a long list would push them off the page.
+    """
     return "\n".join([*(f"[{note}]" for note in lending.summary(left_out)), *lines])

@@ -1,72 +1,203 @@
-"""Offering the servers' tools under names of their own."""
+"""Using the tools of MCP servers: their config file, connections, schemas and results."""
 
+import asyncio
 import base64
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import Annotated, Any, Self
 
 import anyio
-from mcp import types
+import httpx2
+from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from lilith.core.concurrency import together
-from lilith.core.errors import ToolError
+from lilith.core.errors import ServiceError, ToolError, UsageError
+from lilith.core.journal import redact
 from lilith.core.messages import Image
 from lilith.core.model import Effect, ToolSpec
+from lilith.core.network import transport_for
 from lilith.core.tool import Context, Output, Tool
 from lilith.documents import worker
 from lilith.documents.document import MAX_FILE_BYTES, UnreadableError
+from lilith.documents.file_types import decode
 from lilith.documents.images import prepare
-from lilith.tools.http.fetch import Fetched
-from lilith.tools.loading import save_made
-from lilith.tools.mcp_connection import CALL_SECONDS, Connection, read_servers
+from lilith.settings.schema import MIN_SECRET_CHARS
+from lilith.tools.http.client import Fetched
+from lilith.tools.loading import save_generated
 from lilith.tools.registry import MODULES
 from lilith.tools.services import Ctx
-from lilith.tools.web.page_view import Copy, safe_name, withheld
-
-# MERGED content: From what an MCP tool returns to what a model is shown.
+from lilith.tools.web.page_view import PageCopy, safe_name, withheld
 
 MAX_IMAGES = 8
 FOLDER = "received"
 
+Schema = dict[str, Any]
+
+MAX_PARTS = 200  # references can lead in a circle
+UNIONS = ("oneOf", "anyOf")
+REFUSED_KEYWORDS = ("$schema", "$ref", *UNIONS, "allOf", "not", "enum")
+
+RESERVED = {*MODULES, "delegate", "search_memory"}
+MAX_NAME_CHARS = 64
+MAX_DESCRIPTION_CHARS = 4000
+
+MAX_CONFIG_BYTES = 4 << 20
+EXAMPLE = '{"mcpServers": {"NAME": {"command": "PROGRAM", "args": []}}}'
+
+START_SECONDS = 60.0  # npx and uvx download a server at its first start
+CALL_SECONDS = 300.0
+CLOSE_SECONDS = 2.0
+MAX_TOOLS = 500
+STDERR_TAIL_BYTES = 2000
+
+
+def _expanded(text: str) -> str:
+    """Expand ${NAME}, ${env:NAME} and ${NAME:-default} from the environment."""
+
+    def value(match: re.Match[str]) -> str:
+        reference = f"${{{match[1]}}}"
+        found = os.path.expandvars(reference)
+        if found != reference:
+            return found
+        if match[2] is None:
+            raise ValueError(f"{match[1]} is not set in the environment")
+        return match[2]
+
+    return re.sub(r"\$\{(?:env:)?(\w+)(?::-([^${}]*))?\}", value, text, flags=re.ASCII)
+
+
+def _spelled(value: object) -> object:
+    """Return a JSON number or boolean as text, and any other value unchanged."""
+    return json.dumps(value) if isinstance(value, int | float) else value  # 8080, true
+
+
+_ConfigText = Annotated[str, BeforeValidator(_spelled), AfterValidator(_expanded)]
+
+
+class ServerConfig(BaseModel):
+    """One server's entry in the config file. Keys that only other clients know are ignored."""
+
+    command: _ConfigText = ""
+    args: list[_ConfigText] = []
+    env: dict[str, _ConfigText] = {}
+    cwd: _ConfigText = ""
+    url: _ConfigText = Field("", validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))
+    headers: dict[str, _ConfigText] = {}
+    type: str = Field("", validation_alias=AliasChoices("type", "transport"))
+
+    @model_validator(mode="after")
+    def _is_reachable(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError('give either "command" or "url"')
+        if self.url and not self.url.lower().startswith(("http://", "https://")):
+            raise ValueError('"url" must start with http:// or https://')
+        return self
+
 
 async def output_of(ctx: Ctx, result: types.CallToolResult) -> Output:
+    """Convert an MCP result to a tool's output, or raise ToolError if it reports an error."""
     texts: list[str] = []
     images: list[Image] = []
     for block in result.content:
-        match await _shown(ctx, block, has_room=len(images) < MAX_IMAGES):
+        match await _convert_block(ctx, block, has_room=len(images) < MAX_IMAGES):
             case Output() as refusal:
                 return refusal
             case Image() as image:
                 images.append(image)
             case text:
                 texts.append(text)
-    if (data := result.structured_content) is not None and not _repeats(data, texts):
+    data = result.structured_content
+    if data is not None and not _repeats(data, texts):
         texts.append(json.dumps(data, ensure_ascii=False))
     if result.is_error:
         raise ToolError("\n".join(texts) or "The tool failed, and did not say why.")
-    return Output("\n".join(texts) or ("See the image." if images else ""), images=tuple(images))
+    text = "\n".join(texts)
+    if images and not text:
+        text = "See the image."
+    return Output(text, images=tuple(images))
+
+
+def flattened(root: Schema) -> tuple[Schema, str]:
+    """Return a schema as one plain object, and a sentence on which properties go together.
+
+    Providers accept no union or reference at the root. The server still checks the arguments
+    against its own schema.
+    """
+    fields = _SchemaReader(root).read(root)
+    schema = {keyword: value for keyword, value in root.items() if keyword not in REFUSED_KEYWORDS}
+    schema["type"] = "object"
+    schema["properties"] = {}
+    for name, forms in fields.properties.items():
+        schema["properties"][name] = forms[0] if len(forms) == 1 else {"anyOf": forms}
+    if fields.required:
+        schema["required"] = list(dict.fromkeys(fields.required))
+    return schema, " ".join(fields.choices)
+
+
+@asynccontextmanager
+async def connect(config: Path, taken: set[str]) -> AsyncIterator[list[Tool]]:
+    """Start the servers in a config file, yield their tools, and stop them when the block ends."""
+    connections = [_ServerConnection(name, server) for name, server in read_servers(config).items()]
+    try:
+        await together(connection.ready for connection in connections)
+        yield list(_named_tools(connections, taken | RESERVED))
+    finally:
+        with anyio.CancelScope(shield=True):
+            await together(connection.close for connection in connections)
+
+
+def read_servers(path: Path) -> dict[str, ServerConfig]:
+    """Read an `mcpServers` file, and return the servers that are not disabled, by name."""
+    match _load_config(path):
+        case {"mcpServers": dict(entries)} | {"servers": dict(entries)}:
+            servers = {}
+            for name, entry in entries.items():
+                if isinstance(entry, dict) and str(entry.get("disabled")).lower() == "true":
+                    continue
+                servers[name] = _validate_server(f"{name!r} in {path}", entry)
+            return servers
+    raise UsageError(f'{path} has no "mcpServers" object. It should look like {EXAMPLE}.')
 
 
 def _repeats(data: object, texts: list[str]) -> bool:
-    """Whether the text holds the data. Servers wrap a plain value or a list as {"result": …}."""
+    """Return whether the texts already hold the structured data, plain or as {"result": …}."""
     values = [_parsed(text) for text in texts]
-    forms: list[object] = [*texts, *values, *([texts, values] if texts else [])]
+    forms: list[object] = [*texts, *values]
+    if texts:
+        forms += [texts, values]
     return any(data in (form, {"result": form}) for form in forms)
 
 
 def _parsed(text: str) -> object:
+    """Return a text's JSON value, or the text itself if it is not JSON."""
     with suppress(ValueError, RecursionError):
         return json.loads(text)
     return text
 
 
-async def _shown(ctx: Ctx, block: types.ContentBlock, has_room: bool) -> str | Image | Output:
-    """An Output takes the place of the whole result."""
+async def _convert_block(
+    ctx: Ctx, block: types.ContentBlock, has_room: bool
+) -> str | Image | Output:
+    """Convert a content block to text or an image, or to an Output if it must be withheld."""
     match block:
         case types.TextContent():
             return block.text
@@ -75,9 +206,13 @@ async def _shown(ctx: Ctx, block: types.ContentBlock, has_room: bool) -> str | I
         case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
             return f"{resource.uri}:\n{resource.text}"
         case types.EmbeddedResource(resource=types.BlobResourceContents() as blob):
-            name, kind, encoded = str(blob.uri), blob.mime_type or "", blob.blob
+            name = str(blob.uri)
+            kind = blob.mime_type or ""
+            encoded = blob.blob
         case types.ImageContent() | types.AudioContent():
-            name, kind, encoded = block.type, block.mime_type, block.data
+            name = block.type
+            kind = block.mime_type
+            encoded = block.data
         case _:
             return f"[Content of type {block.type} is left out.]"
     try:
@@ -87,44 +222,34 @@ async def _shown(ctx: Ctx, block: types.ContentBlock, has_room: bool) -> str | I
     if kind.startswith("image/") and has_room:
         with suppress(UnreadableError):
             return Image(*await worker.run(prepare, file.data))
-    return await withheld(ctx, Copy(file, (name,))) or await _saved(ctx, file)
+    return await withheld(ctx, PageCopy(file, (name,))) or await _save_block(ctx, file)
 
 
-async def _saved(ctx: Ctx, file: Fetched) -> str:
+async def _save_block(ctx: Ctx, file: Fetched) -> str:
+    """Save a binary block in the workspace, and return a note that says where."""
     if len(file.data) > MAX_FILE_BYTES:
         return f"[{file.url} is left out: it is over the limit of {MAX_FILE_BYTES >> 20} MB.]"
     name = safe_name(file.name, file.content_type)
     name = name if "." in name else f"{name}.bin"
-    path = await save_made(ctx.workspace, FOLDER, name, file.data, received=True)
+    path = await save_generated(ctx.workspace, FOLDER, name, file.data, received=True)
     return f"[A file of {len(file.data):,} bytes is saved as {path}]"
 
 
-# MERGED schema: A tool's input schema as one plain object, which is all that providers take at the root.
-#
-# The server still checks the arguments by its own schema.
-
-Schema = dict[str, Any]
-
-MAX_PARTS = 200  # references can lead in a circle
-UNIONS = ("oneOf", "anyOf")
-REFUSED_KEYWORDS = ("$schema", "$ref", *UNIONS, "allOf", "not", "enum")
-
-
 @dataclass
-class _Fields:
-    """What one schema and all its branches say of an object."""
+class _SchemaFields:
+    """The properties that a schema and all its branches give an object."""
 
     properties: dict[str, list[Any]] = field(default_factory=dict)  # each one's forms
     required: list[str] = field(default_factory=list)
     choices: list[str] = field(default_factory=list)  # the unions, in words
 
-    def take_properties(self, other: "_Fields") -> None:
+    def take_properties(self, other: "_SchemaFields") -> None:
         for name, forms in other.properties.items():
             known = self.properties.setdefault(name, [])
             known += [form for form in forms if form not in known]
 
     def usage(self) -> str:
-        """Such as `kind='ship', name, optional flag`."""
+        """Return the arguments in words, such as `kind='ship', name, optional flag`."""
         names = dict.fromkeys([*self.required, *self.properties])
         return ", ".join(map(self._mention, names)) or "no more"
 
@@ -132,110 +257,214 @@ class _Fields:
         match self.properties.get(name):
             case [{"const": value} | {"enum": [value]}]:
                 return f"{name}={value!r}"
-        return name if name in self.required else f"optional {name}"
+        if name in self.required:
+            return name
+        return f"optional {name}"
 
 
-def flattened(root: Schema) -> tuple[Schema, str]:
-    """The schema with the properties of all its branches, and in words which go together."""
-    fields = _Reader(root).read(root)
-    schema = {keyword: value for keyword, value in root.items() if keyword not in REFUSED_KEYWORDS}
-    schema["type"] = "object"
-    schema["properties"] = {
-        name: forms[0] if len(forms) == 1 else {"anyOf": forms}
-        for name, forms in fields.properties.items()
-    }
-    if fields.required:
-        schema["required"] = list(dict.fromkeys(fields.required))
-    return schema, " ".join(fields.choices)
+class _SchemaReader:
+    """Collects a schema's properties through its references and branches."""
 
-
-class _Reader:
     def __init__(self, root: Schema) -> None:
-        self._root, self._parts = root, 0
+        self._root = root
+        self._parts = 0
 
-    def read(self, schema: object) -> _Fields:
+    def read(self, schema: object) -> _SchemaFields:
         self._parts += 1
         if not isinstance(schema, dict) or self._parts > MAX_PARTS:
-            return _Fields()
+            return _SchemaFields()
         own = schema.get("properties")
-        properties = {name: [form] for name, form in own.items()} if isinstance(own, dict) else {}
-        fields = _Fields(properties, [str(name) for name in _listed(schema, "required")])
+        properties = {}
+        if isinstance(own, dict):
+            properties = {name: [form] for name, form in own.items()}
+        fields = _SchemaFields(properties, [str(name) for name in _listed(schema, "required")])
         for part in map(self.read, [*self._referred(schema), *_listed(schema, "allOf")]):
             fields.take_properties(part)
             fields.required += part.required
             fields.choices += part.choices
         for keyword in UNIONS:
-            if branches := [self.read(branch) for branch in _listed(schema, keyword)]:
+            branches = [self.read(branch) for branch in _listed(schema, keyword)]
+            if branches:
                 _add_union(fields, branches)
         return fields
 
     def _referred(self, schema: Schema) -> list[object]:
-        """What `$ref` points to, if that is within the root."""
-        if not str(pointer := schema.get("$ref")).startswith("#/"):
+        """Return what `$ref` points to as a list of one, or [] if it is not a local reference."""
+        pointer = str(schema.get("$ref"))
+        if not pointer.startswith("#/"):
             return []
         target: object = self._root
-        for step in str(pointer).split("/")[1:]:
+        for step in pointer.split("/")[1:]:
             key = step.replace("~1", "/").replace("~0", "~")
             target = target.get(key) if isinstance(target, dict) else None
         return [target]
 
 
-def _add_union(fields: _Fields, branches: list[_Fields]) -> None:
+def _add_union(fields: _SchemaFields, branches: list[_SchemaFields]) -> None:
+    """Add a union's properties. One is required only if every branch requires it."""
     for branch in branches:
         fields.take_properties(branch)
         fields.choices += branch.choices
-    fields.required += [
-        name for name in branches[0].required if all(name in other.required for other in branches)
-    ]
+    for name in branches[0].required:
+        if all(name in other.required for other in branches):
+            fields.required.append(name)
     if len(branches) > 1:
         fields.choices.append(f"Give {' or '.join(f'({way.usage()})' for way in branches)}.")
 
 
 def _listed(schema: Schema, keyword: str) -> list[object]:
-    return value if isinstance(value := schema.get(keyword), list) else []
+    value = schema.get(keyword)
+    return value if isinstance(value, list) else []
 
 
-# MERGED tools: Offering the servers' tools under names of their own.
+class _ServerConnection:
+    """The connection to one server, held by a task of its own.
 
-RESERVED = {*MODULES, "delegate", "search_memory"}
-MAX_NAME_CHARS = 64
-MAX_DESCRIPTION_CHARS = 4000
+    The SDK's task groups cancel the task that entered them when a transport fails, and wrap
+    exceptions in an ExceptionGroup. A separate task keeps both away from the run.
+    """
+
+    def __init__(self, name: str, server: ServerConfig) -> None:
+        self.name = name
+        self.tools: list[types.Tool] = []
+        self._server = server
+        self._client: Client | None = None
+        self._failure = "it has stopped"
+        self._refusal = ""
+        self._stderr = TemporaryFile("a+", errors="replace")  # noqa: SIM115 (see `close`)
+        self._settled = anyio.Event()
+        self._closing = anyio.Event()
+        self._scope = anyio.CancelScope()
+        self._task = asyncio.create_task(self._hold())
+
+    async def ready(self) -> None:
+        """Wait until the server has listed its tools, or raise UsageError."""
+        with anyio.move_on_after(START_SECONDS):
+            await self._settled.wait()
+        if not self._client:
+            silent = f"it did not answer within {START_SECONDS:g} s"
+            why = self._explained(self._failure if self._settled.is_set() else silent)
+            raise UsageError(
+                f"The MCP server {self.name!r} could not be started: {why}\n"
+                'Mend its entry, or set "disabled": true there.'
+            )
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
+        """Call a tool. Raise ToolError if the server refuses, and ServiceError if it fails."""
+        why = self._failure
+        try:
+            if self._client:
+                return await self._client.call_tool(tool, arguments)
+        except Exception as error:
+            if isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError):
+                raise ToolError(self._without_secrets(str(error))) from error
+            why = _cause(error)
+        raise ServiceError(f"The MCP server {self.name!r} failed: {self._explained(why)}")
+
+    async def close(self) -> None:
+        """Disconnect. The SDK ends a server program that does not exit, even past the deadline."""
+        self._closing.set()
+        self._scope.deadline = anyio.current_time() + (CLOSE_SECONDS if self._client else 0)
+        with self._stderr:
+            await asyncio.shield(self._task)
+
+    async def _hold(self) -> None:
+        """Connect, list the tools, and keep the connection open until `close` is called."""
+        try:
+            with self._scope:
+                async with self._open() as client:
+                    self.tools = await _list_tools(client)
+                    self._client = client
+                    self._settled.set()
+                    await self._closing.wait()
+        except Exception as error:
+            self._failure = self._refusal or _cause(error)
+        finally:
+            self._client = None
+            self._settled.set()
+
+    @asynccontextmanager
+    async def _open(self) -> AsyncIterator[Client]:
+        server = self._server
+        async with AsyncExitStack() as stack:
+            if server.command:
+                transport = stdio_client(_program(server), self._stderr)
+            elif server.type.lower() == "sse":
+                transport = sse_client(
+                    server.url,
+                    server.headers,
+                    sse_read_timeout=CALL_SECONDS,
+                    httpx_client_factory=self._http_client,
+                )
+            else:
+                http = await stack.enter_async_context(self._http_client(server.headers))
+                transport = streamable_http_client(
+                    server.url, http_client=http, keep_open_on_network_error=True
+                )
+            yield await stack.enter_async_context(Client(transport))
+
+    def _http_client(
+        self,
+        headers: dict[str, str] | None = None,
+        timeout: httpx2.Timeout | None = None,
+        auth: httpx2.Auth | None = None,
+    ) -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(
+            transport=transport_for(self._server.url),
+            headers=headers,
+            timeout=timeout,
+            auth=auth,
+            event_hooks={"response": [self._note]},
+        )
+
+    async def _note(self, response: httpx2.Response) -> None:
+        """Record an HTTP error status, which the SDK's own error leaves out."""
+        if response.request.method == "POST":
+            self._refusal = _status(response) if response.is_error else ""
+
+    def _explained(self, why: str) -> str:
+        """Return a failure's cause with the server's last lines of stderr, without secrets."""
+        file = self._stderr.fileno()
+        start = max(os.fstat(file).st_size - STDERR_TAIL_BYTES, 0)
+        lines = os.pread(file, STDERR_TAIL_BYTES, start).decode(errors="replace").split("\n")
+        tail = "\n".join(lines[bool(start) :][-6:]).strip()
+        wrote = f" It wrote:\n{tail}" if tail else ""
+        return self._without_secrets(f"{why.rstrip('.')}.{wrote}")
+
+    def _without_secrets(self, text: str) -> str:
+        server = self._server
+        values = [server.url, *server.env.values(), *server.headers.values()]
+        return redact(text, [value for value in values if len(value) >= MIN_SECRET_CHARS])
 
 
-@asynccontextmanager
-async def connect(config: Path, taken: set[str]) -> AsyncIterator[list[Tool]]:
-    """The tools of every server in the file. The servers end with the block."""
-    connections = [Connection(name, server) for name, server in read_servers(config).items()]
-    try:
-        await together(connection.ready for connection in connections)
-        yield list(_named(connections, taken | RESERVED))
-    finally:
-        with anyio.CancelScope(shield=True):
-            await together(connection.close for connection in connections)
-
-
-def _named(connections: list[Connection], taken: set[str]) -> Iterator[Tool]:
-    """A tool keeps its name unless another has it; then its server's name goes in front."""
-    offered = [(connection, tool) for connection in connections for tool in connection.tools]
-    uses = Counter(_valid(tool.name) for _, tool in offered)
+def _named_tools(connections: list[_ServerConnection], taken: set[str]) -> Iterator[Tool]:
+    """Yield each tool under a unique name, prefixed with its server's name where names clash."""
+    offered = []
+    for connection in connections:
+        offered += [(connection, tool) for tool in connection.tools]
+    uses = Counter(_valid_name(tool.name) for _, tool in offered)
     for connection, tool in offered:
-        if (name := _valid(tool.name)) in taken or uses[name] > 1:
-            name = _valid(f"{connection.name}_{tool.name}")
-        stem, number = name[: MAX_NAME_CHARS - 5], 1
+        name = _valid_name(tool.name)
+        if name in taken or uses[name] > 1:
+            name = _valid_name(f"{connection.name}_{tool.name}")
+        stem = name[: MAX_NAME_CHARS - 5]
+        number = 1
         while name in taken:
             number += 1
             name = f"{stem}_{number}"
         taken.add(name)
-        yield _tool(name, connection, tool)
+        yield _wrap_tool(name, connection, tool)
 
 
-def _valid(name: str) -> str:
-    """What every provider takes, and Python too, for `tools.NAME(...)`."""
+def _valid_name(name: str) -> str:
+    """Return a name that every provider accepts and that Python can call as `tools.NAME`."""
     name = re.sub(r"\W", "_", name, flags=re.ASCII)
     return (name if name[:1].isalpha() else f"mcp_{name}")[:MAX_NAME_CHARS]
 
 
-def _tool(name: str, connection: Connection, listed: types.Tool) -> Tool:
+def _wrap_tool(name: str, connection: _ServerConnection, listed: types.Tool) -> Tool:
+    """Wrap a server's tool as a Lilith tool. It counts as writing unless marked read-only."""
+
     async def invoke(arguments: dict[str, Any], context: Context[Any]) -> Output:
         return await output_of(context, await connection.call(listed.name, arguments))
 
@@ -247,6 +476,71 @@ def _tool(name: str, connection: Connection, listed: types.Tool) -> Tool:
     return Tool(spec, invoke, CALL_SECONDS)
 
 
-# MERGED mcp: The tools of MCP servers.
+def _load_config(path: Path) -> Any:
+    """Return a config file's JSON, or raise UsageError."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_CONFIG_BYTES + 1)
+        if len(data) > MAX_CONFIG_BYTES:
+            raise UsageError(f"{path} is over {MAX_CONFIG_BYTES >> 20} MB: it is no MCP config.")
+        return json.loads(decode(data))
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, RecursionError) as error:
+        raise UsageError(
+            f"{path} is not valid JSON, which has no comments or trailing commas: {error}."
+        ) from error
 
-__all__ = ["connect"]
+
+def _validate_server(label: str, entry: object) -> ServerConfig:
+    """Validate one entry, or raise a UsageError that names the field but not its value."""
+    if not isinstance(entry, dict):
+        raise UsageError(f"The MCP server {label} must be an object, as in {EXAMPLE}.")
+    try:
+        return ServerConfig.model_validate({k: v for k, v in entry.items() if v is not None})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        field = f"{'.'.join(map(str, problem['loc']))}: " if problem["loc"] else ""
+        why = problem["msg"].removeprefix("Value error, ")
+        # Without the cause, which shows the value: that may be a key.
+        raise UsageError(f"The MCP server {label} is not valid: {field}{why}.") from None
+
+
+def _program(server: ServerConfig) -> StdioServerParameters:
+    """Return how to start a server's program. It inherits only PATH, HOME and the like."""
+    return StdioServerParameters(
+        command=os.path.expanduser(server.command),
+        args=server.args,
+        env=server.env,
+        cwd=os.path.expanduser(server.cwd) or None,
+    )
+
+
+async def _list_tools(client: Client) -> list[types.Tool]:
+    """Return all of a server's tools, or raise ValueError if there are too many."""
+    if not client.server_capabilities.tools:
+        return []
+    page = await client.list_tools()
+    tools = list(page.tools)
+    while page.next_cursor and len(tools) <= MAX_TOOLS:
+        page = await client.list_tools(cursor=page.next_cursor)
+        tools += page.tools
+    if len(tools) > MAX_TOOLS:
+        raise ValueError(f"it offers more than {MAX_TOOLS} tools")
+    return tools
+
+
+def _status(response: httpx2.Response) -> str:
+    return f"it answered HTTP {response.status_code} {response.reason_phrase}"
+
+
+def _cause(error: BaseException) -> str:
+    """Return a short description of an error, or of the first one in a group."""
+    match error:
+        case BaseExceptionGroup():
+            return _cause(error.exceptions[0])
+        case httpx2.HTTPStatusError():
+            return _status(error.response)
+        case OSError(filename=str(path)):
+            return f"{path}: {error.strerror}"
+    return str(error) or type(error).__name__

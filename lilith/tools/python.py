@@ -1,4 +1,4 @@
-"""Running the model's Python in the sandbox."""
+"""The run_python tool: running the model's code in the sandbox."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -35,6 +35,7 @@ REMINDER = (
 
 
 def _listing_packages(plain: Tool) -> Tool:
+    """Return the tool with the installed packages added to its description."""
     description = f"{plain.spec.description} Has {', '.join(PACKAGES)}."
     return replace(plain, spec=replace(plain.spec, description=description))
 
@@ -58,11 +59,13 @@ tools.NAME(...) calls any read-only tool and returns its whole text.
     before = await in_thread(partial(_versions, ctx.workspace))
     outcome = await kernel.run(code, min(timeout, MAX_SECONDS), partial(_serve, ctx), expected)
     after = await in_thread(partial(_versions, ctx.workspace))
+    made = [path for path in after if path not in before]
+    changed = [path for path in after if path in before and before[path] != after[path]]
     parts = (
         outcome.printed.rstrip(),
         outcome.failure,
-        _naming("Files made", [path for path in after if path not in before]),
-        _naming("Files changed", [p for p in after if before.get(p, after[p]) != after[p]]),
+        _naming("Files made", made),
+        _naming("Files changed", changed),
         _naming("Listed, but not in this sandbox", outcome.missing),
     )
     text = "\n".join(filter(None, parts))
@@ -86,6 +89,7 @@ async def _kernel(ctx: Ctx) -> Kernel:
 
 
 async def _serve(ctx: Ctx, call: Call) -> str:
+    """Run a tool call that the model's code made, giving names to its positional arguments."""
     spec = next((spec for spec in ctx.readers() if spec.name == call.name), None)
     names = list(spec.parameters.get("properties", {})) if spec else []
     positional = dict(zip(names, call.args, strict=False))
@@ -95,15 +99,22 @@ async def _serve(ctx: Ctx, call: Call) -> str:
 
 
 def _versions(workspace: Workspace) -> dict[str, tuple[int, int]]:
+    """Return each file's modification time and size, by which changes are detected."""
     return {path: (stat.st_mtime_ns, stat.st_size) for path, stat in workspace.stats().items()}
 
 
 def _naming(label: str, names: Sequence[str]) -> str:
-    more = f" and {len(names) - MAX_NAMED_FILES} more" if len(names) > MAX_NAMED_FILES else ""
-    return f"[{label}: {', '.join(names[:MAX_NAMED_FILES])}{more}]" if names else ""
+    """Return a bracketed note that lists the first few names, or "" if there are none."""
+    if not names:
+        return ""
+    listed = ", ".join(names[:MAX_NAMED_FILES])
+    if len(names) > MAX_NAMED_FILES:
+        listed += f" and {len(names) - MAX_NAMED_FILES} more"
+    return f"[{label}: {listed}]"
 
 
 async def _sources(workspace: Workspace, opened: Sequence[str]) -> tuple[Source, ...]:
+    """Return a source for each file that the cell opened and that came from outside the model."""
     sources = []
     for path in opened:
         with suppress(ToolError):  # the cell has removed it
@@ -113,7 +124,7 @@ async def _sources(workspace: Workspace, opened: Sequence[str]) -> tuple[Source,
 
 
 def kernel_reminder(resources: Resources) -> Callable[[Sequence[Message]], str | None]:
-    """Tells the model, once, that the kernel of the cells in its history is gone."""
+    """Return a reminder that tells the model, once, that its earlier cells' kernel is gone."""
     asked = False
 
     def remind(history: Sequence[Message]) -> str | None:
@@ -121,7 +132,10 @@ def kernel_reminder(resources: Resources) -> Callable[[Sequence[Message]], str |
         if asked or Kernel in resources:
             return None
         asked = True  # any later cell runs in this process
-        results = (result for message in history for result in message.results)
-        return REMINDER if any(r.name == run_python.spec.name for r in results) else None
+        for message in history:
+            if any(result.name == run_python.spec.name for result in message.results):
+                return REMINDER
+        return None
+        return None
 
     return remind

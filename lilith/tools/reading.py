@@ -1,4 +1,4 @@
-"""Reading files: the one way from bytes to what the model sees, and the tools that use it."""
+"""The tools that read files, and the one path from a file's bytes to what the model sees."""
 
 import hashlib
 import re
@@ -13,28 +13,31 @@ from lilith.core.tool import Output, Source, tool
 from lilith.core.workspace import SCRATCH, Workspace
 from lilith.documents import file_types, formats, images, worker
 from lilith.documents.document import Document
-from lilith.index.passages import places
 from lilith.tools.loading import (
     as_image,
     in_worker,
     is_folder,
     is_received,
-    listing,
+    list_folder,
     load,
-    naming,
-    save_made,
+    naming_unreadable,
+    save_generated,
 )
-from lilith.tools.paging import MIN_OUTLINED_CHARS, page
+from lilith.tools.paging import MIN_OUTLINED_CHARS, page_of
 from lilith.tools.services import Ctx
-
-# MERGED views: Which part of a document one call shows.
 
 WHOLE = "[That is the whole file.]"
 RANGE = re.compile(r"(\d{1,9})([-–](\d{0,9}))?")
 
+REMEMBERED_DOCUMENTS = 4
+MAX_SAVED_TABLES = 50
+MAX_RENDERED_PAGES = 5
+
 
 @dataclass(frozen=True)
-class View:
+class DocumentView:
+    """The part of a document that one call asks for."""
+
     offset: int
     max_chars: int | None
     query: str
@@ -42,24 +45,35 @@ class View:
 
     @property
     def room(self) -> int:
-        return self.page_chars if self.max_chars is None else self.max_chars
+        """Return how many characters may be shown."""
+        if self.max_chars is None:
+            return self.page_chars
+        return self.max_chars
 
     @property
     def is_first_look(self) -> bool:
-        """A size of a whole page or more asks for the text itself, as does a tiny one."""
+        """Return whether an overview will do: the call has no offset, query or unusual size.
+
+        A size of a whole page or more asks for the text itself, as does a tiny one.
+        """
         is_brief = self.max_chars is None or MIN_OUTLINED_CHARS <= self.max_chars < self.page_chars
         return is_brief and not self.offset and not self.query.strip()
 
     def of_text(self, text: str, *, by_page: bool = False) -> str:
-        return page(
+        """Return the requested part of a text."""
+        return page_of(
             text, offset=self.offset, max_chars=self.room, query=self.query, by_page=by_page
         )
 
     def of_pages(self, text: str) -> str:
+        """Return the requested part of some chosen pages, with a note on how offsets count."""
         shown = self.of_text(text, by_page=True)
-        return shown if shown == text else f"{shown}\n[Offsets count within the pages asked for.]"
+        if shown == text:
+            return shown
+        return f"{shown}\n[Offsets count within the pages asked for.]"
 
     def of(self, document: Document, *, is_file: bool) -> str:
+        """Return the requested part of a document, or its overview on a first look."""
         how = f"To read from the start, pass max_chars={self.page_chars}; to find rows, pass query."
         if document.partial:
             return f"{_shortened(document.text, self.room)}\n[Only the file's opening. {how}]"
@@ -72,58 +86,8 @@ class View:
         return shown
 
     def whole(self, shown: str, text: str) -> str:
-        """What code gets from the same call."""
+        """Return what code gets from the call: the whole text, or the passages for a query."""
         return shown if self.query.strip() else text
-
-
-def _shortened(text: str, room: int) -> str:
-    """The first lines of each sheet, so that none goes unnamed."""
-    if len(text) <= room:
-        return text
-    parts, kept = re.split(r"(?m)^(?=## )", text), []
-    for left, part in zip(range(len(parts), 0, -1), parts, strict=True):
-        share = max(room // left, part.find("\n") + 1)
-        if len(part) > share:
-            kept.append(part[: part.rfind("\n", 0, share) + 1 or share] + "…\n")
-        else:
-            kept.append(part)
-        if (room := room - len(kept[-1])) <= 0:
-            break
-    return "".join(kept).rstrip()
-
-
-def chosen_pages(text: str, pages: str) -> str:
-    """Those pages or slides of a text that a range such as "3-5,9" names."""
-    marks = [place for place in places(text) if place.opens and not place.member]
-    ends = [*(mark.start for mark in marks), len(text)]
-    spans = {mark.page: span for mark, span in zip(marks, pairwise(ends), strict=True) if mark.page}
-    if not spans and pages == "1":
-        return text
-    if not spans:
-        raise ToolError("This file has no pages. Use offset or query.")
-    numbers: dict[int, None] = {}
-    for part in pages.replace(" ", "").strip(",").split(","):
-        if not (found := RANGE.fullmatch(part)):
-            raise ToolError(f'{pages!r} is not a range of pages such as "3-5,9".')
-        first = int(found[1])
-        last = int(found[3] or max(spans)) if found[2] else first
-        if first not in spans:
-            raise ToolError(f"There is no page {first}: the pages are 1 to {max(spans)}.")
-        if last < first:
-            raise ToolError(f"The range {part} runs backwards.")
-        numbers.update(dict.fromkeys(number for number in spans if first <= number <= last))
-    return "\n\n".join(text[slice(*spans[number])].rstrip() for number in numbers)
-
-
-# MERGED reading: Reading files: the one way from bytes to what the model sees, and the tools that use it.
-
-REMEMBERED_DOCUMENTS = 4
-MAX_SAVED_TABLES = 50
-MAX_RENDERED_PAGES = 5
-
-
-class Remembered(dict[tuple[str, ...], Document]):
-    """The last documents parsed for a question, so that paging parses nothing again."""
 
 
 @tool(read_only=True)
@@ -141,9 +105,9 @@ async def read_file(
         query: Return only the best passages.
         pages: Such as "3-5,9".
     """
-    view = View(offset, max_chars, query, ctx.services.page_chars)
+    view = DocumentView(offset, max_chars, query, ctx.services.page_chars)
     if is_folder(ctx.workspace, path):
-        names = await in_thread(partial(listing, ctx.workspace, path))
+        names = await in_thread(partial(list_folder, ctx.workspace, path))
         names = await ctx.filter.apply(names)
         shown = await in_thread(partial(view.of_text, names))
         ctx.filter.exempt(shown, names)
@@ -159,26 +123,6 @@ async def read_file(
         return await present(ctx, data, path, offset=offset, max_chars=max_chars, query=query)
     ctx.filter.exempt(shown, text)
     return Output(shown, view.whole(shown, text), await _sources(ctx.workspace, path, "", text))
-
-
-async def _indexed_text(ctx: Ctx, path: str) -> str:
-    """The index has read a PDF already, and has had the time for all its scanned pages."""
-    if file_types.suffix_of(path) != "pdf":
-        return ""
-    from lilith.index.indexing import Shelf
-
-    shelf = Shelf(ctx.workspace, ctx.services.settings.home, ctx.workspace.lender(path))
-    return await in_thread(partial(shelf.stored_text, path))
-
-
-async def _pages(ctx: Ctx, path: str, pages: str) -> str:
-    """Return some pages of a file, cut from its whole text if filters must see that."""
-    if not (text := await _indexed_text(ctx, path)):
-        data = await load(ctx.workspace, path)
-        if file_types.binary_kind(data) == "pdf" and not ctx.filter.is_active:
-            return (await in_worker(path, worker.read_pages, data, pages)).text
-        text = (await _parse(data, path, "", "")).text
-    return await in_thread(partial(chosen_pages, await ctx.filter.apply(text), pages))
 
 
 @tool(read_only=True)
@@ -204,6 +148,37 @@ async def inspect_pdf(ctx: Ctx, path: str, pages: str | int = "1", render: bool 
     return Output(shown, text, await _sources(ctx.workspace, path, "", text))
 
 
+def chosen_pages(text: str, pages: str) -> str:
+    """Return the pages or slides of a text that a range such as "3-5,9" names."""
+    from lilith.index.passages import places
+
+    marks = [place for place in places(text) if place.opens and not place.member]
+    ends = [*(mark.start for mark in marks), len(text)]
+    spans = {}
+    for mark, span in zip(marks, pairwise(ends), strict=True):
+        if mark.page:
+            spans[mark.page] = span
+    if not spans and pages == "1":
+        return text
+    if not spans:
+        raise ToolError("This file has no pages. Use offset or query.")
+    numbers: dict[int, None] = {}
+    for part in pages.replace(" ", "").strip(",").split(","):
+        found = RANGE.fullmatch(part)
+        if not found:
+            raise ToolError(f'{pages!r} is not a range of pages such as "3-5,9".')
+        first = int(found[1])
+        last = first
+        if found[2]:
+            last = int(found[3] or max(spans))
+        if first not in spans:
+            raise ToolError(f"There is no page {first}: the pages are 1 to {max(spans)}.")
+        if last < first:
+            raise ToolError(f"The range {part} runs backwards.")
+        numbers.update(dict.fromkeys(number for number in spans if first <= number <= last))
+    return "\n\n".join(text[slice(*spans[number])].rstrip() for number in numbers)
+
+
 async def present(
     ctx: Ctx,
     data: bytes,
@@ -215,13 +190,17 @@ async def present(
     max_chars: int | None = None,
     query: str = "",
 ) -> Output:
-    """What the model sees of a file. Without `url`, `name` is its path in the workspace."""
+    """Return what the model sees of a file's bytes: an image, an overview or a page of text.
+
+    Without `url`, `name` is the file's path in the workspace.
+    """
     if ctx.services.sees_images and await in_thread(partial(images.is_image, data)):
         image = await as_image(url or name, data)
         return Output(f"{url or name} is an image, shown here.", images=(image,))
     digest = await in_thread(lambda: hashlib.sha256(data).hexdigest())
-    remembered, key = ctx.services.shared.get(Remembered), (digest, name, content_type, url)
-    view = View(offset, max_chars, query, ctx.services.page_chars)
+    remembered = ctx.services.shared.get(_ParsedDocuments)
+    key = (digest, name, content_type, url)
+    view = DocumentView(offset, max_chars, query, ctx.services.page_chars)
     document = remembered.pop(key, None) or await _parse(
         data, name, content_type, url, opening=view.is_first_look and not ctx.filter.is_active
     )
@@ -244,14 +223,58 @@ async def present(
 
 
 async def file_text(workspace: Workspace, path: str) -> str:
-    """The whole text of a workspace file, or a ToolError."""
+    """Return the whole text of a workspace file, or raise ToolError."""
     return (await _parse(await load(workspace, path), path, "", "")).text
+
+
+def _shortened(text: str, room: int) -> str:
+    """Shorten a text to the first lines of each sheet, so that every sheet is still named."""
+    if len(text) <= room:
+        return text
+    parts = re.split(r"(?m)^(?=## )", text)
+    kept = []
+    for left, part in zip(range(len(parts), 0, -1), parts, strict=True):
+        share = max(room // left, part.find("\n") + 1)
+        if len(part) > share:
+            kept.append(part[: part.rfind("\n", 0, share) + 1 or share] + "…\n")
+        else:
+            kept.append(part)
+        room = room - len(kept[-1])
+        if room <= 0:
+            break
+    return "".join(kept).rstrip()
+
+
+class _ParsedDocuments(dict[tuple[str, ...], Document]):
+    """The last documents parsed for a question, so that paging parses nothing again."""
+
+
+async def _indexed_text(ctx: Ctx, path: str) -> str:
+    """Return a PDF's text from the index, or "". The index has had time to OCR every page."""
+    if file_types.suffix_of(path) != "pdf":
+        return ""
+    from lilith.index.indexing import Shelf
+
+    shelf = Shelf(ctx.workspace, ctx.services.settings.home, ctx.workspace.lender(path))
+    return await in_thread(partial(shelf.stored_text, path))
+
+
+async def _pages(ctx: Ctx, path: str, pages: str) -> str:
+    """Return some pages of a file, cut from its whole text if filters must see that."""
+    text = await _indexed_text(ctx, path)
+    if not text:
+        data = await load(ctx.workspace, path)
+        if file_types.binary_kind(data) == "pdf" and not ctx.filter.is_active:
+            return (await in_worker(path, worker.read_pages, data, pages)).text
+        text = (await _parse(data, path, "", "")).text
+    return await in_thread(partial(chosen_pages, await ctx.filter.apply(text), pages))
 
 
 async def _parse(
     data: bytes, name: str, content_type: str, url: str, opening: bool = False
 ) -> Document:
-    with naming(url or name):
+    """Parse a file: in a thread if that is quick, and otherwise in a worker process."""
+    with naming_unreadable(url or name):
         formats.require_size(len(data))
         read = partial(
             formats.read, data, name, content_type=content_type, url=url, opening=opening
@@ -261,6 +284,7 @@ async def _parse(
 
 
 def _save_tables(workspace: Workspace, document: Document, name: str, digest: str) -> str:
+    """Save a document's tables as CSV files for run_python, and return notes that name them."""
     lines = [""]
     for number, table in enumerate(document.tables[:MAX_SAVED_TABLES], 1):
         path = f"{SCRATCH}/{_stem(name)}-{digest[:6]}-{number}.csv"
@@ -280,14 +304,14 @@ def _stem(name: str) -> str:
 
 
 async def _sources(workspace: Workspace, name: str, url: str, text: str) -> tuple[Source, ...]:
-    """Text that the model or its code wrote is no source."""
+    """Return the text as a source, unless the model or its code wrote the file."""
     if bool(url) or await is_received(workspace, name):
         return (Source(url or name, text),)
     return ()
 
 
 def _first_pages(text: str, room: int) -> str:
-    """As many whole pages as fit in one result."""
+    """Return as many whole pages as fit in `room` characters, and say how to get the rest."""
     if len(text) <= room:
         return text
     marks = list(re.finditer(r"^## Page (\d+)", text, re.MULTILINE))
@@ -299,11 +323,12 @@ def _first_pages(text: str, room: int) -> str:
 
 
 async def _show_pages(ctx: Ctx, path: str, pictures: dict[int, bytes]) -> Output:
+    """Return rendered pages as images, or save them if the model cannot see images."""
     what = f"Page {', '.join(map(str, pictures))} of {path}"
     if ctx.services.sees_images:
         shown = [await as_image(path, png) for png in pictures.values()]
         return Output(f"{what}, shown here.", images=tuple(shown))
     received = await is_received(ctx.workspace, path)
-    save = partial(save_made, ctx.workspace, SCRATCH, received=received)
+    save = partial(save_generated, ctx.workspace, SCRATCH, received=received)
     names = [await save(f"{_stem(path)}-page-{n}.png", png) for n, png in pictures.items()]
     return Output(f"{what}, saved as {', '.join(names)}. Ask inspect_visual_content.")

@@ -22,16 +22,16 @@ MODULES = {
     "inspect_pdf": "reading",
     "run_python": "python",
     "ls": "files",
-    "grep": "grep",
+    "grep": "file_search",
     "glob_files": "files",
     "write_file": "files",
     "str_replace_editor": "files",
-    "inspect_visual_content": "media.vision",
-    "transcribe_audio": "media.audio",
-    "youtube_transcript": "media.audio",
-    "youtube_frame_at": "media.vision",
-    "arxiv_search": "web.arxiv",
-    "crossref_search": "web.crossref",
+    "inspect_visual_content": "media.tools",
+    "transcribe_audio": "media.tools",
+    "youtube_transcript": "media.tools",
+    "youtube_frame_at": "media.tools",
+    "arxiv_search": "web.papers",
+    "crossref_search": "web.papers",
     "count_journal_articles": "web.crossref",
     "filter_entities": "filter_entities",
     "write_todos": "todos",
@@ -43,7 +43,7 @@ SHORT_BELT = {
     *("inspect_visual_content", "transcribe_audio", "write_todos"),
 }
 # One tool for each need. The others overlap with these, and are offered when asked for by name.
-FULL_BELT = SHORT_BELT | {
+FULL_TOOLSET = SHORT_BELT | {
     *("download", "browse", "browser_action", "wikipedia", "wayback", "grep"),
     *("arxiv_search", "crossref_search", "count_journal_articles"),
 }
@@ -52,25 +52,32 @@ FULL_BELT = SHORT_BELT | {
 def builtin_tools(
     settings: Settings, *, has_vision: bool, has_files: bool = False, short: bool = False
 ) -> list[Tool]:
-    """The tools to offer: those asked for by name, or else the belt, as far as it works here."""
-    if (wanted := settings.options.builtin_tools) is not None:
+    """Return the tools to offer: those asked for by name, or the defaults that can work here."""
+    wanted = settings.options.builtin_tools
+    if wanted is not None:
         return [_asked_for(name, settings, has_vision) for name in dict.fromkeys(wanted)]
-    belt = SHORT_BELT if short else FULL_BELT
+    toolset = SHORT_BELT if short else FULL_TOOLSET
     if not has_files:
-        belt = belt - {"search_files"}
-    return tools_named((name for name in MODULES if name in belt), settings, has_vision=has_vision)
+        toolset = toolset - {"search_files"}
+    names = [name for name in MODULES if name in toolset]
+    return tools_named(names, settings, has_vision=has_vision)
 
 
 def tools_named(names: Iterable[str], settings: Settings, *, has_vision: bool) -> list[Tool]:
-    """Those of these tools that are built in and can work here, as for a stored run's list."""
-    known = (name for name in names if name in MODULES)
-    return [_load(name) for name in known if not _obstacle(name, settings, has_vision)]
+    """Return the named tools that are built in and can work here, skipping the others."""
+    tools = []
+    for name in names:
+        if name in MODULES and not _obstacle(name, settings, has_vision):
+            tools.append(_load(name))
+    return tools
 
 
 def _asked_for(name: str, settings: Settings, has_vision: bool) -> Tool:
+    """Return a tool that the user named, or raise UsageError if it is unknown or cannot work."""
     if name not in MODULES:
         raise UsageError(f"There is no tool {name!r}. The tools are: {', '.join(MODULES)}.")
-    if obstacle := _obstacle(name, settings, has_vision):
+    obstacle = _obstacle(name, settings, has_vision)
+    if obstacle:
         raise UsageError(f"{name} cannot work here. {obstacle}")
     return _load(name)
 
@@ -81,6 +88,7 @@ def _load(name: str) -> Tool:
 
 
 def _obstacle(name: str, settings: Settings, has_vision: bool) -> str | None:
+    """Return why a tool cannot work with these settings, or None if it can."""
     if name in WEB_ONLY_TOOLS and settings.options.web == "off":
         return "It needs the web, which --web off or LILITH_WEB has turned off."
     if name in ("browse", "browser_action"):

@@ -13,6 +13,8 @@ PAGE_CHARS = 12_000
 
 @dataclass(frozen=True)
 class Services:
+    """The settings, models and resources that a run gives to its built-in tools."""
+
     settings: Settings
     own: Resources  # one loop's, until its run ends: the browser
     shared: Resources  # by the loops of one question: breakers, caches
@@ -24,7 +26,7 @@ class Services:
 
     @property
     def lasting(self) -> Resources:
-        """Where the kernel lives."""
+        """Return the longest-lived resources of this loop, which hold the Python kernel."""
         return self.thread or self.own
 
     @property

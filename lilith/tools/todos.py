@@ -1,4 +1,7 @@
-"""The agent's own list of steps. It is read off the calls made, so a resume restores it."""
+"""The tools with which an agent keeps its plan.
+
+The list is rebuilt from the calls made so far, so resuming a run restores it.
+"""
 
 import re
 from functools import partial
@@ -31,8 +34,12 @@ def mark_todo_done(ctx: Ctx, number: int) -> str:
 
 
 def _current(log: CallLog) -> tuple[list[str], set[int]]:
+    """Return the last list that was written, and the numbers of the steps ticked off since."""
     done: set[int] = set()
-    for call in (past.call for past in reversed(log.calls) if past.fate == "ok"):
+    for past in reversed(log.calls):
+        if past.fate != "ok":
+            continue
+        call = past.call
         if call.name == "write_todos":
             return call.arguments["todos"], done
         if call.name == "mark_todo_done":
@@ -41,6 +48,7 @@ def _current(log: CallLog) -> tuple[list[str], set[int]]:
 
 
 def _checklist(todos: list[str], done: set[int]) -> str:
+    """Return the steps as numbered lines with check boxes."""
     lines = []
     for number, todo in enumerate(todos, 1):
         is_done = number in done or todo.lower().startswith("[x]")

@@ -65,14 +65,14 @@ LONG_QUERY = Objection(
 
 @dataclass(frozen=True)
 class WebGuard:
-    """Judges the calls of one agent. `builtin` names its tools that are Lilith's own."""
+    """Checks one agent's calls before they reach the web. `builtin` names its built-in tools."""
 
     provenance: Provenance
     builtin: Collection[str]
     is_off: bool = False
 
     def watches(self, call: ToolCall) -> bool:
-        """Say cheaply whether `objection` could object to the call."""
+        """Return whether `objection` could object to the call. This check is cheap."""
         uses_network = call.name in WEB_ONLY_TOOLS or call.name in MEDIA_TOOLS
         if not uses_network or call.name not in self.builtin:
             return False
@@ -82,21 +82,25 @@ class WebGuard:
         """Return why a watched call must not go out unasked, or None. It blocks."""
         arguments = call.arguments
         if call.name in MEDIA_TOOLS:
-            return self._judge_media(str(arguments.get(MEDIA_TOOLS[call.name], "")))
+            return self._check_media(str(arguments.get(MEDIA_TOOLS[call.name], "")))
         if call.name in PAGE_TOOLS:
-            return self._judge_page(arguments)
+            return self._check_page(arguments)
         if call.name == BROWSER_ACTION:
             return TYPING if _types(arguments) else None
-        return self._judge_query(arguments, from_code)
+        return self._check_query(arguments, from_code)
 
-    def _judge_media(self, source: str) -> Objection | None:
+    def _check_media(self, source: str) -> Objection | None:
+        """Object to a media URL if the web is off, or if the model made the address up."""
         if "://" not in source:  # a file, or a video's id, which goes to YouTube alone
             return None
         if self.is_off:
             return WEB_IS_OFF
-        return None if self.provenance.has_met(source) else UNMET_ADDRESS
+        if self.provenance.has_met(source):
+            return None
+        return UNMET_ADDRESS
 
-    def _judge_page(self, arguments: dict[str, Any]) -> Objection | None:
+    def _check_page(self, arguments: dict[str, Any]) -> Objection | None:
+        """Object to an address or to headers that the model made up."""
         if not self.provenance.has_met(str(arguments.get("url", ""))):
             return UNMET_ADDRESS
         headers = arguments.get("headers")
@@ -104,7 +108,8 @@ class WebGuard:
             return OWN_HEADERS
         return None
 
-    def _judge_query(self, arguments: dict[str, Any], from_code: bool) -> Objection | None:
+    def _check_query(self, arguments: dict[str, Any], from_code: bool) -> Objection | None:
+        """Object to a query that copies private text, or is too long to be checked."""
         values = list(strings_in(arguments))
         if sum(map(len, values)) > MAX_QUERY_CHARS:
             return LONG_QUERY
@@ -114,10 +119,12 @@ class WebGuard:
         query = unquote(" ".join(words))
         if from_code and self.provenance.untyped_stretches(query):
             return LONG_QUERY  # code can read files that no result has shown
-        return COPIED_QUERY if self.provenance.copies_private_text(query) else None
+        if self.provenance.copies_private_text(query):
+            return COPIED_QUERY
+        return None
 
     def _user_gave(self, headers: object) -> bool:
-        """Say whether the user typed each header, with its name and its whole value."""
+        """Return whether the user typed each header, with its name and its whole value."""
         if not isinstance(headers, dict):
             return False
         typed = self.provenance.user_words()
@@ -129,7 +136,7 @@ class WebGuard:
 
 
 def _types(arguments: dict[str, Any]) -> bool:
-    """Say whether a browser action gives the page any text of the model's.
+    """Return whether a browser action gives the page any text of the model's.
 
     With a click, `text` answers a dialog that the page opens.
     """

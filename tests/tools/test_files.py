@@ -5,8 +5,8 @@ import os
 
 import pytest
 
+from lilith.tools.file_search import grep
 from lilith.tools.files import glob_files, ls, str_replace_editor, write_file
-from lilith.tools.grep import grep
 from tests.support.tools import Bench
 
 EDITOR = "str_replace_editor"
@@ -68,7 +68,7 @@ async def test_grep_cites_only_received_files_and_names_what_it_skips(bench):
 
 
 async def test_grep_refuses_a_bad_or_endless_pattern(bench, monkeypatch):
-    monkeypatch.setattr("lilith.tools.grep.SEARCH_SECONDS", 0.5)
+    monkeypatch.setattr("lilith.tools.file_search.SEARCH_SECONDS", 0.5)
     bench.attach("a.txt", "a" * 60 + "!")
     assert "no regular expression" in await bench.error("grep", pattern="(")
     assert "simpler pattern" in await bench.error("grep", pattern="(a+)+$")

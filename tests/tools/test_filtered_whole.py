@@ -5,9 +5,8 @@ import re
 
 import pytest
 
-from lilith.tools.file_search import search_files
+from lilith.tools.file_search import grep, search_files
 from lilith.tools.files import str_replace_editor
-from lilith.tools.grep import grep
 from lilith.tools.reading import inspect_pdf, read_file
 from lilith.tools.web.fetch_url import fetch_url
 from tests.support.pdfs import lines, pdf

@@ -19,9 +19,8 @@ from lilith.core.model import ScriptedModel
 from lilith.run.lifecycle import Run
 from lilith.run.question import Question
 from lilith.settings import load_settings
-from lilith.tools import mcp_connection
-from lilith.tools.mcp_connection import read_servers
-from lilith.tools.mcp_tools import connect
+from lilith.tools import mcp_tools
+from lilith.tools.mcp_tools import connect, read_servers
 from tests.support import mcp_server
 from tests.support.serving import serving
 from tests.support.tools import Bench
@@ -164,7 +163,7 @@ async def test_a_refused_key_is_named_by_its_status(config, depot):
 
 @pytest.mark.parametrize("ending", [UsageError, asyncio.CancelledError])
 async def test_a_silent_start_ends_and_leaves_no_process(config, tmp_path, monkeypatch, ending):
-    monkeypatch.setattr(mcp_connection, "START_SECONDS", 0.5 if ending is UsageError else 60)
+    monkeypatch.setattr(mcp_tools, "START_SECONDS", 0.5 if ending is UsageError else 60)
     pid = tmp_path / "pid"
     path = config(mute={"command": "sh", "args": ["-c", f"echo $$ > {pid}; exec sleep 100"]})
     task = asyncio.create_task(connect(path, set()).__aenter__())

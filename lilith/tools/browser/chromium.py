@@ -21,12 +21,13 @@ from lilith.core import network
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import ServiceError, installed
 from lilith.settings import Settings
-from lilith.tools.http.headers import user_agent
+from lilith.tools.http.client import user_agent
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, BrowserContext, Playwright
 
-WIDTH, HEIGHT = 1280, 1600
+WIDTH = 1280
+HEIGHT = 1600
 PROGRAMS = (
     "chromium",
     "chromium-browser",
@@ -35,7 +36,7 @@ PROGRAMS = (
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
     "/Applications/Chromium.app/Contents/MacOS/Chromium",
 )
-# The full browser comes first, since the headless shell takes no office's certificates.
+# The full browser comes first, since the headless shell accepts no custom certificates.
 PLAYWRIGHT_PROGRAMS = (
     "chromium-*/*/chrome",
     "chromium-*/*/*.app/Contents/MacOS/*",
@@ -60,10 +61,12 @@ logger = logging.getLogger(__name__)
 
 
 def available(settings: Settings) -> bool:
+    """Return whether the browser extra is installed and Chromium can be found."""
     return installed("browser") and find(settings) is not None
 
 
 def find(settings: Settings) -> str | None:
+    """Return the path of the configured or installed Chromium, or None."""
     if settings.browser:
         return shutil.which(os.path.expanduser(settings.browser))
     return next(filter(None, map(shutil.which, [*PROGRAMS, *_playwright_programs()])), None)
@@ -76,11 +79,10 @@ def _playwright_programs() -> list[str]:
     def revision(program: Path) -> int:
         return int(re.sub(r"\D", "", program.relative_to(folder).parts[0]) or 0)
 
-    return [
-        str(program)
-        for pattern in PLAYWRIGHT_PROGRAMS
-        for program in sorted(folder.glob(pattern), key=revision, reverse=True)
-    ]
+    programs: list[Path] = []
+    for pattern in PLAYWRIGHT_PROGRAMS:
+        programs += sorted(folder.glob(pattern), key=revision, reverse=True)
+    return list(map(str, programs))
 
 
 def _playwright_folder() -> Path:
@@ -96,7 +98,7 @@ def _playwright_folder() -> Path:
 
 @asynccontextmanager
 async def new_context(program: str, proxy_port: int) -> AsyncIterator["BrowserContext"]:
-    """A private window of a browser of its own, which ends with the block however that ends.
+    """Start a browser, yield a private window of it, and end the browser with the block.
 
     If this process is killed, Playwright's driver finds its pipe closed, and ends the browser.
     """
@@ -124,7 +126,10 @@ async def new_context(program: str, proxy_port: int) -> AsyncIterator["BrowserCo
 
 
 def _write_preferences(profile: Path) -> None:
-    """Chromium reads no variable for certificates, but takes further authorities from a profile."""
+    """Write a profile that trusts the user's certificates and downloads PDFs.
+
+    Chromium takes extra certificate authorities only from a profile, not from the environment.
+    """
     preferences = {
         "certificates": {"ca_certificates": _authorities()},
         "plugins": {"always_open_pdf_externally": True},  # so that a PDF is downloaded
@@ -134,13 +139,15 @@ def _write_preferences(profile: Path) -> None:
 
 
 def _authorities() -> list[str]:
-    """The user's own certificates, each in Base64."""
-    if not (named := network.custom_ca()):
+    """Return the user's own certificates, each in Base64."""
+    named = network.custom_ca()
+    if not named:
         return []
     return [b64encode(certificate).decode() for certificate in network.certificates_in(named)]
 
 
 async def _launch(playwright: "Playwright", program: str, home: str) -> "Browser":
+    """Start Chromium with its sandbox if possible, and otherwise without."""
     from playwright.async_api import Error
 
     launch = partial(

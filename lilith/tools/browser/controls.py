@@ -1,4 +1,4 @@
-"""A page's controls: numbering them, listing them, and finding the one that the model means."""
+"""Snapshots of a page and its controls: numbering them, listing them and finding one."""
 
 import json
 import re
@@ -14,13 +14,11 @@ from typing import TYPE_CHECKING, cast
 import anyio
 
 from lilith.core.errors import ToolError
-from lilith.tools.http.fetch import ELSEWHERE, MAX_BYTES, Fetched
+from lilith.tools.http.client import ELSEWHERE, MAX_BYTES, Fetched
 
 if TYPE_CHECKING:
     from playwright.async_api import ElementHandle, Frame, JSHandle
 
-
-# MERGED controls: A page's controls: numbering them, listing them, and finding the one that the model means.
 
 MAX_OPTIONS = 12
 MAX_CANDIDATES = 10
@@ -37,9 +35,17 @@ FORMATS = {
 _PAGER = re.compile(r"\d{1,3}|\W+|.*\b(?:next|previous|prev|more|older|newer|last)\b.{0,12}", re.I)
 _NUMBERED = re.compile(r"(?P<bracket>[\[#])?(?P<number>\d{1,9})[\].]?(?: +(?P<words>.+))?")
 
+MAX_FRAMES = 10  # in one frame
+MAX_DEPTH = 3
+FRAME_SECONDS = 5.0  # a frame that has not begun to load never answers
+# The page keeps the elements for as long as it lasts, but need not keep the markup.
+TAKE_FACTS = "found => { const { facts } = found; delete found.facts; return facts }"
+
 
 @dataclass
 class Control:
+    """A link, button or field of a page, as it is described to the model."""
+
     kind: str
     label: str
     value: str = ""
@@ -75,13 +81,15 @@ class Control:
         return " ".join(parts)
 
 
-class Numbers(dict[Hashable, int]):
-    """A control keeps its number when the page is drawn again, and only its like gets it.
+class ControlNumbers(dict[Hashable, int]):
+    """The number of each control seen so far, by its kind, label and surrounding words.
 
-    So a number that the model took from another page finds nothing, rather than the wrong control.
+    A control keeps its number when the page is drawn again. A number that the model took from
+    another page finds nothing, rather than the wrong control.
     """
 
     def give(self, controls: Sequence[Control]) -> None:
+        """Set each control's number, reusing the one that it had before."""
         seen: Counter[Hashable] = Counter()
         for control in controls:
             identity = (control.kind, control.label, control.near)
@@ -89,102 +97,10 @@ class Numbers(dict[Hashable, int]):
             control.number = self.setdefault((identity, seen[identity]), len(self) + 1)
 
 
-def some_of(options: Sequence[str], most: int = MAX_OPTIONS) -> str:
-    rest = [f"and {len(options) - most} more"] if len(options) > most else []
-    return " | ".join([*options[:most], *rest])
-
-
-def listing(controls: Sequence[Control], room: int) -> str:
-    """As many as fit in so many characters. Those that operate the page come before its links."""
-    listed, left = [], room
-    for control in sorted(controls, key=_rank):
-        if (left := left - len(str(control)) - 1) < 0:
-            break
-        listed.append(control)
-    lines = [str(control) for control in sorted(listed, key=lambda control: control.number)]
-    if unlisted := len(controls) - len(listed):
-        lines.append(f"[{unlisted} more. Name one by its label, or find it with browse's query.]")
-    return "\n".join(lines)
-
-
-def matching(controls: Sequence[Control], query: str) -> list[Control]:
-    """Those that have the most of the query's words."""
-    words = plain(query).split()
-    texts = (plain(f"{c.label} {c.near} {' '.join(c.options)}") for c in controls)
-    hits = [sum(word in text for word in words) for text in texts]
-    most = max([1, *hits])
-    return [control for control, count in zip(controls, hits, strict=True) if count == most]
-
-
-def _rank(control: Control) -> tuple[bool, ...]:
-    is_pager = bool(_PAGER.fullmatch(control.label))
-    is_plain_link = control.kind == "link" and not is_pager
-    is_repeated = bool(control.near) and not is_pager
-    return not control.in_dialog, is_plain_link, is_repeated, control.in_margin and not is_pager
-
-
-def find(controls: Sequence[Control], target: str, *, numbers_hold: bool = True) -> Control:
-    """The one control that `target` names: by its label, its number, or both.
-
-    `numbers_hold` is false where the model's numbers come from an earlier load of the page.
-    """
-    wanted = plain(target)
-    if not wanted:
-        raise ToolError("Say in `target` which control to use, by its label or its number.")
-    found = [control for control in controls if plain(control.label) == wanted]
-    if numbered := _NUMBERED.fullmatch(target.strip()):
-        number, words = int(numbered["number"]), plain(numbered["words"] or "")
-        if numbered["bracket"]:  # without one, "2" may also be the label of a link to page 2
-            found = []
-        if not (words or numbers_hold or found):
-            raise ToolError(
-                "Nothing was done: the page had to be opened again, so its numbers may have "
-                f'changed. Give the number with its label, as in "[{number}] Search".'
-            )
-        fitting = [c for c in controls if c.number == number and words in plain(str(c))]
-        found += [control for control in fitting if control not in found]
-    elif not found:  # a label's first words will do, but "Order" must not click "Cancel order"
-        found = [control for control in controls if plain(control.label).startswith(f"{wanted} ")]
-    if not found:
-        raise _missing(controls, target)
-    return _only(found, target)
-
-
-def plain(words: str) -> str:
-    return " ".join(words.casefold().split()).strip("\"':* ")
-
-
-def _only(found: list[Control], target: str) -> Control:
-    found = [control for control in found if not control.is_disabled] or found
-    found = [control for control in found if control.in_dialog] or found
-    if len(found) == 1 or all(c.href and c.href == found[0].href for c in found):
-        return found[0]
-    lines = "\n".join(map(str, found[:MAX_CANDIDATES]))
-    raise ToolError(
-        f"Nothing was done: {len(found)} controls fit {target!r}. Give one's number in brackets, "
-        f'as in "[{found[0].number}] {found[0].label}".\n{lines}'
-    )
-
-
-def _missing(controls: Sequence[Control], target: str) -> ToolError:
-    wanted = plain(target)
-    alike = get_close_matches(wanted, {plain(control.label) for control in controls})
-    close = [c for c in controls if plain(c.label) in alike or wanted in plain(c.label)]
-    known = listing(close or controls, room=1000) or "no controls"
-    return ToolError(f"Nothing was done: the page has no control {target!r}. It has:\n{known}")
-
-
-# MERGED snapshot: A page as it stands: its markup and its controls, with those of its frames.
-
-MAX_FRAMES = 10  # in one frame
-MAX_DEPTH = 3
-FRAME_SECONDS = 5.0  # a frame that has not begun to load never answers
-# The page keeps the elements for as long as it lasts, but need not keep the markup.
-TAKE_FACTS = "found => { const { facts } = found; delete found.facts; return facts }"
-
-
 @dataclass
-class Snapshot:
+class PageSnapshot:
+    """A page's markup and controls at one moment, including those of its frames."""
+
     url: str
     html: str
     controls: list[Control] = field(default_factory=list)
@@ -196,12 +112,84 @@ class Snapshot:
         return Fetched(self.url, "text/html; charset=utf-8", self.html.encode(errors="replace"))
 
     async def element(self, control: Control) -> "ElementHandle":
+        """Return the live element of one of the snapshot's controls."""
         found, place = self.places[self.controls.index(control)]
         handle = await found.evaluate_handle("(found, place) => found.elements[place]", place)
         return cast("ElementHandle", handle)
 
 
-async def snapshot_of(frame: "Frame", depth: int = 0) -> Snapshot:
+def some_of(options: Sequence[str], most: int = MAX_OPTIONS) -> str:
+    """Join the first few options, and say how many more there are."""
+    rest = [f"and {len(options) - most} more"] if len(options) > most else []
+    return " | ".join([*options[:most], *rest])
+
+
+def list_controls(controls: Sequence[Control], room: int) -> str:
+    """List the controls that fit in `room` characters, preferring buttons and fields to links."""
+    listed = []
+    left = room
+    for control in sorted(controls, key=_rank):
+        left -= len(str(control)) + 1
+        if left < 0:
+            break
+        listed.append(control)
+    lines = [str(control) for control in sorted(listed, key=lambda control: control.number)]
+    if unlisted := len(controls) - len(listed):
+        lines.append(f"[{unlisted} more. Name one by its label, or find it with browse's query.]")
+    return "\n".join(lines)
+
+
+def matching_controls(controls: Sequence[Control], query: str) -> list[Control]:
+    """Return the controls that have the most of the query's words."""
+    words = normal_label(query).split()
+    hits = []
+    for control in controls:
+        text = normal_label(f"{control.label} {control.near} {' '.join(control.options)}")
+        hits.append(sum(word in text for word in words))
+    most = max([1, *hits])
+    return [control for control, count in zip(controls, hits, strict=True) if count == most]
+
+
+def find_control(controls: Sequence[Control], target: str, *, numbers_hold: bool = True) -> Control:
+    """Return the one control that `target` names by label, number or both, or raise ToolError.
+
+    `numbers_hold` is false where the model's numbers come from an earlier load of the page.
+    """
+    wanted = normal_label(target)
+    if not wanted:
+        raise ToolError("Say in `target` which control to use, by its label or its number.")
+    found = [control for control in controls if normal_label(control.label) == wanted]
+    numbered = _NUMBERED.fullmatch(target.strip())
+    if numbered:
+        number = int(numbered["number"])
+        words = normal_label(numbered["words"] or "")
+        if numbered["bracket"]:  # without one, "2" may also be the label of a link to page 2
+            found = []
+        if not (words or numbers_hold or found):
+            raise ToolError(
+                "Nothing was done: the page had to be opened again, so its numbers may have "
+                f'changed. Give the number with its label, as in "[{number}] Search".'
+            )
+        for control in controls:
+            fits = control.number == number and words in normal_label(str(control))
+            if fits and control not in found:
+                found.append(control)
+    elif not found:  # a label's first words will do, but "Order" must not click "Cancel order"
+        found = [
+            control for control in controls if normal_label(control.label).startswith(f"{wanted} ")
+        ]
+    if not found:
+        raise _missing(controls, target)
+    return _only(found, target)
+
+
+def normal_label(words: str) -> str:
+    """Normalise a label for comparison: its case, spaces and surrounding punctuation."""
+    return " ".join(words.casefold().split()).strip("\"':* ")
+
+
+async def snapshot_of(frame: "Frame", depth: int = 0) -> PageSnapshot:
+    """Take a snapshot of a frame and of the frames inside it."""
     from playwright.async_api import Error
 
     found = await frame.evaluate_handle(_script())
@@ -209,8 +197,10 @@ async def snapshot_of(frame: "Frame", depth: int = 0) -> Snapshot:
         raise ToolError(f"{frame.url} grows past the limit of {MAX_BYTES >> 20} MB. {ELSEWHERE}")
     facts = json.loads(await found.evaluate(TAKE_FACTS))
     controls = [Control(**described) for described in facts["controls"]]
-    whole = Snapshot(frame.url, facts["html"], controls, [(found, n) for n in range(len(controls))])
-    for place in range(min(facts["frames"], MAX_FRAMES) if depth < MAX_DEPTH else 0):
+    places = [(found, index) for index in range(len(controls))]
+    whole = PageSnapshot(frame.url, facts["html"], controls, places)
+    inner_frames = min(facts["frames"], MAX_FRAMES) if depth < MAX_DEPTH else 0
+    for place in range(inner_frames):
         with suppress(Error), anyio.move_on_after(FRAME_SECONDS):
             holder = await found.evaluate_handle("(found, place) => found.frames[place]", place)
             child = await cast("ElementHandle", holder).content_frame()
@@ -229,7 +219,7 @@ def is_error_page(url: str) -> bool:
 
 
 def visible_text(html: str, url: str) -> str:
-    """All that a person would see, as Markdown. Runs in a worker."""
+    """Return all that a person would see on a page, as Markdown. Call it in a worker."""
     from lilith.documents.html.markdown import html_to_markdown
     from lilith.documents.html.tree import parse, remove
 
@@ -237,6 +227,40 @@ def visible_text(html: str, url: str) -> str:
     if tree.body:
         remove(tree.body, "[data-unseen]")
     return html_to_markdown(tree.html or "", url)
+
+
+def _rank(control: Control) -> tuple[bool, ...]:
+    """Return a sort key that puts the controls most worth listing first."""
+    is_pager = bool(_PAGER.fullmatch(control.label))
+    is_plain_link = control.kind == "link" and not is_pager
+    is_repeated = bool(control.near) and not is_pager
+    return not control.in_dialog, is_plain_link, is_repeated, control.in_margin and not is_pager
+
+
+def _only(found: list[Control], target: str) -> Control:
+    """Return the one candidate, preferring enabled ones and dialogs. Raise ToolError if unclear."""
+    found = [control for control in found if not control.is_disabled] or found
+    found = [control for control in found if control.in_dialog] or found
+    if len(found) == 1 or all(c.href and c.href == found[0].href for c in found):
+        return found[0]
+    lines = "\n".join(map(str, found[:MAX_CANDIDATES]))
+    raise ToolError(
+        f"Nothing was done: {len(found)} controls fit {target!r}. Give one's number in brackets, "
+        f'as in "[{found[0].number}] {found[0].label}".\n{lines}'
+    )
+
+
+def _missing(controls: Sequence[Control], target: str) -> ToolError:
+    """Return the error for a control that is not there, listing those with similar labels."""
+    wanted = normal_label(target)
+    alike = get_close_matches(wanted, {normal_label(control.label) for control in controls})
+    close = []
+    for control in controls:
+        label = normal_label(control.label)
+        if label in alike or wanted in label:
+            close.append(control)
+    known = list_controls(close or controls, room=1000) or "no controls"
+    return ToolError(f"Nothing was done: the page has no control {target!r}. It has:\n{known}")
 
 
 @cache

@@ -22,50 +22,12 @@ from lilith.tools.http.address_guard import (
     checked_addresses,
     parse_url,
 )
-from lilith.tools.http.fetch import ELSEWHERE
+from lilith.tools.http.client import ELSEWHERE
 from lilith.tools.http.transport import FAILURES, send, setup_fault
-
-# MERGED tunnel: A connection to a host that the address guard admits, through the user's proxy if any.
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 PROXY_PORTS = {"http": 80, "https": 443, "socks5h": 1080}
-
-
-async def open_tunnel(allowed: tuple[str, ...], authority: str) -> Streams:
-    """`authority` is a host and its port, as a CONNECT request names them."""
-    target = urlsplit(f"https://{authority}")
-    host, port = target.hostname or "", target.port or 443
-    if upstream := network.proxy_for(target.geturl()):
-        await check_proxied(allowed, host, port)
-        return await _through(upstream, host, port)
-    for address in await checked_addresses(allowed, host, port):
-        with suppress(OSError), anyio.move_on_after(CONNECT_SECONDS):
-            return await asyncio.open_connection(address, port)
-    raise ToolError(f"Cannot reach {authority}. Try wayback, or another source.")
-
-
-async def _through(upstream: str, host: str, port: int) -> Streams:
-    url = urlsplit(upstream)
-    proxy = Proxy(
-        ProxyType.SOCKS5 if url.scheme == "socks5h" else ProxyType.HTTP,
-        url.hostname or "",
-        url.port or PROXY_PORTS[url.scheme],
-        unquote(url.username or ""),
-        unquote(url.password or ""),
-        rdns=True,
-        proxy_ssl=await in_thread(network.tls_context) if url.scheme == "https" else None,
-    )
-    try:
-        stream = await proxy.connect(host, port, timeout=CONNECT_SECONDS)
-    except (ProxyError, OSError) as error:
-        raise ToolError(
-            f"The network's proxy, {url.hostname}, gave no connection to {host}: {error}"
-        ) from error
-    return stream.reader, stream.writer
-
-
-# MERGED proxy: The browser's only way out: an HTTP proxy that puts every request through the address guard.
 
 MAX_BYTES = 100 << 20  # for all that one call loads
 MAX_CONNECTIONS = 1000
@@ -76,8 +38,11 @@ _HOP_HEADERS = (b"connection", b"proxy-connection", b"keep-alive", b"transfer-en
 _BROKEN = (OSError, ValueError, h11.ProtocolError, NetworkSettingError)
 
 
-class ProxyProxy:
-    """It outlasts the call that starts it, so its tasks belong to no task group."""
+class GuardingProxy:
+    """A loopback proxy that guards a browser's requests, and limits what one call may load.
+
+    It outlasts the call that starts it, so its tasks belong to no task group.
+    """
 
     def __init__(self, allowed: tuple[str, ...]) -> None:
         self._allowed = allowed
@@ -86,7 +51,7 @@ class ProxyProxy:
         self._bytes = self._connections = 0
 
     async def start(self) -> int:
-        """The port on which it listens."""
+        """Start listening, and return the port."""
         self._server = await asyncio.start_server(self._accept, "127.0.0.1")
         return int(self._server.sockets[0].getsockname()[1])
 
@@ -97,7 +62,7 @@ class ProxyProxy:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def renew(self) -> None:
-        """Begin a new call, with a fresh allowance."""
+        """Reset the errors and the byte and connection counts, for a new call."""
         self.errors.clear()
         self._bytes = self._connections = 0
 
@@ -112,11 +77,12 @@ class ProxyProxy:
         task.add_done_callback(self._tasks.discard)
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        """One request. A refusal ends the connection with no reply, and `errors` has the cause."""
+        """Serve one request. On a refusal, close without a reply and put the cause in `errors`."""
         with closing(writer), suppress(*_BROKEN):
             browser = h11.Connection(h11.SERVER)
             request, body = await self._request(browser, reader)
-            target, is_tunnel = request.target.decode(), request.method == b"CONNECT"
+            target = request.target.decode()
+            is_tunnel = request.method == b"CONNECT"
             try:
                 if is_tunnel:
                     await self._tunnel(target, reader, writer)
@@ -124,21 +90,24 @@ class ProxyProxy:
                     # The browser sends no more, so its reader ends when it gives the request up.
                     await _race(partial(self._forward, request, body, browser, writer), reader.read)
             except ToolError as error:
-                self.errors[urlsplit(f"//{target}" if is_tunnel else target).hostname or ""] = error
+                address = f"//{target}" if is_tunnel else target
+                self.errors[urlsplit(address).hostname or ""] = error
 
     async def _request(
         self, browser: h11.Connection, reader: asyncio.StreamReader
     ) -> tuple[h11.Request, bytes]:
-        request, body = None, bytearray()
-        while not isinstance(
-            event := browser.next_event(), h11.EndOfMessage | h11.ConnectionClosed
-        ):
+        """Read one request and its body from the browser."""
+        request = None
+        body = bytearray()
+        event = browser.next_event()
+        while not isinstance(event, h11.EndOfMessage | h11.ConnectionClosed):
             if isinstance(event, h11.Request):
                 request = event
             elif isinstance(event, h11.Data):
                 body += event.data
             else:
                 browser.receive_data(self._counted(await reader.read(CHUNK_BYTES)))
+            event = browser.next_event()
         if request is None:
             raise ConnectionError("the browser opened a connection ahead of need")
         return request, bytes(body)
@@ -146,7 +115,8 @@ class ProxyProxy:
     async def _tunnel(
         self, authority: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
-        from_site, to_site = await open_tunnel(self._allowed, authority)
+        """Answer a CONNECT request, and relay bytes both ways until one side ends."""
+        from_site, to_site = await _open_tunnel(self._allowed, authority)
         with closing(to_site):
             writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
             await _race(
@@ -165,7 +135,7 @@ class ProxyProxy:
         browser: h11.Connection,
         writer: asyncio.StreamWriter,
     ) -> None:
-        """Plain HTTP goes as a request, since an office's proxy seldom tunnels to port 80."""
+        """Forward plain HTTP as a request, since corporate proxies seldom tunnel to port 80."""
         url = parse_url(request.target.decode())
         headers = _passed_on(request.headers.raw_items())
         outgoing = httpx2.Request(request.method.decode(), url, headers=headers, content=body)
@@ -187,10 +157,47 @@ class ProxyProxy:
         writer.write(browser.send(h11.EndOfMessage()))
 
     def _counted(self, chunk: bytes) -> bytes:
+        """Count a chunk and return it, or raise ConnectionError if the call is over its limits."""
         self._bytes += len(chunk)
         if self.is_spent:
             raise ConnectionError("the call's allowance is spent")
         return chunk
+
+
+async def _open_tunnel(allowed: tuple[str, ...], authority: str) -> Streams:
+    """Connect to a `host:port` that the address guard admits, through the user's proxy if any."""
+    target = urlsplit(f"https://{authority}")
+    host = target.hostname or ""
+    port = target.port or 443
+    upstream = network.proxy_for(target.geturl())
+    if upstream:
+        await check_proxied(allowed, host, port)
+        return await _through(upstream, host, port)
+    for address in await checked_addresses(allowed, host, port):
+        with suppress(OSError), anyio.move_on_after(CONNECT_SECONDS):
+            return await asyncio.open_connection(address, port)
+    raise ToolError(f"Cannot reach {authority}. Try wayback, or another source.")
+
+
+async def _through(upstream: str, host: str, port: int) -> Streams:
+    """Open a connection to a host through the user's HTTP or SOCKS proxy."""
+    url = urlsplit(upstream)
+    proxy = Proxy(
+        ProxyType.SOCKS5 if url.scheme == "socks5h" else ProxyType.HTTP,
+        url.hostname or "",
+        url.port or PROXY_PORTS[url.scheme],
+        unquote(url.username or ""),
+        unquote(url.password or ""),
+        rdns=True,
+        proxy_ssl=await in_thread(network.tls_context) if url.scheme == "https" else None,
+    )
+    try:
+        stream = await proxy.connect(host, port, timeout=CONNECT_SECONDS)
+    except (ProxyError, OSError) as error:
+        raise ToolError(
+            f"The network's proxy, {url.hostname}, gave no connection to {host}: {error}"
+        ) from error
+    return stream.reader, stream.writer
 
 
 def _passed_on(headers: Iterable[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
@@ -198,7 +205,7 @@ def _passed_on(headers: Iterable[tuple[bytes, bytes]]) -> list[tuple[bytes, byte
 
 
 async def _race(*transfers: Callable[[], Awaitable[object]]) -> None:
-    """Run them together until one ends or fails."""
+    """Run transfers together until one ends or fails."""
 
     async def run(transfer: Callable[[], Awaitable[object]]) -> None:
         await transfer()

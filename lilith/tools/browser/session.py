@@ -12,23 +12,36 @@ from lilith.core.errors import ServiceError, ToolError
 from lilith.core.rate_limits import gate_of
 from lilith.settings import Settings
 from lilith.tools.browser import chromium
-from lilith.tools.browser.controls import Numbers, Snapshot, is_error_page, snapshot_of
+from lilith.tools.browser.controls import ControlNumbers, PageSnapshot, is_error_page, snapshot_of
 from lilith.tools.http.address_guard import RefusedError, parse_url
-from lilith.tools.http.fetch import ELSEWHERE
+from lilith.tools.http.client import ELSEWHERE
 
 if TYPE_CHECKING:
     from playwright.async_api import BrowserContext, Dialog, Download, Page, Request, Response
 
 
-# MERGED activity: What a browser does during one call: requests, replies, dialogs and downloads.
-
 AWAITED_REQUESTS = ("document", "script", "xhr", "fetch")
 MAX_DIALOGS = 3
 MAX_DIALOG_CHARS = 500
 
+MAX_SECONDS = 60.0  # for one step of a call, once the browser has started
+SETTLE_SECONDS = 12.0  # for a page that never stops loading things
+QUIET_SECONDS = 0.6  # longer than the pause that a search box makes before it asks
+POLL_SECONDS = 0.1
+MAX_BUSY_BROWSERS = 2  # in the whole process
+MAX_TABS = 5
+BLANK = "about:blank"
+LOST = "The browser was closed, and its page is lost."
+
+IS_LOADING = r"""() => document.readyState === "loading"
+  || /^(loading|searching|please wait)[\w ]{0,20}(…|\.\.\.)$/im.test(document.body?.innerText)
+  || [...document.querySelectorAll("[aria-busy=true]")].some((part) => part.checkVisibility())"""
+
 
 @dataclass
-class Activity:
+class BrowserActivity:
+    """The requests, failed replies, dialogs and downloads of a browser during one call."""
+
     answer: str | None = None  # for the page's dialogs, which None declines
     pending: set["Request"] = field(default_factory=set)
     last_event: float = field(default_factory=anyio.current_time)
@@ -53,7 +66,7 @@ class Activity:
             self.failed.append(response)
 
     async def asked(self, dialog: "Dialog") -> None:
-        """A dialog stops the page until it is answered, so it cannot wait for the model."""
+        """Answer a dialog at once, since it blocks the page, and record its words."""
         from playwright.async_api import Error
 
         accepts = self.answer is not None or dialog.type in ("alert", "beforeunload")
@@ -62,44 +75,31 @@ class Activity:
             said = dialog.message[:MAX_DIALOG_CHARS]
             self.dialogs.append(f'A dialog ({dialog.type}, {verdict}) said: "{said}"')
         with suppress(Error):  # the page has gone
-            await (
-                dialog.accept(self.answer or dialog.default_value) if accepts else dialog.dismiss()
-            )
+            if accepts:
+                await dialog.accept(self.answer or dialog.default_value)
+            else:
+                await dialog.dismiss()
 
 
-# MERGED session: One agent's browser, with its cookies and tabs. It starts at its first use.
+class BrowserSession:
+    """One agent's browser, with the state that lasts from one call to the next."""
 
-MAX_SECONDS = 60.0  # for one step of a call, once the browser has started
-SETTLE_SECONDS = 12.0  # for a page that never stops loading things
-QUIET_SECONDS = 0.6  # longer than the pause that a search box makes before it asks
-POLL_SECONDS = 0.1
-MAX_BUSY_BROWSERS = 2  # in the whole process
-MAX_TABS = 5
-BLANK = "about:blank"
-LOST = "The browser was closed, and its page is lost."
-
-IS_LOADING = r"""() => document.readyState === "loading"
-  || /^(loading|searching|please wait)[\w ]{0,20}(…|\.\.\.)$/im.test(document.body?.innerText)
-  || [...document.querySelectorAll("[aria-busy=true]")].some((part) => part.checkVisibility())"""
-
-
-class Session:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._stack = AsyncExitStack()
         self._lock = anyio.Lock()
         self._context: BrowserContext | None = None
-        self.activity = Activity()
-        self.numbers = Numbers()
+        self.activity = BrowserActivity()
+        self.numbers = ControlNumbers()
         self.numbers_hold = True  # false while the model knows only an earlier browser's
         self.asked = ""  # the URL that was last opened
-        self.shown: Snapshot | None = None  # the page as the model last saw it
+        self.shown: PageSnapshot | None = None  # the page as the model last saw it
         self.has_acted = False  # since that URL was opened
         self._is_settled = True
 
     @property
     def page(self) -> "Page":
-        """The newest tab."""
+        """Return the newest tab, or raise ToolError if there is none."""
         if not self._tabs:
             raise ToolError("The page has closed itself. Open one with browse.")
         return self._tabs[-1]
@@ -109,7 +109,7 @@ class Session:
         return self._context.pages if self._context else []
 
     def is_at(self, url: str) -> bool:
-        """Whether the page that the model last saw is this URL's, and is still there."""
+        """Return whether the page that the model last saw is this URL's, and is still open."""
         if not (self.shown and self._tabs) or is_error_page(self.page.url):
             return False
         names = [self.shown.url, self.shown.url.partition("#")[0]]
@@ -124,7 +124,10 @@ class Session:
 
     @asynccontextmanager
     async def call(self) -> AsyncIterator[None]:
-        """One call's use of the browser. Calls made together get it in their order."""
+        """Hold the browser for one call, with a time limit, and turn its errors into ToolErrors.
+
+        Calls made together get the browser in their order.
+        """
         from playwright.async_api import Error
 
         async with self._lock, gate_of("Chromium").turn(0, MAX_BUSY_BROWSERS):
@@ -147,15 +150,16 @@ class Session:
         self._limit.deadline = anyio.current_time() + MAX_SECONDS
 
     def begin(self, answer: str | None = None, *, keep_waiting: bool = False) -> None:
-        """Take note of what happens from here on. Dialogs get the answer, or are declined."""
-        earlier, self.activity = self.activity, Activity(answer)
+        """Start recording a new call's activity. Dialogs get `answer`, or are declined if None."""
+        earlier = self.activity
+        self.activity = BrowserActivity(answer)
         self.activity.downloads = earlier.downloads  # those that began between two calls
         if keep_waiting:
             self.activity.pending = earlier.pending
         self._proxy.renew()
 
     async def open(self, url: str) -> bool:
-        """Whether the URL is a page. A file is downloaded, and the page stays as it was."""
+        """Open a URL, and return True. For a file, download it and return False."""
         from playwright.async_api import Error
 
         context = self._context or await self._start()
@@ -172,11 +176,13 @@ class Session:
         for tab in self._tabs:
             if tab != page:
                 await tab.close()
-        self.asked, self.has_acted, self.numbers_hold = url, False, True
+        self.asked = url
+        self.has_acted = False
+        self.numbers_hold = True
         return True
 
     async def back(self) -> None:
-        """To the page before, or from a tab's first page to the tab that opened it."""
+        """Go to the previous page, or from a tab's first page to the tab that opened it."""
         page = self.page
         history = await (await page.context.new_cdp_session(page)).send("Page.getNavigationHistory")
         if any(entry["url"] != BLANK for entry in history["entries"][: history["currentIndex"]]):
@@ -188,7 +194,8 @@ class Session:
 
     async def settle(self) -> None:
         """Wait until the page has what it asked for, and has stopped saying that it loads."""
-        activity, self._is_settled = self.activity, False
+        activity = self.activity
+        self._is_settled = False
         activity.last_event = anyio.current_time()
         with anyio.move_on_after(SETTLE_SECONDS):
             while not self._is_settled:
@@ -197,8 +204,8 @@ class Session:
                     self._is_settled = not activity.pending and not await self._is_loading()
         await self._close_spare_tabs()
 
-    async def snapshot(self) -> Snapshot:
-        """The page as it is, or the reason why the browser shows none."""
+    async def snapshot(self) -> PageSnapshot:
+        """Return a snapshot with numbered controls, or raise ToolError if no page is shown."""
         from playwright.async_api import Error
 
         if is_error_page(self.page.url):
@@ -212,13 +219,13 @@ class Session:
         return snapshot
 
     async def status(self) -> int:
-        """That of the page's own reply, if it came during this call."""
+        """Return the page's HTTP status if it loaded during this call, and otherwise 200."""
         request = self._last_navigation()
         response = request and request not in self.activity.pending and await request.response()
         return response.status if response else 200
 
     def losses(self) -> list[str]:
-        """Why the page may not be all that it should be."""
+        """Return notes on why parts of the page may be missing."""
         notes = [f"It got HTTP {r.status} from {r.url[:200]}" for r in self.activity.failed[:1]]
         if any(isinstance(error, RefusedError) for error in self._proxy.errors.values()):
             notes.append("Its requests to private addresses were refused.")
@@ -229,11 +236,13 @@ class Session:
         return notes
 
     async def _start(self) -> "BrowserContext":
-        from lilith.tools.browser.proxy import ProxyProxy
+        """Start the proxy and the browser, and begin recording the browser's events."""
+        from lilith.tools.browser.proxy import GuardingProxy
 
-        if not (program := chromium.find(self._settings)):
+        program = chromium.find(self._settings)
+        if not program:
             raise ServiceError("Chromium was not found. The user can name it with LILITH_BROWSER.")
-        self._proxy = ProxyProxy(self._settings.allow_hosts)
+        self._proxy = GuardingProxy(self._settings.allow_hosts)
         with anyio.CancelScope(shield=True):  # what is half started could not be ended
             port = await self._proxy.start()
             self._stack.push_async_callback(self._proxy.aclose)
@@ -264,7 +273,7 @@ class Session:
         return False
 
     async def _close_spare_tabs(self) -> None:
-        """The oldest beyond the limit, and one that was opened only to start a download."""
+        """Close the oldest tabs beyond the limit, and a tab that only started a download."""
         tabs = self._tabs
         for tab in tabs[:-MAX_TABS]:
             await tab.close()
@@ -283,9 +292,12 @@ class Session:
         return None
 
     def _unreachable(self, message: str = "") -> ToolError:
-        if not (request := self._last_navigation()):
+        """Return the error that explains why the last navigation gave no page."""
+        request = self._last_navigation()
+        if not request:
             return ToolError("The page could not be loaded. Go back, or open another with browse.")
-        if refusal := self._proxy.errors.get(parse_url(request.url).raw_host.decode()):
+        refusal = self._proxy.errors.get(parse_url(request.url).raw_host.decode())
+        if refusal:
             return refusal
         found = re.search(r"net::\w+", request.failure or message)
         cause = found[0] if found else "it gave no page"

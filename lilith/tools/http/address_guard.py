@@ -48,10 +48,10 @@ class RefusedError(ToolError):
 
 
 async def check_address(settings: Settings, url: str) -> None:
-    """Raise a ToolError unless the URL may be reached.
+    """Raise ToolError unless the URL may be reached.
 
-    A name can resolve differently next time, so `fetch` checks as it connects. This is for
-    programs that make their own connections.
+    A name can resolve differently next time, so `fetch` checks as it connects. This is for programs
+    that make their own connections.
     """
     parsed = parse_url(url)
     try:
@@ -62,11 +62,12 @@ async def check_address(settings: Settings, url: str) -> None:
 
 
 def endpoint(url: "httpx2.URL") -> tuple[str, int]:
+    """Return a URL's host in ASCII, and its port."""
     return url.raw_host.decode(), url.port or PORTS[url.scheme]
 
 
 def parse_url(url: str) -> "httpx2.URL":
-    """An http or https URL. As in a browser's address bar, the scheme may be left out."""
+    """Parse an http or https URL, or raise ToolError. A missing scheme means https."""
     import httpx2
 
     url = url.strip()
@@ -87,8 +88,9 @@ def parse_url(url: str) -> "httpx2.URL":
 
 
 async def checked_addresses(allowed: Iterable[str], host: str, port: int) -> list[str]:
-    """The addresses to connect to, IPv4 first. One private address refuses the whole name."""
-    addresses = [literal] if (literal := _literal(host)) else await _look_up(host)
+    """Resolve a host and return its addresses, IPv4 first. Raise RefusedError if one is private."""
+    literal = _literal(host)
+    addresses = [literal] if literal else await _look_up(host)
     if not (_is_allowed(allowed, host, port) or all(map(is_public, addresses))):
         if not await _is_tunnelled(host, addresses):
             raise RefusedError(host)
@@ -113,6 +115,7 @@ async def _is_tunnelled(host: str, addresses: list[IPv4Address | IPv6Address]) -
 
 
 def _are_tokens(addresses: list[IPv4Address | IPv6Address]) -> bool:
+    """Return whether the addresses are a TUN proxy's placeholders, and nothing else."""
     others = [address for address in addresses if not _is_token(address)]
     return others != addresses and all(address in _PROXY_TOKENS_V6 for address in others)
 
@@ -124,7 +127,7 @@ def _is_token(address: IPv4Address | IPv6Address) -> bool:
 
 
 async def check_proxied(allowed: Iterable[str], host: str, port: int) -> None:
-    """The guard for a host that this machine does not connect to itself.
+    """Raise RefusedError if a host that is reached through a proxy is private.
 
     Behind a proxy, public names often do not resolve, so one that is not found is let through.
     """
@@ -139,16 +142,19 @@ async def check_proxied(allowed: Iterable[str], host: str, port: int) -> None:
     else:
         with suppress(ToolError), anyio.move_on_after(LOOK_UP_SECONDS):
             found = await _look_up(host)
-            addresses = [] if _are_tokens(found) else [a for a in found if not _is_token(a)]
+            if not _are_tokens(found):
+                addresses = [address for address in found if not _is_token(address)]
     if not all(map(is_public, addresses)):
         raise RefusedError(host)
 
 
 def is_public(address: IPv4Address | IPv6Address) -> bool:
+    """Return whether an address, or the IPv4 address inside it, is on the public internet."""
     if isinstance(address, IPv6Address):
         if address in _NAT64:
             return is_public(IPv4Address(address.packed[-4:]))
-        if embedded := address.ipv4_mapped or address.sixtofour:
+        embedded = address.ipv4_mapped or address.sixtofour
+        if embedded:
             return is_public(embedded)
         if address not in _GLOBAL_V6:
             return False
@@ -157,6 +163,7 @@ def is_public(address: IPv4Address | IPv6Address) -> bool:
 
 
 def resolve(host: str) -> list[str]:
+    """Return a host's addresses from the system's resolver. This blocks."""
     return [str(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
 
 
@@ -170,6 +177,7 @@ async def _look_up(host: str) -> list[IPv4Address | IPv6Address]:
 
 
 def _literal(host: str) -> IPv4Address | IPv6Address | None:
+    """Return the address that a host spells out in any notation, or None if it is a name."""
     with suppress(ValueError):
         return ip_address(host)
     with suppress(OSError, ValueError):
@@ -182,7 +190,7 @@ def _is_allowed(allowed: Iterable[str], host: str, port: int) -> bool:
 
 
 def _names(entry: str, host: str, port: int) -> bool:
-    """Whether an entry of LILITH_ALLOW_HOSTS names this host and port."""
+    """Return whether an entry of LILITH_ALLOW_HOSTS names this host and port."""
     if entry == host:  # a bare IPv6 address cannot be split
         return True
     try:

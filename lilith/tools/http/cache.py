@@ -47,42 +47,45 @@ async def cached(
     *,
     is_empty: Callable[[T], bool] = lambda reply: False,
 ) -> T:
-    """The kept reply to `request`, or else that of `get`, which is kept unless it is a failure.
+    """Return the cached reply to `request`, or call `get` and cache its reply if it succeeded.
 
     `request` is a kind's name and all that decides the reply. `get` fails by raising, or by giving
     what `succeeded` rejects. An empty reply is not kept either, as it may mean "come back later",
     and one that an earlier release kept is asked for again.
     """
     settings = ctx.services.settings
-    if not (folder := settings.options.web_cache):
+    folder = settings.options.web_cache
+    if not folder:
         return await get()
     try:
         folder = await in_thread(partial(open_cache, folder))
     except UsageError as error:
         ctx.scope.warn(str(error))
         raise ToolError("The web cache cannot be used, so the web cannot be reached.") from error
-    entry = Entry(folder, request, shape, settings.secrets, is_empty)
+    entry = CacheEntry(folder, request, shape, settings.secrets, is_empty)
     # Runs of one process that ask at the same moment wait for the first, and so pay once.
     async with _in_flight.setdefault(entry.path, Gate()).turn(concurrency=1):
-        if not (kept := await in_thread(entry.read)):
+        kept = await in_thread(entry.read)
+        if not kept:
             reply = await get()
             if is_empty(reply):
                 return reply
             if succeeded and not await succeeded(reply):
                 return reply
-            if not (kept := await _keep(ctx, entry, reply)):
+            kept = await _keep(ctx, entry, reply)
+            if not kept:
                 return reply
     ctx.scope.event("web", f"{entry.path.stem[:16]} {kept.digest}")
     return kept.reply
 
 
 def web_used(events: Iterable[Event]) -> set[str]:
-    """A mark for each cached reply that a run used: the same for the same request and reply."""
+    """Return an id for each cached reply that a run used. Equal requests and replies share one."""
     return {event.text for event in events if event.kind == "web"}
 
 
 def open_cache(path: Path) -> Path:
-    """The cache's folder, made if it is new. Raises a UsageError if it cannot serve as one."""
+    """Return the cache's folder, creating it if needed. Raise UsageError if it is no cache."""
     folder = expanded(path)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -101,13 +104,15 @@ def open_cache(path: Path) -> Path:
     return folder
 
 
-class Kept(NamedTuple, Generic[T]):
+class CachedReply(NamedTuple, Generic[T]):
+    """A reply from the cache, and the digest of its stored form."""
+
     reply: T
     digest: str
 
 
-class Entry(Generic[T]):
-    """The place of one request in the cache. Its methods block."""
+class CacheEntry(Generic[T]):
+    """The file that holds the reply to one request. Its methods block."""
 
     def __init__(
         self,
@@ -121,10 +126,12 @@ class Entry(Generic[T]):
         name = hashlib.sha256(json.dumps(self._request, sort_keys=True).encode()).hexdigest()
         self.path = folder / "entries" / f"{name}.json"
         self._bodies = _Bodies(folder / "blobs", secrets)
-        self._shape, self._secrets, self._is_empty = shape, secrets, is_empty
+        self._shape = shape
+        self._secrets = secrets
+        self._is_empty = is_empty
 
-    def read(self) -> Kept[T] | None:
-        """Return what is kept. A damaged or empty entry is removed, to make way for a sound one."""
+    def read(self) -> CachedReply[T] | None:
+        """Return the stored reply, or None. Remove a damaged or empty entry."""
         try:
             stored = json.loads(self.path.read_bytes())["reply"]
             reply = _adapter(self._shape).validate_python(stored, context=self._bodies)
@@ -136,9 +143,10 @@ class Entry(Generic[T]):
             with suppress(OSError):
                 self.path.unlink()
             return None
-        return Kept(reply, digest(stored))
+        return CachedReply(reply, digest(stored))
 
     def write(self, reply: T) -> None:
+        """Store a reply with its secrets redacted, unless another writer has stored one first."""
         record = {
             "request": self._request,
             "saved": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
@@ -147,8 +155,8 @@ class Entry(Generic[T]):
         _create(self.path, f"{redact(json.dumps(record), self._secrets)}\n".encode())
 
 
-async def _keep(ctx: Ctx, entry: Entry[T], reply: T) -> Kept[T] | None:
-    """What the cache holds afterwards, which is another writer's reply if that came first."""
+async def _keep(ctx: Ctx, entry: CacheEntry[T], reply: T) -> CachedReply[T] | None:
+    """Store a reply, and return what the cache then holds, which may be another writer's."""
     try:
         await in_thread(partial(entry.write, reply))
     except (OSError, ValueError) as error:
@@ -158,7 +166,7 @@ async def _keep(ctx: Ctx, entry: Entry[T], reply: T) -> Kept[T] | None:
 
 
 class _Bodies(Blobs):
-    """Blobs without Lilith's keys, for which being lost or altered is an error."""
+    """Stores page bodies with secrets redacted, and checks their hashes on reading."""
 
     def __init__(self, folder: Path, secrets: Sequence[str]) -> None:
         super().__init__(folder)
@@ -167,13 +175,15 @@ class _Bodies(Blobs):
     def put(self, data: bytes) -> str:
         data = redact(data.decode("latin-1"), self._secrets).encode("latin-1")
         name = hashlib.sha256(data).hexdigest()
-        if (path := self.folder / name).exists() and path.read_bytes() != data:
+        path = self.folder / name
+        if path.exists() and path.read_bytes() != data:
             path.unlink(missing_ok=True)
         _create(path, data)
         return name
 
     def get(self, name: str) -> bytes:
-        if hashlib.sha256(data := super().get(name)).hexdigest() != name:
+        data = super().get(name)
+        if hashlib.sha256(data).hexdigest() != name:
             raise ValueError("the body is missing or damaged")
         return data
 

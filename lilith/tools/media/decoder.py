@@ -1,4 +1,7 @@
-"""Sound and pictures from a recording's bytes, by PyAV. Call these in a worker process."""
+"""Decoding a recording's sound and frames with PyAV, and parsing and writing times in it.
+
+Call `read_sound` and `read_frames` in a worker process.
+"""
 
 import io
 import re
@@ -16,8 +19,6 @@ if TYPE_CHECKING:
     from av.container import InputContainer
 
 
-# MERGED times: Times in a recording, as people write them.
-
 _NUMBER = r"\d{1,6}(?:\.\d+)?"
 _CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]?\d(?:\.\d+)?)(?![\d:])")
 _UNITS = re.compile(
@@ -28,34 +29,6 @@ _UNITS = re.compile(
 )
 _GAP = re.compile(r"^(?:[ ,;]|and\b|t=|pt)+")
 _SUBTITLE_COMMA = re.compile(r"(?<=:\d\d:\d\d),(?=\d{3}\b)")
-
-
-def read_times(text: str) -> list[float]:
-    """The seconds of each time in a text such as "1:05, 90; 2m30s"."""
-    rest, times = _SUBTITLE_COMMA.sub(".", " ".join(text.lower().split())), []
-    while rest := _GAP.sub("", rest):
-        if not (found := _CLOCK.match(rest) or _UNITS.match(rest)):
-            raise ToolError(f"Cannot read the time {text!r}. Write it as 1:05, 65 or 1m5s.")
-        parts = zip(found.groups(), (3600, 60, 1, 1), strict=False)
-        times.append(sum(float(part or 0) * unit for part, unit in parts))
-        rest = rest[found.end() :]
-    return times
-
-
-def read_time(text: str) -> float | None:
-    if len(times := read_times(text)) > 1:
-        raise ToolError(f"{text!r} is several times. Give one, such as 1:05.")
-    return times[0] if times else None
-
-
-def clock(seconds: float) -> str:
-    """Such as 0:07, 1:02:03 or 0:07.25."""
-    minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
-    head = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
-    return f"{head}:{milliseconds / 1000:06.3f}".rstrip("0").rstrip(".")
-
-
-# MERGED decoder: Sound and pictures from a recording's bytes, by PyAV. Call these in a worker process.
 
 SAMPLE_RATE = 16_000
 SAMPLE_BYTES = 2
@@ -68,8 +41,39 @@ SELF_CONTAINED = {
 SEEK_MARGINS = (0, 10, float("inf"))  # seconds: in a file with no index, a seek can land late
 
 
+def read_times(text: str) -> list[float]:
+    """Return the seconds of each time in a text such as "1:05, 90; 2m30s"."""
+    rest = _SUBTITLE_COMMA.sub(".", " ".join(text.lower().split()))
+    times = []
+    while rest := _GAP.sub("", rest):
+        found = _CLOCK.match(rest) or _UNITS.match(rest)
+        if not found:
+            raise ToolError(f"Cannot read the time {text!r}. Write it as 1:05, 65 or 1m5s.")
+        parts = zip(found.groups(), (3600, 60, 1, 1), strict=False)
+        times.append(sum(float(part or 0) * unit for part, unit in parts))
+        rest = rest[found.end() :]
+    return times
+
+
+def read_time(text: str) -> float | None:
+    """Return the seconds of the one time in a text, or None if the text is empty."""
+    times = read_times(text)
+    if len(times) > 1:
+        raise ToolError(f"{text!r} is several times. Give one, such as 1:05.")
+    return times[0] if times else None
+
+
+def clock(seconds: float) -> str:
+    """Format seconds as a clock time, such as 0:07, 1:02:03 or 0:07.25."""
+    minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
+    head = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
+    return f"{head}:{milliseconds / 1000:06.3f}".rstrip("0").rstrip(".")
+
+
 @dataclass(frozen=True)
 class Sound:
+    """A stretch of decoded audio, and where it starts in its recording."""
+
     samples: bytes  # mono, 16 bits
     start: float
     goes_on: bool  # whether the recording does, after these samples
@@ -80,9 +84,11 @@ class Sound:
 
 
 def read_sound(data: bytes, start: float, end: float) -> Sound:
+    """Decode a recording's sound from `start` to `end`, in seconds."""
     with _opened(data) as container:
         frames = _audio_frames(container, start)
-        if (first := next(frames, None)) is None:
+        first = next(frames, None)
+        if first is None:
             raise UnreadableError(f"it has no sound from {clock(start)} on{_length(container)}")
         begins = (first.time or 0) - _origin(container)
         skip, stop = (_bytes_in(time - begins) for time in (start, end))
@@ -95,12 +101,13 @@ def read_sound(data: bytes, start: float, end: float) -> Sound:
 
 
 def read_frames(data: bytes, times: list[float]) -> list[bytes]:
-    """What is on the screen at each time, as a PNG."""
+    """Return what is on the screen at each time, as a PNG."""
     return [_frame_at(data, time) for time in times]
 
 
 @contextmanager
 def _opened(data: bytes) -> Iterator["InputContainer"]:
+    """Open a recording from its bytes, refusing formats that refer to other files."""
     import av
 
     try:
@@ -116,12 +123,15 @@ def _opened(data: bytes) -> Iterator["InputContainer"]:
 
 
 def _origin(container: "InputContainer") -> float:
-    """The timestamp that a player shows as 0:00."""
+    """Return the timestamp that a player shows as 0:00."""
     return (container.start_time or 0) / 1e6
 
 
 def _length(container: "InputContainer") -> str:
-    return f": it is {clock(round(container.duration / 1e6, 1))} long" if container.duration else ""
+    """Return the end of an error message that gives the recording's length, if it is known."""
+    if container.duration:
+        return f": it is {clock(round(container.duration / 1e6, 1))} long"
+    return ""
 
 
 def _bytes_in(seconds: float) -> int:
@@ -129,7 +139,7 @@ def _bytes_in(seconds: float) -> int:
 
 
 def _decoded(packets: Iterator[Any]) -> Iterator[Any]:
-    """As a player does, pass over a damaged packet."""
+    """Yield the packets' frames, skipping damaged packets as a player does."""
     import av
 
     for packet in packets:
@@ -138,16 +148,20 @@ def _decoded(packets: Iterator[Any]) -> Iterator[Any]:
 
 
 def _audio_frames(container: "InputContainer", start: float) -> Iterator["AudioFrame"]:
+    """Yield the frames of the first sound track that end after `start`."""
     if not container.streams.audio:
         raise UnreadableError("it has no sound track")
     start += _origin(container)
     packets = container.demux(container.streams.audio[0])
     # A second's lead, since a packet can depend on those before it.
     near = (p for p in packets if p.pts is None or p.pts * (p.time_base or 0) > start - 1)
-    return (f for f in _decoded(near) if f.time is None or f.time + f.samples / f.rate > start)
+    for frame in _decoded(near):
+        if frame.time is None or frame.time + frame.samples / frame.rate > start:
+            yield frame
 
 
 def _resampled(frames: Iterator["AudioFrame"]) -> Iterator["AudioFrame"]:
+    """Yield the frames as 16-bit mono at SAMPLE_RATE, even if their format changes midway."""
     import av
 
     for _, alike in groupby(frames, lambda f: (f.format.name, f.layout.name, f.rate)):
@@ -157,18 +171,23 @@ def _resampled(frames: Iterator["AudioFrame"]) -> Iterator["AudioFrame"]:
 
 
 def _frame_at(data: bytes, time: float) -> bytes:
+    """Return the frame at a time as a PNG, seeking further back if a seek lands too late."""
     for margin in SEEK_MARGINS:
         with _opened(data) as container:
-            stream, wanted = _video_stream(container), _origin(container) + time
+            stream = _video_stream(container)
+            wanted = _origin(container) + time
             if container.duration and time > container.duration / 1e6:
                 break
-            if seeks := time > margin:
+            seeks = time > margin
+            if seeks:
                 container.seek(int((wanted - margin) / stream.time_base), stream=stream)
             shown, following = _around(_decoded(container.demux(stream)), wanted)
             if shown and not (following or container.duration) and wanted > shown.time + 1:
                 break
-            if frame := shown or (None if seeks else following):
-                return _png(frame, float(stream.sample_aspect_ratio or 1))
+            if not shown and not seeks:  # the time lies before the first frame
+                shown = following
+            if shown:
+                return _png(shown, float(stream.sample_aspect_ratio or 1))
     with _opened(data) as container:
         raise UnreadableError(f"it has no picture at {clock(time)}{_length(container)}")
 
@@ -183,7 +202,7 @@ def _video_stream(container: "InputContainer") -> Any:
 def _around(
     frames: Iterator["VideoFrame"], time: float
 ) -> tuple["VideoFrame | None", "VideoFrame | None"]:
-    """The last frame that starts by this time, and the next."""
+    """Return the last frame that starts by this time, and the next one."""
     shown = None
     for frame in frames:
         if (frame.time or 0) > time + 0.001:  # some containers round to milliseconds
@@ -193,6 +212,7 @@ def _around(
 
 
 def _png(frame: "VideoFrame", pixel_width: float) -> bytes:
+    """Encode a frame as an upright PNG with square pixels."""
     from PIL import Image
 
     pixels = frame.to_ndarray(format="rgb24", width=round(frame.width * pixel_width))

@@ -17,57 +17,7 @@ from lilith.settings import Settings
 from lilith.tools.loading import in_worker
 from lilith.tools.media.decoder import Sound, clock, read_sound
 
-# MERGED transcript: Timed lines of speech.
-
-
-@dataclass(frozen=True)
-class Transcript:
-    heading: str
-    lines: Sequence[tuple[float, str]]  # when each starts, and its words
-
-    @property
-    def timed(self) -> str:
-        lines = (f"[{clock(int(start))}] {' '.join(words.split())}" for start, words in self.lines)
-        return "\n".join(lines)
-
-    @property
-    def text(self) -> str:
-        return f"{self.heading}\n{self.timed or '[No speech was heard.]'}"
-
-    def between(self, first: float, last: float) -> "Transcript":
-        """The lines that are being spoken from the first time to the last."""
-        spans = pairwise([*(start for start, _ in self.lines), float("inf")])
-        timed = zip(self.lines, spans, strict=True)
-        lines = [line for line, (start, end) in timed if end > first and start < last]
-        return replace(self, lines=lines)
-
-    def opening(self, room: int) -> str:
-        """The lines that fit in so many characters, and the time from which to go on."""
-        if len(self.timed) <= room or len(self.lines) < 2:
-            return self.text
-        fitting = max(self.timed[:room].count("\n"), 1)
-        shown, following = replace(self, lines=self.lines[:fitting]), self.lines[fitting][0]
-        return f'{shown.text}\n[Go on with start="{clock(following)}", or use query.]'
-
-    def source(self, name: str) -> Source:
-        return Source(name, self.timed)
-
-
-# MERGED stopping: Slow work that ends with its call.
-
 T = TypeVar("T")
-
-
-async def stoppable(function: Callable[[threading.Event], T]) -> T:
-    """Run in a thread, which cannot be killed: the event tells it that nobody waits any more."""
-    abandoned = threading.Event()
-    try:
-        return await in_thread(partial(function, abandoned))
-    finally:
-        abandoned.set()
-
-
-# MERGED speech: Speech to text, by faster-whisper.
 
 MAX_SOUND_SECONDS = 1800
 MAX_WORK_SECONDS = 420  # then what was heard is returned, rather than lost to a time-out
@@ -78,10 +28,49 @@ _loading = threading.Lock()
 
 
 @dataclass(frozen=True)
-class _Heard:
-    lines: list[tuple[float, str]]
-    language: str
-    end: float
+class Transcript:
+    """Lines of speech with their start times, under a heading that says how they were made."""
+
+    heading: str
+    lines: Sequence[tuple[float, str]]  # when each starts, and its words
+
+    @property
+    def timed(self) -> str:
+        """Return the lines as text, each after its time."""
+        lines = (f"[{clock(int(start))}] {' '.join(words.split())}" for start, words in self.lines)
+        return "\n".join(lines)
+
+    @property
+    def text(self) -> str:
+        return f"{self.heading}\n{self.timed or '[No speech was heard.]'}"
+
+    def between(self, first: float, last: float) -> "Transcript":
+        """Return the transcript of the lines that are spoken between two times."""
+        spans = pairwise([*(start for start, _ in self.lines), float("inf")])
+        timed = zip(self.lines, spans, strict=True)
+        lines = [line for line, (start, end) in timed if end > first and start < last]
+        return replace(self, lines=lines)
+
+    def opening(self, room: int) -> str:
+        """Return the lines that fit in `room` characters, and the time from which to go on."""
+        if len(self.timed) <= room or len(self.lines) < 2:
+            return self.text
+        fitting = max(self.timed[:room].count("\n"), 1)
+        shown = replace(self, lines=self.lines[:fitting])
+        following = self.lines[fitting][0]
+        return f'{shown.text}\n[Go on with start="{clock(following)}", or use query.]'
+
+    def source(self, name: str) -> Source:
+        return Source(name, self.timed)
+
+
+async def stoppable(function: Callable[[threading.Event], T]) -> T:
+    """Run a function in a thread, passing it an event that is set when the caller stops waiting."""
+    abandoned = threading.Event()
+    try:
+        return await in_thread(partial(function, abandoned))
+    finally:
+        abandoned.set()
 
 
 async def transcribe(
@@ -92,6 +81,7 @@ async def transcribe(
     start: float = 0,
     end: float = float("inf"),
 ) -> Transcript:
+    """Transcribe a recording from `start` to `end`. The heading says if it stopped early."""
     last = min(end, start + MAX_SOUND_SECONDS)
     sound = await in_worker(path, read_sound, data, start, last)
     heard = await stoppable(partial(_listen, settings, sound, language))
@@ -104,7 +94,15 @@ async def transcribe(
     return Transcript(heading, heard.lines)
 
 
+@dataclass(frozen=True)
+class _Heard:
+    lines: list[tuple[float, str]]
+    language: str
+    end: float
+
+
 def _listen(settings: Settings, sound: Sound, language: str, abandoned: threading.Event) -> _Heard:
+    """Run the speech model over a sound until it ends, time runs out or the caller gives up."""
     import numpy
 
     deadline = time.monotonic() + MAX_WORK_SECONDS
@@ -130,16 +128,21 @@ def _listen(settings: Settings, sound: Sound, language: str, abandoned: threadin
 
 
 def _lines(words: list[Any], offset: float) -> list[tuple[float, str]]:
-    """A segment, parted at its pauses."""
+    """Split a segment's words into timed lines at its pauses."""
     runs: list[list[Any]] = []
     for word in words:
         if not runs or word.start - runs[-1][-1].end > PAUSE_SECONDS:
             runs.append([])
         runs[-1].append(word)
-    return [(offset + run[0].start, "".join(word.word for word in run).strip()) for run in runs]
+    lines = []
+    for run in runs:
+        text = "".join(word.word for word in run)
+        lines.append((offset + run[0].start, text.strip()))
+    return lines
 
 
 def _model(settings: Settings) -> Any:
+    """Return the speech model, loading it on first use, or raise ServiceError."""
     name = settings.whisper_model
     with _loading:
         if name not in _models:

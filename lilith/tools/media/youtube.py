@@ -1,6 +1,6 @@
-"""Captions and streams from YouTube.
+"""Getting media: YouTube's captions and streams, and the bytes behind any path or URL.
 
-Both libraries make their own connections, past the address guard, so they get only a video's id.
+The YouTube libraries connect without the address guard, so they are given only a video's id.
 """
 
 import logging
@@ -14,14 +14,10 @@ from typing import Any, Literal
 
 from lilith.core.errors import ServiceError, ToolError
 from lilith.core.network import NetworkSettingError, blocking_transport_for, custom_ca, proxy_for
-from lilith.tools.http.fetch import fetch
+from lilith.tools.http.client import fetch
 from lilith.tools.loading import is_received, load
 from lilith.tools.media.speech import Transcript, stoppable
 from lilith.tools.services import Ctx
-
-# MERGED youtube_client: Captions and streams from YouTube.
-#
-# Both libraries make their own connections, past the address guard, so they get only a video's id.
 
 MAX_DOWNLOAD_MB = 200
 SOCKET_SECONDS = 20
@@ -46,7 +42,17 @@ logger = logging.getLogger(__name__)
 logger.addHandler(logging.NullHandler())  # or yt-dlp's complaints would reach the terminal
 
 
+@dataclass(frozen=True)
+class Media:
+    """The bytes of a picture or recording, and where they came from."""
+
+    data: bytes = field(repr=False)
+    stem: str  # for the names of files made from it
+    is_received: bool  # it came from outside the model, so what it holds may be cited
+
+
 def video_id(text: str) -> str | None:
+    """Return the id in a YouTube link or a bare id, or None for other text."""
     found = re.fullmatch(_ID, text.strip()) or _LINK.fullmatch(text.strip())
     return found[1] if found else None
 
@@ -56,7 +62,7 @@ def watch_url(video: str) -> str:
 
 
 def captions(video: str, language: str) -> Transcript:
-    """The best captions, or a ToolError that says why there are none. This blocks."""
+    """Return a video's best captions, or raise a ToolError that says why not. This blocks."""
     import youtube_transcript_api as api
 
     try:
@@ -77,8 +83,36 @@ def captions(video: str, language: str) -> Transcript:
     return Transcript(f"Captions in {track.language_code}, {maker}. Languages: {codes}.", lines)
 
 
+async def download(video: str, kind: Literal["audio", "video"]) -> tuple[bytes, str]:
+    """Download a video's sound or picture, and return its bytes and a file name for them."""
+    return await stoppable(partial(_download, video, _FORMATS[kind]))
+
+
+def youtube_id(ctx: Ctx, source: str) -> str | None:
+    """Return a source's YouTube id, or None. A workspace file wins over an id of the same name."""
+    if "://" not in source and ctx.workspace.resolve(source).exists():
+        return None
+    return video_id(source)
+
+
+def is_online(ctx: Ctx, source: str) -> bool:
+    """Return whether a source is a URL or a YouTube id, rather than a workspace file."""
+    return "://" in source or youtube_id(ctx, source) is not None
+
+
+async def media_at(ctx: Ctx, source: str) -> Media:
+    """Return the media at a YouTube link or id, another URL, or a workspace path."""
+    if video := youtube_id(ctx, source):
+        return Media(await _downloaded(ctx, video), video, is_received=True)
+    if "://" in source:
+        page = await fetch(ctx, source)
+        return Media(page.data, PurePosixPath(page.name).stem, is_received=True)
+    data = await load(ctx.workspace, source)
+    return Media(data, PurePosixPath(source).stem, await is_received(ctx.workspace, source))
+
+
 def _session(url: str) -> Any:
-    """The library expects a requests session, and uses only what an httpx2 client has as well."""
+    """Return an httpx2 client, which has all that the library uses of a requests session."""
     import httpx2
 
     transport = blocking_transport_for(url)
@@ -86,9 +120,15 @@ def _session(url: str) -> Any:
 
 
 def _best(tracks: list[Any], language: str) -> Any:
-    """In the language asked for, else in the one spoken, which automatic captions give away."""
+    """Choose a track: in the language asked for, else the one spoken, else English.
+
+    The language of the automatic captions is the one spoken. Captions written by a person are
+    preferred.
+    """
     spoken = [track.language_code for track in tracks if track.is_generated]
-    wanted = [_base(code) for code in (language, *(spoken if len(spoken) == 1 else []), "en")]
+    if len(spoken) != 1:
+        spoken = []
+    wanted = [_base(code) for code in (language, *spoken, "en")]
 
     def rank(track: Any) -> tuple[int, bool, bool]:
         code = track.language_code
@@ -100,11 +140,6 @@ def _best(tracks: list[Any], language: str) -> Any:
 
 def _base(code: str) -> str:
     return code.strip().lower().partition("-")[0]
-
-
-async def download(video: str, kind: Literal["audio", "video"]) -> tuple[bytes, str]:
-    """A stream's bytes, and a file name for them."""
-    return await stoppable(partial(_download, video, _FORMATS[kind]))
 
 
 def _download(video: str, formats: str, abandoned: threading.Event) -> tuple[bytes, str]:
@@ -126,7 +161,8 @@ def _download(video: str, formats: str, abandoned: threading.Event) -> tuple[byt
             raise ToolError(f"The video is over the limit of {MAX_DOWNLOAD_MB} MB.") from None
         except yt_dlp.utils.YoutubeDLError as error:
             raise _failure(str(error)) from error
-        if not (file := next(Path(folder).iterdir(), None)):
+        file = next(Path(folder).iterdir(), None)
+        if not file:
             raise ToolError("The video is a live stream, which cannot be read until it has ended.")
         return file.read_bytes(), video + file.suffix
 
@@ -151,11 +187,15 @@ def _options(folder: str, formats: str) -> dict[str, Any]:
 
 
 def _route(url: str) -> dict[str, Any]:
-    """An empty proxy means none. Only without certifi's bundle does yt-dlp read SSL_CERT_FILE."""
+    """Return yt-dlp's options for the user's proxy and certificates.
+
+    An empty proxy means none. yt-dlp reads SSL_CERT_FILE only when certifi's bundle is off.
+    """
     return {"proxy": proxy_for(url) or "", "compat_opts": ["no-certifi"] if custom_ca() else []}
 
 
 def _failure(message: str) -> ToolError:
+    """Convert yt-dlp's message to an error that tells the model what to do."""
     if _BLOCK.search(message):
         return ServiceError(BLOCKED)
     if _OUTAGE.search(message):
@@ -169,44 +209,12 @@ def _failure(message: str) -> ToolError:
     return ToolError(f"YouTube did not give the video: {reason[:300]}")
 
 
-# MERGED sources: The bytes of a picture or a recording, wherever the model says that it is.
-
-
-@dataclass(frozen=True)
-class Media:
-    data: bytes = field(repr=False)
-    stem: str  # for the names of files made from it
-    is_received: bool  # it came from outside the model, so what it holds may be cited
-
-
-class LastVideo(dict[str, bytes]):
+class _LastVideo(dict[str, bytes]):
     """The video last downloaded for a question: one look at it tends to lead to another."""
 
 
-def youtube_id(ctx: Ctx, source: str) -> str | None:
-    """None for a workspace file, whose name may well look like an id."""
-    if "://" not in source and ctx.workspace.resolve(source).exists():
-        return None
-    return video_id(source)
-
-
-def is_online(ctx: Ctx, source: str) -> bool:
-    return "://" in source or youtube_id(ctx, source) is not None
-
-
-async def media_at(ctx: Ctx, source: str) -> Media:
-    """`source` is a YouTube link or id, another URL, or a workspace path."""
-    if video := youtube_id(ctx, source):
-        return Media(await _downloaded(ctx, video), video, is_received=True)
-    if "://" in source:
-        page = await fetch(ctx, source)
-        return Media(page.data, PurePosixPath(page.name).stem, is_received=True)
-    data = await load(ctx.workspace, source)
-    return Media(data, PurePosixPath(source).stem, await is_received(ctx.workspace, source))
-
-
 async def _downloaded(ctx: Ctx, video: str) -> bytes:
-    last = ctx.services.shared.get(LastVideo)
+    last = ctx.services.shared.get(_LastVideo)
     if video not in last:
         data, _ = await download(video, "video")
         last.clear()

@@ -1,1 +1,1 @@
-"""The web tools: search, pages, Wikipedia, the Wayback Machine and a browser."""
+"""The web tools: search, pages, Wikipedia, the Wayback Machine and scholarly papers."""

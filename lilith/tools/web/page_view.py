@@ -1,4 +1,4 @@
-"""Showing a fetched page to the model, or saying why it cannot be shown."""
+"""Copies of web pages: where each came from, showing it to the model, and saving it."""
 
 import mimetypes
 import re
@@ -6,7 +6,7 @@ import threading
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, datetime
 from functools import partial
 from pathlib import PurePosixPath
 
@@ -17,20 +17,29 @@ from lilith.core.workspace import Workspace
 from lilith.documents import file_types, worker
 from lilith.documents.document import UnreadableError
 from lilith.tools.http.address_guard import parse_url
-from lilith.tools.http.fetch import ELSEWHERE, Fetched, StatusError, text_of
+from lilith.tools.http.client import ELSEWHERE, Fetched, StatusError, fetched_text
 from lilith.tools.loading import in_worker
-from lilith.tools.reading import View, chosen_pages, present
+from lilith.tools.reading import DocumentView, chosen_pages, present
 from lilith.tools.services import Ctx
-from lilith.tools.web.archive import capture_at
-
-# MERGED recent: What a question has fetched lately, so that paging on fetches nothing again.
 
 MAX_PAGES = 32
 MAX_BYTES = 64 << 20
 
+WALL_STATUSES = (401, 403, 429, 503)
+MAX_EXCERPT_CHARS = 300
+
+MAX_STEM_BYTES = 100
+MAX_SCREENED_CHARS = 5_000_000
+
+_naming = threading.Lock()  # downloads that run together must not find the same name free
+ARCHIVE_SITE = "https://web.archive.org"
+
+ARCHIVE_STAMP = "%Y%m%d%H%M%S"
+_ARCHIVED = re.compile(r"https?://web\.archive\.org/web/(\d{4,14}|\*)(?:[a-z]{2}_)?/(.+)")
+
 
 @dataclass(frozen=True)
-class Copy:
+class PageCopy:
     """A page, with what the model must know of where it came from."""
 
     page: Fetched
@@ -38,12 +47,24 @@ class Copy:
     note: str = ""
 
 
-class Recent(dict[Hashable, Copy]):
-    """The least recently used comes first."""
+@dataclass(frozen=True)
+class Capture:
+    """One copy of a URL in the Wayback Machine."""
+
+    time: datetime
+    original: str
+    media_type: str = ""
+    status: str = ""  # "-" where the content was the same as in an earlier capture
+    digest: str = ""
+
+    def url(self, flag: str = "") -> str:
+        """Return the capture's address. With the flag `id_`, it serves the page unaltered."""
+        return f"{ARCHIVE_SITE}/web/{self.time:{ARCHIVE_STAMP}}{flag}/{self.original}"
 
 
-async def remembered(ctx: Ctx, key: Hashable, get: Callable[[], Awaitable[Copy]]) -> Copy:
-    recent = ctx.services.shared.get(Recent)
+async def remembered(ctx: Ctx, key: Hashable, get: Callable[[], Awaitable[PageCopy]]) -> PageCopy:
+    """Return the recent page under `key`, or call `get`, so that paging fetches nothing again."""
+    recent = ctx.services.shared.get(_RecentPages)
     copy = recent.pop(key) if key in recent else await get()
     recent[key] = copy
     while len(recent) > MAX_PAGES or sum(len(c.page.data) for c in recent.values()) > MAX_BYTES:
@@ -51,52 +72,56 @@ async def remembered(ctx: Ctx, key: Hashable, get: Callable[[], Awaitable[Copy]]
     return copy
 
 
-def text_copy(text: str, names: tuple[str, ...], note: str) -> Copy:
-    """A listing that a tool wrote, to be paged and searched like a page."""
+def text_copy(text: str, names: tuple[str, ...], note: str) -> PageCopy:
+    """Wrap a text that a tool wrote, so that it can be paged and searched like a page."""
     page = Fetched(names[0], "text/plain; charset=utf-8", text.encode(), "inline; filename=a.txt")
-    return Copy(page, names, note)
+    return PageCopy(page, names, note)
 
 
-# MERGED view: Showing a fetched page to the model, or saying why it cannot be shown.
-
-WALL_STATUSES = (401, 403, 429, 503)
-MAX_EXCERPT_CHARS = 300
-
-
-async def show(
+async def show_page(
     ctx: Ctx,
-    copy: Copy,
+    copy: PageCopy,
     offset: int,
     query: str,
     max_chars: int | None = None,
     past_wall: str = ELSEWHERE,
 ) -> Output:
-    """`past_wall` is the advice to give if a script or a bot check stands in the page's place."""
+    """Return the part of a page that a call asks for, citable under each of its URLs.
+
+    `past_wall` is the advice to give if a script or a bot check came in place of the page.
+    """
     page = copy.page
     read = partial(present, ctx, page.data, page.name, content_type=page.content_type, url=page.url)
     try:
         output = await read(offset=offset, max_chars=max_chars, query=query)
     except ToolError as error:
-        if not isinstance(cause := error.__cause__, UnreadableError):
+        cause = error.__cause__
+        if not isinstance(cause, UnreadableError):
             raise
         advice = _wall_advice(cause, past_wall) or f"download can save {copy.names[0]} as a file."
         raise ToolError(f"{error} {advice}") from error
     names = dict.fromkeys(copy.names)
-    sources = tuple(Source(name, source.text) for source in output.sources for name in names)
+    sources = []
+    for source in output.sources:
+        sources += [Source(name, source.text) for name in names]
     note = f"[{copy.note}]\n" if copy.note else ""
     # Code that reads data must be able to parse what it gets.
-    whole = output.whole and (note if "html" in page.content_type else "") + output.whole
-    return replace(output, text=note + output.text, whole=whole, sources=sources)
+    whole = output.whole
+    if whole and "html" in page.content_type:
+        whole = note + whole
+    return replace(output, text=note + output.text, whole=whole, sources=tuple(sources))
 
 
-async def show_pages(ctx: Ctx, copy: Copy, pages: str, view: View, past_wall: str) -> Output:
-    """Those pages or slides of a document that a range such as "3-5,9" names."""
+async def show_pages(
+    ctx: Ctx, copy: PageCopy, pages: str, view: DocumentView, past_wall: str
+) -> Output:
+    """Return the pages or slides of a fetched document that a range such as "3-5,9" names."""
     page = copy.page
     # A scan's other pages would use up the time for OCR, but filters must see them all.
     if file_types.binary_kind(page.data) == "pdf" and not ctx.filter.is_active:
         text = (await in_worker(page.url, worker.read_pages, page.data, pages)).text
     else:
-        document = await show(ctx, copy, 0, "", view.page_chars, past_wall)
+        document = await show_page(ctx, copy, 0, "", view.page_chars, past_wall)
         if not document.sources:  # a picture
             return document
         text = await in_thread(partial(chosen_pages, document.sources[0].text or "", pages))
@@ -107,22 +132,23 @@ async def show_pages(ctx: Ctx, copy: Copy, pages: str, view: View, past_wall: st
     return Output(note + shown, view.whole(shown, text), sources)
 
 
-async def explained(error: StatusError, past_wall: str) -> ToolError:
-    """The error, with what its page tells: a wall, or an API's own message."""
+async def explain_status(error: StatusError, past_wall: str) -> ToolError:
+    """Return a status error with what its page adds: a bot check, a login or an API's message."""
     page = error.page
     if "html" not in page.content_type:
         said = " ".join(page.data[:MAX_EXCERPT_CHARS].decode(errors="replace").split())
         return ToolError(f"{error} It said: {said}" if said and said.isprintable() else str(error))
     try:
         if error.status in WALL_STATUSES:
-            await text_of(page)
+            await fetched_text(page)
     except UnreadableError as cause:
         if advice := _wall_advice(cause, past_wall):
             return ToolError(f"Cannot read {page.url} (HTTP {error.status}): {cause}. {advice}")
     return ToolError(str(error))
 
 
-def live_copy(asked: str, page: Fetched, as_of: date | None) -> Copy:
+def live_copy(asked: str, page: Fetched, as_of: date | None) -> PageCopy:
+    """Wrap a fetched page, with notes on any redirect and on how it relates to the run's date."""
     asked = str(parse_url(asked))
     moved = asked.partition("#")[0].rstrip("/") != page.url.partition("#")[0].rstrip("/")
     notes = [f"Redirected to {page.url}"] if moved else []
@@ -133,39 +159,25 @@ def live_copy(asked: str, page: Fetched, as_of: date | None) -> Copy:
         notes.append(f"This is a fixed revision. Check that it is no later than {as_of}.")
     elif as_of:
         notes.append(f"This is today's version, and could not be dated. For {as_of}, try wayback.")
-    return Copy(page, (page.url, asked), " | ".join(notes))
-
-
-def _wall_advice(cause: UnreadableError, past_wall: str) -> str:
-    from lilith.documents.html.page import WallError
-
-    if not isinstance(cause, WallError):
-        return ""
-    return ELSEWHERE if cause.kind == "login" else past_wall
-
-
-# MERGED saving: Putting what came from the web into the workspace.
-
-MAX_STEM_BYTES = 100
-MAX_SCREENED_CHARS = 5_000_000
-
-_naming = threading.Lock()  # downloads that run together must not find the same name free
+    return PageCopy(page, (page.url, asked), " | ".join(notes))
 
 
 def safe_name(name: str, content_type: str) -> str:
-    """A plain file name: not a path, not hidden, and nothing that a shell reads as an option."""
+    """Return a plain file name: not a path, not hidden, and not like a command's option."""
     last = re.split(r"[/\\]", name)[-1]
     path = PurePosixPath(re.sub(r"[^\w.-]+", "_", last).strip("._-") or "download")
     if re.fullmatch(r"\.[0-9]?[A-Za-z][A-Za-z0-9]{0,9}", path.suffix):
-        stem, suffix = path.stem, path.suffix
+        stem = path.stem
+        suffix = path.suffix
     else:
         media = content_type.partition(";")[0].strip()
-        stem, suffix = path.name, mimetypes.guess_extension(media) or ""
+        stem = path.name
+        suffix = mimetypes.guess_extension(media) or ""
     return stem.encode()[:MAX_STEM_BYTES].decode(errors="ignore") + suffix
 
 
-async def save(workspace: Workspace, name: str, data: bytes) -> str:
-    """The path of the new file."""
+async def save_download(workspace: Workspace, name: str, data: bytes) -> str:
+    """Save downloaded bytes under a free name in the workspace, and return the path."""
 
     def write() -> str:
         with _naming:
@@ -177,13 +189,46 @@ async def save(workspace: Workspace, name: str, data: bytes) -> str:
     return await in_thread(write)
 
 
-async def withheld(ctx: Ctx, copy: Copy) -> Output | None:
-    """The result to give in place of saving a page that must not be seen."""
+async def withheld(ctx: Ctx, copy: PageCopy) -> Output | None:
+    """Return the result that replaces a page that the leak filter withholds, or None."""
     text = copy.page.data[:MAX_SCREENED_CHARS].decode(errors="ignore")
     if ctx.services.settings.options.withhold_leaks:  # parsing is slow, and needed only then
         with suppress(UnreadableError):
-            text += "\n" + (await text_of(copy.page))[:MAX_SCREENED_CHARS]
+            text += "\n" + (await fetched_text(copy.page))[:MAX_SCREENED_CHARS]
     for source in (Source(name, text) for name in dict.fromkeys(copy.names)):
         if await in_thread(partial(ctx.withheld, source)):
             return Output("Nothing was saved.", sources=(source,))  # so that the run is flagged
     return None
+
+
+def split_archive_url(url: str) -> tuple[str, str]:
+    """Split an archive URL into its time stamp and the original URL. Others have no stamp."""
+    found = _ARCHIVED.fullmatch(url)
+    if found:
+        return (found[1].strip("*"), found[2])
+    return ("", url)
+
+
+def capture_at(url: str) -> Capture | None:
+    """Return the capture that an archive URL with a full time stamp names, or None."""
+    stamp, original = split_archive_url(url)
+    with suppress(ValueError):
+        if len(stamp) == 14:
+            return Capture(datetime.strptime(stamp, ARCHIVE_STAMP), original)
+        return None
+    return None
+
+
+class _RecentPages(dict[Hashable, PageCopy]):
+    """The pages that a question has fetched lately, the least recently used first."""
+
+
+def _wall_advice(cause: UnreadableError, past_wall: str) -> str:
+    """Return advice if a page is unreadable because of a bot check, script or login, else ""."""
+    from lilith.documents.html.page import WallError
+
+    if not isinstance(cause, WallError):
+        return ""
+    if cause.kind == "login":
+        return ELSEWHERE
+    return past_wall

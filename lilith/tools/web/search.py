@@ -1,4 +1,4 @@
-"""Searching the web with the first engine that finds something."""
+"""The web_search tool: the search engines, tried in order, and the listing of their hits."""
 
 import html
 import os
@@ -20,99 +20,20 @@ from lilith.core.tool import Output, Source, tool
 from lilith.settings import Settings
 from lilith.tools.dates import day_of
 from lilith.tools.http.cache import cached
-from lilith.tools.http.service import Service, request
+from lilith.tools.http.client import Service, request
 from lilith.tools.services import Ctx
 
 if TYPE_CHECKING:
     import httpx2
 
 
-# MERGED hits: Search results, as the model sees them.
-
 MAX_TITLE_CHARS = 200
 MAX_SNIPPET_CHARS = 700
 MIN_SNIPPET_CHARS = 100
 
-
-@dataclass(frozen=True)
-class Hit:
-    title: str
-    url: str
-    snippet: str
-    dated: date | None = None
-    summary: str = ""  # a model's words about the page, which cannot be quoted as the page's
-
-
-def listing(heading: str, hits: Sequence[Hit], room: int, undated: str = "") -> Output:
-    """Each hit is a source of its own. `undated` is shown in place of a missing date.
-
-    To fit in `room` characters the snippets are cut, and then the last hits are left out.
-    """
-    spare = room - len(heading) - sum(len(f"\n\n10. {_head(hit, undated)}\n…") for hit in hits)
-    most = min(max(spare // max(len(hits), 1), MIN_SNIPPET_CHARS), MAX_SNIPPET_CHARS)
-    text = heading
-    sources: list[Source] = []
-    for number, hit in enumerate(hits, 1):
-        snippet = _line(hit.snippet, most)
-        own_words = f"{_head(hit, undated)}\n{snippet}".strip()
-        block = f"\n\n{number}. {own_words}"
-        if hit.summary and (left := most - len(snippet)) >= MIN_SNIPPET_CHARS:
-            block += "\n" + _line(f"Summary, not to be quoted: {hit.summary}", left)
-        if sources and len(text) + len(block) > room:
-            break
-        text += block
-        sources.append(Source(hit.url, own_words))
-    return Output(text, sources=tuple(sources))
-
-
-def unmarked(markup: str) -> str:
-    """A snippet without the tags that highlight the query's words."""
-    return html.unescape(re.sub(r"</?(?:strong|span|b|em)\b[^<>]*>", "", markup))
-
-
-def _head(hit: Hit, undated: str) -> str:
-    title, when = _line(hit.title, MAX_TITLE_CHARS), hit.dated or undated
-    return f"{title} ({when})\n{hit.url}" if when else f"{title}\n{hit.url}"
-
-
-def _line(text: str, most: int) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= most else f"{line[:most]}…"
-
-
-# MERGED native: Searching through the main model's provider, which charges for it.
-
 # Gemini gives each page as a link of its own, which hides the address from the leak filter.
 GOOGLE_LINKS = "https://vertexaisearch.cloud.google.com/grounding-api-redirect/"
 GOOGLE = Service("Google's links", interval=0, concurrency=10, timeout=10, patience=0)
-
-
-async def native_search(ctx: Ctx, query: str, shown: Sequence[str]) -> list[Hit]:
-    """Providers have no pages of results, so they are asked for others than those `shown`."""
-    try:
-        model = ctx.services.main_model and ctx.services.main_model()
-        if not (model and model.searches_web):
-            raise ServiceError("native search needs a model from Anthropic, OpenAI or Google.")
-        if as_of := ctx.services.as_of:
-            query += f"\nOnly pages from {as_of} or earlier count."
-        if shown:
-            query += f"\nFind other pages than these: {' '.join(shown)}"
-        pages = await search_web(ctx.scope, model, query)
-    except (HaltError, UsageError) as error:  # the next engine may still answer
-        raise ServiceError(f"The native search failed: {error}") from error
-    hits = await together(partial(_hit, ctx, page) for page in pages)
-    return [hit for hit in hits if hit.url not in shown]
-
-
-async def _hit(ctx: Ctx, page: WebPage) -> Hit:
-    url = "%20".join(page.url.split())
-    if url.startswith(GOOGLE_LINKS):
-        with suppress(ServiceError):
-            url = (await request(ctx, GOOGLE, "GET", url)).headers.get("location", url)
-    return Hit(page.title, url, page.excerpt, summary=page.summary)
-
-
-# MERGED engines: The search engines. Each gives its hits or raises ServiceError.
 
 HITS = 10
 TAVILY_MAX_HITS = 20
@@ -131,27 +52,118 @@ BETTER_SEARCH = (
     "web search of Anthropic, OpenAI or Google, which uses the model's key and costs a fee."
 )
 
+MAX_QUERY_CHARS = 400  # Tavily's and Brave's limit
+MAX_PAGE = 10  # Brave's limit
+
 
 @dataclass(frozen=True)
-class Query:
+class SearchHit:
+    """One result of a search."""
+
+    title: str
+    url: str
+    snippet: str
+    dated: date | None = None
+    summary: str = ""  # a model's words about the page, which cannot be quoted as the page's
+
+
+def list_hits(heading: str, hits: Sequence[SearchHit], room: int, undated: str = "") -> Output:
+    """Return numbered hits, each as a source. `undated` is shown in place of a missing date.
+
+    To fit in `room` characters the snippets are cut, and then the last hits are left out.
+    """
+    spare = room - len(heading) - sum(len(f"\n\n10. {_head(hit, undated)}\n…") for hit in hits)
+    most = min(max(spare // max(len(hits), 1), MIN_SNIPPET_CHARS), MAX_SNIPPET_CHARS)
+    text = heading
+    sources: list[Source] = []
+    for number, hit in enumerate(hits, 1):
+        snippet = _line(hit.snippet, most)
+        own_words = f"{_head(hit, undated)}\n{snippet}".strip()
+        block = f"\n\n{number}. {own_words}"
+        left = most - len(snippet)
+        if hit.summary and left >= MIN_SNIPPET_CHARS:
+            block += "\n" + _line(f"Summary, not to be quoted: {hit.summary}", left)
+        if sources and len(text) + len(block) > room:
+            break
+        text += block
+        sources.append(Source(hit.url, own_words))
+    return Output(text, sources=tuple(sources))
+
+
+def unmarked(markup: str) -> str:
+    """Return a snippet without the tags that highlight the query's words."""
+    return html.unescape(re.sub(r"</?(?:strong|span|b|em)\b[^<>]*>", "", markup))
+
+
+def _head(hit: SearchHit, undated: str) -> str:
+    title = _line(hit.title, MAX_TITLE_CHARS)
+    when = hit.dated or undated
+    if when:
+        return f"{title} ({when})\n{hit.url}"
+    return f"{title}\n{hit.url}"
+
+
+def _line(text: str, most: int) -> str:
+    """Return a text on one line, cut to `most` characters."""
+    line = " ".join(text.split())
+    if len(line) <= most:
+        return line
+    return f"{line[:most]}…"
+
+
+async def _native_search(ctx: Ctx, query: str, shown: Sequence[str]) -> list[SearchHit]:
+    """Search through the main model's provider, which charges for it.
+
+    Providers have no pages of results, so they are asked for other pages than those `shown`.
+    """
+    try:
+        model = ctx.services.main_model and ctx.services.main_model()
+        if not (model and model.searches_web):
+            raise ServiceError("native search needs a model from Anthropic, OpenAI or Google.")
+        if as_of := ctx.services.as_of:
+            query += f"\nOnly pages from {as_of} or earlier count."
+        if shown:
+            query += f"\nFind other pages than these: {' '.join(shown)}"
+        pages = await search_web(ctx.scope, model, query)
+    except (HaltError, UsageError) as error:  # the next engine may still answer
+        raise ServiceError(f"The native search failed: {error}") from error
+    hits = await together(partial(_hit, ctx, page) for page in pages)
+    return [hit for hit in hits if hit.url not in shown]
+
+
+async def _hit(ctx: Ctx, page: WebPage) -> SearchHit:
+    """Convert a provider's page to a hit, resolving Google's redirect link to the real URL."""
+    url = "%20".join(page.url.split())
+    if url.startswith(GOOGLE_LINKS):
+        with suppress(ServiceError):
+            url = (await request(ctx, GOOGLE, "GET", url)).headers.get("location", url)
+    return SearchHit(page.title, url, page.excerpt, summary=page.summary)
+
+
+@dataclass(frozen=True)
+class _SearchQuery:
+    """The words to search for, and which page of results is wanted."""
+
     words: str
     page: int = 1
     shown: tuple[str, ...] = ()  # the URLs of the pages before, as far as they were asked for
 
 
-async def _tavily(ctx: Ctx, query: Query, key: str) -> list[Hit]:
-    """Tavily has no pages, so a later one is the end of a longer list."""
-    if (wanted := query.page * HITS) > TAVILY_MAX_HITS:
+async def _tavily(ctx: Ctx, query: _SearchQuery, key: str) -> list[SearchHit]:
+    """Search with Tavily. It has no pages, so a later page is the end of a longer list."""
+    wanted = query.page * HITS
+    if wanted > TAVILY_MAX_HITS:
         return []
     body = {"query": query.words, "max_results": wanted, "search_depth": "basic"}
     if as_of := ctx.services.as_of:
         body["end_date"] = as_of.isoformat()
-    url, headers = "https://api.tavily.com/search", {"authorization": f"Bearer {key}"}
+    url = "https://api.tavily.com/search"
+    headers = {"authorization": f"Bearer {key}"}
     reply = await _ask(ctx, TAVILY, "POST", url, "results", headers=headers, json=body)
     return _hits(reply["results"], "url", "content", "published_date")[wanted - HITS :]
 
 
-async def _brave(ctx: Ctx, query: Query, key: str) -> list[Hit]:
+async def _brave(ctx: Ctx, query: _SearchQuery, key: str) -> list[SearchHit]:
     words = " ".join(query.words.split()[:BRAVE_MAX_WORDS])
     params = {"q": words, "count": HITS, "offset": query.page - 1}
     if as_of := ctx.services.as_of:
@@ -168,7 +180,7 @@ async def _brave(ctx: Ctx, query: Query, key: str) -> list[Hit]:
     return [replace(hit, title=unmarked(hit.title), snippet=unmarked(hit.snippet)) for hit in hits]
 
 
-async def _serper(ctx: Ctx, query: Query, key: str) -> list[Hit]:
+async def _serper(ctx: Ctx, query: _SearchQuery, key: str) -> list[SearchHit]:
     body = {"q": query.words, "num": HITS, "page": query.page}
     if as_of := ctx.services.as_of:
         body["tbs"] = f"cdr:1,cd_min:01/01/1970,cd_max:{as_of:%m/%d/%Y}"
@@ -177,22 +189,25 @@ async def _serper(ctx: Ctx, query: Query, key: str) -> list[Hit]:
     return _hits(reply.get("organic"), "link", "snippet", "date")
 
 
-async def _searxng(ctx: Ctx, query: Query, base: str) -> list[Hit]:
+async def _searxng(ctx: Ctx, query: _SearchQuery, base: str) -> list[SearchHit]:
     url = f"{base.removesuffix('/search')}/search"
     params = {"q": query.words, "format": "json", "pageno": query.page}
     reply = await _ask(ctx, SEARXNG, "GET", url, "results", params=params)
-    if not reply["results"] and (silent := reply.get("unresponsive_engines")):
+    silent = reply.get("unresponsive_engines")
+    if silent and not reply["results"]:
         raise ServiceError(f"SearXNG found nothing while engines failed: {str(silent)[:200]}.")
     return _hits(reply["results"], "url", "content", "publishedDate")
 
 
-async def _native(ctx: Ctx, query: Query, _: str) -> list[Hit]:
-    return await native_search(ctx, query.words, query.shown)
+async def _native(ctx: Ctx, query: _SearchQuery, _: str) -> list[SearchHit]:
+    return await _native_search(ctx, query.words, query.shown)
 
 
-async def _ddgs(ctx: Ctx, query: Query, _: str) -> list[Hit]:
+async def _ddgs(ctx: Ctx, query: _SearchQuery, _: str) -> list[SearchHit]:
+    """Search with ddgs, which needs no key. Raise ServiceError if it finds nothing."""
     async with gate_of(DDGS.name).turn(DDGS.interval, DDGS.concurrency):
-        if records := await in_thread(lambda: _scrape(query)):
+        records = await in_thread(lambda: _scrape(query))
+        if records:
             return _hits(records, "href", "body", "date")
     told = "ddgs got nothing: it is rate-limited or blocked, or else the query is too narrow."
     if "native" not in ctx.services.settings.search:
@@ -201,8 +216,8 @@ async def _ddgs(ctx: Ctx, query: Query, _: str) -> list[Hit]:
     raise ServiceError(f"{told} Try other words, or wikipedia.")
 
 
-def _scrape(query: Query) -> list[dict[str, Any]]:
-    """ddgs says "No results found" when it is throttled too, so all its failures give nothing."""
+def _scrape(query: _SearchQuery) -> list[dict[str, Any]]:
+    """Return ddgs's records, or [] on a failure: it reports throttling as "No results found"."""
     import ddgs
     from ddgs.exceptions import DDGSException
 
@@ -217,16 +232,20 @@ def _scrape(query: Query) -> list[dict[str, Any]]:
 
 
 def _ca_file() -> str | None:
-    """ddgs takes a file of certificates, but no folder."""
+    """Return the user's certificates if they are in a file, since ddgs takes no folder."""
     path = custom_ca()
-    return path if path and os.path.isfile(path) else None
+    if path and os.path.isfile(path):
+        return path
+    return None
 
 
 async def _ask(
     ctx: Ctx, service: Service, method: str, url: str, needed: str = "", **options: Any
 ) -> dict[str, Any]:
+    """Return an engine's JSON reply. Raise ServiceError if it failed or lacks the key `needed`."""
     response = await request(ctx, service, method, url, **options)
-    if (status := response.status_code) != 200:
+    status = response.status_code
+    if status != 200:
         raise ServiceError(f"{service.name} answered HTTP {status}: {_cause(service, response)}.")
     try:
         reply = response.json()
@@ -238,6 +257,7 @@ async def _ask(
 
 
 def _cause(service: Service, response: "httpx2.Response") -> str:
+    """Return in words why an engine answered with an error status."""
     status = response.status_code
     if service is SEARXNG and status == 403:
         return "its JSON format is switched off"
@@ -251,53 +271,55 @@ def _cause(service: Service, response: "httpx2.Response") -> str:
     return _CAUSES.get(status, "the search was refused")
 
 
-def _hits(records: list[dict[str, Any]] | None, url: str, snippet: str, date: str) -> list[Hit]:
-    """`url`, `snippet` and `date` are this engine's names for those fields."""
-    return [
-        Hit(
+def _hits(
+    records: list[dict[str, Any]] | None, url: str, snippet: str, date: str
+) -> list[SearchHit]:
+    """Convert an engine's records to hits, given its names for the URL, snippet and date fields."""
+    hits = []
+    for record in records or ():
+        if not record.get(url):
+            continue
+        hit = SearchHit(
             str(record.get("title") or ""),
             "%20".join(str(record[url]).split()),
             str(record.get(snippet) or ""),
             day_of(str(record.get(date))),
         )
-        for record in records or ()
-        if record.get(url)
-    ]
+        hits.append(hit)
+    return hits
 
 
 @dataclass(frozen=True)
-class Engine:
-    search: Callable[[Ctx, Query, str], Awaitable[list[Hit]]]  # takes the query and the setting
+class SearchEngine:
+    """A search engine. Its `search` returns hits or raises ServiceError."""
+
+    search: Callable[
+        [Ctx, _SearchQuery, str], Awaitable[list[SearchHit]]
+    ]  # takes the query and the setting
     setting: str = ""  # the field of Settings that it needs
     bounded: bool = False  # whether it can leave out pages after a date
     opt_in: bool = False  # whether it is used only when the user names it
 
 
 ENGINES = {
-    "tavily": Engine(_tavily, "tavily_api_key", bounded=True),
-    "brave": Engine(_brave, "brave_api_key", bounded=True),
-    "serper": Engine(_serper, "serper_api_key", bounded=True),
-    "searxng": Engine(_searxng, "searxng_url"),
-    "native": Engine(_native, opt_in=True),
-    "ddgs": Engine(_ddgs),
+    "tavily": SearchEngine(_tavily, "tavily_api_key", bounded=True),
+    "brave": SearchEngine(_brave, "brave_api_key", bounded=True),
+    "serper": SearchEngine(_serper, "serper_api_key", bounded=True),
+    "searxng": SearchEngine(_searxng, "searxng_url"),
+    "native": SearchEngine(_native, opt_in=True),
+    "ddgs": SearchEngine(_ddgs),
 }
 
 
-# MERGED search: Searching the web with the first engine that finds something.
-
-MAX_QUERY_CHARS = 400  # Tavily's and Brave's limit
-MAX_PAGE = 10  # Brave's limit
-
-
 @dataclass(frozen=True)
-class Results:
+class _SearchResults:
     """What the web cache keeps of a search."""
 
     engine: str  # or, where there are no hits, all that were asked
-    hits: tuple[Hit, ...] = ()
+    hits: tuple[SearchHit, ...] = ()
 
 
-class Shown(dict[tuple[str, int], list[str]]):
+class _ShownUrls(dict[tuple[str, int], list[str]]):
     """The URLs that an agent was shown, by query and page."""
 
 
@@ -309,14 +331,22 @@ async def web_search(ctx: Ctx, query: str, page: int = 1) -> Output:
         raise ToolError(f"Give a query of a few keywords, at most {MAX_QUERY_CHARS} characters.")
     if not 1 <= page <= MAX_PAGE:
         raise ToolError(f"page must be from 1 to {MAX_PAGE}.")
-    services, as_of, shown = ctx.services, ctx.services.as_of, ctx.services.own.get(Shown)
-    earlier = tuple(url for number in range(1, page) for url in shown.get((words, number), ()))
+    services = ctx.services
+    as_of = ctx.services.as_of
+    shown = ctx.services.own.get(_ShownUrls)
+    earlier: tuple[str, ...] = ()
+    for number in range(1, page):
+        earlier += tuple(shown.get((words, number), ()))
     # Which keys are set is no part of the request, so a cache also serves a machine with none.
     request = ("search", words, page, as_of, services.settings.search)
-    search = partial(_first_results, ctx, Query(words, page, earlier))
-    results = await cached(ctx, request, Results, search)
+    search = partial(_first_results, ctx, _SearchQuery(words, page, earlier))
+    results = await cached(ctx, request, _SearchResults, search)
     if not results.hits:
-        where = (f" on page {page}" if page > 1 else "") + (f" up to {as_of}" if as_of else "")
+        where = ""
+        if page > 1:
+            where += f" on page {page}"
+        if as_of:
+            where += f" up to {as_of}"
         return Output(f"No results: {results.engine} found nothing{where}. Try other words.")
     shown[words, page] = [hit.url for hit in results.hits]
     which = f"Page {page} of the results" if page > 1 else "Results"
@@ -324,33 +354,41 @@ async def web_search(ctx: Ctx, query: str, page: int = 1) -> Output:
     return await _listed(ctx, heading, results.hits)
 
 
-async def _listed(ctx: Ctx, heading: str, hits: tuple[Hit, ...]) -> Output:
-    """A hit that leaks is passed on whole, for the dispatcher to withhold and to flag the run."""
-    if leaks := await in_thread(partial(_leaks, ctx, hits)):
+async def _listed(ctx: Ctx, heading: str, hits: tuple[SearchHit, ...]) -> Output:
+    """Return the hits as a result.
+
+    A hit that leaks is passed on whole, so that the dispatcher withholds it and flags the run.
+    """
+    leaks = await in_thread(partial(_leaks, ctx, hits))
+    if leaks:
         # A model's summary of one page may draw on any other, so none of them is shown.
         leaking = {leak.name for leak in leaks}
         hits = tuple(replace(hit, summary="") for hit in hits if hit.url not in leaking)
     undated = "could not be dated" if ctx.services.as_of else ""
-    shown = listing(heading, hits, ctx.services.page_chars, undated)
+    shown = list_hits(heading, hits, ctx.services.page_chars, undated)
     text = "\n\n".join([shown.text, *(leak.text or "" for leak in leaks)])
     return Output(text, sources=shown.sources + leaks)
 
 
 def search_order(settings: Settings) -> list[str]:
-    ready = [
-        name
-        for name, engine in ENGINES.items()
-        if not engine.opt_in and (not engine.setting or getattr(settings, engine.setting))
-    ]
+    """Return the engines to try: those that the user named, or else all that are set up."""
+    ready = []
+    for name, engine in ENGINES.items():
+        is_set_up = not engine.setting or getattr(settings, engine.setting)
+        if is_set_up and not engine.opt_in:
+            ready.append(name)
     return list(dict.fromkeys(settings.search or ready))
 
 
-async def _first_results(ctx: Ctx, query: Query) -> Results:
-    empty, failures = [], []
+async def _first_results(ctx: Ctx, query: _SearchQuery) -> _SearchResults:
+    """Return the hits of the first engine that finds any. If none does and one failed, raise."""
+    empty = []
+    failures = []
     for name in search_order(ctx.services.settings):
         try:
-            if hits := await _search(ctx, ENGINES[name], query):
-                return Results(name, hits)
+            hits = await _search(ctx, ENGINES[name], query)
+            if hits:
+                return _SearchResults(name, hits)
             empty.append(name)
         except ServiceError as error:
             failures.append(str(error))
@@ -359,28 +397,30 @@ async def _first_results(ctx: Ctx, query: Query) -> Results:
     if failures:
         found = f"{', '.join(empty)} found nothing."
         raise ToolError(f"The search is incomplete: {found} {' '.join(failures)}")
-    return Results(", ".join(empty))
+    return _SearchResults(", ".join(empty))
 
 
-async def _search(ctx: Ctx, engine: Engine, query: Query) -> tuple[Hit, ...]:
+async def _search(ctx: Ctx, engine: SearchEngine, query: _SearchQuery) -> tuple[SearchHit, ...]:
+    """Return one engine's hits, without duplicates and those dated after the run's date."""
     setting = engine.setting and getattr(ctx.services.settings, engine.setting)
     if setting is None:
         raise ServiceError(f"{engine.setting.upper()} is not set.")
     last_day = ctx.services.as_of or date.max
-    hits: dict[str, Hit] = {}
+    hits: dict[str, SearchHit] = {}
     for hit in await engine.search(ctx, query, setting):
         if (hit.dated or date.min) <= last_day:
             hits.setdefault(hit.url, hit)
     return tuple(hits.values())[:HITS]
 
 
-def _leaks(ctx: Ctx, hits: tuple[Hit, ...]) -> tuple[Source, ...]:
-    """The hits that must not be seen, judged before their snippets are cut to fit."""
+def _leaks(ctx: Ctx, hits: tuple[SearchHit, ...]) -> tuple[Source, ...]:
+    """Return the hits that the leak filter withholds, checked before their snippets are cut."""
     whole = (Source(h.url, "\n".join([h.title, h.url, h.snippet, h.summary])) for h in hits)
     return tuple(filter(ctx.withheld, whole))
 
 
-def _bound(engine: Engine, as_of: date | None) -> str:
+def _bound(engine: SearchEngine, as_of: date | None) -> str:
+    """Return the part of a heading that says whether the engine kept to the run's date."""
     if not as_of:
         return ""
     if engine.bounded:

@@ -9,8 +9,8 @@ import anyio
 import pytest
 
 from lilith.tools.media import speech
-from lilith.tools.media.audio import transcribe_audio
 from lilith.tools.media.decoder import read_times
+from lilith.tools.media.tools import transcribe_audio
 from tests.support.recordings import recording
 from tests.support.tools import Bench
 

@@ -9,7 +9,7 @@ from lilith.core.errors import ModelError
 from lilith.core.messages import Message, Text
 from lilith.core.model import Reply, ScriptedModel
 from lilith.core.usage import Usage
-from lilith.tools.media import vision
+from lilith.tools.media import tools as vision
 from lilith.tools.reading import inspect_pdf
 from tests.support import pdfs
 from tests.support.packages import zipped

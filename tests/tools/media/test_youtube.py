@@ -10,8 +10,7 @@ from yt_dlp.utils import ExtractorError
 
 from lilith.core.errors import ToolError
 from lilith.tools.media import youtube as youtube_client
-from lilith.tools.media.audio import transcribe_audio, youtube_transcript
-from lilith.tools.media.vision import youtube_frame_at
+from lilith.tools.media.tools import transcribe_audio, youtube_frame_at, youtube_transcript
 from tests.support.recordings import frame_number, recording
 from tests.support.site import Page, Site
 from tests.support.tools import Bench

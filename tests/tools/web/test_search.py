@@ -4,7 +4,7 @@ import ddgs
 import pytest
 from ddgs.exceptions import DDGSException
 
-from lilith.tools.web.search import Hit, listing
+from lilith.tools.web.search import SearchHit, list_hits
 from tests.support.site import redirect
 
 pytestmark = pytest.mark.usefixtures("clock")
@@ -186,8 +186,8 @@ async def test_braves_422_is_told_as_a_bad_key_or_in_its_own_words(bench, engine
 
 @pytest.mark.parametrize(("room", "shown"), [(3000, 10), (700, 5)])
 def test_results_fit_a_small_models_page(room, shown):
-    hits = [Hit("Kilns", f"{A}{number}", "hot clay " * 200) for number in range(10)]
-    output = listing("Results:", hits, room)
+    hits = [SearchHit("Kilns", f"{A}{number}", "hot clay " * 200) for number in range(10)]
+    output = list_hits("Results:", hits, room)
     assert len(output.text) <= room and len(output.sources) == shown
 
 

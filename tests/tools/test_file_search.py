@@ -5,9 +5,8 @@ import zipfile
 
 import pytest
 
-from lilith.tools.file_search import search_files
+from lilith.tools.file_search import grep, search_files
 from lilith.tools.files import glob_files
-from lilith.tools.grep import grep
 from lilith.tools.reading import read_file
 from tests.support.pdfs import pdf, text
 from tests.support.tools import Bench

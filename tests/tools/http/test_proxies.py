@@ -9,7 +9,7 @@ import pytest
 from lilith.core.errors import ServiceError, ToolError
 from lilith.core.network import CA_VARIABLES, standard_variables
 from lilith.tools.http.address_guard import RefusedError
-from lilith.tools.http.fetch import fetch
+from lilith.tools.http.client import fetch
 from lilith.tools.media import youtube
 from lilith.tools.web import crossref
 from tests.support.proxies import Proxy, certificate
@@ -103,12 +103,12 @@ async def test_a_services_cookie_comes_from_another_of_its_hosts(ctx, clock, pro
     proxy.pages["/back"] = count
     url = crossref.search_url("nature", 2020, 2020)
     assert (
-        await crossref.count_at_nature(ctx(), url) == 1234
+        await crossref._count_at_nature(ctx(), url) == 1234
         and proxy.headers[-1]["cookie"] == "visit=7"
     )
     proxy.pages["/search"] = redirect("https://kiln.test/back")
     with pytest.raises(ServiceError, match="302"):
-        await crossref.count_at_nature(ctx(), url)
+        await crossref._count_at_nature(ctx(), url)
 
 
 def test_captions_come_through_the_proxy(proxy):

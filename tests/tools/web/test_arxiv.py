@@ -6,8 +6,10 @@ from httpx import Response
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lilith.tools.web import arxiv
+from lilith.tools.web import papers as arxiv
 from tests.support.tools import Bench
+
+pytestmark = pytest.mark.usefixtures("clock")
 
 ABSTRACT = "Long words. " * 60 + "The end."
 
@@ -32,7 +34,7 @@ def feed(*entries, total=None, status=200):
 
 @pytest.fixture
 def api(respx_mock):
-    return respx_mock.get(arxiv.API)
+    return respx_mock.get(arxiv.ARXIV_API)
 
 
 @pytest.fixture

@@ -10,14 +10,14 @@ import pytest
 from lilith.core.concurrency import together
 from lilith.core.errors import NewerFormatError, UsageError
 from lilith.core.tool import tool
-from lilith.tools.http import service
-from lilith.tools.http.cache import MARKER, Entry, cached, open_cache, web_used
-from lilith.tools.http.fetch import Fetched
-from lilith.tools.media.audio import youtube_transcript
+from lilith.tools.http import client
+from lilith.tools.http.cache import MARKER, CacheEntry, cached, open_cache, web_used
+from lilith.tools.http.client import Fetched
+from lilith.tools.media.tools import youtube_transcript
 from lilith.tools.services import Ctx
-from lilith.tools.web.arxiv import arxiv_search
 from lilith.tools.web.crossref import count_journal_articles
 from lilith.tools.web.fetch_url import fetch_url
+from lilith.tools.web.papers import arxiv_search
 from lilith.tools.web.search import web_search
 from lilith.tools.web.wayback import wayback
 from lilith.tools.web.wikipedia import wikipedia
@@ -96,7 +96,7 @@ async def test_a_reply_that_is_not_the_final_content_is_not_kept(run, site, fold
 
 async def test_an_empty_page_that_is_in_the_cache_is_fetched_and_kept_anew(run, site, folder):
     url = f"{site.url}/kilns"
-    entry = Entry(open_cache(folder), ("fetch", url, None), Fetched, ())
+    entry = CacheEntry(open_cache(folder), ("fetch", url, None), Fetched, ())
     entry.write(Fetched(url, "text/plain", b""))
     site.pages["/kilns"] = text("here")
     assert [await run().text("fetch_url", url=url) for _ in range(2)] == ["here"] * 2
@@ -108,16 +108,16 @@ async def test_a_services_unfinished_reply_is_asked_for_again(site, folder, monk
     @tool(read_only=True)
     async def look_up(ctx: Ctx) -> str:
         async def get():
-            registry = service.Service(f"Registry {status}", interval=0, concurrency=1)
-            return (await service.request(ctx, registry, "GET", site.url)).text
+            registry = client.Service(f"Registry {status}", interval=0, concurrency=1)
+            return (await client.request(ctx, registry, "GET", site.url)).text
 
         return await cached(ctx, ("registry",), str, get)
 
-    monkeypatch.setattr(service, "BACKOFF_SECONDS", 0)
+    monkeypatch.setattr(client, "BACKOFF_SECONDS", 0)
     site.pages["/"] = Page("Soon.", status=status)
     with Bench(folder.with_name("run"), look_up, web_cache=folder) as made:
         assert f"no finished reply (HTTP {status})" in await made.error("look_up")
-    assert len(site.hits) == service.ATTEMPTS and not list(folder.glob("entries/*"))
+    assert len(site.hits) == client.ATTEMPTS and not list(folder.glob("entries/*"))
 
 
 async def test_a_search_is_asked_once_by_runs_that_ask_together(run, searxng):
@@ -176,7 +176,7 @@ def test_writers_that_race_all_get_the_first_reply(folder):
 
     def write(number):
         start.wait()
-        entry = Entry(open_cache(folder), ["number"], int, ())
+        entry = CacheEntry(open_cache(folder), ["number"], int, ())
         entry.write(number)
         return entry.read().reply
 

@@ -1,8 +1,10 @@
 import pytest
 from httpx import Response
 
-from lilith.tools.web.crossref import crossref_search
+from lilith.tools.web.papers import crossref_search
 from tests.support.tools import Bench
+
+pytestmark = pytest.mark.usefixtures("clock")
 
 WORK = {
     "DOI": "10.1000/a<1>#b",

@@ -7,6 +7,8 @@ from lilith.tools.web import crossref as nature
 from lilith.tools.web.crossref import count_journal_articles
 from tests.support.tools import Bench
 
+pytestmark = pytest.mark.usefixtures("clock")
+
 CROSSREF = "https://api.crossref.org"
 NATURE_PAGE = Response(
     200,

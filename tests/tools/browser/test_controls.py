@@ -1,12 +1,18 @@
 import pytest
 
 from lilith.core.errors import ToolError
-from lilith.tools.browser.controls import Control, Numbers, find, listing, matching
+from lilith.tools.browser.controls import (
+    Control,
+    ControlNumbers,
+    find_control,
+    list_controls,
+    matching_controls,
+)
 from lilith.tools.browser.page_view import changes
 
 
 def numbered(*controls):
-    Numbers().give(controls)
+    ControlNumbers().give(controls)
     return controls
 
 
@@ -31,7 +37,7 @@ PAGE = numbered(
     ],
 )
 def test_a_control_is_found_as_models_name_it(target, number):
-    assert find(PAGE, target).number == number
+    assert find_control(PAGE, target).number == number
 
 
 @pytest.mark.parametrize(
@@ -46,24 +52,26 @@ def test_a_control_is_found_as_models_name_it(target, number):
 )
 def test_a_doubtful_target_is_refused(target, said):
     with pytest.raises(ToolError, match=said):
-        find(PAGE, target)
+        find_control(PAGE, target)
 
 
 def test_a_number_from_an_earlier_load_needs_its_label():
-    assert find(PAGE, "[7] Open", numbers_hold=False).number == 7
+    assert find_control(PAGE, "[7] Open", numbers_hold=False).number == 7
     with pytest.raises(ToolError, match="with its label"):
-        find(PAGE, "7", numbers_hold=False)
+        find_control(PAGE, "7", numbers_hold=False)
 
 
 def test_the_pager_and_the_form_are_listed_however_many_links_come_first():
     links = [Control("link", f"Article about {n}") for n in range(500)]
-    listed = listing(numbered(*links, Control("link", "Next ›"), Control("field", "Find")), 300)
+    listed = list_controls(
+        numbered(*links, Control("link", "Next ›"), Control("field", "Find")), 300
+    )
     assert "Next ›" in listed and "Find" in listed and len(listed) < 400 and "more" in listed
 
 
 def test_a_query_finds_the_controls_that_fit_it_best():
-    assert [control.number for control in matching(PAGE, "open tern")] == [8]
-    assert matching(PAGE, "kilns") == []
+    assert [control.number for control in matching_controls(PAGE, "open tern")] == [8]
+    assert matching_controls(PAGE, "kilns") == []
 
 
 HEAD, LONG = "| Ship |\n| --- |", "Still water. " * 30

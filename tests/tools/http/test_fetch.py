@@ -10,7 +10,7 @@ import pytest
 
 from lilith.core.errors import ToolError
 from lilith.tools.http import address_guard
-from lilith.tools.http.fetch import fetch
+from lilith.tools.http.client import fetch
 from lilith.tools.http.transport import MAX_REDIRECTS
 from tests.support.proxies import certificate
 from tests.support.site import Handler, Page, Site, redirect

@@ -42,3 +42,8 @@ def leftovers(monkeypatch, tmp_path_factory):
         return [line for line in lines if f"--user-data-dir={folder}" in line]
 
     return running
+
+
+@pytest.fixture(autouse=True)
+def isolated_network(names, fresh_gates):
+    """Resolve only known names, and start each test with no rate limit pending."""

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -41,3 +43,13 @@ def test_the_schemas_are_small(short, tokens):
     tools = registry.builtin_tools(load_settings(), has_vision=True, has_files=True, short=short)
     specs = [[tool.spec.name, tool.spec.description, tool.spec.parameters] for tool in tools]
     assert len(json.dumps(specs)) / 4 < tokens
+
+
+def test_loading_the_tools_imports_neither_the_index_nor_the_audit():
+    code = (
+        "import sys; from lilith.tools import registry; "
+        "[registry._load(name) for name in registry.MODULES]; print(*sys.modules)"
+    )
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "lilith.tools.file_search" in modules
+    assert not {"lilith.index", "lilith.audit"} & set(modules)

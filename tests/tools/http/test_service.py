@@ -11,7 +11,7 @@ import pytest
 from lilith.core.concurrency import together
 from lilith.core.errors import ServiceError
 from lilith.core.rate_limits import Gate
-from lilith.tools.http.service import ATTEMPTS, Service, request
+from lilith.tools.http.client import ATTEMPTS, Service, request
 from tests.support.site import Page
 
 SERVICE, URL = Service("Atlas", 3, 1), "https://atlas.test/api"

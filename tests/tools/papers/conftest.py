@@ -1,8 +1,0 @@
-import pytest
-
-from tests.support.pace import Clock
-
-
-@pytest.fixture(autouse=True)
-def clock(monkeypatch):
-    return Clock(monkeypatch)
