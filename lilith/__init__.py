@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from lilith.stream import Stream, StreamEvent
 
 # Each is imported on first use, so that `lilith --help` and worker processes start quickly.
-_HOMES = {
+_NAMES_BY_MODULE = {
     "agent": "Agent approve ask ask_async reject replay resume",
     "result": "Result",
     "stream": "Stream StreamEvent",
@@ -91,7 +91,7 @@ if not TYPE_CHECKING:
 
         if name == "gaia":
             return import_module("lilith.gaia")
-        for module, names in _HOMES.items():
+        for module, names in _NAMES_BY_MODULE.items():
             if name in names.split():
                 return getattr(import_module(f"lilith.{module}"), name)
         raise AttributeError(f"module 'lilith' has no attribute {name!r}")

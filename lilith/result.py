@@ -1,10 +1,10 @@
-"""What a run gives back."""
+"""The `Result` of a run, and how it is built from the run's journal."""
 
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -17,9 +17,17 @@ from lilith.core.records import Citation, Finding, Outcome, Status
 from lilith.core.usage import Usage, dollars
 from lilith.strategies.vote import Tally
 
+if TYPE_CHECKING:
+    import typing_extensions
+
+    # The default makes a bare `Result` mean `Result[Any]`. `typing` has defaults from Python 3.13.
+    OutputT = typing_extensions.TypeVar("OutputT", default=Any)
+else:
+    OutputT = TypeVar("OutputT")
+
 
 @dataclass(frozen=True, kw_only=True)
-class Result:
+class Result(Generic[OutputT]):
     """How a run ended. `str(result)` is the answer."""
 
     answer: str
@@ -35,7 +43,7 @@ class Result:
     votes: dict[str, int]  # the tally, the winner first
     warnings: list[str]
     seconds: float
-    output: Any = None  # the answer as `output_type`
+    output: OutputT | None = None  # the answer as `output_type`
     pending: list[ToolCall] = field(default_factory=list)  # the calls that wait for approval
     waiting: dict[str, Proposal] = field(default_factory=dict)  # those, or the plan, by their ids
     reply: str = field(repr=False)  # the model's last words, from which the answer was taken
@@ -47,16 +55,18 @@ class Result:
         return self.answer
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """Return the result as the JSON object that `--json` prints."""
         counts = ("input_tokens", "cached_tokens", "output_tokens")
         usage = {name: getattr(self.usage, name) for name in counts}
+        if self.usage.estimated:
+            usage["estimated"] = True
         return {
             "answer": self.answer,
             "status": self.status,
             "error": self.error,
             "run_id": self.run_id,
             "journal": self.journal,
-            "usage": usage | {"estimated": True} if self.usage.estimated else usage,
+            "usage": usage,
             "cost_usd": self.cost_usd,
             "citations": [asdict(citation) for citation in self.citations],
             "audit": [asdict(finding) for finding in self.audit],
@@ -68,6 +78,7 @@ class Result:
         }
 
     def _repr_html_(self) -> str:
+        """Render the answer, its sources and its cost for a notebook."""
         from lilith.report.answer import answer_html
 
         try:
@@ -85,11 +96,13 @@ class Result:
 
 
 def result_of(journal: Journal, outcome: Outcome | None = None, output_type: Any = None) -> Result:
-    """A run as its journal has it."""
+    """Build a run's Result from its journal. `outcome` takes the place of the recorded one."""
     outcome = outcome or journal.outcome or _unended(journal)
-    root, output = journal.made.root, None
+    root = journal.made.root
+    is_waiting = outcome.status == "awaiting_approval"
     counted = journal.steps.get("tally")
     tally = journal.value(counted, Tally) if counted else Tally(())
+    output = None
     if output_type is not None and outcome.answer:
         with suppress(ValidationError):  # the status says so
             output = parse_json(TypeAdapter(output_type), outcome.answer)
@@ -108,8 +121,8 @@ def result_of(journal: Journal, outcome: Outcome | None = None, output_type: Any
         warnings=[e.text for e in journal.events if e.kind in ("warning", "injection")],
         seconds=journal.seconds,
         output=output,
-        pending=waiting_calls(journal) if outcome.status == "awaiting_approval" else [],
-        waiting=waiting(journal) if outcome.status == "awaiting_approval" else {},
+        pending=waiting_calls(journal) if is_waiting else [],
+        waiting=waiting(journal) if is_waiting else {},
         reply=outcome.reply,
         _why_it_won=tally.reason,
         _cause=outcome.cause,
@@ -118,6 +131,7 @@ def result_of(journal: Journal, outcome: Outcome | None = None, output_type: Any
 
 
 def _unended(journal: Journal) -> Outcome:
+    """Return the outcome of a run whose journal has no end: it is running, or was cut off."""
     if is_running(journal.path):
         return Outcome("running")
     return Outcome("interrupted", error="The run was cut off.")

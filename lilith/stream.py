@@ -5,7 +5,7 @@ import re
 import threading
 from collections import deque
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Generic, Literal, Self
 
 import anyio
 
@@ -13,13 +13,13 @@ from lilith.core.errors import UsageError
 from lilith.core.journal import Journal
 from lilith.core.messages import ToolCall, undelimit
 from lilith.core.records import Event, Progress, Record, Step
-from lilith.result import Result, result_of
+from lilith.result import OutputT, Result, result_of
 from lilith.run import storage
 from lilith.run.lifecycle import Run
 from lilith.run.question import Question
 
 CATCH_UP_SECONDS = 1.0  # how long a turn waits for its watcher, who may want to steer it
-# Not a side call, as for a summary, nor that of a vote, a team's member or another agent.
+# The key of one of the agent's own turns: not a summary's, a vote's, a member's or a sub-agent's.
 _OWN_TURN = re.compile(r"turn\.\d+/model")
 
 
@@ -41,8 +41,11 @@ class StreamEvent:
     key: str = ""  # its place in the run, which tells votes and sub-agents apart
 
 
-class Stream:
-    """Enter it with `async with`, and iterate it. Leaving early leaves a run that resumes."""
+class Stream(Generic[OutputT]):
+    """A run whose events can be watched, and which can be steered.
+
+    Enter it with `async with`, and iterate it. Leaving early leaves a run that can be resumed.
+    """
 
     def __init__(self, run: Run, question: Question) -> None:
         self._run = replace(run, listeners=[self._listen])
@@ -51,7 +54,8 @@ class Stream:
         self._question = replace(question, journal=self._journal)
         self._events: deque[StreamEvent] = deque()
         self._calls: dict[str, ToolCall] = {}
-        self._has_news, self._is_idle = asyncio.Event(), asyncio.Event()
+        self._has_news = asyncio.Event()
+        self._is_idle = asyncio.Event()  # the watcher has read every event, and waits for more
         self._is_watched = False
         self._task: asyncio.Task[Result] | None = None
         self._thread = 0  # that of the run's event loop, which alone may write the journal
@@ -61,8 +65,8 @@ class Stream:
         return self._journal.parent.name
 
     @property
-    def result(self) -> Result:
-        """How the run ended; while it goes, how it stands."""
+    def result(self) -> Result[OutputT]:
+        """Return how the run ended, or how it stands while it is still going."""
         if not self._task:
             raise UsageError("The run has not begun: enter the stream with `async with`.")
         if self._task.done() and not self._task.cancelled():
@@ -119,18 +123,21 @@ class Stream:
         return self._events.popleft()
 
     async def _let_watcher_catch_up(self) -> None:
+        """Wait briefly until the watcher has read every event, so that it can steer in time."""
         await asyncio.sleep(0)  # a watcher that has just entered asks for its first event
         if self._is_watched:
             with anyio.move_on_after(CATCH_UP_SECONDS):
                 await self._is_idle.wait()
 
     def _listen(self, news: Record | Progress) -> None:
-        if events := self._translated(news):
+        """Queue the events for a record or a progress report, and wake the watcher."""
+        if events := self._events_for(news):
             self._events.extend(events)
             self._is_idle.clear()
         self._has_news.set()
 
-    def _translated(self, news: Record | Progress) -> list[StreamEvent]:
+    def _events_for(self, news: Record | Progress) -> list[StreamEvent]:
+        """Return the stream events for a record or a progress report. Most have none."""
         match news:
             case Progress(kind="model" | "text") if not _OWN_TURN.fullmatch(news.key):
                 return []
@@ -144,7 +151,8 @@ class Stream:
             case Step(kind="tool", value=value):
                 started = self._calls.pop(news.key, None)  # a refused call never starts
                 call = started or ToolCall(**value["call"])
-                text, is_error = undelimit(value["result"]["text"]), value["result"]["is_error"]
+                text = undelimit(value["result"]["text"])
+                is_error = value["result"]["is_error"]
                 asked = [] if started else [StreamEvent("tool_call", call=call, key=news.key)]
                 return [*asked, StreamEvent("tool_result", text, call, is_error, news.key)]
             case Step(kind="check", value=value) if value["retry"]:

@@ -2,15 +2,20 @@
 
 import dataclasses
 import inspect
+import typing
 from pathlib import Path
 
 from typer.main import get_command
 
 import lilith
+from lilith.agent import AgentKeywords, ResumeKeywords
 from lilith.cli import app
+from lilith.run.configuration import ATTRIBUTES, AgentConfig
+from lilith.run.lifecycle import LIMITS
 from lilith.settings.options import KEYWORDS
 
 PINNED = Path(__file__).parents[1] / "fixtures/public.txt"
+REMOVED_FLAGS = {"--cavemen", "--caveman-mode", "--checkpoint-dir"}  # never in the manual
 
 
 def arguments(function):
@@ -22,7 +27,8 @@ def members(value):
     if inspect.isfunction(value):
         return list(arguments(value))
     if value is lilith.Agent:
-        return [*list(arguments(value.__init__))[1:], *(n for n in vars(value) if n[0] != "_")]
+        methods = [name for name in (*vars(AgentConfig), *vars(value)) if name[0] != "_"]
+        return [*list(arguments(value.__init__))[1:], *methods]
     if not inspect.isclass(value):
         return []
     fields = [f.name for f in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else []
@@ -57,4 +63,26 @@ def test_every_released_name_argument_and_flag_is_still_there():
     today["lilith.gaia.run"] |= today["lilith.gaia.run_async"]
     for released in PINNED.parent.glob("public-*.txt"):
         for name, parts in table(released.read_text().splitlines()).items():
-            assert parts <= today[name] | (keywords if "keywords" in today[name] else set()), name
+            assert parts - REMOVED_FLAGS <= today[name] | (
+                keywords if "keywords" in today[name] else set()
+            ), name
+
+
+def test_the_typed_keywords_are_the_options_and_the_agents_own():
+    assert {*AgentKeywords.__optional_keys__, "output_type"} == {*KEYWORDS, *ATTRIBUTES}
+    assert ResumeKeywords.__optional_keys__ & set(KEYWORDS) == {"model", *LIMITS}
+
+
+def test_every_entry_that_takes_keywords_types_them():
+    entries = [getattr(lilith, name) for name in lilith.__all__] + list(vars(lilith.Agent).values())
+    entries = [f for f in entries if inspect.isfunction(f) and "keywords" in arguments(f)]
+    assert lilith.ask in entries and lilith.Agent.run in entries
+    typed = (typing.Unpack[AgentKeywords], typing.Unpack[ResumeKeywords])
+    for entry in entries:
+        forms = typing.get_overloads(entry)
+        assert forms and all(form.__annotations__["keywords"] in typed for form in forms), entry
+
+
+def test_results_agents_and_streams_take_their_output_type():
+    for generic in (lilith.Result, lilith.Agent, lilith.Stream):
+        assert typing.get_args(generic[int]) == (int,)

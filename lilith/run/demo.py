@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lilith.core.messages import ToolCall, undelimit
+from lilith.core.messages import ToolCall, ToolResult, undelimit
 from lilith.core.model import Line, Request
 
 QUESTION = "What did the lighthouse route earn in early May?"
@@ -27,7 +27,10 @@ So the route earned {people} × €15 = **€{euros:,}**. A boat of its kind sea
 
 
 def script(request: Request) -> Line:
-    results = [result for message in request.messages for result in message.results]
+    """Play the demo's model: make each call in turn, then answer with the computed figure."""
+    results: list[ToolResult] = []
+    for message in request.messages:
+        results += message.results
     if len(results) < len(CALLS):
         return CALLS[len(results)]
     printed = undelimit(results[-1].text).strip()

@@ -24,7 +24,6 @@ from lilith.core.records import Header, Outcome
 from lilith.core.scope import Recorder, Scope, digest
 from lilith.core.usage import Ledger
 from lilith.memory import extraction
-from lilith.memory import extraction as facts
 from lilith.memory.extraction import Chore, Experience
 from lilith.memory.store import Entry, Memory, own_memory
 from lilith.providers.registry import Models
@@ -36,23 +35,32 @@ if TYPE_CHECKING:
     from lilith.memory.recall import Reader, Recall
 
 
-# MERGED recalling: A run's use of memory: what it recalls before it starts, and stores when it ends.
-
 SEARCH_MEMORY = "search_memory"
+T = TypeVar("T")
+Extraction = Callable[[], Awaitable[None]]
+
+EXIT_SECONDS = 20.0  # for extraction that a person has not asked to wait for
+MESSAGES_PER_CALL = 20
+CALLS_AT_ONCE = 4
+UNFINISHED = "Not everything was remembered. {} `lilith memory reflect` tries again."
 
 
 @dataclass(frozen=True)
 class RunMemory:
+    """The memory that a run reads, and the one that it writes. Either may be absent."""
+
     reader: "Reader | None" = None
     store: Path | None = None  # the file to remember in
 
     @classmethod
     def of(cls, settings: Settings, lent: Path | None, task_id: str | None) -> "RunMemory":
+        """Choose a run's memory: the file lent to a batch, the user's own, or none."""
         if not settings.options.memory:
             return cls()
         is_batch = lent or task_id is not None  # a batch never meets the user's own memory
         own = None if is_batch else own_memory(settings.home)
-        path, store = lent or own, own if settings.options.remember else None
+        path = lent or own
+        store = own if settings.options.remember else None
         if not path or not os.path.exists(path):
             return cls(None, store)
         from lilith.memory.recall import Reader
@@ -60,14 +68,17 @@ class RunMemory:
         return cls(Reader(path, task_id), store)
 
     async def recall(self, job: Job) -> "Recall | None":
-        """Before the run's first step. A memory that appears later must not change a resume."""
-        scope, reader = job.loop.scope.child("recall"), self.reader
+        """Return the memories that bear on the question, or None if the run has no memory.
+
+        Only a new run searches, so that a memory that appears later does not change a resume.
+        """
+        scope = job.loop.scope.child("recall")
+        reader = self.reader
         is_new = not scope.journal.steps
         if is_new and self.store:
-            from lilith.memory import extraction
-
             extraction.note(self.store, scope.journal.path)
-        if not (scope.is_recorded or (is_new and reader)):
+        can_recall = is_new and reader
+        if not (scope.is_recorded or can_recall):
             return None
         from lilith.memory.recall import Recall
 
@@ -80,24 +91,13 @@ class RunMemory:
         return await scope.step("recall", Recall, look, asked=job.question)
 
     async def remember(self, scope: Scope, outcome: Outcome, models: Models) -> None:
-        """It adds nothing to the conversation, so a replay has no need of it."""
+        """Store facts and a lesson from the run that is ending, if it was asked to remember."""
         if not self.store or outcome.status == "awaiting_approval":
             return
 
         place = scope.child(f"remember.{outcome.status}")  # a failed run may yet end well
-        act = partial(remember, place, outcome, models, self.store)
+        act = partial(_extract_from_run, place, outcome, models, self.store)
         await place.step("remember", tuple[str, ...], act)
-
-
-# MERGED remembering: Having the cheap model turn runs into facts and episodes. Every call is journalled and priced.
-
-T = TypeVar("T")
-Extraction = Callable[[], Awaitable[None]]
-
-EXIT_SECONDS = 20.0  # for extraction that a person has not asked to wait for
-MESSAGES_A_CALL = 20
-CALLS_AT_ONCE = 4
-UNFINISHED = "Not everything was remembered. {} `lilith memory reflect` tries again."
 
 
 @dataclass(frozen=True)
@@ -112,6 +112,8 @@ class Case:
 
 @dataclass
 class Learnt:
+    """What an extraction added to memory, what it cost, and what went wrong."""
+
     added: list[Entry] = field(default_factory=list)
     cost_usd: float | None = 0.0  # None where a price is unknown
     errors: list[str] = field(default_factory=list)  # why some of the work was left undone
@@ -121,8 +123,11 @@ class BadReplyError(LilithError):
     """The model did not reply in the form that it was asked for."""
 
 
-class Librarian:
-    """Extracts into one memory. A job that fails is noted in `learnt`, and stops no other."""
+class MemoryExtractor:
+    """Has a model turn runs into facts and lessons, and stores them in one memory.
+
+    A job that fails is noted in `learnt`, and stops no other.
+    """
 
     def __init__(self, model: Model, memory: Path) -> None:
         self.model = model
@@ -131,15 +136,21 @@ class Librarian:
         self._slots = anyio.Semaphore(CALLS_AT_ONCE)
         self._halted = False
 
-    async def facts(self, scope: Scope, said: Sequence[Header], chores: Sequence[Chore]) -> None:
-        with self._attempt(chores):
-            shown = await in_thread(partial(facts.known, self.memory, said))
-            material = facts.material(said, shown)
-            reply = await self._ask(scope, facts.PROMPT, material, facts.Proposals)
-            await self._keep(partial(facts.keep, self.memory, reply, said, shown))
+    async def extract_facts(
+        self, scope: Scope, said: Sequence[Header], chores: Sequence[Chore]
+    ) -> None:
+        """Store the facts that the user stated in these runs' questions."""
+        with self._noting_errors(chores):
+            shown = await in_thread(partial(extraction.known, self.memory, said))
+            material = extraction.material(said, shown)
+            reply = await self._ask(scope, extraction.PROMPT, material, extraction.Proposals)
+            await self._keep(partial(extraction.keep, self.memory, reply, said, shown))
 
-    async def episode(self, scope: Scope, run: Experience, chores: Sequence[Chore] = ()) -> None:
-        with self._attempt(chores):
+    async def extract_episode(
+        self, scope: Scope, run: Experience, chores: Sequence[Chore] = ()
+    ) -> None:
+        """Store a lesson from a run, unless the run was trivial."""
+        with self._noting_errors(chores):
             if not run.is_trivial:
                 material = await in_thread(partial(extraction.episodes_material, run))
                 reply = await self._ask(
@@ -147,13 +158,14 @@ class Librarian:
                 )
                 await self._keep(partial(extraction.episodes_keep, self.memory, reply, run))
 
-    async def within(self, seconds: float | None, jobs: Sequence[Extraction]) -> None:
+    async def run_within(self, seconds: float | None, jobs: Sequence[Extraction]) -> None:
+        """Run the jobs together, and cancel those that are unfinished after `seconds`."""
         with anyio.move_on_after(seconds) as limit:
             await together(jobs)
         if limit.cancelled_caught:
-            self.complain(f"It took over {seconds:g} s.")
+            self.note_error(f"It took over {seconds:g} s.")
 
-    def complain(self, text: str) -> None:
+    def note_error(self, text: str) -> None:
         if text not in self.learnt.errors:
             self.learnt.errors.append(text)
 
@@ -161,6 +173,7 @@ class Librarian:
         self.learnt.added.extend(await in_thread(keep))
 
     async def _ask(self, scope: Scope, prompt: str, material: str, shape: type[T]) -> T:
+        """Ask the model, and parse its JSON reply as `shape`."""
         async with self._slots:
             if self._halted:
                 raise HaltError(self.learnt.errors[-1])
@@ -171,37 +184,44 @@ class Librarian:
             raise BadReplyError(f"{self.model.name} did not reply in JSON as asked.") from error
 
     @contextmanager
-    def _attempt(self, chores: Sequence[Chore]) -> Iterator[None]:
+    def _noting_errors(self, chores: Sequence[Chore]) -> Iterator[None]:
+        """Mark the pending extractions as done if the block succeeds, or else note its error."""
         try:
             yield
             for chore in chores:
                 chore.finish()
         except LilithError as error:
-            self.complain(str(error))
-            cause = error.cause if isinstance(error, HaltError) else None
-            self._halted |= cause in ("outage", "quota", "account")
+            self.note_error(str(error))
+            if isinstance(error, HaltError) and error.cause in ("outage", "quota", "account"):
+                self._halted = True
             if isinstance(error, BadReplyError):
                 for chore in chores:
                     chore.count_bad_reply()
 
 
-async def remember(scope: Scope, outcome: Outcome, models: Models, memory: Path) -> tuple[str, ...]:
+async def _extract_from_run(
+    scope: Scope, outcome: Outcome, models: Models, memory: Path
+) -> tuple[str, ...]:
     """Extract from the run that is ending, as part of it. Returns the ids of the new entries."""
-    journal, run = scope.journal, Experience(scope.journal, outcome)
-    fact, episode = Chore(memory, "fact", journal.path), Chore(memory, "episode", journal.path)
+    journal = scope.journal
+    run = Experience(journal, outcome)
+    fact = Chore(memory, "fact", journal.path)
+    episode = Chore(memory, "episode", journal.path)
     cap = journal.header.options.get("max_cost")
     try:
         episode.save()  # again at a resume, which may change the outcome but not the user's words
         if cap is not None and journal.ledger.known_usd >= cap:
             raise UsageError("The cost cap is spent.")
-        librarian = Librarian(models.tier("cheap"), memory)
+        extractor = MemoryExtractor(models.tier("cheap"), memory)
         jobs: list[Extraction] = [
-            partial(librarian.episode, scope.child("episode"), run, [episode])
+            partial(extractor.extract_episode, scope.child("episode"), run, [episode])
         ]
         if fact.file.exists():
-            jobs.append(partial(librarian.facts, scope.child("facts"), [journal.header], [fact]))
-        await librarian.within(EXIT_SECONDS, jobs)
-        learnt = librarian.learnt
+            jobs.append(
+                partial(extractor.extract_facts, scope.child("facts"), [journal.header], [fact])
+            )
+        await extractor.run_within(EXIT_SECONDS, jobs)
+        learnt = extractor.learnt
     except LilithError as error:
         learnt = Learnt(errors=[str(error)])
     if learnt.errors:
@@ -210,50 +230,54 @@ async def remember(scope: Scope, outcome: Outcome, models: Models, memory: Path)
 
 
 async def reflect(settings: Settings, seconds: float | None = None) -> Learnt:
-    """Do the pending extraction. What fails, or does not fit the time, stays pending."""
+    """Do the pending extractions. Those that fail, or run out of time, stay pending."""
     memory = own_memory(settings.home)
-    due = await in_thread(partial(_due, memory))
+    due = await in_thread(partial(_pending, memory))
     said = [(chore, run.journal.header) for chore, run in due if chore.kind == "fact"]
     if not due:
         return Learnt()
-    librarian = Librarian(Models(settings).tier("cheap"), memory)
-    with _journal(storage.new_journal(settings.home / "reflections"), settings, librarian) as scope:
+    extractor = MemoryExtractor(Models(settings).tier("cheap"), memory)
+    with _extraction_journal(
+        storage.new_journal(settings.home / "reflections"), settings, extractor
+    ) as scope:
 
         async def all_facts() -> None:  # in order, so that a later one can replace an earlier
-            for start in range(0, len(said), MESSAGES_A_CALL):
-                chores, headers = zip(*said[start : start + MESSAGES_A_CALL], strict=True)
-                await librarian.facts(scope.next("facts"), headers, chores)
+            for start in range(0, len(said), MESSAGES_PER_CALL):
+                chores, headers = zip(*said[start : start + MESSAGES_PER_CALL], strict=True)
+                await extractor.extract_facts(scope.next("facts"), headers, chores)
 
         lessons = [
-            partial(librarian.episode, scope.next("episode"), run, [chore])
+            partial(extractor.extract_episode, scope.next("episode"), run, [chore])
             for chore, run in due
             if chore.kind == "episode"
         ]
-        await librarian.within(seconds, [all_facts, *lessons])
-    return librarian.learnt
+        await extractor.run_within(seconds, [all_facts, *lessons])
+    return extractor.learnt
 
 
 async def learn(settings: Settings, memory_file: Path, cases: Sequence[Case]) -> Learnt:
     """Distil at most one lesson from each case. Its journal lies beside the file, and is reused."""
-    librarian = Librarian(Models(settings).tier("cheap"), memory_file)
-    await in_thread(librarian.memory.create)
+    extractor = MemoryExtractor(Models(settings).tier("cheap"), memory_file)
+    await in_thread(extractor.memory.create)
     reading = anyio.Semaphore(CALLS_AT_ONCE)  # so that few journals are held at once
-    with _journal(memory_file.with_suffix(".learning") / NAME, settings, librarian) as scope:
+    with _extraction_journal(
+        memory_file.with_suffix(".learning") / NAME, settings, extractor
+    ) as scope:
 
         async def study(case: Case) -> None:
             async with reading:
                 try:
                     run = await in_thread(partial(_experience, case.journal))
                 except UsageError as error:
-                    librarian.complain(str(error))
+                    extractor.note_error(str(error))
                     return
                 run = replace(run, correct=case.correct, gold=case.gold, task_id=case.task_id)
                 key = digest([case.task_id, run.journal.header.run_id, run.outcome])
-                await librarian.episode(scope.child(f"lesson.{key}"), run)
+                await extractor.extract_episode(scope.child(f"lesson.{key}"), run)
 
         distinct = {case.task_id: case for case in cases}.values()
         await together(partial(study, case) for case in distinct)
-    return librarian.learnt
+    return extractor.learnt
 
 
 def _experience(path: Path) -> Experience:
@@ -261,8 +285,8 @@ def _experience(path: Path) -> Experience:
     return Experience(journal, journal.outcome or Outcome("interrupted"))
 
 
-def _due(memory: Path) -> list[tuple[Chore, Experience]]:
-    """The pending chores whose runs have stopped, the oldest first."""
+def _pending(memory: Path) -> list[tuple[Chore, Experience]]:
+    """Return the pending extractions whose runs have stopped, the oldest first."""
     due = []
     for chore in extraction.chores(memory):
         if is_running(chore.journal):
@@ -275,8 +299,10 @@ def _due(memory: Path) -> list[tuple[Chore, Experience]]:
 
 
 @contextmanager
-def _journal(path: Path, settings: Settings, librarian: Librarian) -> Iterator[Scope]:
-    """A journal that is no run's. What is spent inside the block goes on the librarian's bill."""
+def _extraction_journal(
+    path: Path, settings: Settings, extractor: MemoryExtractor
+) -> Iterator[Scope]:
+    """Yield a scope that journals model calls made outside any run, and record their cost."""
     with storing(path):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     header = Header(
@@ -284,18 +310,18 @@ def _journal(path: Path, settings: Settings, librarian: Librarian) -> Iterator[S
         time=time.time(),
         date=str(date.today()),
         question="Extract memories.",
-        options={"model": librarian.model.name},
+        options={"model": extractor.model.name},
         system="",
         tools=(),
     )
-    with closing(
-        JournalWriter.reopen(path, settings.secrets)
-        if path.exists() and path.stat().st_size
-        else JournalWriter.create(path, header, settings.secrets)
-    ) as journal:
+    if path.exists() and path.stat().st_size:
+        journal = JournalWriter.reopen(path, settings.secrets)
+    else:
+        journal = JournalWriter.create(path, header, settings.secrets)
+    with closing(journal):
         ledger = journal.ledger = Ledger()
         recorder = Recorder(journal)
         yield Scope(recorder)
-        errors = " ".join(librarian.learnt.errors)
+        errors = " ".join(extractor.learnt.errors)
         recorder.finish(Outcome("failed", error=errors) if errors else Outcome("answered"))
-    librarian.learnt.cost_usd = ledger.cost_usd
+    extractor.learnt.cost_usd = ledger.cost_usd

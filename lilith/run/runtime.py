@@ -7,7 +7,6 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter
 
@@ -28,28 +27,29 @@ from lilith.core.workspace import Workspace
 from lilith.memory import threads
 from lilith.providers.registry import Models
 from lilith.run import toolset
+from lilith.run.configuration import AgentConfig
 from lilith.run.memory import RunMemory
-from lilith.run.prompts import is_small
 from lilith.settings import Settings
 from lilith.strategies.job import Job
-from lilith.tools.leak_filter import is_withheld, screening
 from lilith.tools.reading import file_text
 from lilith.tools.services import PAGE_CHARS, Services
 from lilith.tools.web_guard import WebGuard
 
-if TYPE_CHECKING:
-    from lilith.agent import Agent
-
-
-# MERGED runtime: An agent's models and tools while it runs, and the loops that are made of them.
-
 PAGE_CHARS_PER_TOKEN = 0.45  # a page of about four characters a token takes a ninth of the context
 MIN_PAGE_CHARS = 1_600
+MAX_IDLE_KERNELS = 16  # each is a process. The model is told where its kernel is gone.
+
+# The Python kernels that threads keep between questions, by sandbox and by the last run's journal.
+# With that key, a question that another process answered leaves no stale variables here.
+_idle: dict[tuple[str, Path], Resources] = {}
+_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Runtime:
-    agent: "Agent"
+    """The models, tools and memory of an agent while it runs. It builds the agent's loops."""
+
+    agent: AgentConfig
     settings: Settings
     models: Models
     memory: RunMemory
@@ -69,7 +69,7 @@ class Runtime:
     @asynccontextmanager
     async def open(
         cls,
-        agent: "Agent",
+        agent: AgentConfig,
         settings: Settings,
         memory: RunMemory,
         *,
@@ -77,8 +77,9 @@ class Runtime:
         header: Header | None = None,
         stand_in: Model | None = None,
     ) -> AsyncIterator["Runtime"]:
-        """For a new run, or for the one with this header. A missing key is reported here.
+        """Set up the models and tools for a new run, or for the stored one with this header.
 
+        Raises UsageError if a key is missing.
         `stand_in` takes the place of every model, where all replies come from a journal.
         """
         own_model = agent.model if isinstance(agent.model, Model) else None
@@ -86,17 +87,21 @@ class Runtime:
         if not stand_in:
             _require_voters(settings)
         window = await models.main().find_context_window()
-        window = header.context_window if header else window
+        if header:
+            window = header.context_window
         async with AsyncExitStack() as stack:
-            offer = toolset.Offer(agent, settings, memory, bool(models.vision()))
-            tools = await offer.tools(stack, header, has_files=has_files, short=is_small(window))
-            specs = header.tools if header else offer.specs(tools)
+            chooser = toolset.Toolset(agent, settings, memory, bool(models.vision()))
+            tools = await chooser.tools(
+                stack, header, has_files=has_files, short=toolset.is_small(window)
+            )
+            specs = header.tools if header else chooser.specs(tools)
             yield cls(
                 agent, settings, models, memory, tools, specs, window, is_offline=bool(stand_in)
             )
 
     @classmethod
-    def for_replay(cls, agent: "Agent", settings: Settings, header: Header) -> "Runtime":
+    def for_replay(cls, agent: AgentConfig, settings: Settings, header: Header) -> "Runtime":
+        """Return a runtime with no tools and no real model, since a replay calls neither."""
         models = Models(settings, ScriptedModel([]))
         return cls(
             agent,
@@ -115,7 +120,10 @@ class Runtime:
 
     @property
     def page_chars(self) -> int:
-        fitting = PAGE_CHARS_PER_TOKEN * self.context_window if self.context_window else PAGE_CHARS
+        """Return how many characters a page of a tool result holds, given the context window."""
+        if not self.context_window:
+            return PAGE_CHARS
+        fitting = PAGE_CHARS_PER_TOKEN * self.context_window
         return max(MIN_PAGE_CHARS, min(PAGE_CHARS, round(fitting / 100) * 100))
 
     @asynccontextmanager
@@ -127,7 +135,7 @@ class Runtime:
         kernel: Resources | None = None,
         role: Role = "lead",
     ) -> AsyncIterator[Job]:
-        """What a strategy needs: a loop for the question, and the means to make more.
+        """Yield what a strategy needs: a loop for the question, and a way to start more loops.
 
         `kernel` holds a thread's Python kernel, which outlasts the run.
         """
@@ -157,9 +165,11 @@ class Runtime:
         model_name: str | None = None,
         kernel: Resources | None = None,
     ) -> AsyncIterator[Loop]:
-        options, model = self.settings.options, self.model
+        """Yield an agent loop with its own budget and tool resources, which close after it."""
+        options = self.settings.options
+        model = self.model
         if model_name and not self.is_offline:
-            model = _named(self.settings, model_name)
+            model = _model_named(self.settings, model_name)
             await model.find_context_window()
         limits = options.model_dump(include={*Budget.__dataclass_fields__})
         budget = Budget(**limits, role=role, spending=self.spending)
@@ -197,9 +207,16 @@ class Runtime:
     def _dispatcher(
         self, scope: Scope, workspace: Workspace, services: Services, budget: Budget
     ) -> Dispatcher:
-        options, header = self.settings.options, scope.journal.header
+        """Build a loop's tool dispatcher, with its guards, filters and approvals."""
+        options = self.settings.options
+        header = scope.journal.header
         tools = {name: self.wrap(tool) for name, tool in self.tools.items()}
+        withheld = None
         if options.withhold_leaks:
+            # Imported here because it loads part of the audit, and only batches need it.
+            from lilith.tools.leak_filter import is_withheld, screening
+
+            withheld = partial(is_withheld, header)
             tools = {name: screening(header, tool) for name, tool in tools.items()}
         builtin_guards = [dedup, same_url, near_duplicates(options.dedup_threshold), cooldown]
         held = {*options.confirm, *(name for name, tool in tools.items() if tool.confirm)}
@@ -210,7 +227,7 @@ class Runtime:
             services=services,
             guards=[*self.agent.guards, *builtin_guards, call_budget(options.max_tool_calls)],
             code_guards=self.agent.guards,
-            withheld=partial(is_withheld, header) if options.withhold_leaks else None,
+            withheld=withheld,
             seconds_left=partial(budget.seconds_left, scope),
             filters=self.agent.filters,
             confirmation=Confirmation(held, self.approver, self._web_guard(scope), self.can_ask),
@@ -218,6 +235,7 @@ class Runtime:
         )
 
     def _web_guard(self, scope: Scope) -> WebGuard | None:
+        """Return the guard that keeps private text off the web, or None if the web is open."""
         options = self.settings.options
         if options.web == "open":
             return None
@@ -228,39 +246,36 @@ class Runtime:
         return WebGuard(provenance, builtin, is_off=options.web == "off")
 
     async def _file_text(self, workspace: Workspace, path: str) -> str:
+        """Return a workspace file's text, passed through the agent's filters."""
         text = await file_text(workspace, path)
         return await filter_text(ToolCall("read_file", {"path": path}), text, self.agent.filters)
 
 
 def _require_voters(settings: Settings) -> None:
-    """A voter's missing key is wrong usage, and must be raised before any attempt is paid for."""
+    """Raise UsageError if a voting model has no key, before any attempt is paid for."""
     for name in settings.options.vote_models:
-        _named(settings, name)
+        _model_named(settings, name)
 
 
-def _named(settings: Settings, model: str) -> Model:
+def _model_named(settings: Settings, model: str) -> Model:
     return Models(settings.with_options(model=model)).main()
 
 
-# MERGED kernels: The Python kernels of this process's threads, kept from one question to the next.
-
-MAX_IDLE = 16  # each is a process. The model is told where its kernel is gone.
-
-# By the sandbox and the last run that used it, so a turn made elsewhere leaves no stale variables.
-_idle: dict[tuple[str, Path], Resources] = {}
-_lock = threading.Lock()
-
-
 @contextmanager
-def of_thread(journal: Journal, settings: Settings) -> Iterator[Resources | None]:
-    """None for a run outside a thread, whose kernel ends with it."""
+def thread_kernel(journal: Journal, settings: Settings) -> Iterator[Resources | None]:
+    """Yield the Python kernel of the run's thread, and keep it afterwards for the next question.
+
+    Yields None for a run outside a thread, whose kernel ends with it.
+    """
     if not journal.header.thread:
         yield None
         return
     key = (settings.sandbox, journal.path)
     parent = threads.parent_of(journal.path, journal.header)
     with _lock:
-        kept = _idle.pop(key, None) or (parent and _idle.pop((settings.sandbox, parent), None))
+        kept = _idle.pop(key, None)
+        if not kept and parent:
+            kept = _idle.pop((settings.sandbox, parent), None)
     kernel = kept or Resources()
     try:
         yield kernel
@@ -268,14 +283,14 @@ def of_thread(journal: Journal, settings: Settings) -> Iterator[Resources | None
         with _lock:
             if not kernel.is_empty:
                 _idle[key] = kernel
-            surplus = [_idle.pop(oldest) for oldest in list(_idle)[:-MAX_IDLE]]
+            surplus = [_idle.pop(oldest) for oldest in list(_idle)[:-MAX_IDLE_KERNELS]]
         for resources in surplus:
             resources.close()
 
 
 @atexit.register
 def release(latest: Path | None = None) -> None:
-    """End the kernel that this run left; by default, every idle one."""
+    """End the idle kernel that the run with this journal left, or by default every idle kernel."""
     with _lock:
         ended = [_idle.pop(key) for key in list(_idle) if latest in (None, key[1])]
     for resources in ended:

@@ -1,4 +1,4 @@
-"""Running one tool with no model, as `lilith tool` does."""
+"""Using tools outside a run: one call for `lilith tool`, and the indexes for `lilith index`."""
 
 import os
 import tempfile
@@ -27,8 +27,6 @@ from lilith.settings import Settings
 from lilith.tools import registry
 from lilith.tools.services import Services
 
-# MERGED single: Running one tool with no model, as `lilith tool` does.
-
 
 def _vision_models(settings: Settings) -> Sequence[Model]:
     try:
@@ -38,7 +36,7 @@ def _vision_models(settings: Settings) -> Sequence[Model]:
 
 
 def offered_tools(settings: Settings) -> list[Tool]:
-    """Every built-in tool that works here, also those that a model gets only by name."""
+    """Return every built-in tool that works here, also those that a model gets only by name."""
     return registry.tools_named(
         registry.MODULES, settings, has_vision=bool(_vision_models(settings))
     )
@@ -51,14 +49,14 @@ async def run_tool(
     save: Path | None,
     listener: Listener,
 ) -> ToolResult:
-    """The call's result, made in a workspace that lasts for this call alone."""
+    """Run one call in a temporary workspace, and copy the files that it makes to `save`."""
     tools = {tool.spec.name: tool for tool in offered_tools(settings)}
     if call.name not in tools:
         alone = settings.with_options(builtin_tools=(call.name,))
-        registry.builtin_tools(
-            alone, has_vision=bool(_vision_models(settings))
-        )  # raises the reason
-    specs, found = tuple(tool.spec for tool in tools.values()), question.gather(files)
+        # This raises the error that says why the tool is not available.
+        registry.builtin_tools(alone, has_vision=bool(_vision_models(settings)))
+    specs = tuple(tool.spec for tool in tools.values())
+    found = question.gather(files)
     folders = lending.checked(settings.options.docs)
     header = Header(
         run_id="tool", time=time.time(), date="", question="", options={}, system="", tools=specs
@@ -70,14 +68,14 @@ async def run_tool(
         workspace = journal.workspace
         workspace.root.mkdir()
         workspace.lend(folders, private=[settings.home])
-        question.store(found, workspace)
+        question.store_attachments(found, workspace)
         async with Resources() as own:
             services = Services(
                 settings,
-                own,
-                own,
-                False,
-                lambda: _vision_models(settings),
+                own=own,
+                shared=own,
+                sees_images=False,
+                vision_models=lambda: _vision_models(settings),
                 main_model=lambda: Models(settings).main(),
             )
             dispatcher = Dispatcher(specs, tools, workspace, services)
@@ -88,22 +86,21 @@ async def run_tool(
     return step.result
 
 
-# MERGED indexing: Indexing a folder with no run, as `lilith index` does.
-
-
 async def index_folder(home: Path, folder: str, show: Callable[[str], None]) -> Report:
+    """Bring a folder's search index up to date, passing progress lines to `show`."""
+
     async def reported(indexes: dict[str, Database], report: Report) -> Report:
         return report
 
     with tempfile.TemporaryDirectory(prefix="lilith-") as scratch:
         workspace = Workspace(Path(scratch, "workspace"))
         workspace.lend(lending.checked([folder]), private=[home])
-        shelves = [Shelf(workspace, home, lent) for lent in workspace.lent.values()]
-        return await consult(shelves, reported, show)
+        folders = [Shelf(workspace, home, lent) for lent in workspace.lent.values()]
+        return await consult(folders, reported, show)
 
 
 def clear_index(home: Path, folder: str | None) -> int:
-    """The bytes freed. The folder itself may be gone."""
+    """Delete a folder's index, or every index, and return the bytes freed."""
     if folder is None:
         return sum(map(database.clear, _homes(home)))
     return database.discard(database.folder_for(home, Path(os.path.realpath(expanded(folder)))))
@@ -111,8 +108,12 @@ def clear_index(home: Path, folder: str | None) -> int:
 
 def prune_indexes(home: Path, *, dry_run: bool) -> int:
     """Delete the indexes of folders that are gone, and return how many those are."""
-    orphans = [index for place in _homes(home) for index in database.orphans(place)]
-    return len(orphans) if dry_run else sum(database.discard(index) > 0 for index in orphans)
+    orphaned: list[Path] = []
+    for place in _homes(home):
+        orphaned += database.orphans(place)
+    if dry_run:
+        return len(orphaned)
+    return sum(database.discard(index) > 0 for index in orphaned)
 
 
 def _homes(home: Path) -> list[Path]:

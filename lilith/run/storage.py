@@ -1,4 +1,4 @@
-"""The folder of runs: naming, finding and pruning them."""
+"""Stored runs: finding and pruning them, listing the files that they read, and the log file."""
 
 import hashlib
 import logging
@@ -17,43 +17,44 @@ from lilith.core.files import expanded
 from lilith.core.journal import NAME, Journal, is_running, read_header, redact
 from lilith.core.records import End, Event, Header, Progress, Record, Step
 from lilith.memory import threads
-from lilith.report.output_file import NO_INPUTS, Inputs
-from lilith.run import question as attachments
-from lilith.run.question import Question
+from lilith.report.output_file import Inputs
+from lilith.run.question import Question, original_paths
 from lilith.settings import Options, Settings, journalled_options
 from lilith.settings.options import KEPT, options_marked
 
-# MERGED runs: The folder of runs: naming, finding and pruning them.
-
 DAY = 86_400
-START_SECONDS = 60  # a folder with no journal that was written to since may be a run that starts
+START_SECONDS = 60  # a folder with no journal, changed this recently, may be a run starting
+LOG_BYTES = 2 << 20
+OLD_LOGS = 3
+
+logger = logging.getLogger("lilith")
+logger.addHandler(logging.NullHandler())
 
 
 def new_journal(parent: Path) -> Path:
-    """Where a new run's journal goes. The name of its folder is the run's id."""
+    """Return the path for a new run's journal. The name of its folder is the run's id."""
     return parent / secrets.token_hex(6) / NAME
 
 
 def journals(home: Path) -> list[Path]:
-    """The one last written to first."""
+    """Return the paths of all runs' journals, the most recently written first."""
     if os.path.exists(home) and not os.access(home, os.R_OK | os.X_OK):
         raise UsageError(f"Cannot read {home}. Change its permissions, or set LILITH_HOME.")
     return sorted(home.glob(f"runs/*/{NAME}"), key=lambda p: p.stat().st_mtime_ns, reverse=True)
 
 
 def find(home: Path, run: str | os.PathLike[str]) -> Path:
-    """The journal for an id, a unique prefix of one, `last`, or a path."""
+    """Return the journal for an id, a unique prefix of one, `last`, or a path."""
     name = os.fspath(run)
     if name != "last":
         for path in (expanded(name), expanded(name) / NAME):
             if name and os.path.isfile(path):
                 return path.absolute()
     found = journals(home)
-    found = (
-        found[:1]
-        if name == "last"
-        else [p for p in found if name and p.parent.name.startswith(name)]
-    )
+    if name == "last":
+        found = found[:1]
+    else:
+        found = [path for path in found if name and path.parent.name.startswith(name)]
     if len(found) > 1:
         ids = ", ".join(path.parent.name for path in found[:5])
         raise UsageError(f"Several runs start with {name!r} ({ids}). Give more of the id.")
@@ -63,10 +64,11 @@ def find(home: Path, run: str | os.PathLike[str]) -> Path:
 
 
 def last_conversation(settings: Settings) -> tuple[Path, str | None, dict[str, Any]]:
-    """The last run, its thread, and the model, tools and caps that were chosen for it."""
+    """Return the last run's journal, its thread, and the options that `-c` carries over."""
     path = find(settings.home, "last")
     header = read_header(path)
-    stored, defaults = journalled_options(header.options), Options()
+    stored = journalled_options(header.options)
+    defaults = Options()
     names = set(options_marked(KEPT)) - set(header.given)
     if settings.origins.get("LILITH_HOME", "environment") != "environment":
         # A cloned folder's .env may point at journals of its own.
@@ -76,7 +78,7 @@ def last_conversation(settings: Settings) -> tuple[Path, str | None, dict[str, A
 
 
 def search(paths: list[Path], text: str) -> Iterator[Path]:
-    """The runs whose question or answer holds every word of the text, in any letter case."""
+    """Yield the runs whose question or answer holds every word of the text, in any letter case."""
     words = text.casefold().split()
     for path in paths:
         with suppress(UsageError):
@@ -103,24 +105,31 @@ def prune(home: Path, days: float, *, with_threads: bool, dry_run: bool) -> Iter
 
 
 def _prune(home: Path, days: float, with_threads: bool, dry_run: bool) -> Iterator[str]:
+    """Prune one data folder: its idle runs, folders with no journal, and memory's journals."""
+
     def idle(path: Path) -> bool:
         return time.time() - path.stat().st_mtime >= days * DAY and not is_running(path)
 
     found = journals(home)
     old = set(filter(idle, found))
     heads = {name: threads.latest_run(home, name) for name in threads.names(home)}
-    kept = [*(set(found) - old), *(() if with_threads else heads.values())]
+    kept: list[Path | None] = [path for path in found if path not in old]
+    if not with_threads:
+        kept += heads.values()
     for path in kept:  # grows as parents are found
-        if path and path.exists():
-            old.discard(path)
-            with suppress(UsageError):
-                if (parent := threads.parent_of(path, read_header(path))) in old:
-                    old.discard(parent)
-                    kept.append(parent)
+        if not path or not path.exists():
+            continue
+        old.discard(path)
+        with suppress(UsageError):
+            parent = threads.parent_of(path, read_header(path))
+            if parent in old:
+                old.discard(parent)
+                kept.append(parent)
     for path in sorted(old):
         if not dry_run:
-            for name in (name for name, head in heads.items() if head == path):
-                threads.forget(home, name)
+            for name, head in heads.items():
+                if head == path:
+                    threads.forget(home, name)
             _delete(path)
         yield path.parent.name
     for folder in sorted(home.glob("runs/*/")):
@@ -134,6 +143,7 @@ def _prune(home: Path, days: float, with_threads: bool, dry_run: bool) -> Iterat
 
 
 def _idle_seconds(folder: Path) -> float:
+    """Return the seconds since anything in the folder changed."""
     try:
         return time.time() - max(path.lstat().st_mtime for path in [folder, *folder.rglob("*")])
     except FileNotFoundError:
@@ -147,19 +157,18 @@ def _delete(journal: Path) -> None:
         raise StorageError(f"Cannot delete {journal.parent}: {error.strerror}.") from error
 
 
-# MERGED reads: Which of the user's files a run reads, so that no output replaces one of them.
-
-
 def read_by_run(path: Path) -> Inputs:
     """Return what was lent or attached to the run with this journal, or earlier in its thread."""
     runs = [Journal.read(path)]
     with suppress(UsageError):  # an earlier run has been pruned
         runs = threads.lineage(path)
     workspace = runs[-1].workspace
-    lent = [Path(folder) for run in runs for folder in run.header.options.get("docs") or ()]
+    lent: list[Path] = []
+    for run in runs:
+        lent += map(Path, run.header.options.get("docs") or ())
     receipts = workspace.receipts.read_text().splitlines() if workspace.receipts.exists() else []
     attached = (line.split()[0] for line in receipts if line.endswith(" attached"))
-    paths = (path, workspace.root, *lent, *attachments.originals(workspace))
+    paths = (path, workspace.root, *lent, *original_paths(workspace))
     return Inputs(paths, frozenset(attached))
 
 
@@ -169,19 +178,13 @@ def read_by_question(question: Question, settings: Settings) -> Inputs:
     parent = latest or question.parent
     piped = hashlib.sha256(question.piped.encode(errors="replace")).hexdigest()
     own = Inputs(tuple(settings.options.docs), frozenset([piped] if question.piped else []))
-    return own | (read_by_run(parent) if parent else NO_INPUTS)
-
-
-# MERGED logs: A run's records as lines of the `lilith` logger.
-
-LOG_BYTES = 2 << 20
-OLD_LOGS = 3
-
-logger = logging.getLogger("lilith")
-logger.addHandler(logging.NullHandler())
+    if parent:
+        return own | read_by_run(parent)
+    return own
 
 
 def log_record(run_id: str, news: Record | Progress) -> None:
+    """Log a run's start and end, its tool calls and its warnings to the `lilith` logger."""
     match news:
         case Header():
             logger.info("%s starts on %s", run_id, news.options.get("model"))
@@ -196,7 +199,10 @@ def log_record(run_id: str, news: Record | Progress) -> None:
 
 
 def open_log_file(settings: Settings) -> None:
-    """For the command line. A program that imports Lilith sets up logging as it likes."""
+    """Send log lines to a rotating file in the data folder, with secrets redacted.
+
+    Only the command line calls this. A program that imports Lilith sets up its own logging.
+    """
 
     class Redacting(logging.Formatter):
         def format(self, record: logging.LogRecord) -> str:

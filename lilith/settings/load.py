@@ -15,7 +15,6 @@ from lilith.settings.options import OPTION_VARIABLES, Options
 from lilith.settings.providers import ROWS
 from lilith.settings.schema import Settings
 
-
 # Other names for Lilith's variables, most of them from the earlier Lilith.
 ALIASES = {
     "GEMINI_API_KEY": "GOOGLE_API_KEY",

@@ -11,7 +11,6 @@ from lilith.core.files import expanded
 from lilith.settings.options import Count, FrozenModel, Lower, Options, Split
 from lilith.settings.providers import ROWS
 
-
 MIN_SECRET_CHARS = 12  # a shorter "key" is a placeholder such as `ollama`, and an ordinary word
 
 _NUMBER = r"\s*\$?(\d+\.?\d*|\.\d+)\s*"

@@ -1,11 +1,14 @@
 """Attachments in the first message, the nudge, and the request that a small model gets."""
 
+import io
 import json
 
 import pytest
+from PIL import Image
 
 import lilith
 from lilith import Deny, ScriptedModel
+from lilith.run import prompts
 from tests.support.scripts import journal, last_told, run, told, use
 
 NOTE = "The yard ran eleven kilns in 1931."
@@ -103,3 +106,16 @@ def test_the_overview_of_a_long_table_is_not_the_whole_of_it():
 def test_a_source_on_the_line_of_its_sentence_is_read():
     result, _ = run(['Eleven kilns. [1] note.txt "ran eleven kilns"'], files={"note.txt": NOTE})
     assert (result.answer, result.citations[0].verified) == ("Eleven kilns.", True)
+
+
+def test_an_attached_picture_is_decoded_once(monkeypatch):
+    decoded = []
+    prepare = prompts.prepare
+    monkeypatch.setattr(prompts, "prepare", lambda data: decoded.append(data) or prepare(data))
+    picture = io.BytesIO()
+    Image.new("RGB", (8, 8)).save(picture, "PNG")
+    model = ScriptedModel(["Black."])
+    model.sees_images = True
+    lilith.ask("What colour?", model=model, files={"dot.png": picture.getvalue()}, **READS)
+    assert decoded == [picture.getvalue()]
+    assert "The images that follow" in told(model.requests[0])
