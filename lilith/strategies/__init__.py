@@ -1,1 +1,1 @@
-"""Ordinary code around the one loop: each takes a solver and returns a better one."""
+"""Strategies around the one loop: plan, team, review and vote. Each is or wraps a solver."""

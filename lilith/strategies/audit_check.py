@@ -1,4 +1,4 @@
-"""Auditing a reply, and deciding which of the findings fail it."""
+"""Auditing a reply against what the run read, and deciding which of the findings fail it."""
 
 import re
 from collections import defaultdict
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from lilith.audit.source_lines import Quote
 
 
-# MERGED claims: In strict mode, the cheap model holds each cited claim against its passage.
+# In strict mode, the cheap model holds each cited claim against its passage.
 
 CLAIMS_PER_CALL = 6
 JUDGE = """\
@@ -83,7 +83,7 @@ def _brief(claims: Sequence["Claim"]) -> Message:
     return Message.user("\n\n".join(parts))
 
 
-# MERGED sources: Auditing a reply, and deciding which of the findings fail it.
+# Auditing a reply, and deciding which of the findings fail it.
 
 
 async def audited(
@@ -125,7 +125,7 @@ def failures(
     )
 
 
-# MERGED gathering: Gathering from the journals what a run really read and computed.
+# Gathering from the journals what a run really read and computed.
 
 CODE_TOOL = "run_python"
 ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz")
@@ -210,7 +210,7 @@ def _asked(job: Job, runs: Sequence[Journal]) -> str:
     return "\n".join([*(run.header.question for run in runs), *steering, *told])
 
 
-# MERGED own_writing: Keeping what Lilith wrote out of the evidence.
+# Keeping what Lilith wrote out of the evidence.
 #
 # A run may read an earlier briefing. If that counted as a source, a figure that was never traced
 # would get its tick from having been written down once.

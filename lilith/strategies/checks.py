@@ -1,4 +1,4 @@
-"""The checks that cost nothing, and the choice of checks for a job."""
+"""The checks that an answer must pass, and the reminder to open the attached files."""
 
 import json
 
@@ -15,66 +15,7 @@ from lilith.strategies.job import Job, Solver
 from lilith.strategies.plan import FAILED
 from lilith.strategies.review import CITED, SHORT, Check, Draft
 
-# MERGED checks: The checks that cost nothing, and the choice of checks for a job.
-
 MAX_LISTED = 20
-
-
-def checks_for(job: Job) -> list[Check]:
-    options = job.options
-    offered = [
-        (options.check_citations or options.strict, CITATIONS),
-        (options.short_answer, Check(SHORT, 1, _short_form)),
-        (options.short_answer, Check("shape", 1, _shape)),
-        (job.output is not None, Check("output type", 2, _typed)),
-        (options.mode == "plan", Check("plan", 0, _plan_given_up)),
-        (options.critic, Check("critic", 2, criticise, costly=True)),
-    ]
-    return [check for wanted, check in offered if wanted]
-
-
-async def _cited(scope: Scope, job: Job, draft: Draft) -> str | None:
-    quotes, findings = failures(job, draft.citations, draft.audit)
-    lines = [f'Quote [{c.number}] {c.source} "{c.quote[:200]}": {c.why}' for c in quotes]
-    lines += [f'The {found.kind} "{found.text[:200]}": {found.why}' for found in findings]
-    lines = list(dict.fromkeys(lines))
-    if len(lines) > MAX_LISTED:
-        lines[MAX_LISTED:] = [f"And {len(lines) - MAX_LISTED} more."]
-    return (
-        "\n  ".join(["Not everything was found in what this run read.", *lines]) if lines else None
-    )
-
-
-CITATIONS = Check(CITED, 1, _cited)
-
-
-async def _short_form(scope: Scope, job: Job, draft: Draft) -> str | None:
-    return None if draft.has_short_form else "The reply has no line `FINAL ANSWER: ...`."
-
-
-async def _shape(scope: Scope, job: Job, draft: Draft) -> str | None:
-    from lilith.short_answers.shape import shape_complaint
-
-    if not draft.has_short_form:
-        return None
-    return shape_complaint(job.question, draft.answer, job.expected_shape)
-
-
-async def _plan_given_up(scope: Scope, job: Job, draft: Draft) -> str | None:
-    """In a retry, when the plan itself has ended."""
-    return "The agent reports that its plan failed." if FAILED.search(draft.reply) else None
-
-
-async def _typed(scope: Scope, job: Job, draft: Draft) -> str | None:
-    assert job.output
-    try:
-        parse_json(job.output, draft.answer)
-    except ValidationError as error:
-        return f"The answer must be JSON that fits the schema: {problems(error)}."
-    return None
-
-
-# MERGED nudge: One reminder for a model that answers without a look at the files that it was given.
 
 NUDGE = (
     "You answered without opening {}. You can read it: call a tool on it, such as read_file "
@@ -86,16 +27,78 @@ UNRUN_CODE = (
 )
 
 
+def checks_for(job: Job) -> list[Check]:
+    """Return the checks that the job's options ask for, in the order in which they run."""
+    options = job.options
+    offered = [
+        (options.check_citations or options.strict, CITATIONS),
+        (options.short_answer, Check(SHORT, 1, _short_answer_complaint)),
+        (options.short_answer, Check("shape", 1, _shape_complaint)),
+        (job.output is not None, Check("output type", 2, _output_type_complaint)),
+        (options.mode == "plan", Check("plan", 0, _plan_complaint)),
+        (options.critic, Check("critic", 2, criticise, costly=True)),
+    ]
+    return [check for wanted, check in offered if wanted]
+
+
+async def _citation_complaint(scope: Scope, job: Job, draft: Draft) -> str | None:
+    """List the quotes and figures that were not found in what the run read, if any."""
+    quotes, findings = failures(job, draft.citations, draft.audit)
+    lines = [f'Quote [{c.number}] {c.source} "{c.quote[:200]}": {c.why}' for c in quotes]
+    lines += [f'The {found.kind} "{found.text[:200]}": {found.why}' for found in findings]
+    lines = list(dict.fromkeys(lines))
+    if len(lines) > MAX_LISTED:
+        lines[MAX_LISTED:] = [f"And {len(lines) - MAX_LISTED} more."]
+    if not lines:
+        return None
+    return "\n  ".join(["Not everything was found in what this run read.", *lines])
+
+
+CITATIONS = Check(CITED, 1, _citation_complaint)
+
+
+async def _short_answer_complaint(scope: Scope, job: Job, draft: Draft) -> str | None:
+    return None if draft.has_short_form else "The reply has no line `FINAL ANSWER: ...`."
+
+
+async def _shape_complaint(scope: Scope, job: Job, draft: Draft) -> str | None:
+    """Complain if the short answer is not of the kind that the question asks for."""
+    from lilith.short_answers.shape import shape_complaint
+
+    if not draft.has_short_form:
+        return None
+    return shape_complaint(job.question, draft.answer, job.expected_shape)
+
+
+async def _plan_complaint(scope: Scope, job: Job, draft: Draft) -> str | None:
+    """Complain if the reply says that the plan failed, as a retry after the plan's end may."""
+    return "The agent reports that its plan failed." if FAILED.search(draft.reply) else None
+
+
+async def _output_type_complaint(scope: Scope, job: Job, draft: Draft) -> str | None:
+    """Complain if the answer is not JSON of the caller's output type."""
+    assert job.output
+    try:
+        parse_json(job.output, draft.answer)
+    except ValidationError as error:
+        return f"The answer must be JSON that fits the schema: {problems(error)}."
+    return None
+
+
 def nudge(solver: Solver) -> Solver:
+    """Wrap a solver so that a model that answers without opening its files is reminded once."""
+
     async def nudged(job: Job) -> Outcome:
-        outcome, loop = await solver(job), job.loop
+        outcome = await solver(job)
+        loop = job.loop
         if outcome.status != "answered" or not loop.dispatcher.specs:
             return outcome
 
         async def look() -> tuple[str, ...]:
-            return _ignored(job, outcome.reply)
+            return _unread_attachments(job, outcome.reply)
 
-        if not (paths := await loop.scope.child("nudge").step("nudge", tuple[str, ...], look)):
+        paths = await loop.scope.child("nudge").step("nudge", tuple[str, ...], look)
+        if not paths:
             return outcome
         if "```python" in outcome.reply and "run_python" in loop.dispatcher.tools:
             await loop.tell(UNRUN_CODE)
@@ -106,24 +109,25 @@ def nudge(solver: Solver) -> Solver:
     return nudged
 
 
-def _ignored(job: Job, reply: str) -> tuple[str, ...]:
-    """The attachments, if none of them was shown whole, cited, or met by any call."""
+def _unread_attachments(job: Job, reply: str) -> tuple[str, ...]:
+    """Return the attachments, unless one of them was shown whole, cited or used in a call."""
     from lilith.audit.source_lines import source_key, split_sources
 
     scope = job.loop.scope
-    journal, prefix = scope.journal, f"{scope.key}/" if scope.key else ""
+    journal = scope.journal
+    prefix = f"{scope.key}/" if scope.key else ""
     cited = {source_key(quote.source) for quote in split_sources(reply)[1]}
-    calls = [
-        journal.value(step, ToolStep)
-        for key, step in journal.steps.items()
-        if step.kind == "tool" and key.startswith(f"{prefix}turn.")
-    ]
+    calls = []
+    for key, step in journal.steps.items():
+        if step.kind == "tool" and key.startswith(f"{prefix}turn."):
+            calls.append(journal.value(step, ToolStep))
     met = "\n".join(f"{c.call.arguments} {c.sources}" for c in calls if c.fate != "denied")
     names = [path for path in journal.header.files if path != journal.header.piped]
     if any(source_key(path) in cited or path.rpartition("/")[2] in met for path in names):
         return ()
     for opening in job.openings.values():
-        texts, room = opening.source_texts(journal.blobs), opening.call.arguments["max_chars"]
+        texts = opening.source_texts(journal.blobs)
+        room = opening.call.arguments["max_chars"]
         # An overview of a table is short too, but its file stands beside it with no text.
         if texts and all(text is not None and len(text) <= room for text in texts):
             return ()

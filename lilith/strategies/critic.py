@@ -1,4 +1,4 @@
-"""A second opinion from a fresh context."""
+"""The critic: a model with a fresh context that reviews a draft answer."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast, get_args
@@ -32,15 +32,18 @@ UNREADABLE = "The critic gave no readable verdict. Check the answer against the 
 
 
 @dataclass(frozen=True)
-class Opinion:
+class CriticOpinion:
     approved: StrictBool
     reflection: str | None = None
 
 
 async def criticise(scope: Scope, job: Job, draft: Draft) -> str | None:
+    """Ask the critic about a draft. Return its objection, or None if it approves."""
     try:
-        reply = await second_opinion(scope, job, job.loop.model, CRITIC, _brief(job, draft))
-        opinion = parse_json(TypeAdapter(Opinion), reply)
+        reply = await second_opinion(
+            scope, job, job.loop.model, CRITIC, _critic_message(job, draft)
+        )
+        opinion = parse_json(TypeAdapter(CriticOpinion), reply)
     except NoOpinionError as why:
         return f"The critic {why}."
     except ValidationError:
@@ -50,7 +53,8 @@ async def criticise(scope: Scope, job: Job, draft: Draft) -> str | None:
     return f"The critic objects: {opinion.reflection or 'no reason given.'}"
 
 
-def _brief(job: Job, draft: Draft) -> Message:
+def _critic_message(job: Job, draft: Draft) -> Message:
+    """Return the message that shows the critic the question, the evidence and the draft."""
     messages = job.loop.history.messages[:-1]
     results = sum(len(message.results) for message in messages)
     parts = {
@@ -63,11 +67,12 @@ def _brief(job: Job, draft: Draft) -> Message:
     return Message.user("\n".join(delimit(tag, text) for tag, text in parts.items()))
 
 
-async def name_shape(job: Job) -> "Shape | None":
-    """What the cheap model takes the answer to be; None where it cannot say."""
+async def ask_answer_shape(job: Job) -> "Shape | None":
+    """Ask the cheap model what kind of short answer is wanted. Return None if it cannot say."""
     from lilith.short_answers.shape import Shape
 
-    scope, shapes = job.loop.scope.child("shape"), get_args(Shape)
+    scope = job.loop.scope.child("shape")
+    shapes = get_args(Shape)
 
     async def ask() -> str:
         question = Message.user(delimit("question", job.question))

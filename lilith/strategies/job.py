@@ -1,4 +1,4 @@
-"""What a solver is given."""
+"""The job that a solver is given, the plain solver, and asking a model for a second opinion."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -25,8 +25,7 @@ from lilith.settings import Options
 if TYPE_CHECKING:
     from lilith.short_answers.shape import Shape
 
-
-# MERGED job: What a solver is given.
+PERMANENT_CAUSES = ("refused", "overflow")  # after any other halt, a resume may well succeed
 
 
 class Spawn(Protocol):
@@ -39,6 +38,8 @@ class Spawn(Protocol):
 
 @dataclass(frozen=True)
 class Job:
+    """One question, with the loop that works on it and all else that a strategy may need."""
+
     question: str
     loop: Loop  # it has been given the question
     options: Options
@@ -58,28 +59,29 @@ Solver = Callable[[Job], Awaitable[Outcome]]
 
 
 async def react(job: Job) -> Outcome:
-    """The plain strategy: the loop alone."""
+    """Run the loop until it answers. This is the default strategy."""
     return await job.loop.run()
 
 
-# MERGED opinions: Asking a model to judge an answer, within the run's budgets.
-
-LASTING = ("refused", "overflow")  # after any other halt, a resume may well succeed
-
-
 class NoOpinionError(Exception):
-    """Its message follows the judge's name: "The critic ..."."""
+    """Raised when a reviewing model was not asked, or did not reply in time.
+
+    The message completes a sentence that starts with the reviewer's name: "The critic ...".
+    """
 
 
 async def second_opinion(scope: Scope, job: Job, model: Model, system: str, brief: Message) -> str:
-    """The judge's reply, which is empty if it refused."""
+    """Ask a model to review an answer, and return its reply, which is empty if it refused.
+
+    Raises a NoOpinionError if the run's budget or time does not allow it.
+    """
     if limit := job.loop.budget.shared_spent(scope):
         raise NoOpinionError(f"was not asked, as the run had reached {limit}")
     try:
         with anyio.move_on_after(job.loop.budget.seconds_left(scope)):
             return await consult(scope, model, system, brief)
     except HaltError as halt:
-        if halt.cause not in LASTING:
+        if halt.cause not in PERMANENT_CAUSES:
             raise  # an outage is no verdict: a resume asks again
         return ""
     raise NoOpinionError("gave no verdict within the run's time cap")

@@ -1,4 +1,4 @@
-"""Plan first, then work through the steps, then verify."""
+"""The plan strategy: write a plan, work through its steps, then verify the result."""
 
 import re
 from dataclasses import replace
@@ -39,24 +39,34 @@ FAILED = re.compile(
 
 
 async def plan(job: Job) -> Outcome:
-    brief, turns = "\n".join(filter(None, [MAKE, job.pitfalls])), job.options.planning_turns
+    """Answer by a plan, and plan again if it fails, up to MAX_REPLANS times."""
+    brief = "\n".join(filter(None, [MAKE, job.pitfalls]))
+    turns = job.options.planning_turns
     failure = None
     for _ in range(MAX_REPLANS + 1):
         made = await _approved_plan(job, brief, turns)
-        if isinstance(made, Outcome):  # no plan came, which mends no earlier failure
+        if isinstance(made, Outcome):  # the model wrote no plan
             dispatcher = job.loop.dispatcher
-            dispatcher.guards = [no_writes, *dispatcher.guards]  # a check may yet ask for a retry
-            return failure if failure and made.status != "limit" else made
+            dispatcher.guards = [
+                _deny_writes,
+                *dispatcher.guards,
+            ]  # a check may yet ask for a retry
+            if failure and made.status != "limit":
+                return failure
+            return made
         outcome = await _execute(job, made) or await _conclude(job, made)
         if outcome.status != "failed":
             break
-        failure, brief, turns = outcome, REMAKE.format(outcome.error), job.options.reflection_turns
+        failure = outcome
+        brief = REMAKE.format(outcome.error)
+        turns = job.options.reflection_turns
     return outcome
 
 
 async def _approved_plan(job: Job, brief: str, turns: int) -> Plan | Outcome:
+    """Return a plan, approved by the user if they review plans, or the outcome if none came."""
     while True:
-        made = await _make(job.loop, brief, turns)
+        made = await _write_plan(job.loop, brief, turns)
         if isinstance(made, Outcome):
             return made
         made = await job.loop.scope.next("plan").record("plan", made, asked=made.steps)
@@ -68,9 +78,11 @@ async def _approved_plan(job: Job, brief: str, turns: int) -> Plan | Outcome:
         brief = REJECTED.format(decision.reason)
 
 
-async def _make(loop: Loop, brief: str, turns: int) -> Plan | Outcome:
+async def _write_plan(loop: Loop, brief: str, turns: int) -> Plan | Outcome:
+    """Have the model write a plan within so many turns. Return the outcome if it writes none."""
     log = loop.dispatcher.log
-    first_call, last_turn = len(log.calls), log.turn + turns
+    first_call = len(log.calls)
+    last_turn = log.turn + turns
 
     def written() -> list[ToolCall]:
         return [
@@ -79,11 +91,13 @@ async def _make(loop: Loop, brief: str, turns: int) -> Plan | Outcome:
 
     await loop.tell(brief)
     outcome = await loop.run(
-        guards=[no_writes], until=lambda: bool(written()) or log.turn >= last_turn
+        guards=[_deny_writes], until=lambda: bool(written()) or log.turn >= last_turn
     )
     if not written() and outcome.status != "limit":
         await loop.tell(INSIST)
-        outcome = await loop.run(turns=1, guards=[plan_only], until=lambda: bool(written()))
+        outcome = await loop.run(
+            turns=1, guards=[_allow_only_planning], until=lambda: bool(written())
+        )
     if calls := written():
         return Plan(tuple(map(str, calls[-1].arguments["todos"])))
     if outcome.status == "limit" and outcome.cause != "phase":
@@ -94,10 +108,10 @@ async def _make(loop: Loop, brief: str, turns: int) -> Plan | Outcome:
 
 
 async def _execute(job: Job, plan: Plan) -> Outcome | None:
-    """None if every step was done."""
+    """Work through the steps. Return None if all were done, and else the outcome that ends it."""
     for number, step in enumerate(plan.steps, 1):
         await job.loop.tell(STEP.format(number, len(plan.steps), step))
-        outcome = await job.loop.run(turns=job.options.execution_turns, guards=[plan_fixed])
+        outcome = await job.loop.run(turns=job.options.execution_turns, guards=[_deny_replanning])
         if outcome.cause == "phase":
             return _failed(outcome, f"Step {number} ran out of turns: {outcome.reply}")
         if outcome.status == "limit":
@@ -108,9 +122,10 @@ async def _execute(job: Job, plan: Plan) -> Outcome | None:
 
 
 async def _conclude(job: Job, plan: Plan) -> Outcome:
+    """Ask for the final answer, which the model first verifies if it has turns for that."""
     turns = job.options.verification_turns
     await job.loop.tell((VERIFY if turns else CONCLUDE).format(plan))
-    outcome = await job.loop.run(turns=turns, guards=[plan_fixed])
+    outcome = await job.loop.run(turns=turns, guards=[_deny_replanning])
     if FAILED.search(outcome.reply):
         return _failed(outcome, f"The result did not pass verification: {outcome.reply}")
     if outcome.cause != "phase":
@@ -130,17 +145,20 @@ def _failed(outcome: Outcome, why: str) -> Outcome:
     return replace(outcome, status="failed", answer="", error=why[:1000], cause="strategy")
 
 
-def no_writes(call: ToolCall, log: CallLog) -> Deny | None:
+def _deny_writes(call: ToolCall, log: CallLog) -> Deny | None:
+    """Deny any call that writes or runs something. This guard holds until there is a plan."""
     if log.effects.get(call.name) == "write":
         return Deny("Not run: nothing is written or run before the plan stands. Call write_todos.")
     return None
 
 
-def plan_only(call: ToolCall, log: CallLog) -> Deny | None:
+def _allow_only_planning(call: ToolCall, log: CallLog) -> Deny | None:
+    """Deny every call but the one that writes the plan."""
     return None if call.name == PLAN_TOOL else Deny("Not run: the planning budget is spent.")
 
 
-def plan_fixed(call: ToolCall, log: CallLog) -> Deny | None:
+def _deny_replanning(call: ToolCall, log: CallLog) -> Deny | None:
+    """Deny a new plan while the present one is being carried out."""
     if call.name == PLAN_TOOL:
         return Deny("The plan stands. If it cannot work, reply `STEP FAILED:` with the reason.")
     return None

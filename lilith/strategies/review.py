@@ -1,4 +1,4 @@
-"""The one bounded retry loop behind every check of an answer."""
+"""Checking an answer, and sending it back to the model a bounded number of times."""
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
@@ -11,7 +11,7 @@ from lilith.core.provenance import Provenance
 from lilith.core.records import Citation, Finding, Outcome
 from lilith.core.scope import Scope
 from lilith.strategies.audit_check import audited, failures
-from lilith.strategies.job import LASTING, Job, Solver
+from lilith.strategies.job import PERMANENT_CAUSES, Job, Solver
 
 RETRY = (
     "Your answer did not pass its checks.\n{}\nYou may use tools again. Then reply anew, in full."
@@ -24,11 +24,13 @@ MEND_BODY = (
 ASK_SHORT = "Your reply has no short answer. Reply with just the line `FINAL ANSWER: ...`."
 SHORT = "short answer"
 CITED = "citation"
-AFTERTHOUGHT = "\n\n[Asked for a short answer:]\n"
+SHORT_ANSWER_FOLLOWS = "\n\n[Asked for a short answer:]\n"
 
 
 @dataclass(frozen=True)
 class Draft:
+    """A reply as the checks see it: its answer, its checked quotes and its audit."""
+
     reply: str
     answer: str
     citations: tuple[Citation, ...] = ()
@@ -38,10 +40,12 @@ class Draft:
 
 @dataclass(frozen=True)
 class Check:
+    """A test of a draft. `complaint` returns what is wrong with it, or None."""
+
     name: str
     retries: int
     complaint: Callable[[Scope, Job, Draft], Awaitable[str | None]]
-    costly: bool = False  # it calls a model, so it waits until the free checks are content
+    costly: bool = False  # it calls a model, so it is skipped if another check asks a retry
 
 
 @dataclass(frozen=True)
@@ -57,21 +61,29 @@ class CheckRound:
 
 
 def review(solver: Solver, checks: Sequence[Check]) -> Solver:
+    """Wrap a solver so that its answer is checked, and retried while a failed check allows it.
+
+    An answer that still fails is kept, with the status "unverified".
+    """
+
     async def reviewed(job: Job) -> Outcome:
         outcome = await solver(job)
         spent: Counter[str] = Counter()
         while outcome.status != "failed":
             scope = job.loop.scope.next("check")
-            judge = partial(_judge, scope, job, outcome, checks, spent)
-            verdict = await scope.step("check", CheckRound, judge, asked=outcome.reply)
+            run_checks = partial(_run_checks, scope, job, outcome, checks, spent)
+            verdict = await scope.step("check", CheckRound, run_checks, asked=outcome.reply)
             if not verdict.retry:
                 return _concluded(outcome, verdict)
             # A weak model that is told of several faults mends one, so the form is asked for alone.
-            spent.update([SHORT] if verdict.only_form else verdict.complaints.keys() - {SHORT})
+            if verdict.only_form:
+                spent[SHORT] += 1
+            else:
+                spent.update(verdict.complaints.keys() - {SHORT})
             try:
                 outcome = await _try_again(job, outcome, verdict)
             except HaltError as halt:
-                if halt.cause not in LASTING:
+                if halt.cause not in PERMANENT_CAUSES:
                     raise
                 kept = _concluded(outcome, verdict)
                 return replace(kept, error=f"{kept.error} The retry failed: {halt}")
@@ -80,11 +92,12 @@ def review(solver: Solver, checks: Sequence[Check]) -> Solver:
     return reviewed
 
 
-async def _judge(
+async def _run_checks(
     scope: Scope, job: Job, outcome: Outcome, checks: Sequence[Check], spent: Counter[str]
 ) -> CheckRound:
+    """Run the checks on a reply, and decide on a retry. `spent` counts each check's retries."""
     stopped = outcome.status == "limit"
-    draft = await _read(scope, job, outcome.reply, stopped)
+    draft = await _read_draft(scope, job, outcome.reply, stopped)
     complaints: dict[str, str] = {}
     retried: list[str] = []
     for check in checks:
@@ -95,17 +108,19 @@ async def _judge(
             if spent[check.name] < check.retries:
                 retried.append(check.name)
     affordable = not stopped and not job.loop.budget.shared_spent(scope)
-    retry, only_form = bool(retried) and affordable, retried == [SHORT]
+    retry = bool(retried) and affordable
+    only_form = retried == [SHORT]
     return CheckRound(draft.answer, draft.citations, complaints, retry, draft.audit, only_form)
 
 
-async def _read(scope: Scope, job: Job, reply: str, stopped: bool) -> Draft:
+async def _read_draft(scope: Scope, job: Job, reply: str, stopped: bool) -> Draft:
+    """Audit a reply and take its answer out of it. A run that has stopped asks no model."""
     from lilith.audit.answer import withhold_unmet_links
     from lilith.audit.source_lines import split_sources
 
     text, quotes = split_sources(reply)
-    if AFTERTHOUGHT in reply:
-        text = split_sources(reply.partition(AFTERTHOUGHT)[0])[0]
+    if SHORT_ANSWER_FOLLOWS in reply:
+        text = split_sources(reply.partition(SHORT_ANSWER_FOLLOWS)[0])[0]
     citations, findings = await audited(scope, job, text, quotes, may_consult=not stopped)
     has_met = Provenance([*job.earlier, scope.journal]).has_met
     if citations or findings:
@@ -116,9 +131,9 @@ async def _read(scope: Scope, job: Job, reply: str, stopped: bool) -> Draft:
         from lilith.short_answers.extraction import short_answer, stated_count
 
         # Asked for the short form alone, a model may leave out the marker, or keep its sentence.
-        last = reply.rpartition(AFTERTHOUGHT)[2]
+        last = reply.rpartition(SHORT_ANSWER_FOLLOWS)[2]
         short = short_answer(job.question, reply) or short_answer(job.question, last)
-        if not short and AFTERTHOUGHT in reply:
+        if not short and SHORT_ANSWER_FOLLOWS in reply:
             short = stated_count(job.question, last)
         if short:
             unplaced = tuple(replace(finding, start=None) for finding in findings)
@@ -127,22 +142,26 @@ async def _read(scope: Scope, job: Job, reply: str, stopped: bool) -> Draft:
 
 
 async def _try_again(job: Job, before: Outcome, verdict: CheckRound) -> Outcome:
+    """Tell the model what the checks found, and return the outcome of its next try."""
     only_form = verdict.only_form or verdict.complaints.keys() == {SHORT}  # as format 1 has it
     complaints = "\n".join(f"- {complaint}" for complaint in verdict.complaints.values())
     quotes, findings = failures(job, verdict.citations, verdict.audit)
     if CITED in verdict.complaints:
-        remedies = [text for text, due in ((MEND_QUOTES, quotes), (MEND_BODY, findings)) if due]
-        complaints = "\n".join([complaints, *remedies])
+        if quotes:
+            complaints += f"\n{MEND_QUOTES}"
+        if findings:
+            complaints += f"\n{MEND_BODY}"
     await job.loop.tell(ASK_SHORT if only_form else RETRY.format(complaints))
     after = await job.loop.run()
     if only_form:  # the first reply keeps the reasoning and the sources
-        after = replace(after, reply=before.reply + AFTERTHOUGHT + after.reply)
+        after = replace(after, reply=before.reply + SHORT_ANSWER_FOLLOWS + after.reply)
     if before.status == "unverified" and after.status == "answered":
         return replace(after, status="unverified", error=before.error)
     return after
 
 
 def _concluded(outcome: Outcome, verdict: CheckRound) -> Outcome:
+    """Return the outcome with the checked answer, marked unverified if a check failed."""
     outcome = replace(
         outcome, answer=verdict.answer, citations=verdict.citations, audit=verdict.audit
     )

@@ -7,7 +7,7 @@ from lilith.core.errors import UsageError
 from lilith.core.model import ToolSpec
 from lilith.core.records import Outcome
 from lilith.strategies.checks import checks_for, nudge
-from lilith.strategies.critic import name_shape
+from lilith.strategies.critic import ask_answer_shape
 from lilith.strategies.job import Job, Solver, react
 from lilith.strategies.plan import PLAN_TOOL, plan
 from lilith.strategies.review import review
@@ -17,6 +17,8 @@ from lilith.strategies.vote import vote
 
 @dataclass(frozen=True)
 class Strategy:
+    """A solver that `mode` can choose, with the tools that it depends on."""
+
     solver: Solver
     needs: tuple[str, ...] = ()  # built-in tools that it cannot do without
     brings: Callable[[], tuple[ToolSpec, ...]] = tuple  # tools that the solver supplies itself
@@ -31,15 +33,18 @@ STRATEGIES = {
 
 
 def strategy_for(mode: str) -> Strategy:
+    """Return the strategy of that name, or raise a UsageError."""
     if mode not in STRATEGIES:
         raise UsageError(f"mode is not valid: it is one of {', '.join(STRATEGIES)}.")
     return STRATEGIES[mode]
 
 
 async def solve(job: Job) -> Outcome:
-    options, solver = job.options, strategy_for(job.options.mode).solver
+    """Answer the job with its mode's solver, wrapped in the checks and votes that it asks for."""
+    options = job.options
+    solver = strategy_for(options.mode).solver
     if options.critic and options.short_answer:
-        job = replace(job, expected_shape=await name_shape(job))
+        job = replace(job, expected_shape=await ask_answer_shape(job))
     if job.openings:
         solver = nudge(solver)
     solver = review(solver, checks_for(job))

@@ -1,4 +1,4 @@
-"""A lead that hands sub-questions to concurrent agents with fresh contexts."""
+"""The team strategy: a lead hands sub-questions to concurrent agents with fresh contexts."""
 
 import json
 from dataclasses import replace
@@ -33,7 +33,10 @@ AS_OF = " Nothing that happened or was published after {} counts."
 
 
 def delegate_specs() -> tuple[ToolSpec, ...]:
-    """For the run's frozen tool list. `team` supplies the tool itself."""
+    """Return the `delegate` tool's spec, for the tool list that is fixed when a run starts.
+
+    `team` supplies the tool itself.
+    """
     return (_delegate_tool(None).spec,)
 
 
@@ -48,55 +51,61 @@ def _delegate_tool(job: Job | None) -> Tool:
 
 
 async def team(job: Job) -> Outcome:
+    """Answer as the lead of a team. The run fails if the lead, asked twice, delegates nothing."""
     lead = job.loop
     lead.dispatcher.tools["delegate"] = _delegate_tool(job)
-    lead.dispatcher.guards = [_outdate_reads, *lead.dispatcher.guards]
+    lead.dispatcher.guards = [_allow_rereads, *lead.dispatcher.guards]
     for brief in (LEAD, INSIST):
         await lead.tell(brief)
         outcome = await lead.run()
-        if _members(lead.dispatcher.log) or outcome.status == "limit":
+        if _member_count(lead.dispatcher.log) or outcome.status == "limit":
             return outcome
     error = "The team could not be formed: the lead handed out no sub-question."
     return replace(outcome, status="failed", answer="", error=error, cause="strategy")
 
 
-def _outdate_reads(call: ToolCall, log: CallLog) -> None:
-    """Members may change the workspace, so the lead may repeat a read from before their work."""
+def _allow_rereads(call: ToolCall, log: CallLog) -> None:
+    """Let the lead repeat a read from before it delegated, as members may change the workspace."""
     places = [place for place, past in enumerate(log.calls) if past.call.name == "delegate"]
     log.visible_from = max([log.visible_from, *places])
 
 
-def _members(log: CallLog) -> int:
+def _member_count(log: CallLog) -> int:
     calls = [past.call for past in log.calls if past.call.name == "delegate" and past.fate == "ok"]
     return sum(len(call.arguments["questions"]) for call in calls)
 
 
 async def _delegate(job: Job, ctx: Context[Any], questions: list[str]) -> str:
-    before = _members(ctx.log)
+    """Run a member for each sub-question, all at once, and return their reports."""
+    before = _member_count(ctx.log)
     if not questions or not all(map(str.strip, questions)):
         raise ToolError("Give sub-questions, none of them empty.")
-    if len(questions) > (left := MAX_MEMBERS - before):
+    left = MAX_MEMBERS - before
+    if len(questions) > left:
         raise ToolError(
             f"None was started: you gave {len(questions)} sub-questions, a team has at most "
             f"{MAX_MEMBERS} members in all, and {left} are left. Merge some, or do them yourself."
         )
     outcomes = await together(
-        partial(_member, job, ctx.scope.next("member"), question) for question in questions
+        partial(_run_member, job, ctx.scope.next("member"), question) for question in questions
     )
-    if waiting := [str(outcome.error) for outcome in outcomes if outcome.cause == "approval"]:
+    waiting = [str(outcome.error) for outcome in outcomes if outcome.cause == "approval"]
+    if waiting:
         raise HaltError("\n\n".join(waiting), "approval")
     if not before and all(outcome.status == "failed" for outcome in outcomes):
         first = outcomes[0]
         raise HaltError(
             f"Every member of the team failed. {first.error}", first.cause or "strategy"
         )
-    return "\n\n".join(map(_finding, questions, outcomes))
+    return "\n\n".join(map(_member_report, questions, outcomes))
 
 
-async def _member(job: Job, scope: Scope, question: str) -> Outcome:
+async def _run_member(job: Job, scope: Scope, question: str) -> Outcome:
+    """Answer one sub-question in a loop of its own. A halt becomes a failed outcome."""
     workspace = job.loop.dispatcher.workspace
     task = MEMBER.format(json.dumps(scope.journal.header.files[:50], ensure_ascii=False))
-    task += AS_OF.format(job.options.as_of) if job.options.as_of else ""
+    if job.options.as_of:
+        task += AS_OF.format(job.options.as_of)
     options = job.options.model_copy(update={"short_answer": False})
     async with job.spawn(scope, workspace, "member") as loop:
         loop.dispatcher.specs = [s for s in loop.dispatcher.specs if s.name != "delegate"]
@@ -110,6 +119,6 @@ async def _member(job: Job, scope: Scope, question: str) -> Outcome:
             return Outcome("failed", error=str(halt), cause=halt.cause)
 
 
-def _finding(question: str, outcome: Outcome) -> str:
+def _member_report(question: str, outcome: Outcome) -> str:
     caveat = f"\n({outcome.status}: {outcome.error})" if outcome.error else ""
     return f"## {question}\n{outcome.reply}{caveat}"
