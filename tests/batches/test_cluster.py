@@ -53,30 +53,33 @@ async def test_a_lost_workers_tasks_go_on_elsewhere(provider, out, tmp_path, mon
         return sum('"kind":"tool"' in j.read_text() for j in out.glob("runs/*/*/*.jsonl")) == 4
 
     provider.script = script
+    for name in provider.environment():  # only the workers have keys
+        monkeypatch.delenv(name)
     async with distributed.LocalCluster(
+        env=provider.environment(),  # also for the worker that Dask starts in the lost one's place
         n_workers=2,
         threads_per_worker=2,
         dashboard_address="127.0.0.1:0",
         local_directory=str(tmp_path / "workers"),
         asynchronous=True,
     ) as cluster:
-        for name in provider.environment():  # the workers have theirs
-            monkeypatch.delenv(name)
         address, lent = cluster.scheduler_address, tmp_path / "lent.sqlite"
         run = asyncio.create_task(
             lilith.gaia.run_async(file, out=out, cluster=address, memory=lent)
         )
         await asyncio.to_thread(wait_for, lambda: is_halfway() or run.done())
-        psutil.Process(cluster.workers[0].pid).kill()
+        busiest = max(cluster.scheduler.workers.values(), key=lambda w: len(w.processing))
+        lost = len(busiest.processing)
+        psutil.Process(cluster.workers[busiest.name].pid).kill()
         released.set()
         rows = await asyncio.wait_for(run, 90)
-        await asyncio.sleep(0.1)
         queues = cluster.scheduler.extensions["queues"].queues
-        assert len(queues) <= 4  # those that the lost worker had open
+        # Only the two that the lost worker had open for each of its tasks may be left.
+        await asyncio.to_thread(wait_for, lambda: len(queues) <= 2 * lost)
     assert all(row["correct"] for row in rows)
     assert sum(not seen.results for seen in provider.requests) == 4
     assert all(lesson in seen.text and KEY in str(seen.headers) for seen in provider.requests)
-    assert sum('"resume"' in j.read_text() for j in out.glob("runs/*/*/*.jsonl")) == 2
+    assert sum('"resume"' in j.read_text() for j in out.glob("runs/*/*/*.jsonl")) == lost > 0
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
