@@ -24,12 +24,12 @@ LONGEST_REPLY_TOKENS = 32_000  # where the user has set no limit
 
 
 class StoppedError(LilithError):
-    """No further task could succeed."""
+    """Raised to stop a batch in which no further task could succeed."""
 
 
 @dataclass
 class Spending:
-    """What a batch has spent, counted call by call."""
+    """Counts what a batch has spent, and holds back calls that might pass its cost cap."""
 
     cap: float = math.inf
     usd: float = 0.0
@@ -43,6 +43,7 @@ class Spending:
 
     @property
     def is_capped(self) -> bool:
+        """Return whether the cap has been spent."""
         return self.usd >= self.cap
 
     async def admit(self, key: str, call: Call) -> bool:
@@ -64,18 +65,23 @@ class Spending:
 
 
 async def attempt(run: Run, question: Question, spending: Spending) -> Outcome:
-    """Start the run, or resume it if its journal exists. At the cap it stops before its next call.
+    """Start a question's run, or resume it if its journal exists, and return its outcome.
 
+    At the batch's cost cap, the run stops before its next call.
     Neither `run` nor `question` has the gold answer, so that reaches no model, file or worker.
     """
 
     def listen(news: Record | Progress) -> None:
-        if isinstance(news, Step | Event) and (charge := news.charge):
-            spending.usd += charge.cost_usd or 0.0
-            spending.unpriced = charge.model if charge.cost_usd is None else spending.unpriced
+        if not isinstance(news, Step | Event) or not news.charge:
+            return
+        if news.charge.cost_usd is None:
+            spending.unpriced = news.charge.model
+        else:
+            spending.usd += news.charge.cost_usd
 
     async def within_cap(model: Model, request: Request, send: Send) -> Reply:
-        key, paid_usd = secrets.token_hex(8), None
+        key = secrets.token_hex(8)
+        paid_usd = None
         try:
             if not await spending.admit(key, _priced(model, request, run.settings)):
                 if asyncio.current_task() is not running:  # a vote or a team's member
@@ -87,7 +93,8 @@ async def attempt(run: Run, question: Question, spending: Spending) -> Outcome:
         finally:
             spending.release(key, paid_usd)
 
-    run, journal = replace(run, listeners=[*run.listeners, listen]), question.journal
+    run = replace(run, listeners=[*run.listeners, listen])
+    journal = question.journal
     assert journal, "a batch says where each journal goes"
     with gated(journal, within_cap) if spending.has_cap else nullcontext():
         work = run.resume(journal) if journal.exists() else run.start(question)
@@ -95,7 +102,8 @@ async def attempt(run: Run, question: Question, spending: Spending) -> Outcome:
     try:
         result = await running
     except asyncio.CancelledError:
-        if (caller := asyncio.current_task()) and caller.cancelling():
+        caller = asyncio.current_task()
+        if caller and caller.cancelling():
             raise
         return Outcome("interrupted", error="The batch reached its cost cap.")
     return Outcome(result.status, result.answer, result.reply, result.error, result._cause)
@@ -105,16 +113,24 @@ def _priced(model: Model, request: Request, settings: Settings) -> Call:
     """Return the call with its list prices, as if none of its prompt were cached."""
     prompt = prompt_tokens(request)
     longest = settings.options.max_tokens or LONGEST_REPLY_TOKENS
-    likely, most = (
-        prices.cost_of(model.name, Usage(input_tokens=prompt, output_tokens=reply), settings)
-        for reply in (min(LONG_REPLY_TOKENS, longest), longest)
-    )
+
+    def cost(reply_tokens: int) -> float | None:
+        usage = Usage(input_tokens=prompt, output_tokens=reply_tokens)
+        return prices.cost_of(model.name, usage, settings)
+
+    likely = cost(min(LONG_REPLY_TOKENS, longest))
+    most = cost(longest)
     if likely is None or most is None:
         return Call(model.name, prompt)
     return Call(model.name, prompt, likely, most)
 
 
 def model_name(run: Run) -> str:
-    """Raises a UsageError for a missing key, and for options that cannot go together."""
-    settings, model = with_implied_options(run.settings, run.agent), run.agent.model
-    return (model if isinstance(model, Model) else Models(settings).main()).name
+    """Return the name of the model that the run will use.
+
+    Raises a UsageError for a missing key, and for options that cannot go together.
+    """
+    settings = with_implied_options(run.settings, run.agent)
+    if isinstance(run.agent.model, Model):
+        return run.agent.model.name
+    return Models(settings).main().name

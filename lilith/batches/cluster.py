@@ -1,4 +1,12 @@
-"""Running a batch's questions on Dask workers, with no disk and no key in common."""
+"""Running a batch's questions on Dask workers, with no disk and no key in common.
+
+A worker and the batch's process take turns. The worker announces itself, and gets an Assignment:
+the question, the attachments, the memory and the run so far. After each step it sends a
+WorkerReport. The reply is None if it is to stop, and else says which of its model calls may go
+ahead under the cost cap.
+
+Dask calls `_work` again if its worker is lost, so each such call has its own queue for replies.
+"""
 
 import asyncio
 import concurrent.futures
@@ -31,17 +39,27 @@ from lilith.run.lifecycle import Run, own_workspace
 from lilith.run.question import PathLike, Question
 from lilith.settings import Settings, load_settings
 
-# MERGED mirror: Keeping a copy of a run's folder on another machine, by sending what has changed.
+REPORT_SECONDS = 1.0  # at the latest, so that a call to stop arrives soon
+SILENCE_SECONDS = 60.0  # after which the batch's process is taken for dead, and spending ends
+
+CONNECT_SECONDS = 10
+STOP_SECONDS = 5  # for a worker that is told to stop to send its last lines
+VERDICT_SECONDS = 0.3  # for which a reply is put off while the worker's calls must wait
 
 
-class Changes(TypedDict):
+class RunChanges(TypedDict):
+    """The new lines of a run's journal, and the files that changed with them."""
+
     offset: int  # in the journal, where `lines` belong
     lines: bytes
     files: dict[str, bytes | None]  # None for one that is gone
 
 
 class Mirror:
-    """Sandboxed code writes in this folder, so it is read and written as a Workspace."""
+    """Keeps a copy of a run's folder on another machine, by sending what has changed.
+
+    Sandboxed code writes in this folder, so it is read and written as a Workspace.
+    """
 
     def __init__(self, journal: Path) -> None:
         self._journal = journal
@@ -49,17 +67,22 @@ class Mirror:
         self._offset = 0
         self._sent: dict[str, tuple[int, int]] = {}
 
-    def changes(self) -> Changes:
-        """What is new since the last call. The journal is read first, as it names the files."""
-        offset, lines = self._offset, b""
+    def changes(self) -> RunChanges:
+        """Return what is new since the last call.
+
+        The journal is read first, so that every file it names is sent with it.
+        """
+        offset = self._offset
+        lines = b""
         with suppress(FileNotFoundError), self._journal.open("rb") as file:
             file.seek(offset)
             lines = file.read()
         lines = lines[: lines.rfind(b"\n") + 1]
         self._offset += len(lines)
-        return Changes(offset=offset, lines=lines, files=self._changed_files() if lines else {})
+        return RunChanges(offset=offset, lines=lines, files=self._changed_files() if lines else {})
 
-    def apply(self, changes: Changes) -> None:
+    def apply(self, changes: RunChanges) -> None:
+        """Write the other side's changes into this copy."""
         if not changes["lines"]:
             return
         with writing(self._journal):
@@ -82,42 +105,43 @@ class Mirror:
     def _changed_files(self) -> dict[str, bytes | None]:
         stamps = self._stamps()
         files: dict[str, bytes | None] = dict.fromkeys(self._sent.keys() - stamps.keys())
-        for path in (path for path, stamp in stamps.items() if self._sent.get(path) != stamp):
+        for path, stamp in stamps.items():
+            if self._sent.get(path) == stamp:
+                continue
             with suppress(ToolError):  # too large to travel, or just deleted
                 files[path] = self._folder.read(path)
         self._sent = stamps
         return files
 
     def _stamps(self) -> dict[str, tuple[int, int]]:
-        stats = self._folder.stats().items()
-        # A name that is not valid text cannot be sent.
-        return {p: (s.st_size, s.st_mtime_ns) for p, s in stats if p != NAME and p.isprintable()}
+        """Return the size and modification time of each file but the journal."""
+        stamps = {}
+        for path, status in self._folder.stats().items():
+            if path != NAME and path.isprintable():  # a name that is not valid text cannot be sent
+                stamps[path] = (status.st_size, status.st_mtime_ns)
+        return stamps
 
 
-# MERGED worker: A question on a Dask worker, which reports to the batch's process as the journal grows.
-#
-# The two take turns. The worker says hello, and gets the attachments, the memory and the run so far.
-# Then it sends a Report after each step, and gets None if it is to stop. Under a cost cap, a report
-# also asks leave for each model call, and the reply says which may go. Dask calls `work` again if its
-# worker is lost, so each such call has a name, and a queue for its replies.
-
-REPORT_SECONDS = 1.0  # at the latest, so that a call to stop arrives soon
-SILENCE_SECONDS = 60.0  # after which the batch's process is taken for dead, and spending ends
+# The worker's side.
 
 
-class Parcel(TypedDict):
+class Assignment(TypedDict):
+    """All that a worker needs to start or resume one question."""
+
     question: str
     public_files: bool
     withheld: str  # from the lent folders, as JSON
     run_id: str
     files: dict[str, bytes]
     memory: bytes | None
-    run: Changes
+    run: RunChanges
     cap: float  # the whole batch's
 
 
-class Report(TypedDict):
-    run: Changes
+class WorkerReport(TypedDict):
+    """What has happened on a worker since its last report."""
+
+    run: RunChanges
     usd: float  # spent since the last report
     unpriced: str | None
     asked: dict[str, list[Any]]  # the fields of each Call that has begun to wait, by its key
@@ -125,11 +149,11 @@ class Report(TypedDict):
     last: bool
 
 
-Exchange = Callable[[Report | None], Awaitable[Any]]
+Exchange = Callable[[WorkerReport | None], Awaitable[Any]]
 
 
 class _RemoteSpending(Spending):
-    """One question's spending. The batch's process decides which of its calls may go."""
+    """Counts one question's spending, and asks the batch's process before each call."""
 
     def __init__(self, cap: float, news: asyncio.Event) -> None:
         super().__init__(cap)
@@ -152,9 +176,9 @@ class _RemoteSpending(Spending):
         self._ended[key] = paid_usd
         self._news.set()
 
-    def report(self, changes: Changes, last: bool) -> Report:
+    def report(self, changes: RunChanges, last: bool) -> WorkerReport:
         """Return a report of what has happened since the one before."""
-        report = Report(
+        report = WorkerReport(
             run=changes,
             usd=self.usd - self._reported_usd,
             unpriced=self.unpriced,
@@ -162,18 +186,21 @@ class _RemoteSpending(Spending):
             ended=self._ended,
             last=last,
         )
-        self._reported_usd, self._asked, self._ended = self.usd, {}, {}
+        self._reported_usd = self.usd
+        self._asked = {}
+        self._ended = {}
         return report
 
     def decide(self, verdicts: dict[str, bool]) -> None:
         """Tell waiting calls whether they may go."""
         for key, may_go in verdicts.items():
-            if (waiting := self.waiting.get(key)) and not waiting.done():
+            waiting = self.waiting.get(key)
+            if waiting and not waiting.done():
                 waiting.set_result(may_go)
 
 
 @asynccontextmanager
-async def open_queue(name: str, client: Client) -> AsyncIterator[Any]:
+async def _open_queue(name: str, client: Client) -> AsyncIterator[Any]:
     queue: Any = await Queue(name, client)  # type: ignore[no-untyped-call]
     try:
         yield queue
@@ -182,7 +209,8 @@ async def open_queue(name: str, client: Client) -> AsyncIterator[Any]:
             queue.close()
 
 
-def own_model_name(run: Run, env_file: PathLike | None) -> str:
+def _worker_model_name(run: Run, env_file: PathLike | None) -> str:
+    """Return the model that this worker would use, or raise a UsageError that names the worker."""
     try:
         return model_name(_with_own_keys(run, env_file))
     except UsageError as error:
@@ -190,36 +218,49 @@ def own_model_name(run: Run, env_file: PathLike | None) -> str:
         raise UsageError(f"{where} There: {error}") from None
 
 
-async def work(channel: str, run: Run, env_file: PathLike | None) -> Outcome:
-    name, client = f"{channel}/{secrets.token_hex(6)}", get_client()
-    async with open_queue(channel, client) as reports, open_queue(name, client) as replies:
+async def _work(channel: str, run: Run, env_file: PathLike | None) -> Outcome:
+    """Run one question on a worker, in a temporary folder. This is the task that Dask runs."""
+    name = f"{channel}/{secrets.token_hex(6)}"
+    client = get_client()
+    async with _open_queue(channel, client) as reports, _open_queue(name, client) as replies:
 
-        async def exchange(report: Report | None) -> Any:
+        async def exchange(report: WorkerReport | None) -> Any:
             await reports.put((name, report))
             return await replies.get(timeout=SILENCE_SECONDS)
 
-        parcel: Parcel = await exchange(None)
+        assignment: Assignment = await exchange(None)
         with tempfile.TemporaryDirectory(dir=get_worker().local_directory) as folder:
             run = _with_own_keys(run, env_file)
-            if parcel["memory"]:
-                (memory := Path(folder, "memory.sqlite")).write_bytes(parcel["memory"])
+            if assignment["memory"]:
+                memory = Path(folder, "memory.sqlite")
+                memory.write_bytes(assignment["memory"])
                 run = replace(run, lent_memory=memory)
-            return await _see_through(run, parcel, Path(folder, parcel["run_id"], NAME), exchange)
+            return await _run_and_report(
+                run, assignment, Path(folder, assignment["run_id"], NAME), exchange
+            )
 
 
 def _with_own_keys(run: Run, env_file: PathLike | None) -> Run:
+    """Return the run with the worker's own settings and keys, and the batch's options."""
     batch = {"options": run.settings.options, "max_retries": run.settings.max_retries}
     return replace(run, settings=load_settings(env_file).model_copy(update=batch))
 
 
-async def _see_through(run: Run, parcel: Parcel, journal: Path, exchange: Exchange) -> Outcome:
+async def _run_and_report(
+    run: Run, assignment: Assignment, journal: Path, exchange: Exchange
+) -> Outcome:
+    """Run the question, and report to the batch's process until it ends or is told to stop."""
     question = Question(
-        parcel["question"], parcel["files"], public_files=parcel["public_files"], journal=journal
+        assignment["question"],
+        assignment["files"],
+        public_files=assignment["public_files"],
+        journal=journal,
     )
-    mirror, grown = Mirror(journal), asyncio.Event()
-    spending = _RemoteSpending(parcel["cap"], grown)
-    await in_thread(partial(mirror.apply, parcel["run"]))
-    own_workspace(journal).withhold(Withheld.from_json(parcel["withheld"]))
+    mirror = Mirror(journal)
+    grown = asyncio.Event()  # set when there is something to report
+    spending = _RemoteSpending(assignment["cap"], grown)
+    await in_thread(partial(mirror.apply, assignment["run"]))
+    own_workspace(journal).withhold(Withheld.from_json(assignment["withheld"]))
 
     def listen(news: Record | Progress) -> None:
         if not isinstance(news, Progress):
@@ -247,15 +288,12 @@ async def _see_through(run: Run, parcel: Parcel, journal: Path, exchange: Exchan
     return Outcome("interrupted") if running.cancelled() else running.result()
 
 
-# MERGED cluster: Running a batch's questions on Dask workers, with no disk and no key in common.
-
-CONNECT_SECONDS = 10
-PARTING_SECONDS = 5  # for a worker that is told to stop to send its last lines
-VERDICT_SECONDS = 0.3  # for which a reply is put off while the worker's calls must wait
+# The side of the batch's process.
 
 
 @asynccontextmanager
 async def connect(batch: Batch, say: Callable[[str], None]) -> AsyncIterator["Cluster"]:
+    """Connect to the Dask scheduler that the batch names."""
     async with _client(batch.cluster) as client:
         if not await client.nthreads():
             say(f"The cluster at {batch.cluster} has no worker yet. Waiting for one.")
@@ -264,7 +302,7 @@ async def connect(batch: Batch, say: Callable[[str], None]) -> AsyncIterator["Cl
 
 @asynccontextmanager
 async def start(batch: Batch, scratch: Path, env_file: PathLike | None) -> AsyncIterator["Cluster"]:
-    """Workers on this machine."""
+    """Start workers on this machine, and stop them on leaving."""
     workers = min(batch.concurrency, os.cpu_count() or 1)
     local: Any = LocalCluster(  # type: ignore[no-untyped-call]
         n_workers=workers,
@@ -283,6 +321,7 @@ async def start(batch: Batch, scratch: Path, env_file: PathLike | None) -> Async
 
 @asynccontextmanager
 async def _client(address: Any) -> AsyncIterator[Any]:
+    """Open a Dask client, or raise a UsageError if the scheduler cannot be reached."""
     client: Any = Client(  # type: ignore[no-untyped-call]
         address, asynchronous=True, set_as_default=False, timeout=CONNECT_SECONDS
     )
@@ -300,21 +339,24 @@ async def _client(address: Any) -> AsyncIterator[Any]:
 
 @dataclass(frozen=True)
 class Cluster:
+    """Sends questions to the workers of a Dask cluster."""
+
     client: Any
     env_file: PathLike | None
 
     async def model_name(self, run: Run) -> str:
-        """Which model is the default depends on the keys, and only the workers have those."""
-        return str(await self._submit(own_model_name, run))
+        """Ask a worker which model it would use, as only the workers have the keys."""
+        return str(await self._submit(_worker_model_name, run))
 
     async def attempt(self, run: Run, question: Question, spending: Spending) -> Outcome:
+        """Run a question on a worker, keeping a copy of its journal and files here."""
         files = (file for _, file in attachments.gather(question.files))
         if any(isinstance(file, Path) and file.stat().st_size > MAX_READ_BYTES for file in files):
             size = f"over {MAX_READ_BYTES >> 20} MB"
             return Outcome("failed", error=f"The attachment is {size}. Run it without --cluster.")
-        talk = _Conversation(self.client, run, question, spending)
-        future = self._submit(partial(work, talk.channel), run)
-        listening = asyncio.create_task(talk.listen())
+        link = _WorkerLink(self.client, run, question, spending)
+        future = self._submit(partial(_work, link.channel), run)
+        listening = asyncio.create_task(link.listen())
         ending = asyncio.ensure_future(future.result())
         try:
             await asyncio.wait([listening, ending], return_when=asyncio.FIRST_COMPLETED)
@@ -325,16 +367,17 @@ class Cluster:
         except (OSError, concurrent.futures.CancelledError) as error:
             raise StoppedError(f"The connection to the cluster was lost: {error}") from error
         finally:
-            talk.stopping = True
-            if talk.worker and not (listening.done() or ending.done()):
-                await asyncio.wait([ending], timeout=PARTING_SECONDS)
+            link.stopping = True
+            if link.worker and not (listening.done() or ending.done()):
+                await asyncio.wait([ending], timeout=STOP_SECONDS)
             listening.cancel()
             ending.cancel()
-            talk.release_all()
+            link.release_all()
             await asyncio.gather(listening, ending, return_exceptions=True)
             future.release()
 
     def _submit(self, function: Callable[..., Any], run: Run) -> Any:
+        """Send a function and the run to a worker, without this machine's keys."""
         settings = Settings(options=run.settings.options, max_retries=run.settings.max_retries)
         keyless = replace(run, settings=settings, listeners=(), lent_memory=None)
         key = f"lilith-{secrets.token_hex(8)}"
@@ -347,33 +390,38 @@ class Cluster:
             ) from error
 
 
-class _Conversation:
-    """This side of the exchange that `worker` describes."""
+class _WorkerLink:
+    """Answers the reports of the worker that runs one question."""
 
     def __init__(self, client: Any, run: Run, question: Question, spending: Spending) -> None:
         self.channel = f"lilith-{secrets.token_hex(8)}"
-        self.worker: str | None = None  # the last to say hello: any other has been given up
+        self.worker: str | None = None  # the last to announce itself: any other has been given up
         self.stopping = False
         assert question.journal, "a batch says where each journal goes"
-        self._client, self._run, self._spending = client, run, spending
-        self._question, self._journal = question, question.journal
+        self._client = client
+        self._run = run
+        self._spending = spending
+        self._question = question
+        self._journal = question.journal
         self._waiting: dict[str, asyncio.Task[bool]] = {}  # calls whose verdict is not sent yet
         self._calls: set[str] = set()  # the keys of those, and of the calls under way
 
     async def listen(self) -> None:
-        async with open_queue(self.channel, self._client) as reports:
+        """Reply to each report, until the current worker sends its last."""
+        async with _open_queue(self.channel, self._client) as reports:
             while True:
                 sender, report = await reports.get()
-                async with open_queue(sender, self._client) as replies:
+                async with _open_queue(sender, self._client) as replies:
                     await replies.put(await self._reply(sender, report))
                 if report and report["last"] and sender == self.worker:
                     return
 
-    async def _reply(self, sender: str, report: Report | None) -> object:
+    async def _reply(self, sender: str, report: WorkerReport | None) -> object:
+        """Take in a report, and return the reply. A worker announces itself with None."""
         if report is None:
             self.worker = sender
             self.release_all()
-            return await in_thread(self._parcel)
+            return await in_thread(self._assignment)
         self._spending.usd += report["usd"]
         self._spending.unpriced = report["unpriced"] or self._spending.unpriced
         if sender != self.worker:
@@ -407,14 +455,17 @@ class _Conversation:
             admission.cancel()
         self._spending.release(key, paid_usd)
 
-    def _parcel(self) -> Parcel:
-        files, memory = attachments.gather(self._question.files), self._run.lent_memory
-        return Parcel(
+    def _assignment(self) -> Assignment:
+        memory = self._run.lent_memory
+        files = {}
+        for name, file in attachments.gather(self._question.files):
+            files[name] = file.read_bytes() if isinstance(file, Path) else file
+        return Assignment(
             question=self._question.text,
             public_files=self._question.public_files,
             withheld=own_workspace(self._journal).withheld.to_json(),
             run_id=self._journal.parent.name,
-            files={name: f.read_bytes() if isinstance(f, Path) else f for name, f in files},
+            files=files,
             memory=memory.read_bytes() if memory else None,
             run=Mirror(self._journal).changes(),
             cap=self._spending.cap,

@@ -1,4 +1,4 @@
-"""Two batches, paired question by question."""
+"""Comparing two batches question by question, and saying whether the difference is noise."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from statistics import fmean
 from typing import Any
 
-from lilith.batches.folder import differences
+from lilith.batches.folder import option_differences
 from lilith.batches.score import Score, Totals, TrialScore, add_up, paired_p_value, verdicts_by_task
 from lilith.core.errors import UsageError
 from lilith.core.journal import Journal
@@ -27,7 +27,8 @@ class SharedWeb:
     shared: int  # the same request, with the same reply
 
     def __str__(self) -> str:
-        if not (either := self.a + self.b - self.shared):
+        either = self.a + self.b - self.shared
+        if not either:
             return "Neither side read a search or a page."
         return (
             f"The two sides shared {self.shared} of the {either} searches and pages that they "
@@ -37,6 +38,8 @@ class SharedWeb:
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
+    """How two batches, A and B, did on the questions that they share."""
+
     a: Totals  # of the paired questions alone
     b: Totals
     only_a: list[str]  # the questions that only this side got right or, with epochs, more often
@@ -50,17 +53,24 @@ class Comparison:
 
     @property
     def difference(self) -> dict[str, float | None]:
-        """B minus A."""
+        """Return B's totals minus A's, with None where either is unknown."""
         a, b = self.a.to_dict(), self.b.to_dict()
-        names = ("accuracy", *_SUMS)
-        return {name: None if None in (a[name], b[name]) else b[name] - a[name] for name in names}
+        difference: dict[str, float | None] = {}
+        for name in ("accuracy", *_SUMS):
+            if a[name] is None or b[name] is None:
+                difference[name] = None
+            else:
+                difference[name] = b[name] - a[name]
+        return difference
 
     @property
     def conclusion(self) -> str:
+        """Say in a few sentences which side did better, and what each cost."""
         return f"{self._on_the_score()} {self._on_the_cost()}"
 
     def _on_the_score(self) -> str:
-        points, differing = 100 * (self.difference["accuracy"] or 0), len(self.only_a + self.only_b)
+        points = 100 * (self.difference["accuracy"] or 0)
+        differing = len(self.only_a + self.only_b)
         by_whom = f"Model-judged by {self.judge}, " if self.judge else ""
         if round(points, 6) == 0:
             return f"{by_whom}A and B score the same, so no difference stands out from noise."
@@ -101,15 +111,20 @@ class Comparison:
 
 
 def compare(a: Score, b: Score) -> Comparison:
-    """A pair has the same id, question and gold answer. A failure counts as wrong."""
+    """Compare two scores on the tasks that have the same id, question and gold answer.
+
+    A failed run counts as wrong. Raises a UsageError if the batches share no scored task.
+    """
     shared = _scored_questions(a) & _scored_questions(b)
     if not shared:
         raise UsageError(
             f"{a.folder} and {b.folder} share no task with a gold answer and a verdict. "
             "Run both on the same questions."
         )
-    in_a, in_b = ([task for task in side.tasks if _identity(task) in shared] for side in (a, b))
-    warnings = [*(f"A: {text}" for text in a.warnings), *(f"B: {text}" for text in b.warnings)]
+    in_a = [task for task in a.tasks if _identity(task) in shared]
+    in_b = [task for task in b.tasks if _identity(task) in shared]
+    warnings = [f"A: {text}" for text in a.warnings]
+    warnings += [f"B: {text}" for text in b.warnings]
     if len(shared) < max(a.questions, b.questions):
         warnings.append(
             f"{a.questions - len(shared)} tasks of A and {b.questions - len(shared)} of B are left "
@@ -128,7 +143,7 @@ def compare(a: Score, b: Score) -> Comparison:
         web=_shared_web(in_a, in_b) if has_caches else None,
         scorer=a.scorer,
         judge=a.judge,
-        options=differences(a.options, b.options),
+        options=option_differences(a.options, b.options),
         warnings=warnings,
     )
 
@@ -139,11 +154,13 @@ def _shared_web(a: Sequence[TrialScore], b: Sequence[TrialScore]) -> SharedWeb:
 
 
 def _web_read(tasks: Sequence[TrialScore]) -> set[str]:
-    marks: set[str] = set()
-    for journal in (task.journal for task in tasks if task.journal):
-        with suppress(UsageError):  # a damaged journal shows nothing
-            marks |= web_used(Journal.read(journal).events)
-    return marks
+    """Return an id for each search and page that the tasks read through the web cache."""
+    read: set[str] = set()
+    for task in tasks:
+        if task.journal:
+            with suppress(UsageError):  # a damaged journal shows nothing
+                read |= web_used(Journal.read(task.journal).events)
+    return read
 
 
 def _identity(task: TrialScore) -> tuple[str, str, str | None]:
@@ -155,6 +172,6 @@ def _scored_questions(score: Score) -> set[tuple[str, str, str | None]]:
 
 
 def _gains(a: Sequence[TrialScore], b: Sequence[TrialScore]) -> dict[str, float]:
-    """For each question, B's score on it minus A's."""
+    """Return B's score minus A's, for each question."""
     of_a, of_b = verdicts_by_task(a), verdicts_by_task(b)
     return {task_id: fmean(of_b[task_id]) - fmean(of_a[task_id]) for task_id in of_a}

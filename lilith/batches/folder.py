@@ -1,4 +1,7 @@
-"""A batch folder: where its files lie, and reading and writing them."""
+"""A batch folder: what it records, where its files lie, and reading and writing them.
+
+docs/formats.md describes the records. A change to their fields needs a new FORMAT.
+"""
 
 import fcntl
 import json
@@ -21,8 +24,6 @@ from lilith.core.usage import Usage
 from lilith.settings import Options
 from lilith.short_answers.extraction import marked_answer
 
-# MERGED trials: What a batch folder records. docs/formats.md describes it; a change here needs a new FORMAT.
-
 FORMAT = 2
 MAX_REFUSALS = 2  # of one history; after that only a fresh start can help
 MAX_EPOCHS = 1000
@@ -30,9 +31,13 @@ _DEFAULTS = Options().model_dump(mode="json")
 
 Epoch = Annotated[int, Field(ge=1, le=MAX_EPOCHS)]
 
+MANIFEST = "batch.json"
+
+_UNREADABLE = (OSError, ValueError, KeyError, TypeError, RecursionError)
+
 
 class Key(NamedTuple):
-    """What names a trial."""
+    """Names a trial: one task in one epoch."""
 
     task_id: str
     epoch: int
@@ -43,8 +48,10 @@ class Key(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
+    """The content of batch.json: which tasks the batch has, and which of them are scored."""
+
     format: int = FORMAT
-    split: str | None  # None for questions that are not GAIA's
+    split: str | None  # of a benchmark; None for the user's own questions
     levels: dict[str, int | None]  # of every task in the source, by id and in its order
     selected: tuple[str, ...]  # the tasks that the score counts
     epochs: dict[str, Epoch] = field(default_factory=dict)  # of each task that has more than one
@@ -52,17 +59,17 @@ class Manifest:
 
     @property
     def keys(self) -> list[Key]:
-        """The trials that the score counts."""
-        return [
-            Key(task_id, epoch)
-            for task_id in self.selected
-            for epoch in range(1, self.epochs.get(task_id, 1) + 1)
-        ]
+        """Return the keys of the trials that the score counts."""
+        keys = []
+        for task_id in self.selected:
+            for epoch in range(1, self.epochs.get(task_id, 1) + 1):
+                keys.append(Key(task_id, epoch))
+        return keys
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunSummary:
-    """One journal, in short."""
+    """How one run ended and what it cost, so that scoring need not read its journal."""
 
     run_id: Annotated[str, Field(pattern=r"^[0-9a-f]+$")]  # it names a folder
     status: Status = "interrupted"
@@ -107,27 +114,32 @@ class Trial:
 
     @property
     def standing(self) -> "Trial":
-        return self if self.answered else self.replaces or self
+        """Return the trial that is scored: this one, or the one it replaces until it answers."""
+        if self.answered:
+            return self
+        return self.replaces or self
 
     @property
     def paid(self) -> bool:
+        """Return whether the trial has an answer or has used any tokens."""
         return self.answered or any(run.usage != Usage() for run in self.runs)
 
     @property
     def known_usd(self) -> float:
+        """Return the cost of all its runs, leaving out those with no known price."""
         return sum(run.cost_usd or 0.0 for run in self.runs)
 
 
-def summarise(journal: Journal, run_id: str, outcome: Outcome | None = None) -> RunSummary:
-    """`outcome` is for an end that the journal could not record."""
+def _summarise(journal: Journal, run_id: str, outcome: Outcome | None = None) -> RunSummary:
+    """Summarise a run's journal. `outcome` gives an end that the journal could not record."""
     outcome = outcome or journal.outcome or Outcome("interrupted", error="The run was cut off.")
     is_over = outcome.status in FINISHED
     if outcome.status == "limit" and not marked_answer(outcome.reply):
-        outcome = _unheard(journal, outcome) or outcome
+        outcome = _failure_if_no_reply(journal, outcome) or outcome
     causes = [end.outcome.cause for end in journal.records if isinstance(end, End)]
-    stuck = outcome.cause in ("strategy", "diverged") or (
-        outcome.cause in ("refused", "overflow") and causes.count(outcome.cause) >= MAX_REFUSALS
-    )
+    was_refused = outcome.cause in ("refused", "overflow")
+    keeps_refusing = was_refused and causes.count(outcome.cause) >= MAX_REFUSALS
+    stuck = keeps_refusing or outcome.cause in ("strategy", "diverged")
     tool_steps = (step for step in journal.steps.values() if step.kind == "tool")
     return RunSummary(
         run_id=run_id,
@@ -145,8 +157,11 @@ def summarise(journal: Journal, run_id: str, outcome: Outcome | None = None) -> 
     )
 
 
-def _unheard(journal: Journal, outcome: Outcome) -> Outcome | None:
-    """If the time ran out and even the last call got no reply, earlier words are no answer."""
+def _failure_if_no_reply(journal: Journal, outcome: Outcome) -> Outcome | None:
+    """Return a failed outcome if the run's last model call got no reply, and else None.
+
+    What the model said before the time ran out must not count as its answer.
+    """
     calls = [step for step in journal.steps.values() if step.kind == "model"]
     if not calls or "reply" in calls[-1].value:
         return None
@@ -156,8 +171,8 @@ def _unheard(journal: Journal, outcome: Outcome) -> Outcome | None:
     return Outcome("failed", reply=outcome.reply, error=error, cause="outage" if was_down else None)
 
 
-def differences(a: dict[str, Any], b: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """The options that differ, each with both values.
+def option_differences(a: dict[str, Any], b: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """Return the options that differ, each with both values.
 
     A folder from an earlier release lacks the newer options, and ran as their defaults do.
     """
@@ -165,20 +180,20 @@ def differences(a: dict[str, Any], b: dict[str, Any]) -> dict[str, tuple[Any, An
     return {name: (a[name], b[name]) for name in a if name in b and a[name] != b[name]}
 
 
-# MERGED folder: A batch folder: where its files lie, and reading and writing them.
-
-MANIFEST = "batch.json"
-
-_MANIFEST, _TRIAL = TypeAdapter(Manifest), TypeAdapter(Trial)
-_UNREADABLE = (OSError, ValueError, KeyError, TypeError, RecursionError)
+_MANIFEST = TypeAdapter(Manifest)
+_TRIAL = TypeAdapter(Trial)
 
 
 def is_batch(path: str | os.PathLike[str]) -> bool:
+    """Return whether the folder has a batch's manifest."""
     return os.path.isfile(expanded(path) / MANIFEST)
 
 
 class Folder:
-    """Every path is derived from a task's id, so the folder can be moved. Readers take no lock."""
+    """Reads and writes the files of one batch.
+
+    Every path is derived from a task's id, so the folder can be moved. Readers take no lock.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = expanded(path).absolute()
@@ -186,16 +201,18 @@ class Folder:
         self.verdicts = self.path / "judge" / NAME
 
     def trial_file(self, key: Key) -> Path:
-        return self.path / "tasks" / f"{_name(key)}.json"
+        return self.path / "tasks" / f"{_file_name(key)}.json"
 
     def runs(self, key: Key) -> Path:
-        return self.path / "runs" / _name(key)
+        """Return the folder that holds the trial's runs."""
+        return self.path / "runs" / _file_name(key)
 
     def journal(self, trial: Trial) -> Path:
-        """That of the trial's last run."""
+        """Return the path of the journal of the trial's last run."""
         return self.runs(trial.key) / trial.runs[-1].run_id / NAME
 
     def manifest(self) -> Manifest:
+        """Read the manifest. Raises a UsageError if it is missing, damaged or too new."""
         file = self.path / MANIFEST
         if not is_batch(self.path):
             raise UsageError(
@@ -217,7 +234,7 @@ class Folder:
             ) from error
 
     def trial(self, key: Key) -> Trial | None:
-        """None if it is damaged or missing."""
+        """Read a trial, or return None if its file is damaged or missing."""
         try:
             trial = _TRIAL.validate_python(json.loads(self.trial_file(key).read_bytes()))
         except _UNREADABLE:
@@ -229,16 +246,17 @@ class Folder:
         return self.caught_up(trial) if cut_off else trial
 
     def caught_up(self, trial: Trial, outcome: Outcome | None = None) -> Trial:
-        """With its last run as the journal has it, and as `outcome` says that it ended."""
+        """Return the trial with its last run brought up to date from the journal and `outcome`."""
         *earlier, run = trial.runs
         if outcome:
             run = replace(run, status=outcome.status, cause=outcome.cause, error=outcome.error)
         with suppress(UsageError):  # no journal yet, or a damaged one
-            run = summarise(Journal.read(self.journal(trial)), run.run_id, outcome)
+            run = _summarise(Journal.read(self.journal(trial)), run.run_id, outcome)
         trial = replace(trial, runs=(*earlier, run))
         return replace(trial, replaces=None) if trial.answered else trial
 
     def save(self, content: Manifest | Trial) -> None:
+        """Write the manifest or a trial to its file, atomically."""
         file = self.path / MANIFEST
         if isinstance(content, Trial):
             file = self.trial_file(content.key)
@@ -247,7 +265,10 @@ class Folder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Be the one writer. The lock ends with the process, however that ends."""
+        """Lock the folder against other writers, and clear away what a killed process left.
+
+        The lock ends with the process, however that ends.
+        """
         with writing(self.path):
             (self.path / "tasks").mkdir(parents=True, exist_ok=True)
             lock = (self.path / "batch.lock").open("ab")
@@ -270,14 +291,18 @@ class Folder:
                 shutil.rmtree(self.scratch, ignore_errors=True)
 
 
-def _name(key: Key) -> str:
-    """No task's own name has a dot, so the later epochs of one cannot be taken for another."""
+def _file_name(key: Key) -> str:
+    """Return the name of a trial's file and of its folder of runs.
+
+    No task's own name has a dot, so the later epochs of one cannot be taken for another.
+    """
     name = folder_name(key.task_id)
     return name if key.epoch == 1 else f"{name}.{key.epoch}"
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
+    """Turn an OSError into a StorageError that names the path and says what to do."""
     try:
         yield
     except OSError as error:

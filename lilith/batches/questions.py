@@ -1,4 +1,4 @@
-"""Tasks: made from rows, checked and selected before any money is spent."""
+"""Reading questions from a file or from rows, and checking them before any money is spent."""
 
 import ast
 import base64
@@ -16,16 +16,18 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from lilith.audit.text import plain_punctuation
 from lilith.core.errors import UsageError
+from lilith.core.files import expanded
+from lilith.core.scope import digest
 from lilith.documents.file_types import decode
 
-# MERGED columns: The columns of a question file, under the names that people give them.
+# Columns, under the names that people give them.
 
 # Where a file has several of a field's names, the earliest counts.
-_NAMES = {
+_COLUMN_NAMES = {
     "task_id": ("taskid", "id", "questionid", "qid", "uid", "uuid"),
     "question": ("question", "questions", "questiontext", "prompt", "query", "problem", "task"),
     "level": ("level", "difficultylevel"),
@@ -37,50 +39,77 @@ _NAMES = {
     "picture": ("image", "picture", "imagepath", "imagefile", "imageurl"),
 }
 
+_BASE64 = re.compile(r"data:[^,]*;base64,(.*)|([A-Za-z0-9+/\s]{64,}={0,2})", re.S)
 
-class Numeral(str):
+MAX_FILE_BYTES = 500_000_000
+MAX_TITLE_LINES = 50  # above the header of a table
+
+_DELIMITERS = ",;\t|"
+_QUOTE_ENDS_INSIDE_A_CELL = re.compile(r'(?:^|\t)"(?:[^"\t\n]|"")*+"[^\t\r\n]', re.M)
+_LONG_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{10000,}")
+_PLACEHOLDER = re.compile("\ue000[0-9]+\ue001")
+_BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
+
+_LEVEL = re.compile(r"(?:level|lvl|l)?[ _-]*(\d{1,4})(?:[.,]0+)?(?:e\+?00?)?", re.I)
+_NO_LEVEL = ("", "-", "?", "na", "n/a", "nan", "none", "null")
+_PICTURE_FILE = re.compile(r".+\.(?:png|jpe?g|gif|webp|bmp|tiff?|svg|avif|heic)", re.I)
+_PLAIN_NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,63}")
+
+
+class _NumberText(str):
     """A number of a JSON file, as it was written: the answer 1.50 is not the answer 1.5."""
 
 
-def names_a_question(names: Iterable[object]) -> bool:
-    return any(_key(name) in _NAMES["question"] for name in names)
+def _has_question_column(names: Iterable[object]) -> bool:
+    return any(_column_key(name) in _COLUMN_NAMES["question"] for name in names)
 
 
 @lru_cache(maxsize=16)
 def match_columns(names: tuple[object, ...]) -> dict[str, object]:
-    """For each field of a task that has a column, that column's name."""
+    """Return the name of the column for each field of a task that has one.
+
+    Raises a UsageError if two columns have the same name but for case and punctuation.
+    """
     columns = {}
-    for field, keys in _NAMES.items():
+    for kind, keys in _COLUMN_NAMES.items():
         for key in keys:
-            found = [name for name in names if _key(name) == key]
+            found = [name for name in names if _column_key(name) == key]
             if len(found) > 1:
                 raise UsageError(f"The columns {found} mean the same. Keep one of them.")
             if found:
-                columns[field] = found[0]
+                columns[kind] = found[0]
                 break
     return columns
 
 
-def plain_value(cell: Any) -> Any:
-    """A cell as JSON can hold it. Bytes and empty cells become None."""
-    if isinstance(cell, Numeral):
+def _json_value(cell: Any) -> Any:
+    """Return a cell as JSON can hold it. Bytes, pictures and empty cells become None."""
+    if isinstance(cell, _NumberText):
         cell = float(cell) if re.search("[.eE]", cell) else int(cell)
     elif hasattr(cell, "tolist"):  # numpy's numbers and arrays
         cell = cell.tolist()
     if isinstance(cell, Mapping):
-        return {str(name): plain_value(inner) for name, inner in cell.items()}
+        return {str(name): _json_value(inner) for name, inner in cell.items()}
     if isinstance(cell, list | tuple):
-        return [plain_value(inner) for inner in cell]
+        return [_json_value(inner) for inner in cell]
     if isinstance(cell, str):
         return cell.strip()
+    if isinstance(cell, float) and not math.isfinite(cell):
+        return None
     if isinstance(cell, int | float):
-        return cell if isinstance(cell, int) or math.isfinite(cell) else None
-    is_empty = cell is None or isinstance(cell, bytes) or hasattr(cell, "getbands")
-    return None if is_empty or str(cell) in ("<NA>", "NaT") else str(cell)
+        return cell
+    if cell is None or isinstance(cell, bytes) or hasattr(cell, "getbands"):
+        return None
+    if str(cell) in ("<NA>", "NaT"):  # pandas' empty cells
+        return None
+    return str(cell)
 
 
-def beside(own: Mapping[str, Any], columns: Mapping[str, Any]) -> dict[str, Any]:
-    """Lilith's fields, then the file's columns. One whose name is taken gets `file_` before it."""
+def with_columns(own: Mapping[str, Any], columns: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a row of Lilith's own fields, followed by the question file's columns.
+
+    A column whose name is taken gets `file_` before it.
+    """
     row = dict(own)
     for name, value in columns.items():
         label = name
@@ -90,20 +119,28 @@ def beside(own: Mapping[str, Any], columns: Mapping[str, Any]) -> dict[str, Any]
     return row
 
 
-def look_up(columns: Mapping[str, Any], name: str) -> Any:
-    """A column's value, whatever the case of its name. `metadata.topic` looks inside a cell."""
+def column_value(columns: Mapping[str, Any], name: str) -> Any:
+    """Return a column's value, whatever the case of its name, or None if it has none.
+
+    A name such as `metadata.topic` looks inside a cell.
+    """
     if name in columns:
         return columns[name]
-    spelled = {_key(column): value for column, value in columns.items()}
-    if _key(name) in spelled:
-        return spelled[_key(name)]
+    spelled = {_column_key(column): value for column, value in columns.items()}
+    if _column_key(name) in spelled:
+        return spelled[_column_key(name)]
     outer, _, inner = name.partition(".")
-    cell = _as_mapping(spelled.get(_key(outer))) if inner else None
-    return look_up(cell, inner) if cell else None
+    if not inner:
+        return None
+    cell = _as_mapping(spelled.get(_column_key(outer)))
+    return column_value(cell, inner) if cell else None
 
 
 def _as_mapping(cell: Any) -> Mapping[str, Any] | None:
-    """A CSV file holds a mapping as JSON or, as SimpleQA does, as Python prints it."""
+    """Return the mapping in a cell, or None if it holds none.
+
+    A CSV file holds a mapping as JSON or, as SimpleQA does, as Python prints it.
+    """
     for parse in (json.loads, ast.literal_eval):
         if isinstance(cell, str):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
@@ -111,39 +148,47 @@ def _as_mapping(cell: Any) -> Mapping[str, Any] | None:
     return cell if isinstance(cell, Mapping) else None
 
 
-def _key(name: object) -> str:
+def _column_key(name: object) -> str:
+    """Return a column's name without case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", str(name)).casefold()
 
 
-# MERGED pictures: Pictures that a question file holds in its cells.
-
-_BASE64 = re.compile(r"data:[^,]*;base64,(.*)|([A-Za-z0-9+/\s]{64,}={0,2})", re.S)
+# Pictures in cells.
 
 
 @dataclass(frozen=True)
-class Embedded:
+class EmbeddedFile:
     """An attachment that has no file of its own."""
 
     name: str
     data: bytes = field(repr=False)
 
 
-def embedded_picture(place: str, cell: Any) -> Embedded | None:
-    """The picture in a cell of base64, of bytes, of the hub's image type or of a Pillow image."""
+def _embedded_picture(place: str, cell: Any) -> EmbeddedFile | None:
+    """Return the picture in a cell, or None if it holds none.
+
+    It may be base64, bytes, a mapping with `bytes` or a Pillow image.
+    """
     if isinstance(cell, Mapping):
         cell = cell.get("bytes")
     try:
-        if isinstance(cell, str) and (found := _BASE64.fullmatch(cell.strip())):
+        if isinstance(cell, str):
+            found = _BASE64.fullmatch(cell.strip())
+            if not found:
+                return None
             cell = base64.b64decode(found[1] or found[2] or "")
         elif hasattr(cell, "getbands"):
-            cell.convert("RGBA").save(buffer := io.BytesIO(), "PNG")
+            buffer = io.BytesIO()
+            cell.convert("RGBA").save(buffer, "PNG")
             cell = buffer.getvalue()
-        return Embedded(f"image.{_kind(cell)}", cell) if isinstance(cell, bytes) else None
+        if not isinstance(cell, bytes):
+            return None
+        return EmbeddedFile(f"image.{_picture_format(cell)}", cell)
     except (ValueError, OSError) as error:
         raise UsageError(f"{place} has an image that cannot be read. Mend or remove it.") from error
 
 
-def _kind(data: bytes) -> str:
+def _picture_format(data: bytes) -> str:
     from PIL import Image
 
     try:
@@ -153,23 +198,18 @@ def _kind(data: bytes) -> str:
         raise ValueError(error) from error
 
 
-# MERGED rows: Reads the rows of a Parquet, JSONL, JSON, CSV or TSV question file.
+# The rows of a Parquet, JSONL, JSON, CSV or TSV file.
 
-MAX_FILE_BYTES = 500_000_000
-MAX_TITLE_LINES = 50  # above the header of a table
 
 # Where a row stands, for messages, and the row.
 Row = tuple[str, object]
 
-_DELIMITERS = ",;\t|"
-_QUOTE_ENDS_INSIDE_A_CELL = re.compile(r'(?:^|\t)"(?:[^"\t\n]|"")*+"[^\t\r\n]', re.M)
-_LONG_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{10000,}")
-_MARK = re.compile("\ue000[0-9]+\ue001")
-_BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
-
 
 def read_rows(path: Path) -> list[Row]:
-    """The file's rows. Its content decides the format, and numbers in text files stay text."""
+    """Read a question file's rows, or raise a UsageError that says what is wrong with it.
+
+    The content decides the format. Numbers in text files stay text.
+    """
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise UsageError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes. Split it.")
@@ -201,11 +241,17 @@ def _parquet_rows(path: Path, data: bytes) -> list[Row]:
 
 
 def _json_rows(path: Path, text: str) -> Iterator[Row]:
-    """Objects one after another, in a list, or in the one list of a wrapping object."""
-    decoder = json.JSONDecoder(parse_int=Numeral, parse_float=Numeral, strict=False)
-    at, line, counted = 0, 1, 0
-    while (gap := _BETWEEN_VALUES.match(text, at)) and (start := gap.end()) < len(text):
-        line, counted = line + text.count("\n", counted, start), start
+    """Yield the objects that stand one after another, in a list, or in a wrapper's one list."""
+    decoder = json.JSONDecoder(parse_int=_NumberText, parse_float=_NumberText, strict=False)
+    at = 0
+    line = 1
+    counted = 0  # the offset up to which `line` has been counted
+    while gap := _BETWEEN_VALUES.match(text, at):
+        start = gap.end()
+        if start >= len(text):
+            return
+        line += text.count("\n", counted, start)
+        counted = start
         try:
             value, at = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
@@ -216,18 +262,22 @@ def _json_rows(path: Path, text: str) -> Iterator[Row]:
             raise UsageError(f"{path}, line {line} is nested too deeply. Flatten it.") from error
         if isinstance(value, dict) and "question" not in match_columns(tuple(_flat_keys(value))):
             lists = [inner for inner in value.values() if isinstance(inner, list)]
-            value = lists[0] if len(lists) == 1 else value
+            if len(lists) == 1:
+                value = lists[0]
         if isinstance(value, list):
-            yield from ((f"{path}, entry {n}", row) for n, row in enumerate(value, 1))
+            for number, row in enumerate(value, 1):
+                yield f"{path}, entry {number}", row
         else:
             yield f"{path}, line {line}", value
 
 
 def _flat_keys(value: dict[str, object]) -> list[str]:
+    """Return the keys whose values are not lists."""
     return [key for key, inner in value.items() if not isinstance(inner, list)]
 
 
 def _table_rows(path: Path, text: str) -> Iterator[Row]:
+    """Yield the rows of a CSV or TSV file, skipping any title and repeated headers."""
     text, set_aside = _without_base64(text)
     lines = io.StringIO(text, newline=None).readlines()
     skipped, delimiter, header = _find_header(path, lines)
@@ -244,7 +294,8 @@ def _table_rows(path: Path, text: str) -> Iterator[Row]:
     first = skipped + 1
     try:
         for cells in reader:
-            place, first = f"{path}, line {first}", skipped + reader.line_num + 1
+            place = f"{path}, line {first}"
+            first = skipped + reader.line_num + 1
             if len(header) == 1:
                 cells = [_whole_line(cells, lines[first - 2])]
             if any(cell.strip() for cell in cells[len(header) :]):
@@ -252,7 +303,9 @@ def _table_rows(path: Path, text: str) -> Iterator[Row]:
                     f"{place} has more cells than the header. "
                     f"Put double quotes around any text that holds {delimiter!r}."
                 )
-            cells = [_MARK.sub(lambda mark: set_aside.get(mark[0], mark[0]), c) for c in cells]
+            cells = [
+                _PLACEHOLDER.sub(lambda mark: set_aside.get(mark[0], mark[0]), c) for c in cells
+            ]
             if cells != header:
                 yield place, dict(zip(header, cells, strict=False))
     except csv.Error as error:
@@ -263,47 +316,45 @@ def _table_rows(path: Path, text: str) -> Iterator[Row]:
 
 
 def _without_base64(text: str) -> tuple[str, dict[str, str]]:
-    """The text with a mark for each long stretch of base64, and what the marks stand for.
+    """Return the text with a placeholder for each long stretch of base64, and the stretches.
 
     A picture overruns the csv module's limit on a cell, which only the whole process can raise.
     """
     set_aside: dict[str, str] = {}
 
     def mark(found: re.Match[str]) -> str:
-        set_aside[name := f"\ue000{len(set_aside)}\ue001"] = found[0]
+        name = f"\ue000{len(set_aside)}\ue001"
+        set_aside[name] = found[0]
         return name
 
     return _LONG_BASE64.sub(mark, text), set_aside
 
 
 def _whole_line(cells: list[str], line: str) -> str:
-    """In a file of one column, a comma is part of the question."""
+    """Return the one cell of a file with one column, where a comma is part of the question."""
     return line if len(cells) > 1 else "".join(cells)
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
-    """The lines up to the header, its delimiter and its names. A title may say "Questions" too."""
-    headers = [
-        (number, delimiter, names)
-        for number, line in enumerate(islice(lines, MAX_TITLE_LINES), 1)
-        for delimiter in _DELIMITERS
-        for names in csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True)
-        if names_a_question(names)
-    ]
+    """Return the header's line number, its delimiter and its names.
+
+    A title may say "Questions" too, so the line with the most names is taken.
+    """
+    headers = []
+    for number, line in enumerate(islice(lines, MAX_TITLE_LINES), 1):
+        for delimiter in _DELIMITERS:
+            for names in csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True):
+                if _has_question_column(names):
+                    headers.append((number, delimiter, names))
     if not headers:
         raise UsageError(f"{path} has no header with a Question column. Add one above the rows.")
     return max(headers, key=lambda header: sum(bool(name.strip()) for name in header[2]))
 
 
-# MERGED questions: Tasks: made from rows, checked and selected before any money is spent.
+# Tasks, made from rows.
 
-_PLACEHOLDER_ID = "0-0-0-0-0"  # no real question, yet one of the 301 rows that a submission needs
-_LEVEL = re.compile(r"(?:level|lvl|l)?[ _-]*(\d{1,4})(?:[.,]0+)?(?:e\+?00?)?", re.I)
-_NO_LEVEL = ("", "-", "?", "na", "n/a", "nan", "none", "null")
-_PICTURE_FILE = re.compile(r".+\.(?:png|jpe?g|gif|webp|bmp|tiff?|svg|avif|heic)", re.I)
-_PLAIN_NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,63}")
 
-Attachment = Path | Embedded
+Attachment = Path | EmbeddedFile
 
 
 @dataclass(frozen=True)
@@ -318,15 +369,63 @@ class Task:
     columns: dict[str, Any] = field(default_factory=dict)
 
 
-def make_tasks(rows: Iterable[Row], file: Path | None) -> list[Task]:
-    """The tasks in the rows of a file, or in rows that a program made."""
-    tasks, places = [], dict[str, str]()
+@dataclass(frozen=True, kw_only=True)
+class QuestionSet:
+    """All the tasks that a batch may select from, and where they came from."""
+
+    tasks: list[Task]
+    name: str  # of the batch's folder, if the user names none
+    files: Sequence[Path] = ()  # those that hold the gold answers, which no model may read
+    split: str | None = None  # of a benchmark
+    is_public: bool = False  # the attachments are published, so they need not be kept private
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadingRules:
+    """Where a benchmark's rows are read differently from a user's own."""
+
+    verbatim_gold: bool = False  # keep the gold answers' punctuation as it is
+    linked_folders: Sequence[Path] = ()  # elsewhere, into which attachments may be links
+    default_questions: Mapping[str, str] = field(default_factory=dict)  # by id, for empty cells
+
+
+@runtime_checkable
+class DataFrame(Protocol):
+    """The part of a pandas DataFrame that is read, so that pandas need not be imported."""
+
+    def iterrows(self) -> Any: ...
+    def to_dict(self, orient: Any) -> Any: ...
+
+
+QuestionData = str | os.PathLike[str] | Iterable[Mapping[str, object]] | DataFrame
+
+
+def read_questions(data: QuestionData, rules: ReadingRules | None = None) -> QuestionSet:
+    """Return the tasks of a question file, of rows or of a DataFrame."""
+    rules = rules or ReadingRules()
+    if isinstance(data, str | os.PathLike):
+        file = expanded(data)
+        tasks = _make_tasks(read_rows(file), file, rules)
+        relative = Path(os.path.relpath(file))
+        name = f"{folder_name(relative.stem.lower())}-{digest(str(relative))[:6]}"
+        return QuestionSet(tasks=tasks, name=name, files=[Path(os.path.abspath(file))])
+    records = data.to_dict("records") if isinstance(data, DataFrame) else data
+    rows = ((f"Row {number}", row) for number, row in enumerate(records, 1))
+    tasks = _make_tasks(rows, None, rules)
+    content = digest([[task.task_id, task.question] for task in tasks])
+    return QuestionSet(tasks=tasks, name=f"rows-{content[:6]}")
+
+
+def _make_tasks(rows: Iterable[Row], file: Path | None, rules: ReadingRules) -> list[Task]:
+    """Return a task for each row that is not empty. Raises a UsageError for a repeated id."""
+    tasks = []
+    places: dict[str, str] = {}
     for place, row in rows:
         if not isinstance(row, Mapping):
             raise UsageError(f'{place} is not a row with columns. Write it as {{"Question": ...}}.')
-        if not any(map(_text, row.values())):
+        if not any(map(_cell_text, row.values())):
             continue
-        task = _task(place, row, file)
+        task = _make_task(place, row, file, rules)
         if task.task_id in places:
             raise UsageError(
                 f"Duplicate task id {task.task_id!r}: {places[task.task_id]} and {place}. "
@@ -345,102 +444,131 @@ def select(
     limit: int | None = None,
     task_ids: Sequence[str] = (),
 ) -> list[Task]:
-    """The tasks to run, in the file's order. A limit of -1 or None means all."""
+    """Return the tasks to run, in the file's order. A limit of -1 or None means all.
+
+    Raises a UsageError for an unknown id, an empty selection or a missing attachment.
+    """
     if limit is not None and limit < -1:
         raise UsageError(f"The limit is {limit}. Give a positive number, or -1 for all.")
-    level = _level("The selection", _text(level))  # GAIA's own column is text
-    wanted = {_text(task_id) for task_id in task_ids}
-    if unknown := wanted - {task.task_id for task in tasks}:
-        raise UsageError(f"Unknown task id: {some(sorted(unknown))}. Check the id and the split.")
-    chosen = [
-        task
-        for task in tasks
-        if level in (None, task.level) and (not wanted or task.task_id in wanted)
-    ][: None if limit == -1 else limit]
+    level = _level("The selection", _cell_text(level))  # it may come as text
+    wanted = {_cell_text(task_id) for task_id in task_ids}
+    unknown = wanted - {task.task_id for task in tasks}
+    if unknown:
+        raise UsageError(
+            f"Unknown task id: {brief_list(sorted(unknown))}. Check the id and the split."
+        )
+    chosen = [task for task in tasks if level in (None, task.level)]
+    if wanted:
+        chosen = [task for task in chosen if task.task_id in wanted]
+    if limit != -1:
+        chosen = chosen[:limit]
     if not chosen:
-        levels = some([str(n) for n in sorted({t.level for t in tasks if t.level is not None})])
+        known = {task.level for task in tasks if task.level is not None}
+        levels = brief_list(list(map(str, sorted(known))))
         raise UsageError(
             f"The selection is empty: none of the {len(tasks)} tasks (levels: {levels or 'none'}) "
             "fits it. Check the level, the limit and the task ids."
         )
-    missing = [
-        f"{file} (task {task.task_id})"
-        for task in chosen
-        for file in task.attachments
-        if isinstance(file, Path) and not os.path.isfile(file)
-    ]
+    missing = []
+    for task in chosen:
+        for file in task.attachments:
+            if isinstance(file, Path) and not os.path.isfile(file):
+                missing.append(f"{file} (task {task.task_id})")
     if missing:
-        raise UsageError(f"Missing attachment: {some(missing)}. Add it, or mend its file_name.")
+        raise UsageError(
+            f"Missing attachment: {brief_list(missing)}. Add it, or mend its file_name."
+        )
     return chosen
 
 
 def folder_name(task_id: str) -> str:
-    """A safe file name that no other id gets, also where the file system ignores case."""
+    """Return a safe file name that no other id gets, also where the file system ignores case."""
     if _PLAIN_NAME.fullmatch(task_id):
         return task_id
     readable = "-".join(re.findall(r"[a-z0-9]+", task_id.lower()))[:40] or "task"
     return f"{readable}+{_digest(task_id)}"  # no plain name has a plus sign
 
 
-def _task(place: str, row: Mapping[object, object], file: Path | None) -> Task:
+def _make_task(
+    place: str, row: Mapping[object, object], file: Path | None, rules: ReadingRules
+) -> Task:
+    """Return the task in a row. One with no id gets a digest of its question and attachments."""
     others = dict(row)
     names = match_columns(tuple(row))
-    cells = {kind: _text(others.pop(name)) for kind, name in names.items() if kind != "picture"}
-    question, attachment = cells.get("question"), cells.get("attachment", "")
-    if cells.get("task_id") == _PLACEHOLDER_ID:
-        question = question or "This row is a placeholder."
+    cells = {}
+    for kind, name in names.items():
+        if kind != "picture":
+            cells[kind] = _cell_text(others.pop(name))
+    question = cells.get("question") or rules.default_questions.get(cells.get("task_id", ""))
+    attachment = cells.get("attachment", "")
     if not question:
-        columns = some([str(name) for name in row])
+        columns = brief_list([str(name) for name in row])
         raise UsageError(f"{place} has no question (columns: {columns}). Fill in its Question.")
-    attachments: list[Attachment] = [_attachment(place, attachment, file)] if attachment else []
+    attachments: list[Attachment] = []
+    if attachment:
+        attachments.append(_attachment(place, attachment, file, rules))
     identity = f"{question}\0{attachment}"
-    picture = _picture(place, row[names["picture"]], file) if "picture" in names else None
+    picture = None
+    if "picture" in names:
+        picture = _picture(place, row[names["picture"]], file, rules)
     if isinstance(picture, str):
-        question, identity = f"{question}\n\nThe image is at {picture}", f"{identity}\0{picture}"
-    elif isinstance(picture, Embedded):
+        question += f"\n\nThe image is at {picture}"
+        identity += f"\0{picture}"
+    elif isinstance(picture, EmbeddedFile):
         attachments.append(picture)
         identity += f"\0{hashlib.sha256(picture.data).hexdigest()}"
         others[names["picture"]] = picture.name
     elif picture and picture not in attachments:
         attachments.append(picture)
-        identity += f"\0{_text(row[names['picture']])}"
+        identity += f"\0{_cell_text(row[names['picture']])}"
     return Task(
         task_id=cells.get("task_id") or _digest(identity),
         question=unicodedata.normalize("NFC", question),
         level=_level(place, cells.get("level", "")),
-        gold=_gold(cells.get("gold", ""), file),
+        gold=_gold(cells.get("gold", ""), rules),
         attachments=tuple(attachments),
-        columns={_text(name): plain_value(cell) for name, cell in others.items() if _text(name)},
+        columns={
+            _cell_text(name): _json_value(cell) for name, cell in others.items() if _cell_text(name)
+        },
     )
 
 
-def _gold(text: str, file: Path | None) -> str | None:
-    if text in ("", "?"):  # the test split hides its answers behind "?"
+def _gold(text: str, rules: ReadingRules) -> str | None:
+    """Return the gold answer in a cell, or None if it is empty or hidden behind "?"."""
+    if text in ("", "?"):
         return None
-    if file and file.stem == "metadata":  # GAIA's own answers stay as the leaderboard has them
+    if rules.verbatim_gold:
         return text
     # Short answers are spelled plainly, so O’Neill could otherwise never be matched.
     return unicodedata.normalize("NFC", plain_punctuation(text))
 
 
-def _picture(place: str, cell: object, file: Path | None) -> Attachment | str | None:
-    """The picture that a cell holds or names, or its web address. Any other cell is plain data."""
-    if embedded := embedded_picture(place, cell):
+def _picture(
+    place: str, cell: object, file: Path | None, rules: ReadingRules
+) -> Attachment | str | None:
+    """Return the picture that a cell holds or names, its web address, or None for other data."""
+    if embedded := _embedded_picture(place, cell):
         return embedded
-    text = _text(cell.get("path") if isinstance(cell, Mapping) else cell)
+    if isinstance(cell, Mapping):
+        cell = cell.get("path")
+    text = _cell_text(cell)
     if text.startswith(("http://", "https://")):
         return text
-    return _attachment(place, text, file) if _PICTURE_FILE.fullmatch(text) else None
+    if _PICTURE_FILE.fullmatch(text):
+        return _attachment(place, text, file, rules)
+    return None
 
 
-def _text(cell: object) -> str:
+def _cell_text(cell: object) -> str:
     if isinstance(cell, str):
         return cell.replace("\r\n", "\n").replace("\xa0", " ").strip()
     if isinstance(cell, list | tuple):
         return ", ".join(str(item).strip() for item in cell)
     # pandas has three spellings of an empty cell, and makes floats of whole numbers beside one.
-    text = "" if cell is None else str(cell)
-    return "" if text in ("nan", "<NA>", "NaT") else text.removesuffix(".0")
+    text = str(cell)
+    if cell is None or text in ("nan", "<NA>", "NaT"):
+        return ""
+    return text.removesuffix(".0")
 
 
 def _level(place: str, text: str) -> int | None:
@@ -450,36 +578,30 @@ def _level(place: str, text: str) -> int | None:
     return int(found[1]) if found else None
 
 
-def _attachment(place: str, name: str, file: Path | None) -> Path:
+def _attachment(place: str, name: str, file: Path | None, rules: ReadingRules) -> Path:
+    """Return an attachment's path. Raises a UsageError if it leaves the question file's folder."""
     if "\0" in name:
         raise UsageError(f"{place} has the attachment {name!r}, which is no file name. Mend it.")
     if file is None:
         return Path(name).absolute()
     path = file.absolute().parent / name.replace("\\", "/")
-    target, real_file = Path(os.path.realpath(path)), file.resolve()
+    target = Path(os.path.realpath(path))
+    real_file = file.resolve()
     is_beside = target.is_relative_to(file.parent.resolve()) or target.parent == real_file.parent
-    if not (is_beside or any(map(target.is_relative_to, _hub_stores(file)))):
+    if not (is_beside or any(map(target.is_relative_to, rules.linked_folders))):
         raise UsageError(f"{place}: the attachment {name!r} is outside {file.parent}. Move it in.")
     if target == real_file:
         raise UsageError(f"{place} attaches the question file, answers included. Name another.")
     return path
 
 
-def _hub_stores(file: Path) -> list[Path]:
-    """Where the files beside this one really lie, if it is in the hub's cache.
-
-    The cache links CACHE/REPOSITORY/snapshots/... to REPOSITORY/blobs, and from there the
-    files that Xet holds to CACHE/blobs. One split may have files of both kinds.
-    """
-    for parent in file.parent.resolve().parents:
-        if parent.name == "snapshots" and parent.parent.name.startswith("datasets--"):
-            return [(owner / "blobs").resolve() for owner in parent.parents[:2]]
-    return []
-
-
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
 
 
-def some(names: Sequence[str]) -> str:
-    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+def brief_list(names: Sequence[str]) -> str:
+    """Join the first eight names for a message, and count the rest."""
+    shown = ", ".join(names[:8])
+    if len(names) > 8:
+        return f"{shown} and {len(names) - 8} more"
+    return shown

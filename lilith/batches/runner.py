@@ -1,4 +1,4 @@
-"""Running a batch, from its questions to its folder."""
+"""Running a batch: several questions at a time, through outages, with the gold answers withheld."""
 
 import asyncio
 import logging
@@ -12,22 +12,31 @@ from functools import partial
 from pathlib import Path
 
 from lilith.batches.attempt import Spending, StoppedError, attempt, model_name
-from lilith.batches.batch import Batch
+from lilith.batches.batch import (
+    Batch,
+    blank_trial,
+    mode_for,
+    recorded_options,
+    with_batch_options,
+    with_budgets,
+)
 from lilith.batches.folder import MANIFEST, Folder, Key, RunSummary, Trial, writing
 from lilith.batches.planning import (
-    Admission,
+    BatchPlan,
     Forecast,
-    admit,
-    blank_trial,
     earlier_options,
-    for_batch,
     forecast,
-    mode_for,
+    plan_batch,
     read_stored,
-    recorded_options,
-    with_room,
 )
-from lilith.batches.questions import Embedded, Task, match_columns, read_rows, select
+from lilith.batches.questions import (
+    EmbeddedFile,
+    QuestionSet,
+    Task,
+    match_columns,
+    read_rows,
+    select,
+)
 from lilith.core import lending
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import LilithError, NewerFormatError, StorageError, UsageError, require
@@ -35,23 +44,28 @@ from lilith.core.files import expanded
 from lilith.core.journal import Journal
 from lilith.core.lending import Withheld
 from lilith.core.records import Outcome
-from lilith.gaia.dataset import load_tasks
 from lilith.run import storage
 from lilith.run.lifecycle import Run, own_workspace
 from lilith.run.question import Question
 
-# MERGED outage: Telling an outage from a few failed questions, and sitting it out.
+logger = logging.getLogger(__name__)
 
 FAILURES_IN_A_ROW = 3
 FIRST_WAIT_SECONDS = 15.0
 LONGEST_WAIT_SECONDS = 900.0
 PATIENCE_SECONDS = {"outage": 4 * 3600.0, "quota": 25 * 3600.0}  # a daily quota clears within a day
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet")
+MAX_TABLE_BYTES = 20 << 20  # a larger table is not opened to see whether it has the questions
+RECORDS = ("tasks", "runs", "judge")  # the parts of a batch's folder that hold answers
 
-class Outage:
+
+class _Outage:
+    """Tells a provider's outage from a few failed questions, and waits for it to end."""
+
     def __init__(self, patient: bool) -> None:
         self.is_on = False
-        self.victims: list[Key] = []  # to be tried again after the wait
+        self.failed: list[Key] = []  # to be tried again after the wait
         self._patient = patient
         self._failures = 0
         self._waited = 0.0
@@ -59,16 +73,23 @@ class Outage:
         self._patience = 0.0
 
     def note(self, key: Key, run: RunSummary) -> None:
+        """Count a run's end: several provider failures in a row start an outage."""
         if self._patient and run.cause in PATIENCE_SECONDS:
-            self.victims.append(key)
+            self.failed.append(key)
             self._failures += 1
-            self._error, self._patience = str(run.error), PATIENCE_SECONDS[run.cause]
+            self._error = str(run.error)
+            self._patience = PATIENCE_SECONDS[run.cause]
             self.is_on |= self._failures >= FAILURES_IN_A_ROW
         elif run.answer and not self.is_on:
-            self.victims, self._failures, self._waited = [], 0, 0.0
+            self.failed = []
+            self._failures = 0
+            self._waited = 0.0
 
     async def wait(self, say: Callable[[str], None]) -> bool:
-        """Each wait is about as long as those before it together. False once patience is spent."""
+        """Wait before the next try and return True, or return False if it is time to give up.
+
+        Each wait is about as long as those before it together.
+        """
         left = self._patience - self._waited
         if left <= 0:
             return False
@@ -79,37 +100,38 @@ class Outage:
         )
         await asyncio.sleep(seconds)
         self._waited += seconds
-        self.is_on, self.victims = False, []
+        self.is_on = False
+        self.failed = []
         return True
 
     @property
-    def verdict(self) -> str:
+    def reason_to_stop(self) -> str:
         return f"It has waited {self._waited / 3600:.1f} hours in vain: {self._error}"
 
 
-# MERGED runner: Working through a batch's trials, several at a time.
-
-logger = logging.getLogger(__name__)
+# Working through the trials.
 
 
 class Watcher:
-    """Is told how a batch is going."""
+    """Receives a batch's progress. Subclass it to show that: these methods do nothing."""
 
     def say(self, text: str) -> None:
-        """Something that the user must know."""
+        """Show a message that the user must see."""
 
     def expect(self, folder: Folder, forecast: Forecast) -> None:
-        """Where the batch goes and what it may cost, before any trial is entered."""
+        """Show the batch's folder and its likely cost, before any trial is written."""
 
     def begin(self, trials: Sequence[Trial], spending: Spending) -> None:
-        """The selected trials, as they stand before any is run."""
+        """Show the selected trials as they stand, before any is run."""
 
     def ended(self, trial: Trial) -> None:
-        """A trial's run has ended, well or not."""
+        """Show that a trial's run has ended, well or not."""
 
 
 @dataclass
-class Runner:
+class _Runner:
+    """Runs a batch's trials, several at a time, and saves each as it ends."""
+
     folder: Folder
     batch: Batch
     run: Run  # each question gets a copy
@@ -121,20 +143,20 @@ class Runner:
     def __post_init__(self) -> None:
         self.spending = Spending(usd=sum(trial.known_usd for trial in self.trials.values()))
         self.spending.cap = self.batch.max_cost or self.spending.cap
-        self.outage = Outage(patient=self.run.settings.max_retries > 0)
+        self.outage = _Outage(patient=self.run.settings.max_retries > 0)
         self.queue: deque[Key] = deque()
         self.warned_of_price = False
 
     async def work_through(self, keys: Sequence[Key]) -> str | None:
-        """Why the batch stopped before it had tried every trial, if it did."""
+        """Run the trials that have no answer. Return why the batch stopped early, or None."""
         self.watcher.begin([self.trials[key] for key in keys], self.spending)
         self.queue.extend(key for key in keys if not self.trials[key].answered)
         try:
             await self._drain()
             while self.outage.is_on and not self.spending.is_capped:
-                self.queue.extend(self.outage.victims)
+                self.queue.extend(self.outage.failed)
                 if not await self.outage.wait(self.watcher.say):
-                    return self.outage.verdict
+                    return self.outage.reason_to_stop
                 await self._drain()
         except (StoppedError, StorageError) as stop:
             return str(stop)
@@ -146,6 +168,7 @@ class Runner:
         return None
 
     async def _drain(self) -> None:
+        """Run queued trials until the queue is empty, an outage begins or the cap is spent."""
         try:
             async with asyncio.TaskGroup() as group:
                 for _ in range(self.batch.concurrency):
@@ -167,13 +190,15 @@ class Runner:
                 )
 
     async def _run_trial(self, key: Key) -> RunSummary:
-        trial, outcome = self._with_open_run(self.trials[key]), None
+        """Run one trial, saving it before and after, and return how its run ended."""
+        trial = self._with_open_run(self.trials[key])
+        outcome = None
         self.folder.save(trial)
         try:
             outcome = await self._attempt(trial)
         except LilithError:
             raise
-        except Exception as error:  # a fault that one question meets must not end the night's work
+        except Exception as error:  # a fault that one question meets must not end the batch
             logger.exception("Task %s crashed", key)
             outcome = Outcome("failed", error=f"The run crashed: {type(error).__name__}: {error}")
         finally:
@@ -183,16 +208,19 @@ class Runner:
         return trial.runs[-1]
 
     async def _attempt(self, trial: Trial) -> Outcome:
-        task, settings = self.tasks[trial.task_id], self.run.settings
+        task = self.tasks[trial.task_id]
+        settings = self.run.settings
         if self.batch.auto:
             settings = settings.with_options(mode=mode_for(task.level))
         run = replace(self.run, settings=settings, task_id=task.task_id)
-        files = {f.name: f.data if isinstance(f, Embedded) else f for f in task.attachments}
+        files: dict[str, bytes | Path] = {}
+        for file in task.attachments:
+            files[file.name] = file.data if isinstance(file, EmbeddedFile) else file
         question = Question(task.question, files, journal=self.folder.journal(trial))
         return await self.attempt(run, question, self.spending)
 
     def _with_open_run(self, trial: Trial) -> Trial:
-        """The trial with a last run that can be resumed, or that has yet to start."""
+        """Return the trial with a last run that can be resumed, or that has yet to start."""
         if trial.runs and trial.runs[-1].resumable and self._make_resumable(trial):
             reopened = replace(trial.runs[-1], status="interrupted", cause=None, error=None)
             return replace(trial, runs=(*trial.runs[:-1], reopened))
@@ -200,7 +228,7 @@ class Runner:
         return replace(trial, runs=(*trial.runs, RunSummary(run_id=run_id)))
 
     def _make_resumable(self, trial: Trial) -> bool:
-        """Clear away what a killed process left half written. False if the journal is damaged."""
+        """Clear away what a killed process half wrote. Return False if the journal is damaged."""
         journal = self.folder.journal(trial)
         with writing(journal.parent):
             if not journal.exists() or not journal.stat().st_size:
@@ -218,29 +246,25 @@ class Runner:
         return True
 
 
-# MERGED answer_keys: Finding the files that hold a batch's gold answers, so that no lent folder gives them away.
-
-TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet")
-MAX_TABLE_BYTES = 20 << 20  # a larger table is not opened to see whether it has the questions
-RECORDS = ("tasks", "runs", "judge")  # the parts of a batch's folder that hold answers
+# Finding the files that hold gold answers, so that no lent folder gives them away.
 
 
-def find(
-    batch: Batch, out: Folder, tasks: Sequence[Task], docs: Sequence[Path]
+def _find_answer_files(
+    source: QuestionSet, out: Folder, docs: Sequence[Path]
 ) -> tuple[Withheld, list[str]]:
     """Return what to withhold from the lent folders, and the names of its files that lie there.
 
     That is the question file, the records of this and any other batch, and every table that
     answers one of the questions: an export, an earlier version, or the file that rows came from.
     """
-    places = [*batch.question_files, *(out.path / part for part in RECORDS)]
+    places = [*source.files, *(out.path / part for part in RECORDS)]
     known = Withheld.of(places)
-    questions = {_plain(task.question) for task in tasks}
+    questions = {_normalised(task.question) for task in source.tasks}
     names = []
     for path in map(expanded, docs):  # on a cluster, only the workers may have it
         folder = lending.Folder.at(Path(os.path.abspath(path)), Withheld())
         _refuse_records(folder)
-        for inside in _answer_keys_answer_keys(folder, known, questions):
+        for inside in _answer_files_in(folder, known, questions):
             places.append(folder.root / inside)
             names.append(f"{folder.name}/{inside}")
     return Withheld.of(places), names
@@ -256,28 +280,30 @@ def _refuse_records(folder: lending.Folder) -> None:
             )
 
 
-def _answer_keys_answer_keys(
-    folder: lending.Folder, known: Withheld, questions: set[str]
-) -> Iterator[str]:
+def _answer_files_in(folder: lending.Folder, known: Withheld, questions: set[str]) -> Iterator[str]:
     """Yield the paths, inside a lent folder, of the files and folders that hold answers."""
     found = folder.survey()
-    records = tuple(
-        f"{path.removesuffix(MANIFEST)}{part}/"
-        for path in found.files
-        if os.path.basename(path) == MANIFEST and _is_batch(folder.root / path)
-        for part in RECORDS
-    )
-    yield from (path for path in records if (folder.root / path).is_dir())
+    record_folders = []
+    for path in found.files:
+        if os.path.basename(path) == MANIFEST and _is_manifest(folder.root / path):
+            record_folders += [f"{path.removesuffix(MANIFEST)}{part}/" for part in RECORDS]
+    records = tuple(record_folders)
+    for path in records:
+        if (folder.root / path).is_dir():
+            yield path
     for path, status in found.files.items():
         if path.startswith(records) or path in found.left_out:
             continue
         file = folder.root / path
         is_table = path.lower().endswith(TABLE_SUFFIXES) and status.st_size <= MAX_TABLE_BYTES
-        if str(file) in known.paths or (is_table and _answers_any(file, questions)):
+        if str(file) in known.paths:
+            yield path
+            continue
+        if is_table and _answers_any(file, questions):
             yield path
 
 
-def _is_batch(manifest: Path) -> bool:
+def _is_manifest(manifest: Path) -> bool:
     """Return whether Lilith wrote this file, whose name a user's own file may have too."""
     try:
         Folder(manifest.parent).manifest()
@@ -293,69 +319,78 @@ def _answers_any(table: Path, questions: set[str]) -> bool:
             if not isinstance(row, dict):
                 continue
             columns = match_columns(tuple(row))
-            if "gold" in columns and _plain(row.get(columns.get("question"))) in questions:
+            if "gold" in columns and _normalised(row.get(columns.get("question"))) in questions:
                 return True
     return False
 
 
-def _plain(question: object) -> str:
+def _normalised(question: object) -> str:
     return " ".join(str(question).casefold().split())
 
 
-# MERGED launch: Running a batch, from its questions to its folder.
+# The whole batch, from its questions to its folder.
 
 
 @dataclass(frozen=True)
-class Ending:
+class BatchResult:
+    """The state in which a command leaves a batch."""
+
     folder: Folder
     forecast: Forecast
     selected: list[Trial]
     stopped: str | None = None  # why, if not every trial was tried
 
 
-async def run_batch(batch: Batch, run: Run, watcher: Watcher) -> Ending:
-    """Each question gets a copy of `run`. Wrong usage is raised before any call to a model."""
-    run = for_batch(batch, run)
-    source = await in_thread(partial(load_tasks, batch.data, batch.split, run.settings.hf_token))
-    chosen = select(source, batch.level, batch.limit, batch.task_ids)
-    folder = Folder(batch.out or run.settings.batch_dir or batch.default_folder(source))
-    withheld = await _answer_keys(batch, run, folder, source, watcher)
+async def run_batch(batch: Batch, run: Run, watcher: Watcher) -> BatchResult:
+    """Run a batch, or go on with it. Each question gets a copy of `run`.
+
+    Wrong usage is raised before any call to a model.
+    """
+    run = with_batch_options(batch, run)
+    source = await in_thread(partial(batch.source, run.settings))
+    chosen = select(source.tasks, batch.level, batch.limit, batch.task_ids)
+    folder = Folder(batch.out or run.settings.batch_dir or Path("batches", source.name))
+    withheld = await _withheld_answers(run, folder, source, watcher)
     if batch.cluster:
         require("cluster", "--cluster")
         from lilith.batches import cluster
     async with AsyncExitStack() as stack:
         if batch.is_remote:
             workers = await stack.enter_async_context(cluster.connect(batch, watcher.say))
-        model = await workers.model_name(run) if batch.is_remote else model_name(run)
+            model = await workers.model_name(run)
+        else:
+            model = model_name(run)
         run = replace(run, settings=run.settings.with_options(model=model))
         if not batch.dry_run:
             _prepare_web_cache(run)
             stack.enter_context(folder.locked())
-        run, admission = _admit(batch, run, folder, source, chosen, watcher)
-        watcher.expect(folder, expected := forecast(admission, run.settings, batch.max_cost))
+        run, plan = _plan(batch, run, folder, source, chosen, watcher)
+        expected = forecast(plan, run.settings, batch.max_cost)
+        watcher.expect(folder, expected)
         if batch.dry_run:
-            return Ending(folder, expected, admission.selected)
-        admission.save()
+            return BatchResult(folder, expected, plan.selected)
+        plan.save()
         if batch.cluster and not batch.is_remote:  # only now, as it writes in the folder
             local = cluster.start(batch, folder.scratch, run.agent.env_file)
             workers = await stack.enter_async_context(local)
-        where = partial(_attempt, workers.attempt if batch.cluster else attempt, batch, withheld)
+        where = workers.attempt if batch.cluster else attempt
+        run_question = partial(_attempt, where, source.is_public, withheld)
         tasks = {task.task_id: task for task in chosen}
-        runner = Runner(folder, batch, run, tasks, admission.trials, where, watcher)
-        stopped = await runner.work_through(admission.chosen)
+        runner = _Runner(folder, batch, run, tasks, plan.trials, run_question, watcher)
+        stopped = await runner.work_through(plan.chosen)
         if batch.force and not stopped:
             folder.save(replace(folder.manifest(), forcing=None))
-    return Ending(folder, expected, admission.selected, stopped)
+    return BatchResult(folder, expected, plan.selected, stopped)
 
 
-async def _answer_keys(
-    batch: Batch, run: Run, folder: Folder, source: Sequence[Task], watcher: Watcher
+async def _withheld_answers(
+    run: Run, folder: Folder, source: QuestionSet, watcher: Watcher
 ) -> Withheld:
     """Return what the lent folders must not give to the model, and name it to the user."""
     docs = run.settings.options.docs
     if not docs:
         return Withheld()
-    withheld, names = await in_thread(partial(find, batch, folder, source, docs))
+    withheld, names = await in_thread(partial(_find_answer_files, source, folder, docs))
     if names:
         watcher.say(f"Not lent, as questions or answers are there: {lending.some(names, 5)}.")
     return withheld
@@ -363,7 +398,7 @@ async def _answer_keys(
 
 async def _attempt(
     where: Callable[[Run, Question, Spending], Awaitable[Outcome]],
-    batch: Batch,
+    public_files: bool,
     withheld: Withheld,
     run: Run,
     question: Question,
@@ -372,26 +407,27 @@ async def _attempt(
     """Run a question. What is withheld is stored with its run, so that any resume keeps to it."""
     assert question.journal, "a batch says where each journal goes"
     own_workspace(question.journal).withhold(withheld)
-    return await where(run, replace(question, public_files=batch.is_public), spending)
+    return await where(run, replace(question, public_files=public_files), spending)
 
 
-def _admit(
+def _plan(
     batch: Batch,
     run: Run,
     folder: Folder,
-    source: Sequence[Task],
+    source: QuestionSet,
     chosen: Sequence[Task],
     watcher: Watcher,
-) -> tuple[Run, Admission]:
-    """The run with the folder's budgets, and what the command makes of the folder."""
-    stored = read_stored(folder, source)
-    run = replace(run, settings=with_room(run.settings, earlier_options(folder, stored, chosen)))
+) -> tuple[Run, BatchPlan]:
+    """Return the run with the folder's budgets, and the plan for the folder's trials."""
+    stored = read_stored(folder, source.tasks)
+    run = replace(run, settings=with_budgets(run.settings, earlier_options(folder, stored, chosen)))
     options = recorded_options(batch, run)
     blanks = [blank_trial(task, options) for task in chosen]
-    return run, admit(folder, batch, stored, source, blanks, watcher.say)
+    return run, plan_batch(folder, batch, stored, source, blanks, watcher.say)
 
 
 def _prepare_web_cache(run: Run) -> None:
+    """Open the web cache once, so that a wrong folder is reported before any question runs."""
     if folder := run.settings.options.web_cache:
         from lilith.tools.http.cache import open_cache
 

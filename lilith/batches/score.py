@@ -1,4 +1,7 @@
-"""A batch's score. Every selected task counts: one with no answer is wrong."""
+"""A batch's score: its totals, how far they can be trusted, and its rows as CSV.
+
+Every selected task counts: one with no answer is wrong.
+"""
 
 import csv
 import io
@@ -15,10 +18,10 @@ from statistics import fmean
 from typing import Any, Literal
 
 from lilith.batches import scorers
-from lilith.batches.folder import Folder, Key, RunSummary, Trial, differences, is_batch
+from lilith.batches.folder import Folder, Key, RunSummary, Trial, is_batch, option_differences
 from lilith.batches.misses import MISSES, Miss, why_missed
-from lilith.batches.questions import beside, look_up, some
-from lilith.batches.scorers import Grading, RowScorer, Scorer
+from lilith.batches.questions import brief_list, column_value, with_columns
+from lilith.batches.scorers import Grading, Judge, RowScorer, Scorer
 from lilith.core.errors import Cause, UsageError
 from lilith.core.model import Model
 from lilith.core.records import Status
@@ -26,29 +29,43 @@ from lilith.core.usage import Usage
 from lilith.report.output_file import Destination
 from lilith.settings import Settings
 
-# MERGED statistics: How far a score, or the difference between two, can be trusted. The question is the unit.
+# Statistics. The unit is the question, not the trial.
 
 _Z_95 = 1.959963984540054
-_CAUTION = 4  # imagined questions whose epochs always agree, which keep a small sample honest
+_PRIOR_QUESTIONS = 4  # assumed questions whose epochs agree; they widen a small sample's interval
 _STEPS = 60  # a difference is counted in sixtieths, which is exact for up to six epochs
+
+EMPTY = "(empty)"
+MAX_GROUPS = 20
+MAX_NAME_CHARS = 100
+
+DAMAGED = "Its record is damaged or missing. Run the batch's command again to mend it."
+
+MAX_CELL_CHARS = 32_000  # Excel spills a longer cell into the rows below
+
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
+_NUMBER = re.compile(r"-\d+(?:\.\d+)?")
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def interval(verdicts: Sequence[Sequence[bool]]) -> tuple[float, float]:
-    """The 95% interval of the mean score, from each question's verdicts.
+    """Return the 95% interval of the mean score, from each question's verdicts.
 
     It is Wilson's interval for the number of independent trials that the epochs are worth: one a
     question if its epochs always agree, and more as the questions' own scores lie closer together.
     """
     scores = [fmean(of_question) for of_question in verdicts]
-    mean, questions = fmean(scores), len(scores)
+    mean = fmean(scores)
+    questions = len(scores)
     if mean in (0, 1):
         return _wilson(mean, questions)
     spread = sum((score - mean) ** 2 for score in scores) / (mean * (1 - mean))
-    worth = questions * (questions + _CAUTION) / (spread + _CAUTION)
+    worth = questions * (questions + _PRIOR_QUESTIONS) / (spread + _PRIOR_QUESTIONS)
     return _wilson(mean, min(worth, sum(map(len, verdicts))))
 
 
 def _wilson(share: float, trials: float) -> tuple[float, float]:
+    """Return Wilson's 95% interval for a share of successes."""
     centre = share * trials + _Z_95**2 / 2
     reach = _Z_95 * math.sqrt(trials * share * (1 - share) + _Z_95**2 / 4)
     scale = trials + _Z_95**2
@@ -58,13 +75,14 @@ def _wilson(share: float, trials: float) -> tuple[float, float]:
 
 
 def paired_p_value(differences: Sequence[float]) -> float:
-    """The exact two-sided chance of so large a sum, if each question could have gone either way.
+    """Return the two-sided chance of so large a sum, if each difference had a random sign.
 
     With one epoch every difference is -1, 0 or 1, and this is McNemar's exact test.
     """
     import numpy
 
-    steps = [step for difference in differences if (step := round(difference * _STEPS))]
+    rounded = [round(difference * _STEPS) for difference in differences]
+    steps = list(filter(None, rounded))
     if not steps:
         return 1.0
     unit = math.gcd(*steps)
@@ -72,18 +90,22 @@ def paired_p_value(differences: Sequence[float]) -> float:
     losses = -sum(step for step in steps if step < 0) // unit
     chances = numpy.zeros(min(gains, losses) + 1)  # that the gains add up to 0, 1, 2, ...
     chances[0] = 1.0
-    for size in (abs(step) // unit for step in steps):
+    for step in steps:
+        size = abs(step) // unit
         chances[size:] += chances[:-size].copy()
         chances /= 2
     return min(1.0, 2 * float(chances.sum()))
 
 
-# MERGED totals: A trial's line in a score, and the sums over such lines.
+# A trial's line in a score, and the sums over such lines.
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrialScore:
-    """Tokens, cost and time include the runs that were given up on the way."""
+    """One trial's answer, verdict and cost.
+
+    Tokens, cost and time include the runs that were given up on the way.
+    """
 
     task_id: str
     epoch: int
@@ -107,16 +129,17 @@ class TrialScore:
     columns: dict[str, Any] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
-        """A flat row, with the question file's other columns last."""
-        row = {
-            name: value for name, value in vars(self).items() if name not in ("usage", "columns")
-        }
+        """Return a flat row, with the question file's other columns last."""
+        row = dict(vars(self))
+        del row["usage"], row["columns"]
         row |= _tokens(self.usage) | {"journal": self.journal and str(self.journal)}
-        return beside(row, self.columns)
+        return with_columns(row, self.columns)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Totals:
+    """The counts, accuracy and cost of a group of trials."""
+
     questions: int
     total: int  # of trials, like the next three: a question has one in each epoch
     answered: int
@@ -131,11 +154,14 @@ class Totals:
     seconds: float  # the sum over the trials
 
     def to_dict(self) -> dict[str, Any]:
-        names = (name for name in Totals.__annotations__ if name != "usage")
-        return {name: getattr(self, name) for name in names} | _tokens(self.usage)
+        """Return the totals as a flat row."""
+        row = {name: getattr(self, name) for name in Totals.__annotations__}
+        del row["usage"]
+        return row | _tokens(self.usage)
 
 
 def add_up(trials: Sequence[TrialScore]) -> Totals:
+    """Return the totals of the trials."""
     verdicts = list(verdicts_by_task(trials).values())
     return Totals(
         questions=len({trial.task_id for trial in trials}),
@@ -148,13 +174,13 @@ def add_up(trials: Sequence[TrialScore]) -> Totals:
         pass_at_k=fmean(map(any, verdicts)) if verdicts else None,
         flagged=sum(trial.flagged for trial in trials),
         usage=sum((trial.usage for trial in trials), Usage()),
-        cost_usd=total_cost([trial.cost_usd for trial in trials]),
+        cost_usd=_total_cost([trial.cost_usd for trial in trials]),
         seconds=sum(trial.seconds for trial in trials),
     )
 
 
 def verdicts_by_task(trials: Iterable[TrialScore]) -> dict[str, list[bool]]:
-    """Of each task that has any."""
+    """Return the verdicts of each task's epochs, leaving out tasks that have none."""
     verdicts = defaultdict(list)
     for trial in trials:
         if trial.correct is not None:
@@ -162,45 +188,56 @@ def verdicts_by_task(trials: Iterable[TrialScore]) -> dict[str, list[bool]]:
     return dict(verdicts)
 
 
-def total_cost(costs: Sequence[float | None]) -> float | None:
-    return None if None in costs else sum((cost for cost in costs if cost), 0.0)
+def _total_cost(costs: Sequence[float | None]) -> float | None:
+    """Return the sum of the costs, or None if any is unknown."""
+    if None in costs:
+        return None
+    return sum(filter(None, costs), 0.0)
 
 
 def _tokens(usage: Usage) -> dict[str, Any]:
     return asdict(usage) | {"cache_share": usage.cache_share}
 
 
-# MERGED breakdown: A score by the values of one of the question file's columns.
-
-EMPTY = "(empty)"
-MAX_GROUPS = 20
-MAX_NAME_CHARS = 100
+# The score by the values of a column.
 
 
-def require_columns(trials: Sequence[Trial], names: Sequence[str]) -> None:
+def _require_columns(trials: Sequence[Trial], names: Sequence[str]) -> None:
+    """Raise a UsageError if no trial has a value in one of the named columns."""
     for name in names:
-        if all(look_up(_columns(trial), name) is None for trial in trials):
-            known = list(dict.fromkeys(column for trial in trials for column in _columns(trial)))
-            raise UsageError(f"No task has a value in {name!r}. The columns are: {some(known)}.")
+        if any(column_value(_columns(trial), name) is not None for trial in trials):
+            continue
+        known = brief_list(_names_in(map(_columns, trials)))
+        raise UsageError(f"No task has a value in {name!r}. The columns are: {known}.")
 
 
-def break_down(tasks: Sequence[TrialScore], column: str) -> dict[str, Totals]:
-    """Values that differ only in letter case are one group, under the first spelling."""
+def _names_in(rows: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Return the names of the rows' columns, in the order in which they first occur."""
+    names: dict[str, Any] = {}
+    for row in rows:
+        names.update(row)
+    return list(names)
+
+
+def _break_down(tasks: Sequence[TrialScore], column: str) -> dict[str, Totals]:
+    """Return the totals for each value of a column.
+
+    Values that differ only in letter case are one group, under the first spelling.
+    """
     groups = defaultdict(list)
     for task in tasks:
         groups[unicodedata.normalize("NFKC", _value(task, column)).casefold()].append(task)
     return {_value(group[0], column): add_up(group) for _, group in sorted(groups.items())}
 
 
-def few_valued(tasks: Sequence[TrialScore]) -> list[str]:
-    """The columns that sort the tasks into a few groups with short names."""
-    names = dict.fromkeys(name for task in tasks for name in task.columns)
-    values = {name: {str(task.columns.get(name)) for task in tasks} for name in names}
-    return [
-        name
-        for name, found in values.items()
-        if 1 < len(found) <= MAX_GROUPS and max(map(len, found)) <= MAX_NAME_CHARS
-    ]
+def _grouping_columns(tasks: Sequence[TrialScore]) -> list[str]:
+    """Return the columns that sort the tasks into a few groups with short names."""
+    columns = []
+    for name in _names_in(task.columns for task in tasks):
+        values = {str(task.columns.get(name)) for task in tasks}
+        if 1 < len(values) <= MAX_GROUPS and max(map(len, values)) <= MAX_NAME_CHARS:
+            columns.append(name)
+    return columns
 
 
 def _columns(trial: Trial | TrialScore) -> dict[str, Any]:
@@ -208,23 +245,24 @@ def _columns(trial: Trial | TrialScore) -> dict[str, Any]:
 
 
 def _value(task: TrialScore, column: str) -> str:
-    value = look_up(_columns(task), column)
+    """Return a task's value in a column, as the name of its group."""
+    value = column_value(_columns(task), column)
     if value is None or value == "":
         return EMPTY
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-# MERGED score: A batch's score. Every selected task counts: one with no answer is wrong.
+# The score of a whole batch.
 
-__all__ = ["Score", "choose_scorer", "is_batch", "score_batch"]
-
-DAMAGED = "Its record is damaged or missing. Run the batch's command again to mend it."
+__all__ = ["is_batch"]  # until the cli moves
 
 
 @dataclass(frozen=True, kw_only=True)
 class Score(Totals):
+    """The totals of a whole batch, with its breakdowns, warnings and trials."""
+
     folder: Path
-    split: str | None  # None for questions that are not GAIA's
+    split: str | None  # of a benchmark; None for the user's own questions
     source_total: int  # the tasks in the split or file, selected or not
     epochs: int  # the most that any task has
     scorer: str
@@ -241,7 +279,7 @@ class Score(Totals):
     tasks: tuple[TrialScore, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """Return the score as `--json` prints it."""
         return {
             **super().to_dict(),
             **{name: getattr(self, name) for name in Score.__annotations__},
@@ -254,35 +292,40 @@ class Score(Totals):
 
 
 def choose_scorer(given: str | RowScorer | Model, settings: Callable[[], Settings]) -> Scorer:
-    """From `exact`, `judge` or FILE.py:FUNCTION, a function of a row, or a model to judge."""
+    """Return the scorer for `exact`, `judge`, FILE.py:FUNCTION, a function or a model.
+
+    `settings` is called only for a judge, so the other scorers need none.
+    """
     if given == "exact":
         return scorers.exact
-    if given == "judge" or isinstance(given, Model):
-        from lilith.batches.scorers import Judge
-
-        return Judge(settings(), given if isinstance(given, Model) else None)
+    if given == "judge":
+        return Judge(settings())
+    if isinstance(given, Model):
+        return Judge(settings(), given)
     if callable(given):
-        return scorers.own(given, scorers.name_of(given))
+        return scorers.from_function(given, scorers.name_of(given))
     return scorers.from_file(str(given))
 
 
 def score_batch(
     path: str | os.PathLike[str], scorer: Scorer = scorers.exact, by: Sequence[str] = ()
 ) -> Score:
-    """The batch as it stands, also while it is running. `by` names columns to break it down by."""
+    """Score a batch as it stands, also while it is running.
+
+    `by` names the columns to break the score down by.
+    """
     folder = Folder(path)
     manifest = folder.manifest()
     found = {key: folder.trial(key) for key in manifest.keys}
     trials = [trial.standing for trial in found.values() if trial]
-    require_columns(trials, by)  # before a judge is paid
+    _require_columns(trials, by)  # before a judge is paid
     grading = scorer(folder, trials)
-    tasks = tuple(
-        _score_trial(folder, trial.standing, grading)
-        if trial
-        else _damaged(key, manifest.levels.get(key.task_id), grading)
-        for key, trial in found.items()
-    )
-    levels = sorted({task.level for task in tasks if task.level is not None})
+    tasks = []
+    for key, trial in found.items():
+        if trial:
+            tasks.append(_score_trial(folder, trial.standing, grading))
+        else:
+            tasks.append(_damaged(key, manifest.levels.get(key.task_id), grading))
     return Score(
         **vars(add_up(tasks)),
         folder=folder.path,
@@ -292,22 +335,33 @@ def score_batch(
         scorer=grading.scorer,
         judge=grading.judge,
         judge_cost_usd=grading.cost_usd,
-        wall_seconds=_wall_seconds(run for trial in trials for run in trial.runs),
+        wall_seconds=_wall_seconds(trials),
         options=trials[0].options if trials else {},
         memory_used=any(trial.options.get("memory") for trial in trials),
         leak_filter=_was_filtered(trials),
         warnings=(*_run_warnings(folder, tasks, trials), *_score_warnings(tasks, grading)),
         misses=dict(Counter(task.miss for task in tasks if task.miss).most_common()),
-        by_level={n: add_up([task for task in tasks if task.level == n]) for n in levels},
-        by_column={name: break_down(tasks, name) for name in by or few_valued(tasks)},
-        tasks=tasks,
+        by_level=_by_level(tasks),
+        by_column={name: _break_down(tasks, name) for name in by or _grouping_columns(tasks)},
+        tasks=tuple(tasks),
     )
 
 
+def _by_level(tasks: Sequence[TrialScore]) -> dict[int, Totals]:
+    groups = defaultdict(list)
+    for task in tasks:
+        if task.level is not None:
+            groups[task.level].append(task)
+    return {level: add_up(groups[level]) for level in sorted(groups)}
+
+
 def _score_trial(folder: Folder, trial: Trial, grading: Grading) -> TrialScore:
-    runs, correct = trial.runs, grading.verdicts[trial.key]
+    runs = trial.runs
+    correct = grading.verdicts[trial.key]
     last = runs[-1] if runs else RunSummary(run_id="")
-    journal = folder.journal(trial) if runs and folder.journal(trial).exists() else None
+    journal = None
+    if runs and folder.journal(trial).exists():
+        journal = folder.journal(trial)
     return TrialScore(
         task_id=trial.task_id,
         epoch=trial.epoch,
@@ -320,11 +374,11 @@ def _score_trial(folder: Folder, trial: Trial, grading: Grading) -> TrialScore:
         raw_answer=last.raw_answer,
         answer=trial.answer,
         correct=correct,
-        scorer=_label(grading),
+        scorer=_scorer_label(grading),
         miss=why_missed(trial, journal) if correct is False else None,
         flagged=any(run.flagged for run in runs),
         usage=sum((run.usage for run in runs), Usage()),
-        cost_usd=total_cost([run.cost_usd for run in runs]),
+        cost_usd=_total_cost([run.cost_usd for run in runs]),
         seconds=sum(run.seconds for run in runs),
         run_id=last.run_id or None,
         journal=journal,
@@ -333,6 +387,7 @@ def _score_trial(folder: Folder, trial: Trial, grading: Grading) -> TrialScore:
 
 
 def _damaged(key: Key, level: int | None, grading: Grading) -> TrialScore:
+    """Return the line of a trial that cannot be read. It is wrong if others have verdicts."""
     has_score = any(verdict is not None for verdict in grading.verdicts.values())
     return TrialScore(
         task_id=key.task_id,
@@ -341,12 +396,12 @@ def _damaged(key: Key, level: int | None, grading: Grading) -> TrialScore:
         status="damaged",
         error=DAMAGED,
         correct=False if has_score else None,
-        scorer=_label(grading),
+        scorer=_scorer_label(grading),
         miss="no_answer" if has_score else None,
     )
 
 
-def _label(grading: Grading) -> str:
+def _scorer_label(grading: Grading) -> str:
     return f"model-judged by {grading.judge}" if grading.judge else grading.scorer
 
 
@@ -361,46 +416,55 @@ def _was_filtered(trials: Sequence[Trial]) -> bool:
 def _run_warnings(
     folder: Folder, tasks: Sequence[TrialScore], trials: Sequence[Trial]
 ) -> Iterable[str]:
-    for key in (Key(task.task_id, task.epoch) for task in tasks if task.status == "damaged"):
-        yield f"Task {key} ({folder.trial_file(key)}): {DAMAGED}"
-    if unfinished := sum(task.status in ("pending", "interrupted") for task in tasks):
+    """Yield a warning for each thing about the runs that a reader of the score must know."""
+    for task in tasks:
+        if task.status == "damaged":
+            key = Key(task.task_id, task.epoch)
+            yield f"Task {key} ({folder.trial_file(key)}): {DAMAGED}"
+    unfinished = sum(task.status in ("pending", "interrupted") for task in tasks)
+    if unfinished:
         yield f"The batch is not finished: {unfinished} of {len(tasks)} runs have yet to end."
-    if mixed := {name for t in trials for name in differences(trials[0].options, t.options)}:
+    mixed: set[str] = set()
+    for trial in trials:
+        mixed.update(option_differences(trials[0].options, trial.options))
+    if mixed:
         yield f"The tasks were not all run with the same options: {', '.join(sorted(mixed))}."
-    if lent := {trial.options.get("memory") for trial in trials} - {None}:
+    lent = {trial.options.get("memory") for trial in trials} - {None}
+    if lent:
         yield f"Memory was used: lessons were lent from {', '.join(sorted(map(str, lent)))}."
     if not _was_filtered(trials):
         yield "The leak filter was off, so the model may have read copies of the questions."
-    if flagged := sum(task.flagged for task in tasks):
+    flagged = sum(task.flagged for task in tasks)
+    if flagged:
         yield f"A leaked copy of the benchmark was withheld in {flagged} of {len(tasks)} runs."
 
 
 def _score_warnings(tasks: Sequence[TrialScore], grading: Grading) -> Iterable[str]:
+    """Yield the scorer's warnings, and those about uneven epochs and unscored answers."""
     yield from grading.warnings
     epochs = set(Counter(task.task_id for task in tasks).values())
     if len(epochs) > 1:
         yield f"The tasks have {min(epochs)} to {max(epochs)} epochs, and each weighs the same."
-    if 0 < (unscored := sum(task.correct is None for task in tasks)) < len(tasks):
+    unscored = sum(task.correct is None for task in tasks)
+    if 0 < unscored < len(tasks):
         lack = "a gold answer" if grading.scorer == "exact" else "a verdict"
         yield f"The score leaves out {unscored} of {len(tasks)} answers, for lack of {lack}."
 
 
-def _wall_seconds(runs: Iterable[RunSummary]) -> float:
-    """The union of the runs' spans, a resumed run taken as if it had gone in one piece."""
+def _wall_seconds(trials: Sequence[Trial]) -> float:
+    """Return for how long any run was going. A resumed run is taken to have gone in one piece."""
+    spans = []
+    for trial in trials:
+        for run in trial.runs:
+            spans.append((run.ended - run.seconds, run.ended))
     total = reached = 0.0
-    for start, end in sorted((run.ended - run.seconds, run.ended) for run in runs):
+    for start, end in sorted(spans):
         total += max(0.0, end - max(start, reached))
         reached = max(reached, end)
     return total
 
 
-# MERGED export: Writing a batch's rows as CSV.
-
-MAX_CELL_CHARS = 32_000  # Excel spills a longer cell into the rows below
-
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
-_NUMBER = re.compile(r"-\d+(?:\.\d+)?")
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+# Export as CSV.
 
 
 def claim_export(file: Path) -> Destination:
@@ -410,18 +474,22 @@ def claim_export(file: Path) -> Destination:
 
 def write_csv(rows: Sequence[Mapping[str, Any]], destination: Destination) -> Path:
     """Write the rows, and return where they went."""
-    names = list(dict.fromkeys(name for row in rows for name in row))
+    names = _names_in(rows)
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-    writer.writerow(map(_cell, names))
-    writer.writerows([_cell(row.get(name)) for name in names] for row in rows)
+    writer.writerow(map(_csv_cell, names))
+    for row in rows:
+        writer.writerow([_csv_cell(row.get(name)) for name in names])
     # Without the byte-order mark, Excel does not read the file as UTF-8.
     data = text.getvalue().encode("utf-8-sig", errors="replace")
     return destination.write(data)
 
 
-def _cell(value: Any) -> str:
-    """A spreadsheet would run text that starts like a formula, so that gets an apostrophe first."""
+def _csv_cell(value: Any) -> str:
+    """Return a value as a cell's text.
+
+    A spreadsheet would run text that starts like a formula, so that gets an apostrophe first.
+    """
     if isinstance(value, list | dict):
         value = json.dumps(value, ensure_ascii=False)
     text = _CONTROL.sub("", "" if value is None else str(value))

@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 import lilith
-from lilith.batches.batch import Batch
 from lilith.core.errors import ToolError
 from lilith.core.journal import Journal
+from lilith.gaia import load_questions
 from tests.support.batches import questions, write_questions
 from tests.support.provider import Say
 from tests.support.sandbox import needs_landlock
@@ -84,15 +84,17 @@ def test_the_records_of_a_batch_cannot_be_lent_to_one(batch, out):
         batch(1, docs=[out / "tasks"], out=out.with_name("other"))
 
 
-def test_only_a_split_of_gaia_is_public(tmp_path):
-    for name in ("gaia/2023/validation/metadata.parquet", "own/validation/metadata.parquet"):
-        (tmp_path / name).parent.mkdir(parents=True)
-        (tmp_path / name).touch()
-    public = ("gaia", "gaia/2023", "gaia/2023/validation", "gaia/2023/validation/metadata.parquet")
-    own = ("own", "own/validation/metadata.parquet", "gaia/2023/validation/mine.csv")
-    assert Batch().is_public and all(Batch(data=tmp_path / name).is_public for name in public)
-    assert not Batch(data=ROWS).is_public
-    assert not any(Batch(data=tmp_path / name).is_public for name in own)
+def test_only_a_split_of_gaia_is_public(tmp_path, monkeypatch):
+    public = ("gaia", "gaia/2023", "gaia/2023/validation", "gaia/2023/validation/metadata.jsonl")
+    own = ("own", "own/validation/metadata.jsonl", "gaia/2023/validation/mine.jsonl")
+    for name in (public[-1], *own[1:]):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(json.dumps(ROWS[0]))
+    monkeypatch.setattr("lilith.gaia._download", lambda split, token: str(tmp_path / "own"))
+    assert load_questions().is_public
+    assert all(load_questions(tmp_path / name).is_public for name in public)
+    assert not load_questions(ROWS).is_public
+    assert not any(load_questions(tmp_path / name).is_public for name in own)
 
 
 @pytest.mark.parametrize("where", [(), ("--cluster", "local")], ids=["here", "cluster"])

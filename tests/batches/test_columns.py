@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 from lilith import UsageError
-from lilith.batches.questions import Embedded
-from lilith.gaia.dataset import load_tasks
+from lilith.batches.questions import EmbeddedFile
+from tests.batches.loading import load_tasks
 
 
 def png(colour):
@@ -47,7 +47,7 @@ def test_the_shape_of_humanitys_last_exam_runs_with_its_picture(batch, out):
 )
 def test_one_question_about_two_pictures_is_two_tasks(spell):
     tasks = load_tasks([{"question": "Colour?", "image": spell(png(c))} for c in ("red", "blue")])
-    assert tasks[1].attachments == (Embedded("image.png", png("blue")),)
+    assert tasks[1].attachments == (EmbeddedFile("image.png", png("blue")),)
     assert tasks[0].task_id != tasks[1].task_id
 
 
@@ -66,7 +66,7 @@ def test_an_image_may_be_a_file_an_address_or_an_object_and_else_is_data(tmp_pat
 def test_a_csv_file_may_hold_a_large_picture(tmp_path):
     picture = png("red") + bytes(range(256)) * 1000
     (file := tmp_path / "q.csv").write_text(f'question,image\nColour?,"{data_uri(picture)}"\n')
-    assert load_tasks(file)[0].attachments == (Embedded("image.png", picture),)
+    assert load_tasks(file)[0].attachments == (EmbeddedFile("image.png", picture),)
 
 
 @pytest.mark.parametrize("cell", ["data:image/png;base64,AAA", data_uri(b"no picture")])

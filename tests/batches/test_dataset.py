@@ -10,7 +10,7 @@ from huggingface_hub.errors import GatedRepoError, LocalEntryNotFoundError
 from lilith.batches import questions
 from lilith.batches.questions import Task
 from lilith.core.errors import UsageError
-from lilith.gaia.dataset import load_tasks
+from tests.batches.loading import load_tasks
 
 ROW = {"task_id": "a", "Question": "Who, in Zürich?", "Level": "2", "Final answer": "007"}
 TASK = Task("a", "Who, in Zürich?", 2, "007")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from lilith.batches.questions import Task, folder_name, select
 from lilith.core.errors import UsageError
-from lilith.gaia.dataset import load_tasks
+from tests.batches.loading import load_tasks
 
 TASKS = [Task("a", "?", 1), Task("b", "?", 2), Task("c", "?", 2)]
 

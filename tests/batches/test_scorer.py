@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from lilith.gaia.exact_match import is_correct
+from lilith.gaia import is_correct
 
 TABLE = Path(__file__).parents[2] / "fixtures/scorer.jsonl"
 

@@ -1,0 +1,5 @@
+from lilith.gaia import load_questions
+
+
+def load_tasks(*arguments):
+    return load_questions(*arguments).tasks
