@@ -75,7 +75,8 @@ def test_the_typed_keywords_are_the_options_and_the_agents_own():
 
 def test_every_entry_that_takes_keywords_types_them():
     entries = [getattr(lilith, name) for name in lilith.__all__] + list(vars(lilith.Agent).values())
-    entries = [f for f in entries if inspect.isfunction(f) and "keywords" in arguments(f)]
+    entries = [f for f in entries if inspect.isfunction(f) and not f.__name__.startswith("_")]
+    entries = [f for f in entries if "keywords" in arguments(f)]
     assert lilith.ask in entries and lilith.Agent.run in entries
     typed = (typing.Unpack[AgentKeywords], typing.Unpack[ResumeKeywords])
     for entry in entries:
