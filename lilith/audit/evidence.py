@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from lilith.audit.quotes import Searchable
 from lilith.audit.source_lines import source_key
-from lilith.core.urls import is_web as is_web
+from lilith.core.urls import is_web
 
 _MEMBER = re.compile(r"^# File (.+)\n", re.M)
 

@@ -6,7 +6,6 @@ import unicodedata
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
-from lilith.core.urls import linked_path as linked_path
 from lilith.core.urls import looks_like_url, url_key
 
 MAX_SOURCE_LINES = 12  # that one source may be wrapped over

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 
 from lilith.audit.figures import Figure, claimed_figures
 from lilith.audit.text import blanked, is_row, sentences
-from lilith.core.urls import LINK_TARGET as LINK_TARGET
-from lilith.core.urls import URL
+from lilith.core.urls import LINK_TARGET, URL
 
 MAX_RANGE = 50
 

@@ -14,7 +14,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from lilith.agent import Agent
 from lilith.cli import memory
 from lilith.cli.live_view import TypedLines
 from lilith.cli.memory import show_learnt
@@ -33,7 +32,7 @@ from lilith.report.plain_text import evidence_lines
 from lilith.result import Result, result_of
 from lilith.run import question as attachments
 from lilith.run import runtime, storage
-from lilith.run.configuration import settings_of, with_implied_options
+from lilith.run.configuration import AgentConfig, settings_of, with_implied_options
 from lilith.run.lifecycle import Run
 from lilith.run.question import Question
 from lilith.settings import Settings
@@ -87,7 +86,7 @@ class Conversation:
         agent = self.agent.replace(**options)
         self._use(agent, settings_of(agent))
 
-    def _use(self, agent: Agent, settings: Settings) -> None:
+    def _use(self, agent: AgentConfig, settings: Settings) -> None:
         self.model = Models(with_implied_options(settings, agent)).main().name
         self.agent = agent
         self.settings = settings

@@ -12,13 +12,13 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent
 from pydantic import BaseModel, Field
 
-from lilith.agent import Agent
 from lilith.core.errors import LilithError
 from lilith.core.records import Citation, Event, Finding, Header, Progress, Record, Status
 from lilith.core.usage import dollars
 from lilith.report.plain_text import evidence_lines
 from lilith.report.steps import brief_arguments, is_from_code
 from lilith.result import Result
+from lilith.run.configuration import AgentConfig
 from lilith.run.lifecycle import Run
 from lilith.run.question import Question
 
@@ -37,7 +37,7 @@ class Research(BaseModel):
     warnings: list[str]
 
 
-def make_server(agent: Agent) -> MCPServer[Any]:
+def make_server(agent: AgentConfig) -> MCPServer[Any]:
     """Return an MCP server whose tools run this agent."""
     server: MCPServer[Any] = MCPServer("lilith", version=version("lilith-agent"), log_level=None)
 
@@ -69,7 +69,7 @@ def make_server(agent: Agent) -> MCPServer[Any]:
 
 
 async def _serve(
-    go: Callable[[Run], Awaitable[Result]], agent: Agent, context: Context[Any, Any]
+    go: Callable[[Run], Awaitable[Result]], agent: AgentConfig, context: Context[Any, Any]
 ) -> CallToolResult:
     """Call `go` with a new Run, report its progress to the client, and return the tool's result."""
     messages: asyncio.Queue[str] = asyncio.Queue()

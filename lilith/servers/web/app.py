@@ -21,7 +21,6 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from lilith.agent import Agent
 from lilith.core.approval import Decision
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import LilithError, UsageError
@@ -29,7 +28,7 @@ from lilith.core.files import expanded
 from lilith.core.journal import NAME, Journal, read_header
 from lilith.report.briefing import SUFFIXES, write_briefing
 from lilith.report.run_report import run_report
-from lilith.run.configuration import settings_of
+from lilith.run.configuration import AgentConfig, settings_of
 from lilith.run.question import Question
 from lilith.servers.web.chat import PICTURES, ChatTurn, WebChat
 from lilith.servers.web.views import NOT_HERE, error_response, json_response, page, render
@@ -255,7 +254,7 @@ FILE_ROUTES = [
 ]
 
 
-def make_app(agent: Agent, settings: Settings | None = None) -> ASGIApp:
+def make_app(agent: AgentConfig, settings: Settings | None = None) -> ASGIApp:
     """Return the ASGI app for an agent. Give `settings` if the agent's are loaded already."""
     settings = settings or settings_of(agent)
     _require_home_not_lent(settings)

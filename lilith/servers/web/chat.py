@@ -16,7 +16,6 @@ from urllib.parse import quote
 
 from markupsafe import Markup
 
-from lilith.agent import Agent
 from lilith.core.approval import (
     Decision,
     Disclosure,
@@ -36,7 +35,7 @@ from lilith.memory import threads
 from lilith.report.answer import answer_html
 from lilith.report.steps import is_from_code
 from lilith.result import Result, result_of
-from lilith.run.configuration import settings_of
+from lilith.run.configuration import AgentConfig, settings_of
 from lilith.run.lifecycle import Run
 from lilith.run.question import Question
 from lilith.servers.web.views import call_status
@@ -238,7 +237,7 @@ class ChatTurn:
 class WebChat:
     """Starts, steers, stops and resumes the runs of one thread, one at a time."""
 
-    def __init__(self, agent: Agent, home: Path, thread: str) -> None:
+    def __init__(self, agent: AgentConfig, home: Path, thread: str) -> None:
         self.home = home
         self.thread = thread
         self.live = LiveStatus()
@@ -334,7 +333,7 @@ class WebChat:
             raise UsageError(MOVED_ON)
         return ChatTurn(Journal.read(latest), self.running)
 
-    def _new_run(self, agent: Agent) -> Run:
+    def _new_run(self, agent: AgentConfig) -> Run:
         settings = settings_of(agent).model_copy(update={"home": self.home})
         return Run(agent, settings, [lambda event: self.live.listen(event)], self._approve)
 

@@ -23,7 +23,6 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from lilith.agent import Agent
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import StorageError, UsageError
 from lilith.core.files import storing
@@ -32,6 +31,7 @@ from lilith.core.records import Header
 from lilith.memory import threads
 from lilith.report.templating import line
 from lilith.run import runtime, storage
+from lilith.run.configuration import AgentConfig
 from lilith.servers.web.chat import WebChat
 from lilith.servers.web.views import error_response, is_from_script, page
 from lilith.settings import Settings
@@ -151,7 +151,7 @@ class Uploads:
 class Visitor:
     """One browser's chats, uploads and sign-in state."""
 
-    def __init__(self, agent: Agent, settings: Settings, home: Path) -> None:
+    def __init__(self, agent: AgentConfig, settings: Settings, home: Path) -> None:
         self.agent = agent
         self.settings = settings
         self.home = home
@@ -213,7 +213,7 @@ class Visitors:
     A folder's name is derived from the cookie and the password, so a new password ends all cookies.
     """
 
-    def __init__(self, agent: Agent, settings: Settings) -> None:
+    def __init__(self, agent: AgentConfig, settings: Settings) -> None:
         self._agent = agent
         self._settings = settings
         self._seen: dict[Path, Visitor] = {}
