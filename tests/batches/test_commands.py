@@ -15,7 +15,7 @@ def wrong_in(*entries):
 
 
 def test_a_run_shows_its_folder_progress_and_score(gaia, provider, out):
-    shown = gaia("run", "--data", "questions.jsonl", "--checkpoint-dir", "out")
+    shown = gaia("run", "--data", "questions.jsonl", "--out", "out")
     assert f"Batch folder: {out}" in shown.stderr
     assert "[1/4, 1 right (100%), $" in shown.stderr and " left] " in shown.stderr
     assert "4/4  100.0%  51.0%–100.0%" in shown.stdout
