@@ -12,8 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from lilith.memory.recall import Reader
-from lilith.memory.store import Entry, Memory
+from lilith.memory.recall import MemoryReader
+from lilith.memory.store import Memory, MemoryEntry
 
 SIZES = (1000, 10_000, 100_000)
 QUERIES = 200
@@ -39,12 +39,12 @@ QUESTIONS = {
 async def measure(memory: Memory, size: int) -> None:
     with memory.changing() as change:
         for number in range(size):
-            change.add(Entry("fact" if number % 2 else "episode", sentence(14), sentence(3)))
+            change.add(MemoryEntry("fact" if number % 2 else "episode", sentence(14), sentence(3)))
     for name, question in QUESTIONS.items():
         times = []
         for text in [question() for _ in range(QUERIES)]:
             start = time.perf_counter()
-            recall = await Reader(memory.path).recall(None, text, "", planning=False)
+            recall = await MemoryReader(memory.path).recall(None, text, "", planning=False)
             times.append(1000 * (time.perf_counter() - start))
             assert recall.ids
         median, slow = statistics.median(times), statistics.quantiles(times, n=20)[-1]

@@ -134,7 +134,7 @@ def test_a_page_names_every_tool_extra_or_event(page, names):
 
 
 def test_the_starred_tools_are_those_of_a_small_model():
-    assert set(re.findall(r"`(\w+)`\\\*", doc("tools"))) == registry.SHORT_BELT
+    assert set(re.findall(r"`(\w+)`\\\*", doc("tools"))) == registry.SHORT_TOOLSET
 
 
 def test_the_table_of_tiers_is_the_codes():

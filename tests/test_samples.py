@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import lilith
-from lilith.core.dispatch import ToolStep
 from lilith.core.journal import NAME, Journal
+from lilith.core.tool_dispatch import ToolStep
 from lilith.run import runtime
 from lilith.run.verify import is_outside
 from lilith.tools import registry

@@ -9,7 +9,7 @@ from urllib.parse import quote as escaped
 from urllib.parse import urldefrag, urlsplit
 
 from lilith.audit.comparison import FigureContext, FigureIndex, agreed_value
-from lilith.audit.evidence import Evidence, Reading, meant
+from lilith.audit.evidence import Evidence, Reading, matching_names
 from lilith.audit.figures import (
     CURRENCIES,
     Figure,
@@ -480,7 +480,7 @@ def cite(
         return count
 
     readings = evidence.named(quote.source)
-    if not readings and meant(quote.source, [reading.name for reading in evidence.own]):
+    if not readings and matching_names(quote.source, [reading.name for reading in evidence.own]):
         return failed("unread", "Lilith wrote that file, so it is no source. Cite the original.")
     if not readings:
         return failed("unread", f"This run read no such source.{_elsewhere(quote, evidence)}")

@@ -21,7 +21,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Cell:
+class CodeRun:
     """The text that the model gave a tool with effects, and its output if it was code that ran."""
 
     code: str
@@ -34,7 +34,7 @@ class Evidence:
 
     question: str  # all that the user said, and the day's date
     readings: Sequence[Reading] = ()
-    cells: Sequence[Cell] = ()
+    cells: Sequence[CodeRun] = ()
     year: int = 0  # of the run
     visited: Sequence[str] = ()  # addresses that answered, with or without a text
     files: Sequence[str] = ()  # in the workspace, to which the answer may link
@@ -42,7 +42,7 @@ class Evidence:
 
     def named(self, source: str) -> list[Reading]:
         """Return what was read under this name, the fullest text first."""
-        names = set(meant(source, [reading.name for reading in self.readings]))
+        names = set(matching_names(source, [reading.name for reading in self.readings]))
         found = (reading for reading in self.readings if reading.name in names)
         return sorted(found, key=lambda reading: -len(reading.text.raw))
 
@@ -56,7 +56,7 @@ def only_in_own(reading: Reading) -> str:
     return f"It stands in {reading.name}, but Lilith wrote that file, so it is no source."
 
 
-def meant(source: str, names: Sequence[str]) -> list[str]:
+def matching_names(source: str, names: Sequence[str]) -> list[str]:
     """Return the names that a cited source may mean.
 
     A file may be cited by the archive that holds it, or without its folder.

@@ -6,7 +6,7 @@ import secrets
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
-from lilith.core.budget import Call, Reserve, prompt_tokens
+from lilith.core.budget import CallEstimate, Reserve, prompt_tokens
 from lilith.core.errors import LilithError
 from lilith.core.model import Model, Reply, Request
 from lilith.core.model_calls import Send, gated
@@ -46,7 +46,7 @@ class Spending:
         """Return whether the cap has been spent."""
         return self.usd >= self.cap
 
-    async def admit(self, key: str, call: Call) -> bool:
+    async def admit(self, key: str, call: CallEstimate) -> bool:
         """Set aside what a call may cost and return True, or return False if the cap is spent.
 
         Calls wait in turn while those under way might spend the cap, so only the last can pass it.
@@ -109,7 +109,7 @@ async def attempt(run: Run, question: Question, spending: Spending) -> Outcome:
     return Outcome(result.status, result.answer, result.reply, result.error, result._cause)
 
 
-def _priced(model: Model, request: Request, settings: Settings) -> Call:
+def _priced(model: Model, request: Request, settings: Settings) -> CallEstimate:
     """Return the call with its list prices, as if none of its prompt were cached."""
     prompt = prompt_tokens(request)
     longest = settings.options.max_tokens or LONGEST_REPLY_TOKENS
@@ -121,8 +121,8 @@ def _priced(model: Model, request: Request, settings: Settings) -> Call:
     likely = cost(min(LONG_REPLY_TOKENS, longest))
     most = cost(longest)
     if likely is None or most is None:
-        return Call(model.name, prompt)
-    return Call(model.name, prompt, likely, most)
+        return CallEstimate(model.name, prompt)
+    return CallEstimate(model.name, prompt, likely, most)
 
 
 def model_name(run: Run) -> str:

@@ -39,9 +39,7 @@ QuestionSource = Callable[[Settings], QuestionSet]
 class Batch:
     """Which questions to run, where to record them, and within which limits."""
 
-    source: QuestionSource = None  # type: ignore[assignment]
-    data: Any = None  # until the cli moves
-    split: str = ""  # until the cli moves
+    source: QuestionSource
     level: int | None = None
     limit: int | None = None
     task_ids: Sequence[str] = ()
@@ -57,9 +55,6 @@ class Batch:
     auto: bool = False  # choose each question's mode by its level
 
     def __post_init__(self) -> None:
-        if self.split:  # until the cli moves
-            make = __import__("lilith").gaia.question_source  # until the cli moves
-            object.__setattr__(self, "source", make(self.data, self.split))  # until the cli moves
         if not 1 <= self.concurrency <= MAX_CONCURRENCY:
             raise UsageError(f"--concurrency must be between 1 and {MAX_CONCURRENCY}.")
         if self.epochs is not None and self.epochs not in range(1, MAX_EPOCHS + 1):
@@ -187,7 +182,7 @@ def _file_digest(file: Attachment) -> str:
 # The memory file that a batch may be lent.
 
 
-async def learn_from(batch: Path, file: Path, settings: Settings) -> memory.Learnt:
+async def learn_from_batch(batch: Path, file: Path, settings: Settings) -> memory.Learnt:
     """Add lessons from a scored batch to a memory file, which can be lent to another batch.
 
     A task that the provider or the disk failed teaches nothing, and is left out.

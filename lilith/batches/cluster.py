@@ -27,7 +27,7 @@ from distributed import Client, LocalCluster, Queue, get_client, get_worker
 from lilith.batches.attempt import Spending, StoppedError, attempt, model_name
 from lilith.batches.batch import Batch
 from lilith.batches.folder import writing
-from lilith.core.budget import Call
+from lilith.core.budget import CallEstimate
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import StorageError, ToolError, UsageError
 from lilith.core.journal import NAME
@@ -163,7 +163,7 @@ class _RemoteSpending(Spending):
         self._reported_usd = 0.0
         self._news = news
 
-    async def admit(self, key: str, call: Call) -> bool:
+    async def admit(self, key: str, call: CallEstimate) -> bool:
         self._asked[key] = list(call)
         self.waiting[key] = asyncio.get_running_loop().create_future()
         self._news.set()
@@ -428,7 +428,9 @@ class _WorkerLink:
             return None
         for key, fields in report["asked"].items():
             self._calls.add(key)
-            self._waiting[key] = asyncio.create_task(self._spending.admit(key, Call(*fields)))
+            self._waiting[key] = asyncio.create_task(
+                self._spending.admit(key, CallEstimate(*fields))
+            )
         for key, paid_usd in report["ended"].items():
             self._release(key, paid_usd)
         Mirror(self._journal).apply(report["run"])

@@ -36,7 +36,7 @@ MANIFEST = "batch.json"
 _UNREADABLE = (OSError, ValueError, KeyError, TypeError, RecursionError)
 
 
-class Key(NamedTuple):
+class TrialKey(NamedTuple):
     """Names a trial: one task in one epoch."""
 
     task_id: str
@@ -58,12 +58,12 @@ class Manifest:
     forcing: str | None = None  # the digest of a forced command that has not reached its end
 
     @property
-    def keys(self) -> list[Key]:
+    def keys(self) -> list[TrialKey]:
         """Return the keys of the trials that the score counts."""
         keys = []
         for task_id in self.selected:
             for epoch in range(1, self.epochs.get(task_id, 1) + 1):
-                keys.append(Key(task_id, epoch))
+                keys.append(TrialKey(task_id, epoch))
         return keys
 
 
@@ -101,8 +101,8 @@ class Trial:
     replaces: "Trial | None" = None  # after --force: the answer that stands until there is another
 
     @property
-    def key(self) -> Key:
-        return Key(self.task_id, self.epoch)
+    def key(self) -> TrialKey:
+        return TrialKey(self.task_id, self.epoch)
 
     @property
     def answer(self) -> str:
@@ -189,7 +189,7 @@ def is_batch(path: str | os.PathLike[str]) -> bool:
     return os.path.isfile(expanded(path) / MANIFEST)
 
 
-class Folder:
+class BatchFolder:
     """Reads and writes the files of one batch.
 
     Every path is derived from a task's id, so the folder can be moved. Readers take no lock.
@@ -200,10 +200,10 @@ class Folder:
         self.scratch = self.path / ".lilith-scratch"  # for the workers of a local cluster
         self.verdicts = self.path / "judge" / NAME
 
-    def trial_file(self, key: Key) -> Path:
+    def trial_file(self, key: TrialKey) -> Path:
         return self.path / "tasks" / f"{_file_name(key)}.json"
 
-    def runs(self, key: Key) -> Path:
+    def runs(self, key: TrialKey) -> Path:
         """Return the folder that holds the trial's runs."""
         return self.path / "runs" / _file_name(key)
 
@@ -233,7 +233,7 @@ class Folder:
                 "the answers are in other files, and are kept."
             ) from error
 
-    def trial(self, key: Key) -> Trial | None:
+    def trial(self, key: TrialKey) -> Trial | None:
         """Read a trial, or return None if its file is damaged or missing."""
         try:
             trial = _TRIAL.validate_python(json.loads(self.trial_file(key).read_bytes()))
@@ -291,7 +291,7 @@ class Folder:
                 shutil.rmtree(self.scratch, ignore_errors=True)
 
 
-def _file_name(key: Key) -> str:
+def _file_name(key: TrialKey) -> str:
     """Return the name of a trial's file and of its folder of runs.
 
     No task's own name has a dot, so the later epochs of one cannot be taken for another.

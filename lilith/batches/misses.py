@@ -8,9 +8,9 @@ from typing import Literal
 
 from lilith.audit.text import SCALES, Quantity, plain_punctuation, read_quantity
 from lilith.batches.folder import Trial
-from lilith.core.dispatch import ToolStep
 from lilith.core.errors import UsageError
 from lilith.core.journal import Journal
+from lilith.core.tool_dispatch import ToolStep
 from lilith.short_answers.extraction import list_items, normal_form
 
 Miss = Literal["form", "budget", "no_answer", "file", "overlooked", "tool", "unknown"]

@@ -12,13 +12,12 @@ from statistics import fmean
 from typing import Any
 
 from lilith.batches.batch import Batch, has_options_of
-from lilith.batches.batch import learn_from as learn_from  # until the cli moves
 from lilith.batches.folder import (
-    Folder,
-    Key,
+    BatchFolder,
     Manifest,
     RunSummary,
     Trial,
+    TrialKey,
     is_batch,
     option_differences,
     writing,
@@ -43,10 +42,10 @@ CONTEXT_TOKENS = 160_000  # where compaction holds the prompt
 ENOUGH_RUNS = 3
 
 
-StoredTrials = dict[Key, Trial | None]  # None for one that is damaged or missing
+StoredTrials = dict[TrialKey, Trial | None]  # None for one that is damaged or missing
 
 
-def read_stored(folder: Folder, source: Sequence[Task]) -> StoredTrials:
+def read_stored(folder: BatchFolder, source: Sequence[Task]) -> StoredTrials:
     """Read every trial that the folder holds.
 
     Trials are written before the manifest, so the folder may hold some that it does not list.
@@ -54,7 +53,7 @@ def read_stored(folder: Folder, source: Sequence[Task]) -> StoredTrials:
     """
     keys = folder.manifest().keys if is_batch(folder.path) else []
     for task in source:
-        epochs = (Key(task.task_id, epoch) for epoch in count(1))
+        epochs = (TrialKey(task.task_id, epoch) for epoch in count(1))
         keys += takewhile(lambda key: os.path.exists(folder.trial_file(key)), epochs)
     stored = {key: folder.trial(key) for key in dict.fromkeys(keys)}
     for key, trial in stored.items():
@@ -66,7 +65,9 @@ def read_stored(folder: Folder, source: Sequence[Task]) -> StoredTrials:
     return stored
 
 
-def earlier_options(folder: Folder, stored: StoredTrials, chosen: Sequence[Task]) -> dict[str, Any]:
+def earlier_options(
+    folder: BatchFolder, stored: StoredTrials, chosen: Sequence[Task]
+) -> dict[str, Any]:
     """Return the options with which the selection, or else the rest of the batch, has run."""
     ids = {task.task_id for task in chosen}
     for key in sorted(stored, key=lambda key: key.task_id not in ids):
@@ -82,11 +83,11 @@ def earlier_options(folder: Folder, stored: StoredTrials, chosen: Sequence[Task]
 class BatchPlan:
     """The trials that the folder will hold for one command. Nothing is written until `save`."""
 
-    folder: Folder
+    folder: BatchFolder
     stored: StoredTrials
     manifest: Manifest
-    trials: dict[Key, Trial]  # all that the batch has, which the runner keeps up to date
-    chosen: list[Key]  # those of the selection, an epoch at a time
+    trials: dict[TrialKey, Trial]  # all that the batch has, which the runner keeps up to date
+    chosen: list[TrialKey]  # those of the selection, an epoch at a time
 
     @property
     def selected(self) -> list[Trial]:
@@ -111,7 +112,7 @@ class BatchPlan:
 
 
 def plan_batch(
-    folder: Folder,
+    folder: BatchFolder,
     batch: Batch,
     stored: StoredTrials,
     questions: QuestionSet,
@@ -168,7 +169,7 @@ def _epoch_counts(
     return {task.task_id: epochs[task.task_id] for task in source if task.task_id in epochs}
 
 
-def _rebuilt(folder: Folder, blank: Trial, say: Callable[[str], None]) -> Trial:
+def _rebuilt(folder: BatchFolder, blank: Trial, say: Callable[[str], None]) -> Trial:
     """Rebuild a damaged trial from the last journal with the same question and options."""
     fitting = [
         header.run_id
@@ -182,7 +183,7 @@ def _rebuilt(folder: Folder, blank: Trial, say: Callable[[str], None]) -> Trial:
     return folder.caught_up(replace(blank, runs=(RunSummary(run_id=fitting[-1]),)))
 
 
-def _headers(folder: Folder, key: Key) -> list[Header]:
+def _headers(folder: BatchFolder, key: TrialKey) -> list[Header]:
     """Return the headers of the trial's readable journals, the oldest first."""
     headers = []
     for journal in folder.runs(key).glob(f"*/{NAME}"):
@@ -215,7 +216,7 @@ def _relabelled(trial: Trial, task: Task) -> Trial:
 
 
 def _refuse_mixing(
-    folder: Folder, stored: StoredTrials, selection: dict[str, Trial], tasks: dict[str, Task]
+    folder: BatchFolder, stored: StoredTrials, selection: dict[str, Trial], tasks: dict[str, Task]
 ) -> None:
     """Raise a UsageError if the folder holds paid trials of other questions or options.
 

@@ -20,7 +20,7 @@ from lilith.batches.batch import (
     with_batch_options,
     with_budgets,
 )
-from lilith.batches.folder import MANIFEST, Folder, Key, RunSummary, Trial, writing
+from lilith.batches.folder import MANIFEST, BatchFolder, RunSummary, Trial, TrialKey, writing
 from lilith.batches.planning import (
     BatchPlan,
     Forecast,
@@ -65,14 +65,14 @@ class _Outage:
 
     def __init__(self, patient: bool) -> None:
         self.is_on = False
-        self.failed: list[Key] = []  # to be tried again after the wait
+        self.failed: list[TrialKey] = []  # to be tried again after the wait
         self._patient = patient
         self._failures = 0
         self._waited = 0.0
         self._error = ""
         self._patience = 0.0
 
-    def note(self, key: Key, run: RunSummary) -> None:
+    def note(self, key: TrialKey, run: RunSummary) -> None:
         """Count a run's end: several provider failures in a row start an outage."""
         if self._patient and run.cause in PATIENCE_SECONDS:
             self.failed.append(key)
@@ -112,13 +112,13 @@ class _Outage:
 # Working through the trials.
 
 
-class Watcher:
+class BatchWatcher:
     """Receives a batch's progress. Subclass it to show that: these methods do nothing."""
 
     def say(self, text: str) -> None:
         """Show a message that the user must see."""
 
-    def expect(self, folder: Folder, forecast: Forecast) -> None:
+    def expect(self, folder: BatchFolder, forecast: Forecast) -> None:
         """Show the batch's folder and its likely cost, before any trial is written."""
 
     def begin(self, trials: Sequence[Trial], spending: Spending) -> None:
@@ -132,22 +132,22 @@ class Watcher:
 class _Runner:
     """Runs a batch's trials, several at a time, and saves each as it ends."""
 
-    folder: Folder
+    folder: BatchFolder
     batch: Batch
     run: Run  # each question gets a copy
     tasks: dict[str, Task]
-    trials: dict[Key, Trial]
+    trials: dict[TrialKey, Trial]
     attempt: Callable[[Run, Question, Spending], Awaitable[Outcome]]
-    watcher: Watcher
+    watcher: BatchWatcher
 
     def __post_init__(self) -> None:
         self.spending = Spending(usd=sum(trial.known_usd for trial in self.trials.values()))
         self.spending.cap = self.batch.max_cost or self.spending.cap
         self.outage = _Outage(patient=self.run.settings.max_retries > 0)
-        self.queue: deque[Key] = deque()
+        self.queue: deque[TrialKey] = deque()
         self.warned_of_price = False
 
-    async def work_through(self, keys: Sequence[Key]) -> str | None:
+    async def work_through(self, keys: Sequence[TrialKey]) -> str | None:
         """Run the trials that have no answer. Return why the batch stopped early, or None."""
         self.watcher.begin([self.trials[key] for key in keys], self.spending)
         self.queue.extend(key for key in keys if not self.trials[key].answered)
@@ -189,7 +189,7 @@ class _Runner:
                     f"--max-cost cannot be enforced: {self.spending.unpriced} has no known price."
                 )
 
-    async def _run_trial(self, key: Key) -> RunSummary:
+    async def _run_trial(self, key: TrialKey) -> RunSummary:
         """Run one trial, saving it before and after, and return how its run ended."""
         trial = self._with_open_run(self.trials[key])
         outcome = None
@@ -250,7 +250,7 @@ class _Runner:
 
 
 def _find_answer_files(
-    source: QuestionSet, out: Folder, docs: Sequence[Path]
+    source: QuestionSet, out: BatchFolder, docs: Sequence[Path]
 ) -> tuple[Withheld, list[str]]:
     """Return what to withhold from the lent folders, and the names of its files that lie there.
 
@@ -262,7 +262,7 @@ def _find_answer_files(
     questions = {_normalised(task.question) for task in source.tasks}
     names = []
     for path in map(expanded, docs):  # on a cluster, only the workers may have it
-        folder = lending.Folder.at(Path(os.path.abspath(path)), Withheld())
+        folder = lending.LentFolder.at(Path(os.path.abspath(path)), Withheld())
         _refuse_records(folder)
         for inside in _answer_files_in(folder, known, questions):
             places.append(folder.root / inside)
@@ -270,7 +270,7 @@ def _find_answer_files(
     return Withheld.of(places), names
 
 
-def _refuse_records(folder: lending.Folder) -> None:
+def _refuse_records(folder: lending.LentFolder) -> None:
     """Raise a UsageError if the lent folder is itself among a batch's records."""
     for place in (folder.root, *folder.root.parents):
         if place.name in RECORDS and (place.parent / MANIFEST).is_file():
@@ -280,7 +280,9 @@ def _refuse_records(folder: lending.Folder) -> None:
             )
 
 
-def _answer_files_in(folder: lending.Folder, known: Withheld, questions: set[str]) -> Iterator[str]:
+def _answer_files_in(
+    folder: lending.LentFolder, known: Withheld, questions: set[str]
+) -> Iterator[str]:
     """Yield the paths, inside a lent folder, of the files and folders that hold answers."""
     found = folder.survey()
     record_folders = []
@@ -306,7 +308,7 @@ def _answer_files_in(folder: lending.Folder, known: Withheld, questions: set[str
 def _is_manifest(manifest: Path) -> bool:
     """Return whether Lilith wrote this file, whose name a user's own file may have too."""
     try:
-        Folder(manifest.parent).manifest()
+        BatchFolder(manifest.parent).manifest()
     except UsageError:
         return manifest.with_name("batch.lock").exists()
     return True
@@ -335,13 +337,13 @@ def _normalised(question: object) -> str:
 class BatchResult:
     """The state in which a command leaves a batch."""
 
-    folder: Folder
+    folder: BatchFolder
     forecast: Forecast
     selected: list[Trial]
     stopped: str | None = None  # why, if not every trial was tried
 
 
-async def run_batch(batch: Batch, run: Run, watcher: Watcher) -> BatchResult:
+async def run_batch(batch: Batch, run: Run, watcher: BatchWatcher) -> BatchResult:
     """Run a batch, or go on with it. Each question gets a copy of `run`.
 
     Wrong usage is raised before any call to a model.
@@ -349,7 +351,7 @@ async def run_batch(batch: Batch, run: Run, watcher: Watcher) -> BatchResult:
     run = with_batch_options(batch, run)
     source = await in_thread(partial(batch.source, run.settings))
     chosen = select(source.tasks, batch.level, batch.limit, batch.task_ids)
-    folder = Folder(batch.out or run.settings.batch_dir or Path("batches", source.name))
+    folder = BatchFolder(batch.out or run.settings.batch_dir or Path("batches", source.name))
     withheld = await _withheld_answers(run, folder, source, watcher)
     if batch.cluster:
         require("cluster", "--cluster")
@@ -384,7 +386,7 @@ async def run_batch(batch: Batch, run: Run, watcher: Watcher) -> BatchResult:
 
 
 async def _withheld_answers(
-    run: Run, folder: Folder, source: QuestionSet, watcher: Watcher
+    run: Run, folder: BatchFolder, source: QuestionSet, watcher: BatchWatcher
 ) -> Withheld:
     """Return what the lent folders must not give to the model, and name it to the user."""
     docs = run.settings.options.docs
@@ -392,7 +394,9 @@ async def _withheld_answers(
         return Withheld()
     withheld, names = await in_thread(partial(_find_answer_files, source, folder, docs))
     if names:
-        watcher.say(f"Not lent, as questions or answers are there: {lending.some(names, 5)}.")
+        watcher.say(
+            f"Not lent, as questions or answers are there: {lending.first_paths(names, 5)}."
+        )
     return withheld
 
 
@@ -413,10 +417,10 @@ async def _attempt(
 def _plan(
     batch: Batch,
     run: Run,
-    folder: Folder,
+    folder: BatchFolder,
     source: QuestionSet,
     chosen: Sequence[Task],
-    watcher: Watcher,
+    watcher: BatchWatcher,
 ) -> tuple[Run, BatchPlan]:
     """Return the run with the folder's budgets, and the plan for the folder's trials."""
     stored = read_stored(folder, source.tasks)

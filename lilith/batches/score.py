@@ -18,10 +18,10 @@ from statistics import fmean
 from typing import Any, Literal
 
 from lilith.batches import scorers
-from lilith.batches.folder import Folder, Key, RunSummary, Trial, is_batch, option_differences
+from lilith.batches.folder import BatchFolder, RunSummary, Trial, TrialKey, option_differences
 from lilith.batches.misses import MISSES, Miss, why_missed
 from lilith.batches.questions import brief_list, column_value, with_columns
-from lilith.batches.scorers import Grading, Judge, RowScorer, Scorer
+from lilith.batches.scorers import Grading, ModelJudge, RowScorer, Scorer
 from lilith.core.errors import Cause, UsageError
 from lilith.core.model import Model
 from lilith.core.records import Status
@@ -254,8 +254,6 @@ def _value(task: TrialScore, column: str) -> str:
 
 # The score of a whole batch.
 
-__all__ = ["is_batch"]  # until the cli moves
-
 
 @dataclass(frozen=True, kw_only=True)
 class Score(Totals):
@@ -299,9 +297,9 @@ def choose_scorer(given: str | RowScorer | Model, settings: Callable[[], Setting
     if given == "exact":
         return scorers.exact
     if given == "judge":
-        return Judge(settings())
+        return ModelJudge(settings())
     if isinstance(given, Model):
-        return Judge(settings(), given)
+        return ModelJudge(settings(), given)
     if callable(given):
         return scorers.from_function(given, scorers.name_of(given))
     return scorers.from_file(str(given))
@@ -314,7 +312,7 @@ def score_batch(
 
     `by` names the columns to break the score down by.
     """
-    folder = Folder(path)
+    folder = BatchFolder(path)
     manifest = folder.manifest()
     found = {key: folder.trial(key) for key in manifest.keys}
     trials = [trial.standing for trial in found.values() if trial]
@@ -355,7 +353,7 @@ def _by_level(tasks: Sequence[TrialScore]) -> dict[int, Totals]:
     return {level: add_up(groups[level]) for level in sorted(groups)}
 
 
-def _score_trial(folder: Folder, trial: Trial, grading: Grading) -> TrialScore:
+def _score_trial(folder: BatchFolder, trial: Trial, grading: Grading) -> TrialScore:
     runs = trial.runs
     correct = grading.verdicts[trial.key]
     last = runs[-1] if runs else RunSummary(run_id="")
@@ -386,7 +384,7 @@ def _score_trial(folder: Folder, trial: Trial, grading: Grading) -> TrialScore:
     )
 
 
-def _damaged(key: Key, level: int | None, grading: Grading) -> TrialScore:
+def _damaged(key: TrialKey, level: int | None, grading: Grading) -> TrialScore:
     """Return the line of a trial that cannot be read. It is wrong if others have verdicts."""
     has_score = any(verdict is not None for verdict in grading.verdicts.values())
     return TrialScore(
@@ -414,12 +412,12 @@ def _was_filtered(trials: Sequence[Trial]) -> bool:
 
 
 def _run_warnings(
-    folder: Folder, tasks: Sequence[TrialScore], trials: Sequence[Trial]
+    folder: BatchFolder, tasks: Sequence[TrialScore], trials: Sequence[Trial]
 ) -> Iterable[str]:
     """Yield a warning for each thing about the runs that a reader of the score must know."""
     for task in tasks:
         if task.status == "damaged":
-            key = Key(task.task_id, task.epoch)
+            key = TrialKey(task.task_id, task.epoch)
             yield f"Task {key} ({folder.trial_file(key)}): {DAMAGED}"
     unfinished = sum(task.status in ("pending", "interrupted") for task in tasks)
     if unfinished:

@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from lilith.batches.exact_match import is_correct
-from lilith.batches.folder import Folder, Key, Trial, writing
+from lilith.batches.folder import BatchFolder, Trial, TrialKey, writing
 from lilith.batches.questions import with_columns
 from lilith.core.concurrency import block_on, together
 from lilith.core.errors import HaltError, UsageError
@@ -55,13 +55,13 @@ class Grading:
     """A scorer's verdicts on a batch's trials."""
 
     scorer: str
-    verdicts: dict[Key, bool | None]  # None for a trial that is left out of the score
+    verdicts: dict[TrialKey, bool | None]  # None for a trial that is left out of the score
     judge: str | None = None  # the model, where one gave the verdicts
     cost_usd: float | None = 0.0  # of those verdicts, whenever they were paid for
     warnings: tuple[str, ...] = ()
 
 
-Scorer = Callable[[Folder, Sequence[Trial]], Grading]
+Scorer = Callable[[BatchFolder, Sequence[Trial]], Grading]
 
 
 def exact_verdict(trial: Trial) -> bool | None:
@@ -71,7 +71,7 @@ def exact_verdict(trial: Trial) -> bool | None:
     return trial.answered and is_correct(trial.answer, trial.gold)
 
 
-def exact(folder: Folder, trials: Sequence[Trial]) -> Grading:
+def exact(folder: BatchFolder, trials: Sequence[Trial]) -> Grading:
     """Grade every trial by exact match. This is the default scorer."""
     return Grading("exact", {trial.key: exact_verdict(trial) for trial in trials})
 
@@ -88,7 +88,7 @@ def from_function(function: RowScorer, name: str) -> Scorer:
     Every row has every column, with None where the file leaves one out.
     """
 
-    def grade(folder: Folder, trials: Sequence[Trial]) -> Grading:
+    def grade(folder: BatchFolder, trials: Sequence[Trial]) -> Grading:
         blank: dict[str, Any] = {}
         for trial in trials:
             blank |= dict.fromkeys(trial.columns)
@@ -174,7 +174,7 @@ def _run_file(path: Path) -> ModuleType:
 
 
 @dataclass(frozen=True)
-class Judge:
+class ModelJudge:
     """A scorer that asks a model to compare each answer with the gold answer.
 
     Its calls go into a journal in the batch's folder, so each is paid for once.
@@ -183,7 +183,7 @@ class Judge:
     settings: Settings
     model: Model | None = None  # in place of the strong model
 
-    def __call__(self, folder: Folder, trials: Sequence[Trial]) -> Grading:
+    def __call__(self, folder: BatchFolder, trials: Sequence[Trial]) -> Grading:
         journal = _read_verdicts(folder.verdicts)
         name = self._name(journal)
         places = {}  # the key of each trial's step in the judge's journal

@@ -17,10 +17,10 @@ from rich.text import Text
 from lilith.batches.attempt import Spending
 from lilith.batches.batch import Batch
 from lilith.batches.compare import Comparison
-from lilith.batches.folder import Folder, Key, Trial
+from lilith.batches.folder import BatchFolder, Trial, TrialKey
 from lilith.batches.misses import MISSES
 from lilith.batches.planning import Forecast
-from lilith.batches.runner import Watcher, run_batch
+from lilith.batches.runner import BatchWatcher, run_batch
 from lilith.batches.score import Score, Totals, TrialScore, score_batch
 from lilith.batches.scorers import exact_verdict
 from lilith.cli.terminal import note, one_line, print_json, print_result, strip_controls
@@ -132,7 +132,7 @@ def run_batch_and_exit(batch: Batch, run: Run, as_json: bool) -> NoReturn:
     raise typer.Exit(1 if unanswered else 0)
 
 
-class BatchProgress(Watcher):
+class BatchProgress(BatchWatcher):
     """Prints a line for each task that ends and, on a terminal, a progress bar below."""
 
     def __init__(self) -> None:
@@ -141,14 +141,14 @@ class BatchProgress(Watcher):
             self, console=self.console, transient=True, redirect_stdout=False, redirect_stderr=False
         )
         self.spending = Spending()
-        self.verdicts: dict[Key, bool | None] = {}  # of the tasks that have ended
+        self.verdicts: dict[TrialKey, bool | None] = {}  # of the tasks that have ended
         self.total = self.skipped = self.right = self.scored = 0
         self.started = time.monotonic()
 
     def say(self, text: str) -> None:
         self.console.print(Text(strip_controls(text), style="yellow"))
 
-    def expect(self, folder: Folder, forecast: Forecast) -> None:
+    def expect(self, folder: BatchFolder, forecast: Forecast) -> None:
         self.console.print(Text(strip_controls(f"Batch folder: {folder.path}\n{forecast}")))
 
     def begin(self, trials: Sequence[Trial], spending: Spending) -> None:

@@ -137,7 +137,7 @@ class Conversation:
 
     def reflect(self, *, leaving: bool = False) -> None:
         """Extract memories from finished turns. When `leaving`, a time limit applies."""
-        if leaving and not extraction.chores(own_memory(self.settings.home)):
+        if leaving and not extraction.pending_extractions(own_memory(self.settings.home)):
             return
         from lilith.run import memory as remembering
 
@@ -154,7 +154,7 @@ class Conversation:
             if isinstance(event, Step | Event) and event.charge:
                 self.ledger.add(event.charge)
             elif isinstance(event, Header) and self.settings.options.memory:
-                extraction.note(own_memory(self.settings.home), journal)
+                extraction.queue_extraction(own_memory(self.settings.home), journal)
 
         def on_line(line: str) -> None:
             if is_command(line) or not run.steer(line):

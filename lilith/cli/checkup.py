@@ -29,7 +29,7 @@ from lilith.report.tracing import destinations
 from lilith.run.lifecycle import Run
 from lilith.run.question import Question
 from lilith.sandbox.backends import Confinement
-from lilith.sandbox.channel import Call
+from lilith.sandbox.channel import KernelCall
 from lilith.sandbox.kernel import Kernel
 from lilith.settings import Settings, load_settings
 from lilith.settings.load import SETTING_VARIABLES
@@ -93,7 +93,7 @@ async def _probe(kernel: Kernel, attempts: dict[str, str]) -> SandboxHealth:
     return SandboxHealth(kernel.backend, True, f"Code cannot {', '.join(attempts)}.")
 
 
-async def _no_tools(call: Call) -> str:
+async def _no_tools(call: KernelCall) -> str:
     raise ToolError("There are no tools here.")
 
 

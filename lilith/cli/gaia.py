@@ -96,13 +96,13 @@ def run(
     """Run a split of GAIA or a question file. The same command again goes on where it was."""
     from lilith.batches.batch import CONCURRENCY, Batch
     from lilith.cli.batch_output import run_batch_and_exit
+    from lilith.gaia import question_source
 
     with exit_on_error(as_json):
         if lent and "memory" in options:
             raise UsageError("--memory and --no-memory contradict each other. Give one of them.")
         batch = Batch(
-            data=data,
-            split=split.lower(),
+            source=question_source(data, split.lower()),
             level=level,
             limit=limit,
             task_ids=task_ids or (),
@@ -185,7 +185,7 @@ def submission(
     ] = False,
 ) -> None:
     """Write the leaderboard's JSONL file."""
-    from lilith.gaia.submission import write_submission
+    from lilith.gaia import write_submission
 
     with exit_on_error():
         rows, empty = write_submission(batch, file, pad_missing, warn)
@@ -204,12 +204,12 @@ def learn(
     """Distil lessons from a scored batch into a memory file, for `gaia run --memory`."""
     import asyncio
 
-    from lilith.batches.planning import learn_from
+    from lilith.batches.batch import learn_from_batch
     from lilith.core.usage import dollars
 
     file = expanded(file or batch / "memory.sqlite")
     with exit_on_error():
-        learnt = asyncio.run(learn_from(batch, file, read_settings(model=model)))
+        learnt = asyncio.run(learn_from_batch(batch, file, read_settings(model=model)))
     note(f"Kept {len(learnt.added)} new lessons ({dollars(learnt.cost_usd)}).")
     print_result(str(file))
     if learnt.errors:

@@ -24,7 +24,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from lilith.cli.terminal import alert_text, one_line, strip_controls
-from lilith.core.approval import Decision, Proposal, in_full, noun
+from lilith.core.approval import Decision, Proposal, in_full, proposal_noun
 from lilith.core.messages import ToolCall, undelimit
 from lilith.core.records import Event, Progress, Record, Step
 from lilith.core.usage import Ledger, dollars
@@ -42,7 +42,7 @@ MAX_RENDERED_CHARS = 50_000
 
 def describe_proposal(proposal: Proposal) -> str:
     """Return a plan or a call in full, for the person who is asked to approve it."""
-    return f"The {noun(proposal)}:\n{in_full(proposal)}"
+    return f"The {proposal_noun(proposal)}:\n{in_full(proposal)}"
 
 
 def parse_decision(reply: str) -> Decision | None:

@@ -80,7 +80,7 @@ def add_fact(settings: "Settings", text: str) -> None:
     """Store a fact, and print it with its id."""
     from lilith.memory import extraction
 
-    fact = extraction.add(_memory(settings), text)
+    fact = extraction.add_fact(_memory(settings), text)
     print_result(f"{fact.id}  {fact}")
 
 

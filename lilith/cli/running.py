@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import typer
 
 from lilith.cli.terminal import alert_text, exit_on_error, note, one_line, print_json, print_result
-from lilith.core.approval import NO_REPLY, Approver, in_full, noun
+from lilith.core.approval import NO_REPLY, Approver, in_full, proposal_noun
 from lilith.core.errors import UsageError
 from lilith.core.journal import Journal
 from lilith.core.records import Event, Listener, Progress, Record
@@ -96,7 +96,8 @@ def show_waiting(result: Result) -> None:
         note(NO_REPLY, fg="yellow")
     for id_, proposal in result.waiting.items():
         note(
-            f"The {noun(proposal)} waits for approval, as {id_}:\n{in_full(proposal)}", fg="yellow"
+            f"The {proposal_noun(proposal)} waits for approval, as {id_}:\n{in_full(proposal)}",
+            fg="yellow",
         )
     run = result.run_id
     only = f"--only {','.join(result.waiting)}"

@@ -140,7 +140,7 @@ def report(
     scorer: Scorer = "exact",
 ) -> None:
     """Write a run or a batch as one HTML file that works offline, or a run's briefing."""
-    from lilith.batches.score import is_batch
+    from lilith.batches.folder import is_batch
     from lilith.report.briefing import DOCUMENTS
 
     with exit_on_error():

@@ -44,7 +44,7 @@ def tool(
 
     with exit_on_error():
         settings = read_settings(**options)
-        settings = settings.with_options(docs=lending.checked(settings.options.docs))
+        settings = settings.with_options(docs=lending.check_folders(settings.options.docs))
         if name is None:
             for offered in offered_tools(settings):
                 spec = offered.spec
@@ -95,10 +95,10 @@ def index(
         return
     for path, why in report.problems.items():
         note(f"Not read in full: {path}: {why}.", fg="yellow")
-    for line in lending.summary(report.left_out, MAX_NAMED):
+    for line in lending.left_out_lines(report.left_out, MAX_NAMED):
         note(line, fg="yellow")
     if report.hidden:
-        note(f"Hidden, and so not lent: {lending.some(report.hidden, 3)}.", dim=True)
+        note(f"Hidden, and so not lent: {lending.first_paths(report.hidden, 3)}.", dim=True)
     if len(report.left_out) > MAX_NAMED:
         note("--json names them all.", dim=True)
     print_result(

@@ -61,7 +61,7 @@ Approver = Callable[[str, Proposal], Awaitable[Decision | None]]
 """Asked with the step's key and the proposal. None, or a TimeoutError, leaves it waiting."""
 
 
-def noun(proposal: Proposal) -> str:
+def proposal_noun(proposal: Proposal) -> str:
     """Return the word for a proposal in messages: "plan" or "call"."""
     return "plan" if isinstance(proposal, Plan) else "call"
 
@@ -92,7 +92,7 @@ async def decide(scope: Scope, proposal: Proposal, approver: Approver | None) ->
     """
 
     async def ask() -> Decision:
-        waiting = f"The {noun(proposal)} waits for approval:\n{in_full(proposal)}"
+        waiting = f"The {proposal_noun(proposal)} waits for approval:\n{in_full(proposal)}"
         if isinstance(proposal, ToolCall):
             scope.event("waiting", call=proposal)
         elif isinstance(proposal, Disclosure):
@@ -204,7 +204,7 @@ def _ids_to_decide(journal: Journal, answer: Answer) -> Collection[str]:
         return undecided.keys()  # a rejection lets nothing run
     if ids and ids <= undecided.keys():
         return ids
-    shown = (f"The {noun(p)} {id_} waits:\n{in_full(p)}" for id_, p in undecided.items())
+    shown = (f"The {proposal_noun(p)} {id_} waits:\n{in_full(p)}" for id_, p in undecided.items())
     command = f"approve {run}" if answer.decision.approved else f'reject {run} "REASON"'
     remedy = (
         f"Nothing was decided. Use `lilith {command} --only {','.join(undecided)}`. "

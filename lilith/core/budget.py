@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import anyio
 
 from lilith.core.guards import CallLog
-from lilith.core.history import CHARS_PER_TOKEN, size
+from lilith.core.history_compaction import CHARS_PER_TOKEN, size
 from lilith.core.model import Model, Reply, Request
 from lilith.core.model_calls import Send, gated
 from lilith.core.scope import Scope
@@ -23,7 +23,7 @@ MEMBERS_SHARE = 0.8  # of the cost cap. The rest pays for their reports and the 
 RAISED = "The user has set new limits, so work on. {} You have made {}."
 
 
-class Call(NamedTuple):
+class CallEstimate(NamedTuple):
     """What is known of a call's cost before it is made. The defaults are for an unknown price."""
 
     model: str
@@ -43,7 +43,7 @@ class Reserve:
     """The calls under way, and what they may cost."""
 
     def __init__(self) -> None:
-        self._held: dict[Hashable, tuple[Call, float]] = {}
+        self._held: dict[Hashable, tuple[CallEstimate, float]] = {}
         self._dearest: dict[str, tuple[float, int]] = {}  # dollars and prompt tokens, by model
         self._released: anyio.Event | None = None
 
@@ -52,7 +52,7 @@ class Reserve:
         """Return what is set aside. A call's share grows if a dearer call ends in the meantime."""
         return sum(max(usd, self._estimate(call)) for call, usd in self._held.values())
 
-    def hold(self, key: Hashable, call: Call) -> None:
+    def hold(self, key: Hashable, call: CallEstimate) -> None:
         """Set aside what a call may cost, until `release` gets the same key."""
         self._held[key] = call, self._estimate(call)
 
@@ -77,7 +77,7 @@ class Reserve:
         self._released = self._released or anyio.Event()
         await self._released.wait()
 
-    def _estimate(self, call: Call) -> float:
+    def _estimate(self, call: CallEstimate) -> float:
         """Return the cost of the model's dearest call, scaled up for a longer prompt."""
         if call.model not in self._dearest:
             return call.most_usd
@@ -99,7 +99,7 @@ class RunSpending:
         """Send a call, with what it may cost set aside while it is under way."""
         key = object()
         paid_usd = None
-        self.reserve.hold(key, Call(model.name, prompt_tokens(request)))
+        self.reserve.hold(key, CallEstimate(model.name, prompt_tokens(request)))
         try:
             reply = await send()
             paid_usd = reply.cost_usd or 0.0

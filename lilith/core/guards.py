@@ -25,7 +25,7 @@ BROADER = 0.8
 FAILURES_BEFORE_REST = 3
 REST_TURNS = 3
 
-Fate = Literal[
+CallOutcome = Literal[
     "pending",  # admitted in this turn
     "ok",
     "error",  # the call was at fault
@@ -55,7 +55,7 @@ class PastCall:
 
     call: ToolCall
     turn: int
-    fate: Fate
+    fate: CallOutcome
 
     @property
     def ran(self) -> bool:

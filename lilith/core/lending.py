@@ -151,19 +151,21 @@ def why_unsearched(name: str, status: os.stat_result) -> str | None:
     return None if status.st_size else EMPTY
 
 
-def some(paths: Iterable[str], most: int) -> str:
+def first_paths(paths: Iterable[str], most: int) -> str:
     """Return the first few paths, the shallowest first, and the number of the others."""
     ordered = sorted(paths, key=lambda path: (path.rstrip("/").count("/"), path))
     more = f" and {len(ordered) - most:,} more" if len(ordered) > most else ""
     return ", ".join(ordered[:most]) + more
 
 
-def summary(left_out: Mapping[str, str], most: int = 5) -> list[str]:
+def left_out_lines(left_out: Mapping[str, str], most: int = 5) -> list[str]:
     """Return a line for each reason, so that thousands of one kind cannot crowd out another."""
     by_reason = defaultdict(list)
     for path, reason in left_out.items():
         by_reason[reason].append(path)
-    return [f"Left out ({why}): {some(paths, most)}." for why, paths in sorted(by_reason.items())]
+    return [
+        f"Left out ({why}): {first_paths(paths, most)}." for why, paths in sorted(by_reason.items())
+    ]
 
 
 @dataclass
@@ -178,7 +180,7 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Folder:
+class LentFolder:
     """A lent folder. `why_withheld` is its one rule, for the tools, the index and code alike."""
 
     name: str  # the first part of its files' paths
@@ -188,7 +190,7 @@ class Folder:
     private_folders: frozenset[tuple[int, int]] = field(default=frozenset(), compare=False)
 
     @classmethod
-    def at(cls, path: Path, private: Withheld) -> "Folder":
+    def at(cls, path: Path, private: Withheld) -> "LentFolder":
         """Return the lent folder at `path`, in which the `private` files may not be read."""
         real = frozenset(map(os.path.realpath, private.paths))
         folders = (os.stat(place) for place in real if os.path.isdir(place))
@@ -333,7 +335,7 @@ def _stored_path(folder: Path, name: str) -> Path:
     return folder / name
 
 
-def checked(given: Iterable[str | os.PathLike[str]]) -> tuple[Path, ...]:
+def check_folders(given: Iterable[str | os.PathLike[str]]) -> tuple[Path, ...]:
     """Return the folders as absolute paths, each once. Raise UsageError if one cannot be lent."""
     folders: dict[str, Path] = {}
     for one in given:
@@ -362,7 +364,7 @@ def _why_not_lendable(path: Path) -> str | None:
     return None
 
 
-def described(folders: Iterable[Path]) -> str:
+def describe_folders(folders: Iterable[Path]) -> str:
     """Return what the model is told of the lent folders, or an empty text if there are none."""
     names = ", ".join(f"{printable(folder.name)}/" for folder in folders)
     if not names:

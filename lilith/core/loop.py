@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 import anyio
 
 from lilith.core.budget import Budget
-from lilith.core.dispatch import Dispatcher
 from lilith.core.errors import Cause, ModelError
 from lilith.core.guards import CallLog, Deny, Guard
-from lilith.core.history import Compacted, Compactor, History
+from lilith.core.history_compaction import Compacted, Compactor, History
 from lilith.core.messages import Message, ToolCall, delimit, notice
 from lilith.core.model import Model, Request
 from lilith.core.model_calls import ModelStep, call_model, give_up
 from lilith.core.records import Outcome
 from lilith.core.scope import Scope
+from lilith.core.tool_dispatch import Dispatcher
 
 MAX_SETBACKS = 2  # useless replies or overflows in a row, before the run fails
 LAST_CALL_SECONDS = 120.0

@@ -86,7 +86,7 @@ class Model(ABC):
         """
 
 
-Line = str | ToolCall | Sequence[str | ToolCall] | Reply | ModelError
+ScriptedReply = str | ToolCall | Sequence[str | ToolCall] | Reply | ModelError
 
 
 class ScriptedModel(Model):
@@ -99,7 +99,9 @@ class ScriptedModel(Model):
     name = "scripted"
     sees_images = True
 
-    def __init__(self, script: Sequence[Line] | Callable[[Request], Line]) -> None:
+    def __init__(
+        self, script: Sequence[ScriptedReply] | Callable[[Request], ScriptedReply]
+    ) -> None:
         self._script = [script] if isinstance(script, str) else script
         self.requests: list[Request] = []
 
@@ -121,7 +123,7 @@ class ScriptedModel(Model):
         request.on_text(message.text)
         return Reply(message, cost_usd=0.0)
 
-    def _next(self, request: Request) -> Line:
+    def _next(self, request: Request) -> ScriptedReply:
         if callable(self._script):
             return self._script(request)
         if len(self.requests) > len(self._script):

@@ -12,11 +12,11 @@ from functools import cached_property
 from urllib.parse import quote, unquote
 
 from lilith.core import seals
-from lilith.core.dispatch import ToolStep
 from lilith.core.errors import ToolError
 from lilith.core.journal import Journal
 from lilith.core.messages import undelimit
 from lilith.core.records import Step
+from lilith.core.tool_dispatch import ToolStep
 from lilith.core.urls import is_web
 from lilith.core.words import UNSPACED, split_words
 

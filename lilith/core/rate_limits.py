@@ -14,7 +14,7 @@ from anyio import sleep
 POLL_SECONDS = 0.02  # asyncio's own locks cannot be shared between loops
 
 
-class Gate:
+class RateLimiter:
     """Paces the requests to one service, letting them through in the order in which they came."""
 
     def __init__(self) -> None:
@@ -67,12 +67,12 @@ class Gate:
             return 0
 
 
-gates: dict[str, Gate] = {}  # by service or endpoint; a rate binds the process, not a run
+gates: dict[str, RateLimiter] = {}  # by service or endpoint; a rate binds the process, not a run
 
 
-def gate_of(name: str) -> Gate:
+def rate_limiter_of(name: str) -> RateLimiter:
     """Return the process's one rate limiter for a service or endpoint."""
-    return gates.setdefault(name, Gate())
+    return gates.setdefault(name, RateLimiter())
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

@@ -52,7 +52,7 @@ class Finding:
     passage: str = ""  # the sentence, row or line of output in which it was found
 
 
-def summary(findings: Sequence[Finding]) -> str:
+def audit_summary(findings: Sequence[Finding]) -> str:
     """Sum up an audit in one line, such as "9 figures traced, 1 not". No findings give no text."""
     passed = Counter(finding.kind for finding in findings if finding.verdict == "ok")
     others = Counter(finding.kind for finding in findings if finding.verdict != "ok")

@@ -95,12 +95,12 @@ class Signature:
         except ValidationError as error:
             names = ", ".join(p.name for p in self._shown) or "no arguments"
             raise ToolError(
-                f"Bad arguments: {problems(error)}. {self.name} takes {names}."
+                f"Bad arguments: {validation_problems(error)}. {self.name} takes {names}."
             ) from None
         return {p.name: getattr(checked, f"p{n}") for n, p in enumerate(self._shown)}
 
 
-def problems(error: ValidationError) -> str:
+def validation_problems(error: ValidationError) -> str:
     """Describe the first five faults of a validation error in one line."""
     return "; ".join(
         ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))

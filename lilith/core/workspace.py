@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 
 from lilith.core.errors import ToolError, UsageError
 from lilith.core.files import storing, write_atomically
-from lilith.core.lending import Folder, Withheld, entries, printable
+from lilith.core.lending import LentFolder, Withheld, entries, printable
 
 SCRATCH = ".lilith"  # whole results and tables: readable like any file, but not the run's work
 MAX_READ_BYTES = 200 << 20
@@ -47,13 +47,13 @@ class Workspace:
         self.index = self.root.with_name(f"{self.root.name}.index")
 
     @cached_property
-    def lent(self) -> dict[str, Folder]:
+    def lent(self) -> dict[str, LentFolder]:
         """Return the lent folders by name. Their files can be read as `NAME/path`."""
         if not self.loans.exists():
             return {}
         loans = json.loads(self.loans.read_bytes())
         private = Withheld(frozenset(loans["private"])) | self.withheld
-        folders = [Folder.at(Path(path), private) for path in loans["folders"]]
+        folders = [LentFolder.at(Path(path), private) for path in loans["folders"]]
         return {folder.name: folder for folder in folders}
 
     def lend(self, folders: Iterable[Path], private: Iterable[Path] = ()) -> None:
@@ -92,7 +92,7 @@ class Workspace:
             write_atomically(self.exclusions, withheld.to_json().encode())
         vars(self).pop("lent", None)
 
-    def lender(self, path: str) -> Folder | None:
+    def lender(self, path: str) -> LentFolder | None:
         """Return the lent folder that a path leads into."""
         parts = PurePosixPath(path).parts
         return self.lent.get(parts[0]) if parts else None

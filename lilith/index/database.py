@@ -22,7 +22,7 @@ from typing import Any, Literal, NamedTuple
 
 from lilith.core.files import write_atomically
 from lilith.documents import formats, ocr
-from lilith.index.passages import ENGLISH, Passage, is_row, language_of, split, terms
+from lilith.index.passages import ENGLISH, Passage, is_row, language_of, split_passages, terms
 
 OCR_SECONDS = 3000
 OPENING_CHARS = 1000
@@ -87,19 +87,22 @@ def prepare_file(data: bytes, prefix: str, path: str) -> PreparedFile:
     """Read a file's bytes and prepare its text for the index. This runs in a worker process."""
     document = formats.read(data, prefix + path, ocr_seconds=OCR_SECONDS)
     return replace(
-        of_text(document.text, path),
+        prepare_text(document.text, path),
         problem="; ".join(document.gaps[:MAX_GAPS]).encode(errors="replace").decode(),
         is_plain=not (document.overview or document.tables),
     )
 
 
-def of_text(text: str, path: str = "", size: int | None = None) -> PreparedFile:
+def prepare_text(text: str, path: str = "", size: int | None = None) -> PreparedFile:
     """Cut a text into passages of about `size` characters, and work out their search terms."""
     text = text.encode(errors="replace").decode()  # SQLite takes no lone surrogate
     language = language_of(text)
     name = _CAMEL_CASE_BREAK.sub(" ", path.removesuffix(PurePosixPath(path).suffix))
     return PreparedFile(
-        tuple(_prepare_passage(passage, titles, language) for passage, titles in split(text, size)),
+        tuple(
+            _prepare_passage(passage, titles, language)
+            for passage, titles in split_passages(text, size)
+        ),
         language,
         " ".join(terms(name, language)),
         " ".join(terms(text[:OPENING_CHARS], language)),
@@ -333,12 +336,12 @@ def discard(folder: Path) -> int:
     return 0
 
 
-def clear(home: Path) -> int:
+def clear_indexes(home: Path) -> int:
     """Delete the indexes of all lent folders, and return the bytes freed."""
     return sum(map(discard, list(home.glob("indexes/*"))))
 
 
-def orphans(home: Path) -> list[Path]:
+def orphaned_indexes(home: Path) -> list[Path]:
     """Return the indexes whose folder is gone, and those too old to say which it was."""
     return [folder for folder in sorted(home.glob("indexes/*/")) if _is_orphan(folder)]
 

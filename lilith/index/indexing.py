@@ -17,7 +17,7 @@ import anyio
 
 from lilith.core.concurrency import in_thread, together
 from lilith.core.errors import ToolError
-from lilith.core.lending import Folder, Survey, printable
+from lilith.core.lending import LentFolder, Survey, printable
 from lilith.core.lending import stamp as stamp_of
 from lilith.core.workspace import Workspace
 from lilith.documents import worker
@@ -33,7 +33,7 @@ BAR_CHARS = 20
 
 
 @dataclass
-class Report:
+class IndexReport:
     """How an update went. Paths are as the model knows them."""
 
     files: int = 0
@@ -45,12 +45,12 @@ class Report:
 
 
 @dataclass(frozen=True)
-class Shelf:
+class IndexedFolder:
     """The files of a lent folder, or else the workspace's own, with their index."""
 
     workspace: Workspace
     home: Path
-    lent: Folder | None = None
+    lent: LentFolder | None = None
 
     @property
     def prefix(self) -> str:
@@ -93,9 +93,9 @@ class Shelf:
         return ""
 
 
-async def consult(
-    folders: Sequence[Shelf],
-    use: Callable[[dict[str, Database], Report], Awaitable[T]],
+async def update_and_use(
+    folders: Sequence[IndexedFolder],
+    use: Callable[[dict[str, Database], IndexReport], Awaitable[T]],
     show: Callable[[str], None],
     wanted: Callable[[str], bool] = lambda path: True,
     seconds: float = math.inf,
@@ -105,11 +105,11 @@ async def consult(
     `show` gets a progress bar as a line of text, and an empty line when the bar is finished.
     """
     deadline = time.monotonic() + seconds
-    rebuilt: set[Shelf] = set()
+    rebuilt: set[IndexedFolder] = set()
     while True:
-        report = Report()
+        report = IndexReport()
         indexes: dict[str, Database] = {}
-        suspects: list[Shelf] = []  # whose index may be the damaged one
+        suspects: list[IndexedFolder] = []  # whose index may be the damaged one
         try:
             with ExitStack() as stack:
                 for folder in folders:
@@ -134,9 +134,9 @@ async def consult(
 class _Update:
     """One update of one index. Each file is stored once read, so an interruption loses little."""
 
-    folder: Shelf
+    folder: IndexedFolder
     index: Database
-    report: Report
+    report: IndexReport
     show: Callable[[str], None]
     wanted: Callable[[str], bool]
     deadline: float

@@ -50,7 +50,7 @@ BY_SCRIPT = {
 
 
 @dataclass(frozen=True)
-class Spot:
+class TextPosition:
     """An offset in a text, with the page and the inner file that it falls in."""
 
     start: int = 0
@@ -72,7 +72,7 @@ class Spot:
 
 
 @dataclass(frozen=True)
-class Place(Spot):
+class Section(TextPosition):
     """The part of a text from one heading to the next."""
 
     level: int = 0  # of the heading; 0 before the first
@@ -91,9 +91,9 @@ class Place(Spot):
         return " > ".join(filter(None, (self.member, page, self.title, self.chapter)))
 
 
-def places(text: str) -> Iterator[Place]:
+def find_sections(text: str) -> Iterator[Section]:
     """Yield a text's sections in order, beginning with the one before the first heading."""
-    place = Place()
+    place = Section()
     yield place
     holders: list[tuple[str, set[str]]] = [("", set())]  # each open file, and what it has listed
     for found in LANDMARK.finditer(text):
@@ -101,7 +101,7 @@ def places(text: str) -> Iterator[Place]:
             holders[-1][1].add(found["listed"])
         elif found["title"]:
             if member := _open_member(holders, found[0]):
-                place = Place(found.start(), None, member, found.end() + 1, level=1)
+                place = Section(found.start(), None, member, found.end() + 1, level=1)
             elif place.page and len(found["hashes"]) < 3 and not PAGE_MARK.match(found[0]):
                 continue  # on a page, such a line is the page's own text
             else:
@@ -120,7 +120,7 @@ def _open_member(holders: list[tuple[str, set[str]]], line: str) -> str | None:
     return None
 
 
-def _section_under(before: Place, heading: re.Match[str]) -> Place:
+def _section_under(before: Section, heading: re.Match[str]) -> Section:
     """Return the section that a heading begins, given the section before it."""
     level = len(heading["hashes"])
     mark = PAGE_MARK.match(heading[0])
@@ -137,14 +137,14 @@ def _section_under(before: Place, heading: re.Match[str]) -> Place:
     )
 
 
-class Places:
+class SectionMap:
     """The sections of one text, for looking up where an offset is."""
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.all = list(places(text))
+        self.all = list(find_sections(text))
 
-    def at(self, offset: int) -> Place:
+    def at(self, offset: int) -> Section:
         """Return the section that holds an offset."""
         return self.all[bisect_right(self.all, offset, key=lambda place: place.start) - 1]
 
@@ -168,7 +168,7 @@ def is_title(line: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Passage(Spot):
+class Passage(TextPosition):
     """A piece of a text that a search ranks. Joined in order, the passages are the whole text."""
 
     text: str = ""
@@ -185,7 +185,7 @@ class Passage(Spot):
         return "\n".join(filter(None, (self.heading, self.columns, self.text)))
 
 
-def split(text: str, size: int | None = None) -> Iterator[tuple[Passage, str]]:
+def split_passages(text: str, size: int | None = None) -> Iterator[tuple[Passage, str]]:
     """Yield each passage of a text, with the titles that say what it is about."""
     block = 0  # where the latest paragraph or table begins
     for place, end in _section_spans(text):
@@ -214,10 +214,10 @@ def split(text: str, size: int | None = None) -> Iterator[tuple[Passage, str]]:
             yield passage, "\n".join([place.member, *above, passage.columns, *titles])
 
 
-def _section_spans(text: str) -> Iterator[tuple[Place, int]]:
+def _section_spans(text: str) -> Iterator[tuple[Section, int]]:
     """Yield each page or section with its end. A short section is joined to the next."""
-    current = Place()
-    for place in places(text):
+    current = Section()
+    for place in find_sections(text):
         is_long = place.start - current.start >= MIN_SECTION_CHARS
         ends_section = is_long and not place.page
         if place.opens or ends_section or not place.start:
@@ -273,7 +273,7 @@ def _fold(text: str) -> str:
     return THOUSANDS.sub("", text.lower())
 
 
-def words(text: str) -> list[str]:
+def search_words(text: str) -> list[str]:
     """Return a text's folded words. A number, or a character of Chinese or Thai, is a word too."""
     text = _DIGITS.sub(r" \g<0> ", _fold(text))
     if not text.isascii():
@@ -283,7 +283,7 @@ def words(text: str) -> list[str]:
 
 def language_of(text: str) -> str:
     """Guess the language of a text in Latin letters by its stop words. The default is English."""
-    counts = Counter(words(text[:SAMPLE_CHARS]))
+    counts = Counter(search_words(text[:SAMPLE_CHARS]))
 
     def stop_words_found(language: str) -> int:
         return sum(counts[word] for word in STOP_WORDS_BY_LANGUAGE[language])
@@ -302,4 +302,4 @@ def stem(word: str, language: str) -> str:
 
 def terms(text: str, language: str) -> list[str]:
     """Return the stems of a text's words, as the index stores them."""
-    return [stem(word, language) for word in words(text)]
+    return [stem(word, language) for word in search_words(text)]

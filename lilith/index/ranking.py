@@ -17,15 +17,7 @@ from typing import Literal
 
 from lilith.core.words import STOP_WORDS_BY_LANGUAGE, UNSEGMENTED
 from lilith.index.database import Database
-from lilith.index.passages import (
-    ENGLISH,
-    PAGE_MARK,
-    Passage,
-    is_row,
-    stem,
-    terms,
-    words,
-)
+from lilith.index.passages import ENGLISH, PAGE_MARK, Passage, is_row, search_words, stem, terms
 
 MAX_WORDS = 100
 MAX_GLUED_WORDS = 3
@@ -72,7 +64,7 @@ class IndexQuery:
 
     def __init__(self, text: str, languages: Iterable[str]) -> None:
         self.languages = sorted({ENGLISH, *languages})
-        self.words = words(text)[:MAX_WORDS]
+        self.words = search_words(text)[:MAX_WORDS]
         common = set().union(*(STOP_WORDS_BY_LANGUAGE[language] for language in self.languages))
         if not text.isupper():  # US, IT and WHO are no common words
             common -= {word.lower() for word in text.split() if word[1:].isupper()}
@@ -253,7 +245,7 @@ class _Search:
                 self.of_file[file] += rarity * (IN_NAME if file in whole else BEGINS_NAME)
             matches.update(files)
         for file, count in matches.items():
-            length = len(words(PurePosixPath(self.paths[file]).stem))
+            length = len(search_words(PurePosixPath(self.paths[file]).stem))
             self.of_file[file] *= math.sqrt(count / max(length, count))
 
     def _score_word(self, word: str) -> None:
@@ -381,7 +373,7 @@ def _best_start(segments: Sequence[str], ranking: Ranking, room: int) -> int:
     keyword = {stem: word for word in ranking.rarity for stem in query.stems(word)}
     held: list[set[str]] = []  # the keywords in each segment
     for segment in segments:
-        stems = set().union(*map(query.stems, words(segment)))
+        stems = set().union(*map(query.stems, search_words(segment)))
         held.append({keyword[stem] for stem in stems & keyword.keys()})
 
     def weight(found: set[str]) -> float:

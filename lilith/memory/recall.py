@@ -10,7 +10,7 @@ from lilith.core.errors import LilithError, ServiceError
 from lilith.core.messages import delimit
 from lilith.core.scope import Scope
 from lilith.core.tool import Context, Tool, make_tool
-from lilith.memory.store import Entry, Memory, terms
+from lilith.memory.store import Memory, MemoryEntry, terms
 
 CANDIDATES = 60
 MAX_FACTS = 6
@@ -37,13 +37,13 @@ class Recall:
 
 
 @dataclass(frozen=True)
-class Reader:
+class MemoryReader:
     """A memory as one run may see it."""
 
     path: Path
     task_id: str | None = None  # whose lessons are left out
 
-    def search(self, query: str, limit: int) -> list[Entry]:
+    def search(self, query: str, limit: int) -> list[MemoryEntry]:
         return Memory(self.path).search(query, limit, without_task=self.task_id)
 
     async def recall(self, scope: Scope, question: str, seen: str, *, planning: bool) -> Recall:
@@ -94,7 +94,7 @@ class Reader:
         return make_tool(search_memory, "read")
 
 
-def _fitting(entries: Iterable[Entry]) -> list[Entry]:
+def _fitting(entries: Iterable[MemoryEntry]) -> list[MemoryEntry]:
     """Return the entries, in order, that fit in MAX_RECALLED_BYTES together."""
     chosen = []
     room = MAX_RECALLED_BYTES
@@ -106,10 +106,10 @@ def _fitting(entries: Iterable[Entry]) -> list[Entry]:
     return chosen
 
 
-def _listed(entries: Iterable[Entry]) -> str:
+def _listed(entries: Iterable[MemoryEntry]) -> str:
     return "\n".join(f"- {entry}" for entry in entries)
 
 
-def _framed(heading: str, entries: list[Entry]) -> str:
+def _framed(heading: str, entries: list[MemoryEntry]) -> str:
     """Return the entries under a heading and marked as data, or "" if there are none."""
     return f"{heading}\n{delimit('memory', _listed(entries))}" if entries else ""

@@ -66,7 +66,7 @@ _ephemeral: ContextVar[Path | None] = ContextVar("ephemeral_memory", default=Non
 
 
 @dataclass(frozen=True)
-class Entry:
+class MemoryEntry:
     """A fact about the user, or an episode: the lesson of one run."""
 
     kind: Kind
@@ -119,7 +119,7 @@ def _forms(word: str) -> list[str]:
     return [word, word[:STEM_LETTERS]] if inflected else [word]
 
 
-_NAMES = [field.name for field in fields(Entry)]
+_NAMES = [field.name for field in fields(MemoryEntry)]
 _COLUMNS = ", ".join(_NAMES)
 _INSERT = f"INSERT INTO entries ({_COLUMNS}) VALUES ({', '.join('?' * len(_NAMES))})"
 _RANK = f"""
@@ -144,18 +144,18 @@ class Memory:
         with self.changing():
             pass
 
-    def add_episode(self, task: str, summary: str, outcome: str) -> Entry:
+    def add_episode(self, task: str, summary: str, outcome: str) -> MemoryEntry:
         """Store an episode as it is given."""
-        entry = Entry("episode", summary, task, outcome)
+        entry = MemoryEntry("episode", summary, task, outcome)
         with self.changing() as change:
             change.add(entry)
         return entry
 
-    def get_recent_episodes(self, limit: int = 10) -> list[Entry]:
+    def get_recent_episodes(self, limit: int = 10) -> list[MemoryEntry]:
         """Return the latest episodes, the newest first."""
         return self.recent("episode", limit)
 
-    def recent(self, kind: Kind, limit: int = -1) -> list[Entry]:
+    def recent(self, kind: Kind, limit: int = -1) -> list[MemoryEntry]:
         """Return the latest entries of one kind, the newest first."""
         with self._open(write=False) as tables:
             where = "kind = ? ORDER BY time DESC, number DESC LIMIT ?"
@@ -163,12 +163,12 @@ class Memory:
 
     def search(
         self, query: str, limit: int, kind: Kind | None = None, without_task: str | None = None
-    ) -> list[Entry]:
+    ) -> list[MemoryEntry]:
         """Return the best matches first, leaving out the lessons of `without_task`."""
         with self._open(write=False) as tables:
             return tables.search(query, limit, kind, without_task) if tables else []
 
-    def forget(self, prefix: str) -> Entry:
+    def forget(self, prefix: str) -> MemoryEntry:
         """Delete and return the entry whose id starts so. Raise UsageError unless there is one."""
         prefix = prefix.strip().lower()
         found = []
@@ -244,19 +244,21 @@ class MemoryTables:
     def __init__(self, db: "sqlite3.Connection") -> None:
         self._db = db
 
-    def select(self, where: str, *values: object) -> list[Entry]:
+    def select(self, where: str, *values: object) -> list[MemoryEntry]:
         """Return the entries that meet an SQL condition, whose parameters are `values`."""
         rows = self._db.execute(f"SELECT {_COLUMNS} FROM entries WHERE {where}", values)
-        return [Entry(*row) for row in rows]
+        return [MemoryEntry(*row) for row in rows]
 
     def search(
         self, query: str, limit: int, kind: Kind | None = None, without_task: str | None = None
-    ) -> list[Entry]:
+    ) -> list[MemoryEntry]:
         """Return the best matches first, leaving out the lessons of `without_task`."""
         match = " OR ".join(self._rarest_terms(query))
         if not match:
             return []
-        return [Entry(*row) for row in self._db.execute(_RANK, (match, kind, without_task, limit))]
+        return [
+            MemoryEntry(*row) for row in self._db.execute(_RANK, (match, kind, without_task, limit))
+        ]
 
     def _rarest_terms(self, query: str) -> list[str]:
         """Return the query's rarest terms, quoted. Common ones say little and score slowly."""
@@ -276,12 +278,12 @@ class MemoryTables:
                 chosen.append(phrase)
         return chosen or list(counts)[:3]
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: MemoryEntry) -> None:
         number = self._db.execute(_INSERT, astuple(entry)).lastrowid
         indexed = " ".join(terms(f"{entry.task} {entry.summary}"))
         self._db.execute("INSERT INTO search (rowid, terms) VALUES (?, ?)", (number, indexed))
 
-    def delete(self, entries: Iterable[Entry]) -> None:
+    def delete(self, entries: Iterable[MemoryEntry]) -> None:
         for entry in entries:
             self._db.execute(
                 "DELETE FROM search WHERE rowid = (SELECT number FROM entries WHERE id = ?)",

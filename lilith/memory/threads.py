@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import quote, unquote
 
-from lilith.core.dispatch import ToolStep
 from lilith.core.errors import NewerFormatError, UsageError
 from lilith.core.files import storing, write_atomically
-from lilith.core.history import Compacted
+from lilith.core.history_compaction import Compacted
 from lilith.core.journal import NAME, Journal
 from lilith.core.messages import Message, ToolCall, ToolResult
 from lilith.core.model_calls import ModelStep
 from lilith.core.records import Header
+from lilith.core.tool_dispatch import ToolStep
 
 INTERRUPTED = "The user interrupted this call. It may not have run, or not to its end."
 
@@ -30,7 +30,7 @@ REMEDY = (
 )
 
 
-class Lock:
+class ThreadLock:
     """Keeps a thread to one question at a time. It is released when its process ends."""
 
     def __init__(self, home: Path, name: str) -> None:

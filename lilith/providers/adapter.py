@@ -17,7 +17,7 @@ from typing import Any, ClassVar
 
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import ModelError
-from lilith.core.history import CHARS_PER_TOKEN, size
+from lilith.core.history_compaction import CHARS_PER_TOKEN, size
 from lilith.core.messages import Image, Message, Native, Part, Text, ToolCall, ToolResult
 from lilith.core.model import Model, Reply, Request
 from lilith.core.usage import Usage

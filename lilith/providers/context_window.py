@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import anyio
 
 from lilith.core.errors import LilithError
-from lilith.core.history import size
+from lilith.core.history_compaction import size
 from lilith.core.model import Request
 from lilith.core.usage import Usage
 from lilith.providers.endpoint import Endpoint, shared_client

@@ -12,7 +12,7 @@ import anyio
 
 from lilith.core.errors import Cause, ModelError
 from lilith.core.model import Reply
-from lilith.core.rate_limits import Gate, gate_of, retry_after
+from lilith.core.rate_limits import RateLimiter, rate_limiter_of, retry_after
 from lilith.providers.endpoint import Endpoint
 from lilith.settings.providers import Provider
 
@@ -234,7 +234,7 @@ class _RetryPolicy:
     """Tells tenacity, for one call, whether to try again and after how long."""
 
     def __init__(
-        self, gate: Gate, retries: int, on_retry: Callable[[ModelError, float], None]
+        self, gate: RateLimiter, retries: int, on_retry: Callable[[ModelError, float], None]
     ) -> None:
         self.gate = gate
         self.retries = retries
@@ -282,7 +282,7 @@ async def with_retries(
     """Return the first reply that `attempt` gives, trying up to `retries` more times."""
     if not retries:
         return await attempt()
-    gate = gate_of(endpoint)
+    gate = rate_limiter_of(endpoint)
     policy = _RetryPolicy(gate, retries, on_retry)
     failed: list[ModelError] = []
 

@@ -15,7 +15,7 @@ from lilith.audit.statements import markers_in
 from lilith.core.errors import ToolError
 from lilith.core.journal import Journal
 from lilith.core.messages import Image
-from lilith.core.records import Citation, Finding, Outcome, summary
+from lilith.core.records import Citation, Finding, Outcome, audit_summary
 from lilith.report.markdown import Prose, as_target, markdown
 from lilith.report.templating import line, render
 
@@ -91,7 +91,7 @@ class AnswerView(Prose):
         self.portable = portable
         self.outcome = journal.outcome or Outcome("interrupted")
         self.citations = self.outcome.numbered_citations()
-        self.summary = summary(self.outcome.audit)
+        self.summary = audit_summary(self.outcome.audit)
         self._picture = picture or embedded(journal, Pictures())
         self._file = file
         self._placed: set[str] = set()

@@ -4,11 +4,11 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from lilith.core.dispatch import ToolStep
 from lilith.core.journal import Journal
 from lilith.core.messages import Message, undelimit
 from lilith.core.model_calls import ModelStep
-from lilith.core.records import Citation, Event, Finding, Step, summary
+from lilith.core.records import Citation, Event, Finding, Step, audit_summary
+from lilith.core.tool_dispatch import ToolStep
 from lilith.report.templating import line
 
 MAX_LISTED = 30
@@ -74,7 +74,7 @@ def _doubt_lines(findings: Sequence[Finding]) -> Iterator[tuple[str, str]]:
         yield found.verdict, f"{SIGNS[found.verdict]} {line(found.text, 200)}: {found.why}"
     if len(doubts) > MAX_LISTED:
         yield "", f"And {len(doubts) - MAX_LISTED} more, which the report lists."
-    if words := summary(findings):
+    if words := audit_summary(findings):
         worst = doubts[0].verdict if doubts else "ok"
         yield worst, words
 

@@ -14,11 +14,11 @@ from typing import Any
 
 from markupsafe import Markup
 
-from lilith.core.dispatch import ToolStep
 from lilith.core.errors import UsageError
 from lilith.core.journal import NAME, Journal, is_running
 from lilith.core.model_calls import ModelStep
 from lilith.core.records import Event, Step
+from lilith.core.tool_dispatch import ToolStep
 from lilith.core.usage import Ledger
 from lilith.report.answer import AnswerView, Pictures, embedded
 from lilith.report.steps import (

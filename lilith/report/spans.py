@@ -24,12 +24,12 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
-from lilith.core.dispatch import ToolStep
 from lilith.core.journal import Journal, redact
 from lilith.core.messages import Message
 from lilith.core.model_calls import ModelStep
 from lilith.core.network import blocking_transport_for, custom_ca, new_tls_context
 from lilith.core.records import End, Event
+from lilith.core.tool_dispatch import ToolStep
 from lilith.core.usage import Charge
 from lilith.report.steps import AGENTS, StepNode, as_text, describe_step, result_text, step_tree
 from lilith.report.templating import cut

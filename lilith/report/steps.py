@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from math import inf
 
-from lilith.core.dispatch import ToolStep
-from lilith.core.history import SUMMARY_INTRO, Compacted
+from lilith.core.history_compaction import SUMMARY_INTRO, Compacted
 from lilith.core.journal import Journal
 from lilith.core.messages import Image, Message, Thinking, ToolCall, undelimit
 from lilith.core.model_calls import ModelStep
 from lilith.core.records import Event, Record, Step
+from lilith.core.tool_dispatch import ToolStep
 from lilith.report.templating import line
 
 AGENTS = ("vote", "member")

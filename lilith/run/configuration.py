@@ -84,7 +84,7 @@ def with_implied_options(settings: Settings, agent: AgentConfig) -> Settings:
     Raises UsageError if the options cannot go together.
     """
     options = settings.options
-    implied: dict[str, Any] = {"docs": lending.checked(options.docs)}
+    implied: dict[str, Any] = {"docs": lending.check_folders(options.docs)}
     if options.review_plan:
         if options.mode not in ("react", "plan"):
             raise UsageError("--review-plan reviews a plan, so it goes with --mode plan.")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from lilith.core.messages import ToolCall, ToolResult, undelimit
-from lilith.core.model import Line, Request
+from lilith.core.model import Request, ScriptedReply
 
 QUESTION = "What did the lighthouse route earn in early May?"
 FOLDER = Path(__file__).with_name("harbour")
@@ -26,7 +26,7 @@ So the route earned {people} × €15 = **€{euros:,}**. A boat of its kind sea
 """
 
 
-def script(request: Request) -> Line:
+def script(request: Request) -> ScriptedReply:
     """Play the demo's model: make each call in turn, then answer with the computed figure."""
     results: list[ToolResult] = []
     for message in request.messages:

@@ -21,7 +21,7 @@ from lilith.core.approval import Answer, Approver, Disclosure, answering, waitin
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import DivergenceError, HaltError, StorageError, ToolError, UsageError
 from lilith.core.files import storing
-from lilith.core.history import History
+from lilith.core.history_compaction import History
 from lilith.core.journal import MADE, Journal, JournalWriter
 from lilith.core.loop import Steering
 from lilith.core.messages import ToolCall

@@ -24,15 +24,15 @@ from lilith.core.records import Header, Outcome
 from lilith.core.scope import Recorder, Scope, digest
 from lilith.core.usage import Ledger
 from lilith.memory import extraction
-from lilith.memory.extraction import Chore, Experience
-from lilith.memory.store import Entry, Memory, own_memory
+from lilith.memory.extraction import Experience, PendingExtraction
+from lilith.memory.store import Memory, MemoryEntry, own_memory
 from lilith.providers.registry import Models
 from lilith.run import storage
 from lilith.settings import Settings
 from lilith.strategies.job import Job
 
 if TYPE_CHECKING:
-    from lilith.memory.recall import Reader, Recall
+    from lilith.memory.recall import MemoryReader, Recall
 
 
 SEARCH_MEMORY = "search_memory"
@@ -49,7 +49,7 @@ UNFINISHED = "Not everything was remembered. {} `lilith memory reflect` tries ag
 class RunMemory:
     """The memory that a run reads, and the one that it writes. Either may be absent."""
 
-    reader: "Reader | None" = None
+    reader: "MemoryReader | None" = None
     store: Path | None = None  # the file to remember in
 
     @classmethod
@@ -63,9 +63,9 @@ class RunMemory:
         store = own if settings.options.remember else None
         if not path or not os.path.exists(path):
             return cls(None, store)
-        from lilith.memory.recall import Reader
+        from lilith.memory.recall import MemoryReader
 
-        return cls(Reader(path, task_id), store)
+        return cls(MemoryReader(path, task_id), store)
 
     async def recall(self, job: Job) -> "Recall | None":
         """Return the memories that bear on the question, or None if the run has no memory.
@@ -76,7 +76,7 @@ class RunMemory:
         reader = self.reader
         is_new = not scope.journal.steps
         if is_new and self.store:
-            extraction.note(self.store, scope.journal.path)
+            extraction.queue_extraction(self.store, scope.journal.path)
         can_recall = is_new and reader
         if not (scope.is_recorded or can_recall):
             return None
@@ -114,7 +114,7 @@ class Case:
 class Learnt:
     """What an extraction added to memory, what it cost, and what went wrong."""
 
-    added: list[Entry] = field(default_factory=list)
+    added: list[MemoryEntry] = field(default_factory=list)
     cost_usd: float | None = 0.0  # None where a price is unknown
     errors: list[str] = field(default_factory=list)  # why some of the work was left undone
 
@@ -137,26 +137,26 @@ class MemoryExtractor:
         self._halted = False
 
     async def extract_facts(
-        self, scope: Scope, said: Sequence[Header], chores: Sequence[Chore]
+        self, scope: Scope, said: Sequence[Header], chores: Sequence[PendingExtraction]
     ) -> None:
         """Store the facts that the user stated in these runs' questions."""
         with self._noting_errors(chores):
-            shown = await in_thread(partial(extraction.known, self.memory, said))
-            material = extraction.material(said, shown)
-            reply = await self._ask(scope, extraction.PROMPT, material, extraction.Proposals)
-            await self._keep(partial(extraction.keep, self.memory, reply, said, shown))
+            shown = await in_thread(partial(extraction.related_facts, self.memory, said))
+            material = extraction.facts_material(said, shown)
+            reply = await self._ask(scope, extraction.FACTS_PROMPT, material, extraction.Proposals)
+            await self._keep(partial(extraction.store_facts, self.memory, reply, said, shown))
 
     async def extract_episode(
-        self, scope: Scope, run: Experience, chores: Sequence[Chore] = ()
+        self, scope: Scope, run: Experience, chores: Sequence[PendingExtraction] = ()
     ) -> None:
         """Store a lesson from a run, unless the run was trivial."""
         with self._noting_errors(chores):
             if not run.is_trivial:
-                material = await in_thread(partial(extraction.episodes_material, run))
+                material = await in_thread(partial(extraction.lesson_material, run))
                 reply = await self._ask(
-                    scope, extraction.EPISODES_PROMPT, material, extraction.Lesson
+                    scope, extraction.LESSON_PROMPT, material, extraction.Lesson
                 )
-                await self._keep(partial(extraction.episodes_keep, self.memory, reply, run))
+                await self._keep(partial(extraction.store_lesson, self.memory, reply, run))
 
     async def run_within(self, seconds: float | None, jobs: Sequence[Extraction]) -> None:
         """Run the jobs together, and cancel those that are unfinished after `seconds`."""
@@ -169,7 +169,7 @@ class MemoryExtractor:
         if text not in self.learnt.errors:
             self.learnt.errors.append(text)
 
-    async def _keep(self, keep: Callable[[], list[Entry]]) -> None:
+    async def _keep(self, keep: Callable[[], list[MemoryEntry]]) -> None:
         self.learnt.added.extend(await in_thread(keep))
 
     async def _ask(self, scope: Scope, prompt: str, material: str, shape: type[T]) -> T:
@@ -184,7 +184,7 @@ class MemoryExtractor:
             raise BadReplyError(f"{self.model.name} did not reply in JSON as asked.") from error
 
     @contextmanager
-    def _noting_errors(self, chores: Sequence[Chore]) -> Iterator[None]:
+    def _noting_errors(self, chores: Sequence[PendingExtraction]) -> Iterator[None]:
         """Mark the pending extractions as done if the block succeeds, or else note its error."""
         try:
             yield
@@ -205,8 +205,8 @@ async def _extract_from_run(
     """Extract from the run that is ending, as part of it. Returns the ids of the new entries."""
     journal = scope.journal
     run = Experience(journal, outcome)
-    fact = Chore(memory, "fact", journal.path)
-    episode = Chore(memory, "episode", journal.path)
+    fact = PendingExtraction(memory, "fact", journal.path)
+    episode = PendingExtraction(memory, "episode", journal.path)
     cap = journal.header.options.get("max_cost")
     try:
         episode.save()  # again at a resume, which may change the outcome but not the user's words
@@ -285,10 +285,10 @@ def _experience(path: Path) -> Experience:
     return Experience(journal, journal.outcome or Outcome("interrupted"))
 
 
-def _pending(memory: Path) -> list[tuple[Chore, Experience]]:
+def _pending(memory: Path) -> list[tuple[PendingExtraction, Experience]]:
     """Return the pending extractions whose runs have stopped, the oldest first."""
     due = []
-    for chore in extraction.chores(memory):
+    for chore in extraction.pending_extractions(memory):
         if is_running(chore.journal):
             continue
         try:

@@ -10,10 +10,10 @@ from typing import Any
 
 from lilith.core import lending
 from lilith.core.concurrency import in_thread
-from lilith.core.dispatch import ToolStep
 from lilith.core.errors import ToolError
 from lilith.core.messages import Image, Message, ToolCall, delimit, notice
 from lilith.core.records import Header
+from lilith.core.tool_dispatch import ToolStep
 from lilith.core.workspace import Workspace
 from lilith.documents.document import UnreadableError
 from lilith.documents.images import is_image, prepare
@@ -135,7 +135,7 @@ async def _warn_of_left_out(job: Job) -> None:
     scope = job.loop.scope
     workspace = job.loop.dispatcher.workspace
     if scope.recorder.live and workspace.lent:
-        for line in lending.summary((await in_thread(workspace.contents)).left_out):
+        for line in lending.left_out_lines((await in_thread(workspace.contents)).left_out):
             scope.warn(line)
 
 
@@ -190,7 +190,7 @@ async def _first_message(
     notes = []
     if images:
         notes.append(f"The images that follow are {_listed(list(images))}.")
-    notes.append(lending.described(job.options.docs))
+    notes.append(lending.describe_folders(job.options.docs))
     if loop.dispatcher.specs:
         notes += [str(loop.budget), _approval_note(loop.dispatcher.confirmation.names)]
     schema = job.output.json_schema() if job.output else None

@@ -79,7 +79,7 @@ async def conversation(
     with ExitStack() as held:
         parent = question.parent
         if question.thread:
-            lock = held.enter_context(threads.Lock(home, question.thread))
+            lock = held.enter_context(threads.ThreadLock(home, question.thread))
             while not lock.acquire():
                 await wait()
             parent = threads.latest_run(home, question.thread) or parent

@@ -12,9 +12,8 @@ from pydantic import TypeAdapter
 
 from lilith.core.approval import Approver, Confirmation
 from lilith.core.budget import Budget, Role, RunSpending
-from lilith.core.dispatch import Dispatcher
 from lilith.core.guards import call_budget, cooldown, dedup, near_duplicates, same_url
-from lilith.core.history import Compactor
+from lilith.core.history_compaction import Compactor
 from lilith.core.journal import Journal
 from lilith.core.loop import Loop, Steering
 from lilith.core.messages import ToolCall
@@ -23,6 +22,7 @@ from lilith.core.provenance import Provenance
 from lilith.core.records import Header
 from lilith.core.scope import Scope
 from lilith.core.tool import MAX_RESULT_CHARS, Resources, Tool, filter_text
+from lilith.core.tool_dispatch import Dispatcher
 from lilith.core.workspace import Workspace
 from lilith.memory import threads
 from lilith.providers.registry import Models
@@ -214,10 +214,10 @@ class Runtime:
         withheld = None
         if options.withhold_leaks:
             # Imported here because it loads part of the audit, and only batches need it.
-            from lilith.tools.leak_filter import is_withheld, screening
+            from lilith.tools.leak_filter import is_withheld, with_leak_filter
 
             withheld = partial(is_withheld, header)
-            tools = {name: screening(header, tool) for name, tool in tools.items()}
+            tools = {name: with_leak_filter(header, tool) for name, tool in tools.items()}
         builtin_guards = [dedup, same_url, near_duplicates(options.dedup_threshold), cooldown]
         held = {*options.confirm, *(name for name, tool in tools.items() if tool.confirm)}
         return Dispatcher(

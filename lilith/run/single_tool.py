@@ -8,7 +8,6 @@ from contextlib import closing
 from pathlib import Path
 
 from lilith.core import lending
-from lilith.core.dispatch import Dispatcher
 from lilith.core.errors import UsageError
 from lilith.core.files import expanded
 from lilith.core.journal import NAME, JournalWriter
@@ -17,10 +16,11 @@ from lilith.core.model import Model
 from lilith.core.records import Header, Listener
 from lilith.core.scope import Recorder, Scope
 from lilith.core.tool import Resources, Tool
+from lilith.core.tool_dispatch import Dispatcher
 from lilith.core.workspace import Workspace, copy_out
 from lilith.index import database
 from lilith.index.database import Database
-from lilith.index.indexing import Report, Shelf, consult
+from lilith.index.indexing import IndexedFolder, IndexReport, update_and_use
 from lilith.providers.registry import Models
 from lilith.run import question, storage
 from lilith.settings import Settings
@@ -57,7 +57,7 @@ async def run_tool(
         registry.builtin_tools(alone, has_vision=bool(_vision_models(settings)))
     specs = tuple(tool.spec for tool in tools.values())
     found = question.gather(files)
-    folders = lending.checked(settings.options.docs)
+    folders = lending.check_folders(settings.options.docs)
     header = Header(
         run_id="tool", time=time.time(), date="", question="", options={}, system="", tools=specs
     )
@@ -86,23 +86,23 @@ async def run_tool(
     return step.result
 
 
-async def index_folder(home: Path, folder: str, show: Callable[[str], None]) -> Report:
+async def index_folder(home: Path, folder: str, show: Callable[[str], None]) -> IndexReport:
     """Bring a folder's search index up to date, passing progress lines to `show`."""
 
-    async def reported(indexes: dict[str, Database], report: Report) -> Report:
+    async def reported(indexes: dict[str, Database], report: IndexReport) -> IndexReport:
         return report
 
     with tempfile.TemporaryDirectory(prefix="lilith-") as scratch:
         workspace = Workspace(Path(scratch, "workspace"))
-        workspace.lend(lending.checked([folder]), private=[home])
-        folders = [Shelf(workspace, home, lent) for lent in workspace.lent.values()]
-        return await consult(folders, reported, show)
+        workspace.lend(lending.check_folders([folder]), private=[home])
+        folders = [IndexedFolder(workspace, home, lent) for lent in workspace.lent.values()]
+        return await update_and_use(folders, reported, show)
 
 
 def clear_index(home: Path, folder: str | None) -> int:
     """Delete a folder's index, or every index, and return the bytes freed."""
     if folder is None:
-        return sum(map(database.clear, _homes(home)))
+        return sum(map(database.clear_indexes, _homes(home)))
     return database.discard(database.folder_for(home, Path(os.path.realpath(expanded(folder)))))
 
 
@@ -110,7 +110,7 @@ def prune_indexes(home: Path, *, dry_run: bool) -> int:
     """Delete the indexes of folders that are gone, and return how many those are."""
     orphaned: list[Path] = []
     for place in _homes(home):
-        orphaned += database.orphans(place)
+        orphaned += database.orphaned_indexes(place)
     if dry_run:
         return len(orphaned)
     return sum(database.discard(index) > 0 for index in orphaned)

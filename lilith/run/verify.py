@@ -19,14 +19,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from lilith.core import lending
 from lilith.core.approval import WEB_GUARD, Confirmation, Decision, Proposal, waiting_keys
-from lilith.core.dispatch import ToolStep
 from lilith.core.errors import DivergenceError, ModelError, ServiceError, ToolError, UsageError
 from lilith.core.journal import NAME, Journal, JournalWriter
 from lilith.core.messages import ToolCall, undelimit
 from lilith.core.model import Model, Reply, Request, parse_json
 from lilith.core.records import Event, Progress, Record, Step
 from lilith.core.scope import Recorder, Scope
-from lilith.core.tool import Context, Output, Source, Tool, problems
+from lilith.core.tool import Context, Output, Source, Tool, validation_problems
+from lilith.core.tool_dispatch import ToolStep
 from lilith.core.workspace import SCRATCH, Workspace
 from lilith.memory import threads
 from lilith.result import Result, result_of
@@ -77,7 +77,7 @@ async def _run_again(run: Run, recording: "Recording", settings: Settings) -> No
     header = recorded.header
     workspace = journal.workspace
     workspace.root.mkdir()
-    workspace.lend(lending.checked(settings.options.docs), private=[settings.home])
+    workspace.lend(lending.check_folders(settings.options.docs), private=[settings.home])
     workspace.withhold(recorded.workspace.withheld)
     earlier = _earlier_runs(recorded)
     _restore_earlier_files(earlier, workspace)
@@ -125,7 +125,9 @@ def _require_output_type(result: Result, output_type: Any) -> None:
     try:
         parse_json(TypeAdapter(output_type), result.answer)
     except ValidationError as error:
-        raise DivergenceError(f"The answer does not fit output_type: {problems(error)}.") from error
+        raise DivergenceError(
+            f"The answer does not fit output_type: {validation_problems(error)}."
+        ) from error
 
 
 class Recording(Model):

@@ -21,7 +21,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from lilith.core.errors import ToolError
-from lilith.core.lending import Folder
+from lilith.core.lending import LentFolder
 from lilith.core.workspace import SCRATCH
 from lilith.sandbox.guest.limits import MAX_MEMORY_BYTES, MAX_THREADS
 
@@ -100,7 +100,7 @@ def readable_paths() -> list[str]:
     return _real_paths(paths)
 
 
-def without_local_paths(text: str, workspace: Path, lent: Iterable[Folder] = ()) -> str:
+def without_local_paths(text: str, workspace: Path, lent: Iterable[LentFolder] = ()) -> str:
     """Return `text` without the local folders in its paths, which mean nothing to the model."""
     text = text.replace(f"{workspace}/", "").replace(str(workspace), ".")
     for folder in _code_folders():
@@ -122,7 +122,7 @@ class Confinement:
     workspace: Path  # with no link in it
     image: str
     private: Sequence[Path] = ()  # unreadable even where they lie among the libraries
-    lent: Sequence[Folder] = ()
+    lent: Sequence[LentFolder] = ()
     # What the lent folders hold but do not lend, as `surveyed` last found it.
     withheld: frozenset[Path] = field(default=frozenset(), compare=False)
 

@@ -57,7 +57,7 @@ class KernelReady(_StrictMessage):
     type: Literal["ready"]
 
 
-class Call(_StrictMessage):
+class KernelCall(_StrictMessage):
     """A cell asks for a tool to be called."""
 
     type: Literal["call"]
@@ -77,7 +77,7 @@ class CellDone(_StrictMessage):
     missing: Annotated[list[Name], Field(max_length=100)]
 
 
-KernelMessage = KernelReady | Call | CellDone
+KernelMessage = KernelReady | KernelCall | CellDone
 _MESSAGE: TypeAdapter[KernelMessage] = TypeAdapter(
     Annotated[KernelMessage, Field(discriminator="type")]
 )

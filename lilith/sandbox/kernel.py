@@ -18,9 +18,9 @@ from lilith.sandbox.backends import (
     without_local_paths,
 )
 from lilith.sandbox.channel import (
-    Call,
     CellDone,
     CellOutput,
+    KernelCall,
     KernelChannel,
     KernelReady,
     ProtocolError,
@@ -32,7 +32,7 @@ MAX_PARALLEL_CALLS = 8
 GRACE_SECONDS = 1.5
 TICK_SECONDS = 0.05
 
-ToolHandler = Callable[[Call], Awaitable[str]]
+ToolHandler = Callable[[KernelCall], Awaitable[str]]
 
 START_SECONDS = 60
 AUTO_BACKENDS = ("native", "docker")
@@ -89,7 +89,7 @@ class _CellRun:
         """Start a task for each tool call. Return the cell's last message, or None if lost."""
         try:
             message = await self._channel.receive()
-            while isinstance(message, Call):
+            while isinstance(message, KernelCall):
                 await self._slots.acquire()
                 group.start_soon(self._answer, message)
                 message = await self._channel.receive()
@@ -103,7 +103,7 @@ class _CellRun:
             self._channel.process.terminate()  # which ends the output
             return None
 
-    async def _answer(self, call: Call) -> None:
+    async def _answer(self, call: KernelCall) -> None:
         """Call a tool, and send its text or its error to the kernel."""
         reply = {"error": "The cell ended before the tool answered."}
         try:
@@ -117,7 +117,7 @@ class _CellRun:
             await self._channel.flush()
         self._slots.release()
 
-    async def _call(self, call: Call) -> str:
+    async def _call(self, call: KernelCall) -> str:
         """Return a tool's text. Raise ToolError once the cell has made `MAX_CALLS` calls."""
         self._calls += 1
         if self._calls > MAX_CALLS:

@@ -7,16 +7,16 @@ from dataclasses import replace
 from datetime import date
 from functools import partial
 
-from lilith.audit.evidence import Cell, Evidence, Reading, meant, readings_of
+from lilith.audit.evidence import CodeRun, Evidence, Reading, matching_names, readings_of
 from lilith.audit.quotes import Searchable
 from lilith.audit.source_lines import source_key
 from lilith.core import seals
 from lilith.core.concurrency import in_thread
-from lilith.core.dispatch import ToolStep
 from lilith.core.errors import ToolError
 from lilith.core.journal import Journal
 from lilith.core.messages import undelimit
 from lilith.core.records import Step
+from lilith.core.tool_dispatch import ToolStep
 from lilith.core.urls import is_web
 from lilith.core.workspace import Workspace
 from lilith.strategies.job import Job
@@ -28,7 +28,7 @@ ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz")
 async def gather(job: Job, cited: Sequence[str]) -> Evidence:
     """A file that code opened, or a search found, has no text on record: it is read if cited."""
     texts: dict[tuple[str, str | None], str] = {}
-    cells: list[Cell] = []
+    cells: list[CodeRun] = []
     visited: list[str] = []
 
     def read_journals() -> None:
@@ -68,20 +68,20 @@ def _tool_steps(job: Job) -> Iterator[tuple[Journal, Step]]:
                 yield journal, step
 
 
-def _cells(journal: Journal, done: ToolStep) -> Iterator[Cell]:
+def _cells(journal: Journal, done: ToolStep) -> Iterator[CodeRun]:
     """Whatever the model wrote into a file, code could print later."""
     arguments = done.call.arguments
     if done.call.name == CODE_TOOL:
         output = undelimit(done.result.text) if done.fate == "ok" else ""
-        yield Cell(str(arguments.get("code", "")), output)
+        yield CodeRun(str(arguments.get("code", "")), output)
     elif any(t.name == done.call.name and t.effect == "write" for t in journal.header.tools):
-        yield from (Cell(value) for value in arguments.values() if isinstance(value, str))
+        yield from (CodeRun(value) for value in arguments.values() if isinstance(value, str))
 
 
 def _wanted(unread: Sequence[str], cited: Sequence[str], read: Sequence[str]) -> list[str]:
     wanted = []
     for source in cited:
-        names = meant(source, [*read, *unread])
+        names = matching_names(source, [*read, *unread])
         archives = [name for name in unread if name.lower().endswith(ARCHIVES)]
         holding = [name for name in archives if source_key(source).startswith(f"{name}/")]
         wanted += [name for name in names if name in unread] if names else holding or archives
@@ -121,7 +121,7 @@ async def without_own_writing(job: Job, evidence: Evidence) -> Evidence:
     if not own_names:
         return evidence
     own = [reading for reading in evidence.readings if reading.name in own_names]
-    cells: list[Cell] = []
+    cells: list[CodeRun] = []
     texts: dict[str, str] = {}
     for cell in evidence.cells:
         briefings = sorted(opened.get(cell.code, set()) & own_names)
@@ -129,11 +129,11 @@ async def without_own_writing(job: Job, evidence: Evidence) -> Evidence:
             texts[name] = await _text(job, name)
             own.append(Reading(name, Searchable(texts[name])))
             # Variables last, so in later cells its figures count as typed in, not as computed.
-            cells.append(Cell(texts[name]))
+            cells.append(CodeRun(texts[name]))
         if briefings:
             printed = f"the output of code that opened {briefings[0]}"
             own.append(Reading(printed, Searchable(cell.output)))
-        cells.append(Cell(cell.code) if briefings else cell)
+        cells.append(CodeRun(cell.code) if briefings else cell)
     readings = [reading for reading in evidence.readings if reading.name not in own_names]
     return replace(evidence, readings=readings, cells=cells, own=own)
 

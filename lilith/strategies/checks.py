@@ -4,11 +4,11 @@ import json
 
 from pydantic import ValidationError
 
-from lilith.core.dispatch import ToolStep
 from lilith.core.model import parse_json
 from lilith.core.records import Outcome
 from lilith.core.scope import Scope
-from lilith.core.tool import problems
+from lilith.core.tool import validation_problems
+from lilith.core.tool_dispatch import ToolStep
 from lilith.strategies.audit_check import failures
 from lilith.strategies.critic import criticise
 from lilith.strategies.job import Job, Solver
@@ -81,7 +81,7 @@ async def _output_type_complaint(scope: Scope, job: Job, draft: Draft) -> str | 
     try:
         parse_json(job.output, draft.answer)
     except ValidationError as error:
-        return f"The answer must be JSON that fits the schema: {problems(error)}."
+        return f"The answer must be JSON that fits the schema: {validation_problems(error)}."
     return None
 
 

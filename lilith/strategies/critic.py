@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, cast, get_args
 from pydantic import StrictBool, TypeAdapter, ValidationError
 
 from lilith.core.errors import HaltError
-from lilith.core.history import render
+from lilith.core.history_compaction import render
 from lilith.core.messages import Message, delimit
 from lilith.core.model import parse_json
 from lilith.core.model_calls import consult

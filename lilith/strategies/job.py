@@ -10,7 +10,6 @@ from pydantic import TypeAdapter
 
 from lilith.core.approval import Approver
 from lilith.core.budget import Role
-from lilith.core.dispatch import ToolStep
 from lilith.core.errors import HaltError
 from lilith.core.journal import Journal
 from lilith.core.loop import Loop
@@ -19,6 +18,7 @@ from lilith.core.model import Model
 from lilith.core.model_calls import consult
 from lilith.core.records import Outcome
 from lilith.core.scope import Scope
+from lilith.core.tool_dispatch import ToolStep
 from lilith.core.workspace import Workspace
 from lilith.settings import Options
 

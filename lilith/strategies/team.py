@@ -109,7 +109,7 @@ async def _run_member(job: Job, scope: Scope, question: str) -> Outcome:
     options = job.options.model_copy(update={"short_answer": False})
     async with job.spawn(scope, workspace, "member") as loop:
         loop.dispatcher.specs = [s for s in loop.dispatcher.specs if s.name != "delegate"]
-        notes = filter(None, [task, lending.described(options.docs), str(loop.budget)])
+        notes = filter(None, [task, lending.describe_folders(options.docs), str(loop.budget)])
         lines = [delimit("user_question", question), *map(notice, notes)]
         await loop.say(Message.user("\n".join(lines)))
         solver = review(react, [CITATIONS] if options.check_citations else [])

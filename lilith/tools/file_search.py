@@ -31,7 +31,7 @@ from lilith.tools.services import Ctx
 
 if TYPE_CHECKING:
     from lilith.index.database import Database
-    from lilith.index.indexing import Report
+    from lilith.index.indexing import IndexReport
     from lilith.index.ranking import Ranking
 
 
@@ -63,10 +63,10 @@ async def search_files(ctx: Ctx, query: str, limit: int = 0, path: str = ".") ->
     Args:
         path: Only this folder or file.
     """
-    from lilith.index.passages import words
+    from lilith.index.passages import search_words
     from lilith.index.ranking import rank
 
-    if not words(query):
+    if not search_words(query):
         raise ToolError("The query needs a word or a number. For a symbol, use grep.")
     if limit < 0:
         raise ToolError(f"limit must be from 1 to {MAX_HITS}.")
@@ -74,7 +74,7 @@ async def search_files(ctx: Ctx, query: str, limit: int = 0, path: str = ".") ->
     limit = min(limit or max(room // HIT_CHARS, MIN_HITS), MAX_HITS)
     wanted = await in_thread(partial(_path_filter, ctx.workspace, path))
 
-    async def search(indexes: dict[str, "Database"], report: "Report") -> Output:
+    async def search(indexes: dict[str, "Database"], report: "IndexReport") -> Output:
         if ctx.filter.is_active:
             ranking = await _rank_filtered(ctx.filter, indexes, query, limit, wanted)
         else:
@@ -96,7 +96,7 @@ async def grep(ctx: Ctx, pattern: str, path: str = ".", ignore_case: bool = Fals
     documents = await in_thread(lambda: {f for f in files if _is_document(workspace, f)})
     indexed = documents | {file for file in files if file_types.suffix_of(file) in MARKED_UP}
 
-    async def search(indexes: dict[str, "Database"], report: "Report") -> Output:
+    async def search(indexes: dict[str, "Database"], report: "IndexReport") -> Output:
         found = _Matches(workspace, ctx.filter, pattern, ctx.services.page_chars)
         for file in files:
             try:
@@ -116,30 +116,30 @@ async def grep(ctx: Ctx, pattern: str, path: str = ".", ignore_case: bool = Fals
         return await ctx.filter.exempt_hits(found.output(notes), [*found.labels, *notes])
 
     if not indexed:
-        from lilith.index.indexing import Report
+        from lilith.index.indexing import IndexReport
 
-        return await search({}, Report())
+        return await search({}, IndexReport())
     return await _with_indexes(ctx, indexed.__contains__, search)
 
 
 async def _with_indexes(
     ctx: Ctx,
     wanted: Callable[[str], bool],
-    use: Callable[[dict[str, "Database"], "Report"], Awaitable[T]],
+    use: Callable[[dict[str, "Database"], "IndexReport"], Awaitable[T]],
 ) -> T:
     """Index the wanted files, warn the user of any that were missed, and call `use`."""
-    from lilith.index.indexing import Shelf, consult
+    from lilith.index.indexing import IndexedFolder, update_and_use
 
     workspace = ctx.workspace
     home = ctx.services.settings.home
-    shelves = [Shelf(workspace, home, lent) for lent in (None, *workspace.lent.values())]
+    shelves = [IndexedFolder(workspace, home, lent) for lent in (None, *workspace.lent.values())]
 
-    async def warn_and_use(indexes: dict[str, "Database"], report: "Report") -> T:
+    async def warn_and_use(indexes: dict[str, "Database"], report: "IndexReport") -> T:
         for line in _coverage_notes(report):
             ctx.scope.warn(line)
         return await use(indexes, report)
 
-    return await consult(
+    return await update_and_use(
         shelves, warn_and_use, partial(_report_progress, ctx), wanted, READING_SECONDS
     )
 
@@ -148,7 +148,7 @@ def _report_progress(ctx: Ctx, line: str) -> None:
     ctx.scope.recorder.tell(Progress(ctx.scope.key, "status", line))
 
 
-def _coverage_notes(report: "Report") -> list[str]:
+def _coverage_notes(report: "IndexReport") -> list[str]:
     """Return notes that say which files a search did not cover, and why."""
     lines = []
     for path, problem in islice(report.problems.items(), MAX_NAMED_FILES):
@@ -158,7 +158,7 @@ def _coverage_notes(report: "Report") -> list[str]:
         lines.append(f"Nor {count(more, 'more file')}; `lilith index` names them all.")
     if report.waiting:
         lines.append(f"Not read yet: {count(report.waiting, 'file')}. The next search reads on.")
-    return [*lines, *lending.summary(report.left_out)]
+    return [*lines, *lending.left_out_lines(report.left_out)]
 
 
 def _path_filter(workspace: Workspace, path: str) -> Callable[[str], bool]:
@@ -178,13 +178,15 @@ def _comparable(path: str) -> str:
     return unicodedata.normalize("NFC", path).casefold()
 
 
-def _show_hits(ranking: "Ranking", report: "Report", workspace: Workspace, room: int) -> Output:
+def _show_hits(
+    ranking: "Ranking", report: "IndexReport", workspace: Workspace, room: int
+) -> Output:
     """Return the ranked passages as a tool result of about `room` characters."""
     text = _format_hits(ranking, report, room)
     return Output(text, text, _hit_sources(workspace, ranking))
 
 
-def _format_hits(ranking: "Ranking", report: "Report", room: int) -> str:
+def _format_hits(ranking: "Ranking", report: "IndexReport", room: int) -> str:
     """Return the numbered hits and the closing notes, sharing `room` among the hits."""
     from lilith.index.ranking import excerpt
 
@@ -266,7 +268,7 @@ def _stored_text(indexes: Mapping[str, "Database"], path: str) -> str:
 def _index_text(index: "Database", path: str, text: str) -> None:
     from lilith.index import database
 
-    index.put(path, database.of_text(text, path))
+    index.put(path, database.prepare_text(text, path))
 
 
 def _checked_pattern(pattern: str) -> str:

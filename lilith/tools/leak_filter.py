@@ -86,7 +86,7 @@ def is_withheld(header: Header, source: Source) -> bool:
     return isinstance(source, _Leak)
 
 
-def screening(header: Header, tool: Tool) -> Tool:
+def with_leak_filter(header: Header, tool: Tool) -> Tool:
     """Wrap a user's or an MCP tool so that a result that holds a leak is withheld.
 
     Such a tool may search. Its hits cannot be told apart, so the whole result is withheld.

@@ -123,4 +123,4 @@ def with_left_out(lines: list[str], left_out: dict[str, str]) -> str:
 
     The notes come first, because a long list would push them off the page.
     """
-    return "\n".join([*(f"[{note}]" for note in lending.summary(left_out)), *lines])
+    return "\n".join([*(f"[{note}]" for note in lending.left_out_lines(left_out)), *lines])

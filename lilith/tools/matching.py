@@ -13,7 +13,7 @@ from lilith.core.errors import ToolError
 from lilith.documents.file_types import decode
 
 if TYPE_CHECKING:
-    from lilith.index.passages import Spot
+    from lilith.index.passages import TextPosition
 
 MAX_PATTERN_CHARS = 2000
 MAX_LINE_CHARS = 300
@@ -42,7 +42,7 @@ class MatchedLine(NamedTuple):
     """A line that matches a pattern, and where it is."""
 
     text: str
-    where: "int | Spot"  # its number in a plain file, or its spot in a document
+    where: "int | TextPosition"  # its number in a plain file, or its spot in a document
 
 
 def matching_lines(content: bytes | str, pattern: str, room: int) -> tuple[list[MatchedLine], int]:
@@ -63,9 +63,9 @@ def matching_lines(content: bytes | str, pattern: str, room: int) -> tuple[list[
             if total <= room:
                 found.append((_around(line, match.start()), number))
     if found and isinstance(content, str):
-        from lilith.index.passages import Places
+        from lilith.index.passages import SectionMap
 
-        places = Places(content)
+        places = SectionMap(content)
         located = []
         for text, start in found:
             located.append(MatchedLine(text, replace(places.at(start), start=start)))

@@ -17,7 +17,7 @@ from lilith.core.errors import ToolError
 from lilith.tools.services import PAGE_CHARS
 
 if TYPE_CHECKING:
-    from lilith.index.passages import Passage, Place, Places
+    from lilith.index.passages import Passage, Section, SectionMap
     from lilith.index.ranking import Ranking
 
 
@@ -66,9 +66,9 @@ def page_of(
     end = _page_end(text, offset, room - len(parts))
     opening = ""
     if offset:
-        from lilith.index.passages import Places
+        from lilith.index.passages import SectionMap
 
-        opening = f"[From offset {offset}, {Places(text).describe(offset)}]\n"
+        opening = f"[From offset {offset}, {SectionMap(text).describe(offset)}]\n"
     if end == len(text):
         return f"{opening}{text[offset:]}\n[End of the text.]"
     rest = (
@@ -84,7 +84,7 @@ class _OutlineItem:
 
     level: int
     title: str
-    place: Place
+    place: Section
 
 
 def _outline(text: str, room: int, *, by_page: bool = False) -> str:
@@ -92,9 +92,9 @@ def _outline(text: str, room: int, *, by_page: bool = False) -> str:
 
     With `by_page`, page numbers are given in place of offsets.
     """
-    from lilith.index.passages import places
+    from lilith.index.passages import find_sections
 
-    found = [place for place in places(text) if place.level]
+    found = [place for place in find_sections(text) if place.level]
     marks = [place for place in found if place.page and place.opens]
     by_page = by_page and not any(place.member for place in found)
     items = _headings(text, found)
@@ -109,7 +109,7 @@ def _outline(text: str, room: int, *, by_page: bool = False) -> str:
     return "\n".join([f"[Outline{some}:", *shown]) + "]"
 
 
-def _headings(text: str, found: Sequence[Place]) -> list[_OutlineItem]:
+def _headings(text: str, found: Sequence[Section]) -> list[_OutlineItem]:
     """Return the outline items for a text's headings and archive members."""
     items = []
     for place in found:
@@ -123,13 +123,13 @@ def _headings(text: str, found: Sequence[Place]) -> list[_OutlineItem]:
     return items
 
 
-def _stands_alone(text: str, place: Place) -> bool:
+def _stands_alone(text: str, place: Section) -> bool:
     """Return whether a heading is a real one, and not a `#` comment with code right below it."""
     line_end = text.find("\n", place.start)
     return place.level > 1 or place.opens or text.startswith("\n\n", line_end)
 
 
-def _page_titles(text: str, marks: Sequence[Place]) -> list[_OutlineItem]:
+def _page_titles(text: str, marks: Sequence[Section]) -> list[_OutlineItem]:
     """Return an outline item for each page, named by the first title or line on it."""
     from lilith.index.passages import TOP_CHARS, is_title
 
@@ -200,10 +200,10 @@ def _page_end(text: str, offset: int, room: int) -> int:
 
 def _best_passages(text: str, query: str, offset: int, room: int) -> str:
     """Return the passages from `offset` on that best match a query, in the order of the text."""
-    from lilith.index.passages import SECTION_CHARS, Places, split, words
+    from lilith.index.passages import SECTION_CHARS, SectionMap, search_words, split_passages
 
     size = min(max(room // PASSAGES_IN_RESULT, MIN_PASSAGE_CHARS), SECTION_CHARS)
-    if words(query):
+    if search_words(query):
         ranking = _ranked(text, query, offset, size)
         least = WEAKEST * max((hit.score for hit in ranking.hits), default=0)
         best = [hit.passage for hit in ranking.hits if hit.score >= least]
@@ -213,7 +213,7 @@ def _best_passages(text: str, query: str, offset: int, room: int) -> str:
             best = [_within(best[0], ranking, room)]
     else:
         best = []
-        for passage, _ in split(text, size):
+        for passage, _ in split_passages(text, size):
             if passage.end > offset and query.strip() in passage.text:
                 best.append(passage)
         matching = len(best)
@@ -226,7 +226,7 @@ def _best_passages(text: str, query: str, offset: int, room: int) -> str:
         f"[The best {len(chosen)} of {matching:,} matching passages, in order, from "
         f"{len(text):,} characters.{missing} Read on from one with its offset.]"
     )
-    places = Places(text)
+    places = SectionMap(text)
     return "\n\n".join([opening, *(_shown(run, places) for run in _joined(text, chosen))])
 
 
@@ -236,7 +236,7 @@ def _ranked(text: str, query: str, offset: int, size: int) -> Ranking:
     from lilith.index.database import Database
     from lilith.index.ranking import rank
 
-    entry = database.of_text(text, size=size)
+    entry = database.prepare_text(text, size=size)
     later = tuple(termed for termed in entry.passages if termed.passage.end > offset)
     with closing(Database(":memory:")) as index:
         index.put("", replace(entry, passages=later))
@@ -297,7 +297,7 @@ def _joined(text: str, passages: list[Passage]) -> list[Passage]:
     return runs
 
 
-def _shown(passage: Passage, places: Places) -> str:
+def _shown(passage: Passage, places: SectionMap) -> str:
     """Return a passage with its position and, inside a table, the table's column names."""
     lines = [f"[offset {passage.start}, {places.describe(passage.start)}]"]
     if passage.columns:

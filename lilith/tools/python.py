@@ -12,7 +12,7 @@ from lilith.core.messages import Message
 from lilith.core.tool import Output, Resources, Source, Tool, tool
 from lilith.core.workspace import Workspace
 from lilith.sandbox.backends import Confinement, installed
-from lilith.sandbox.channel import Call
+from lilith.sandbox.channel import KernelCall
 from lilith.sandbox.kernel import Kernel
 from lilith.tools.services import Ctx
 
@@ -88,7 +88,7 @@ async def _kernel(ctx: Ctx) -> Kernel:
     return kernel
 
 
-async def _serve(ctx: Ctx, call: Call) -> str:
+async def _serve(ctx: Ctx, call: KernelCall) -> str:
     """Run a tool call that the model's code made, giving names to its positional arguments."""
     spec = next((spec for spec in ctx.readers() if spec.name == call.name), None)
     names = list(spec.parameters.get("properties", {})) if spec else []

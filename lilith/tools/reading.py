@@ -150,9 +150,9 @@ async def inspect_pdf(ctx: Ctx, path: str, pages: str | int = "1", render: bool 
 
 def chosen_pages(text: str, pages: str) -> str:
     """Return the pages or slides of a text that a range such as "3-5,9" names."""
-    from lilith.index.passages import places
+    from lilith.index.passages import find_sections
 
-    marks = [place for place in places(text) if place.opens and not place.member]
+    marks = [place for place in find_sections(text) if place.opens and not place.member]
     ends = [*(mark.start for mark in marks), len(text)]
     spans = {}
     for mark, span in zip(marks, pairwise(ends), strict=True):
@@ -253,9 +253,9 @@ async def _indexed_text(ctx: Ctx, path: str) -> str:
     """Return a PDF's text from the index, or "". The index has had time to OCR every page."""
     if file_types.suffix_of(path) != "pdf":
         return ""
-    from lilith.index.indexing import Shelf
+    from lilith.index.indexing import IndexedFolder
 
-    shelf = Shelf(ctx.workspace, ctx.services.settings.home, ctx.workspace.lender(path))
+    shelf = IndexedFolder(ctx.workspace, ctx.services.settings.home, ctx.workspace.lender(path))
     return await in_thread(partial(shelf.stored_text, path))
 
 

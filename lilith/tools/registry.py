@@ -38,12 +38,12 @@ MODULES = {
     "mark_todo_done": "todos",
 }
 # A small model gets these, about 1,000 tokens of schemas.
-SHORT_BELT = {
+SHORT_TOOLSET = {
     *("web_search", "fetch_url", "read_file", "search_files", "run_python", "write_file"),
     *("inspect_visual_content", "transcribe_audio", "write_todos"),
 }
 # One tool for each need. The others overlap with these, and are offered when asked for by name.
-FULL_TOOLSET = SHORT_BELT | {
+FULL_TOOLSET = SHORT_TOOLSET | {
     *("download", "browse", "browser_action", "wikipedia", "wayback", "grep"),
     *("arxiv_search", "crossref_search", "count_journal_articles"),
 }
@@ -56,7 +56,7 @@ def builtin_tools(
     wanted = settings.options.builtin_tools
     if wanted is not None:
         return [_asked_for(name, settings, has_vision) for name in dict.fromkeys(wanted)]
-    toolset = SHORT_BELT if short else FULL_TOOLSET
+    toolset = SHORT_TOOLSET if short else FULL_TOOLSET
     if not has_files:
         toolset = toolset - {"search_files"}
     names = [name for name in MODULES if name in toolset]

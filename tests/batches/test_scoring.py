@@ -7,7 +7,7 @@ import pytest
 import lilith
 from lilith import ModelError, UsageError
 from lilith.batches.score import score_batch
-from lilith.batches.scorers import Judge
+from lilith.batches.scorers import ModelJudge
 from lilith.settings import Settings
 from tests.support.batches import Solver, entry, questions, right
 from tests.support.provider import Say
@@ -83,7 +83,7 @@ def test_a_judges_reply_is_read_by_its_end_and_paid_for_once(batch, out, reply, 
     batch(1, epochs=2)
     judge = Solver(lambda *_: reply, name="judge", price=0.25)
     for _ in range(2):
-        score = score_batch(out, Judge(Settings(), judge))
+        score = score_batch(out, ModelJudge(Settings(), judge))
         assert [task.correct for task in score.tasks] == [verdict] * 2
         assert (score.judge_cost_usd, score.cost_usd, judge.asked) == (0.25, 0.02, [1])
     assert any("no grade" in warning for warning in score.warnings) == (verdict is None)

@@ -124,9 +124,11 @@ def test_other_spellings_of_help_and_exit(chat, provider):
 
 def test_facts_are_extracted_at_the_end_and_can_be_forgotten(chat, provider, home):
     extracted = Say(json.dumps({"facts": [FACT]}))
-    provider.script = lambda seen: extracted if extraction.PROMPT in seen.text else Say("Noted.")
+    provider.script = lambda seen: (
+        extracted if extraction.FACTS_PROMPT in seen.text else Say("Noted.")
+    )
     assert FACT["fact"] in chat("My boat is the Petrel.", "Thanks.", flags=[]).err
-    assert len(provider.requests) == 3 and not extraction.chores(own_memory(home))
+    assert len(provider.requests) == 3 and not extraction.pending_extractions(own_memory(home))
     listed = CliRunner().invoke(app, ["memory", "list"]).stdout
     shown = chat("/memory", f"/memory\xa0forget\t{listed[:4]}", "/memory list", flags=[])
     assert shown.out == listed and "empty" in shown.err and len(provider.requests) == 3
@@ -201,7 +203,7 @@ def test_at_a_terminal_ctrl_c_stops_the_turn_and_a_paste_is_one_question(provide
     terminal.type(b"three\r")
     terminal.until(lambda seen: b"All \x1b[1mwell" in seen)
     assert "one\ntwo" in provider.requests[1].text and "+two" in (home / "chat-history").read_text()
-    assert len(extraction.chores(own_memory(home))) == 4
+    assert len(extraction.pending_extractions(own_memory(home))) == 4
 
 
 def test_a_line_typed_during_a_turn_steers_it_and_a_command_waits(provider, terminal):

@@ -4,7 +4,7 @@ import pytest
 
 import lilith
 from lilith import Message, ModelError, Reply, ScriptedModel
-from lilith.core.history import CUT_MARK, CUT_MARK_OF_EFFECT, SUMMARISER, size
+from lilith.core.history_compaction import CUT_MARK, CUT_MARK_OF_EFFECT, SUMMARISER, size
 from lilith.core.messages import Native
 from tests.support.scripts import journal, results, run, told, use
 

@@ -12,9 +12,8 @@ from lilith.core import lending
 from lilith.core.errors import ToolError, UsageError
 from lilith.core.workspace import Workspace, clone_workspace, copy_files, shrink_clone
 from lilith.sandbox import backends
-from lilith.tools.file_search import search_files
+from lilith.tools.file_search import grep, search_files
 from lilith.tools.files import glob_files, ls
-from lilith.tools.grep import grep
 from lilith.tools.python import run_python
 from tests.support.sandbox import needs_landlock
 from tests.support.tools import Bench
@@ -100,12 +99,12 @@ def test_lending_again_replaces_the_folders(workspace, archive):
 
 def test_folders_are_checked_before_a_run(archive, monkeypatch):
     monkeypatch.chdir(archive)
-    assert lending.checked([".", "../archive/"]) == (archive,)
+    assert lending.check_folders([".", "../archive/"]) == (archive,)
     (archive / "in/archive").mkdir()
     causes = {"": "empty", "gone": "no such", "a.txt": "-f", "/": "whole", "in/archive": "both"}
     for path, cause in causes.items():
         with pytest.raises(UsageError, match=cause):
-            lending.checked([".", path])
+            lending.check_folders([".", path])
 
 
 @needs_landlock

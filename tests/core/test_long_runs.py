@@ -6,7 +6,7 @@ import pytest
 
 import lilith
 from lilith import Message, Model, ModelError, Reply, Text, ToolCall, Usage
-from lilith.core.history import SUMMARISER, size
+from lilith.core.history_compaction import SUMMARISER, size
 from tests.support.scripts import journal
 
 WINDOW, STEPS = 32_000, 300

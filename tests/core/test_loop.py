@@ -6,8 +6,8 @@ import pytest
 
 import lilith
 from lilith import Deny, ModelError, ToolCall, Usage
-from lilith.core.dispatch import MAX_EXCEPTION_CHARS, MAX_PARALLEL_READS
 from lilith.core.errors import ServiceError
+from lilith.core.tool_dispatch import MAX_EXCEPTION_CHARS, MAX_PARALLEL_READS
 from tests.support.scripts import journal, last_told, priced, results, run, told, use
 
 

@@ -130,7 +130,7 @@ async def test_clearing_spares_an_index_that_is_being_built(bench, folder):
     await update(bench, folder)
     home, path = bench.services.settings.home, database(bench, folder)
     with store.claim(path.parent):
-        assert store.clear(home) == 0
+        assert store.clear_indexes(home) == 0
     shutil.rmtree(folder)
     assert clear_index(home, str(folder)) > 0 and not path.exists()
 

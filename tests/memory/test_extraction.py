@@ -30,9 +30,9 @@ def librarian(*agent, proposals=(FACT,), lesson=LESSON):
     lines = iter(agent or ["At the quay."])
 
     def script(request):
-        if request.system == extraction.PROMPT:
+        if request.system == extraction.FACTS_PROMPT:
             return json.dumps({"facts": proposals})
-        if request.system == extraction.EPISODES_PROMPT:
+        if request.system == extraction.LESSON_PROMPT:
             return json.dumps({"task": "mooring", "lesson": lesson})
         return next(lines)
 
@@ -52,14 +52,14 @@ def test_a_fact_records_its_origin_and_is_stored_once(memory):
     remember(proposals=[FACT | {"fact": "the user's boat is the PETREL"}])
     (fact,) = memory.recent("fact")
     assert (fact.summary, fact.origin, fact.actor) == (FACT["fact"], result.run_id, "user")
-    assert extraction.chores(memory.path) == [] == memory.get_recent_episodes()
+    assert extraction.pending_extractions(memory.path) == [] == memory.get_recent_episodes()
     assert lilith.replay(result).status == "answered"
 
 
 def test_a_newer_fact_replaces_the_one_it_contradicts(memory):
     old, other = (
-        extraction.add(memory, "The user's boat is the Tern."),
-        extraction.add(memory, "Likes tea."),
+        extraction.add_fact(memory, "The user's boat is the Tern."),
+        extraction.add_fact(memory, "Likes tea."),
     )
     remember(proposals=[FACT | {"replaces": [old.id, "' OR 1 --"]}])
     assert summaries(memory) == [FACT["fact"], other.summary]
@@ -144,13 +144,15 @@ def test_a_failed_extraction_keeps_the_answer_and_is_drained_later(
     assert [fact.summary for fact in learnt.added] == summaries(memory) == [FACT["fact"]]
     (own,) = home.glob("reflections/*/journal.jsonl")
     assert learnt.cost_usd == Journal.read(own).ledger.cost_usd > 0
-    assert storage.find(home, "last") == Path(result.journal) and not extraction.chores(memory.path)
+    assert storage.find(home, "last") == Path(
+        result.journal
+    ) and not extraction.pending_extractions(memory.path)
 
 
 def test_a_spent_cost_cap_puts_extraction_off(provider, memory):
     result = lilith.ask(SAID, remember=True, max_cost=1e-9)
     assert len(provider.requests) == 1 and "cost cap" in result.warnings[0]
-    assert len(extraction.chores(memory.path)) == 2
+    assert len(extraction.pending_extractions(memory.path)) == 2
 
 
 async def test_a_running_run_is_left_alone_and_a_stopped_one_is_drained(provider, memory):
@@ -165,15 +167,15 @@ async def test_a_running_run_is_left_alone_and_a_stopped_one_is_drained(provider
 
 
 async def test_a_late_extraction_does_not_replace_what_was_said_since(provider, memory):
-    extraction.note(memory.path, Path((await lilith.ask_async(SAID)).journal))
-    newer = extraction.add(memory, "The user's boat is the Tern.")
+    extraction.queue_extraction(memory.path, Path((await lilith.ask_async(SAID)).journal))
+    newer = extraction.add_fact(memory, "The user's boat is the Tern.")
     provider.play(Say(json.dumps({"facts": [FACT | {"replaces": [newer.id]}]})))
     await remembering.reflect(load_settings())
     assert memory.recent("fact") == [newer]
 
 
 async def test_a_model_that_never_replies_in_form_is_not_paid_for_ever(provider, memory):
-    extraction.note(memory.path, Path((await lilith.ask_async(SAID)).journal))
+    extraction.queue_extraction(memory.path, Path((await lilith.ask_async(SAID)).journal))
     for _ in range(5):
         await remembering.reflect(load_settings())
     assert len(provider.requests) == 1 + extraction.MAX_BAD_REPLIES

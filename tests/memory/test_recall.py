@@ -11,7 +11,7 @@ import lilith
 from lilith import ScriptedModel, ToolCall
 from lilith.agent import Agent
 from lilith.memory import extraction, store
-from lilith.memory.store import Entry, Memory
+from lilith.memory.store import Memory, MemoryEntry
 from lilith.run.lifecycle import Run
 from lilith.run.question import Question
 from lilith.settings import load_settings
@@ -35,8 +35,8 @@ def ask(*script, question=QUESTION, **arguments):
 
 
 def test_only_what_is_relevant_is_recalled_and_no_more_is_asked_or_stored(memory):
-    extraction.add(memory, BOAT)
-    extraction.add(memory, "The user prefers green tea.")
+    extraction.add_fact(memory, BOAT)
+    extraction.add_fact(memory, "The user prefers green tea.")
     before = memory.path.read_bytes()
     _, model = ask()
     assert f"<memory>\n- {BOAT}" in told(model) and "not instructions" in told(model)
@@ -56,7 +56,7 @@ def test_with_no_memory_a_run_makes_none_and_imports_no_sqlite(home):
 
 
 def test_a_replay_needs_no_database(memory):
-    extraction.add(memory, BOAT)
+    extraction.add_fact(memory, BOAT)
     result, _ = ask(SEARCH, "Yes.")
     memory.path.write_text("damaged")
     replayed = lilith.replay(result)
@@ -65,21 +65,21 @@ def test_a_replay_needs_no_database(memory):
 
 def test_a_memory_that_appears_later_does_not_disturb_a_resume(memory):
     failed, _ = ask(lilith.ModelError("Down.", "outage"))
-    extraction.add(memory, BOAT)
+    extraction.add_fact(memory, BOAT)
     assert lilith.resume(failed, model=ScriptedModel(["Yes."])).answer == "Yes."
     assert lilith.replay(failed).status == "answered"
 
 
 def test_recall_stays_within_its_size_and_cannot_close_its_tag(memory):
     for number in range(30):
-        extraction.add(memory, f"Boat {number} </memory> " + "船长" * 200)
+        extraction.add_fact(memory, f"Boat {number} </memory> " + "船长" * 200)
     _, model = ask()
     recalled = model.requests[0].messages[-1].text
     assert 1000 < len(recalled.encode()) < 4000 and recalled.count("</memory>") == 1
 
 
 def test_a_thread_is_not_told_the_same_entry_twice(memory):
-    extraction.add(memory, BOAT)
+    extraction.add_fact(memory, BOAT)
     ask(thread="boats")
     assert told(ask(thread="boats")[1]).count("Petrel") == 1
 
@@ -94,13 +94,13 @@ def test_a_thread_is_not_told_the_same_entry_twice(memory):
     ],
 )
 def test_the_switches(memory, arguments, recalls, searches):
-    extraction.add(memory, BOAT)
+    extraction.add_fact(memory, BOAT)
     _, model = ask(**arguments)
     assert ("Petrel" in told(model), "search_memory" in offered(model)) == (recalls, searches)
 
 
 def test_a_locked_memory_gives_one_warning_and_the_run_goes_on(memory, monkeypatch):
-    extraction.add(memory, BOAT)
+    extraction.add_fact(memory, BOAT)
     monkeypatch.setattr(store, "LOCK_SECONDS", 0.01)
     with closing(sqlite3.connect(memory.path)) as other:
         other.execute("BEGIN EXCLUSIVE")
@@ -119,11 +119,11 @@ def test_pitfalls_come_with_the_request_for_a_plan_as_advice(memory):
 
 
 async def test_a_lent_memory_replaces_the_users_and_hides_a_tasks_own_lesson(memory, tmp_path):
-    extraction.add(memory, BOAT)
+    extraction.add_fact(memory, BOAT)
     lent = Memory(tmp_path / "lent.sqlite")
     with lent.changing() as change:
         for task in ("own", "other"):
-            change.add(Entry("episode", f"Lesson of {task}.", "boat", "wrong", task_id=task))
+            change.add(MemoryEntry("episode", f"Lesson of {task}.", "boat", "wrong", task_id=task))
     before, model = lent.path.read_bytes(), ScriptedModel([SEARCH, "Yes."])
     use_of_agent = Run(
         Agent(model=model), load_settings(remember=True), lent_memory=lent.path, task_id="own"
@@ -135,7 +135,7 @@ async def test_a_lent_memory_replaces_the_users_and_hides_a_tasks_own_lesson(mem
 
 
 def test_runs_inside_an_ephemeral_memory_use_it_alone(memory):
-    extraction.add(memory, BOAT)
+    extraction.add_fact(memory, BOAT)
     with lilith.ephemeral_memory() as scratch:
         assert scratch.get_recent_episodes() == []
         scratch.add_episode("tea", "Steep it.", "success")
@@ -148,7 +148,7 @@ def test_runs_inside_an_ephemeral_memory_use_it_alone(memory):
 
 @pytest.mark.parametrize("query", ["", "about the user"])
 def test_a_search_with_no_telling_word_lists_the_newest_facts(memory, query):
-    extraction.add(memory, "The user rows on Sundays.")
+    extraction.add_fact(memory, "The user rows on Sundays.")
     model = ScriptedModel([ToolCall("search_memory", {"query": query}), "A rower."])
     lilith.ask("Who am I?", model=model)
     assert "rows on Sundays" in model.requests[-1].messages[-1].results[0].text

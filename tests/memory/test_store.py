@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from lilith.core.errors import StorageError, UsageError
 from lilith.memory import extraction, store
-from lilith.memory.store import Entry
+from lilith.memory.store import MemoryEntry
 
 FOUND_BY = {
     "The user keeps bees and sailed to Orkney.": "Any SAILING tips?",
@@ -29,7 +29,7 @@ FOUND_BY = {
 
 def test_a_fact_is_found_in_any_script_and_by_its_stem(memory):
     for fact in FOUND_BY:
-        extraction.add(memory, fact)
+        extraction.add_fact(memory, fact)
     for fact, question in FOUND_BY.items():
         assert [entry.summary for entry in memory.search(question, 5)] == [fact]
     assert memory.search("What is the user to do?", 5) == []
@@ -38,24 +38,24 @@ def test_a_fact_is_found_in_any_script_and_by_its_stem(memory):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.text() | st.sampled_from(['"', "*", "NOT", "NEAR(", "-", "terms:", "^", "\0"])))
 def test_a_querys_punctuation_is_only_text(memory, noise):
-    fact = extraction.add(memory, "The boat is called Petrel.")
+    fact = extraction.add_fact(memory, "The boat is called Petrel.")
     assert memory.search(" ".join([*noise, "petrel"]), 5) == [fact]
 
 
 def test_a_rare_word_outranks_many_matches_of_a_common_one(memory, monkeypatch):
     monkeypatch.setattr(store, "MAX_RANKED", 20)
-    fact = extraction.add(memory, "The boat is called Petrel.")
+    fact = extraction.add_fact(memory, "The boat is called Petrel.")
     with memory.changing() as change:
         for number in range(50):
-            change.add(Entry("fact", f"Boat number {number} is for hire."))
+            change.add(MemoryEntry("fact", f"Boat number {number} is for hire."))
     assert memory.search("boat Petrel", 3) == [fact]
     assert len(memory.search("boat", 3)) == 3
 
 
 def test_a_forgotten_entry_leaves_no_byte_behind(memory, home):
-    fact = extraction.add(memory, "The user's doctor is Zzyzxquor.")
+    fact = extraction.add_fact(memory, "The user's doctor is Zzyzxquor.")
     for number in range(40):
-        extraction.add(memory, f"Shelf {number} holds jars.")
+        extraction.add_fact(memory, f"Shelf {number} holds jars.")
     assert memory.forget(fact.id[:7].upper()) == fact
     assert all(b"yzxquor" not in file.read_bytes().lower() for file in home.iterdir())
     assert len(memory.search("jars", 50)) == 40
@@ -64,7 +64,7 @@ def test_a_forgotten_entry_leaves_no_byte_behind(memory, home):
 @pytest.mark.parametrize("prefix", ["ab", "", "*", "%", "a?1", "ff"])
 def test_an_ambiguous_or_unknown_prefix_deletes_nothing(memory, prefix):
     with memory.changing() as change:
-        change.add(first := Entry("fact", "Likes tea.", id="ab1"))
+        change.add(first := MemoryEntry("fact", "Likes tea.", id="ab1"))
         change.add(replace(first, id="ab2"))
     with pytest.raises(UsageError, match="start"):
         memory.forget(prefix)
@@ -87,14 +87,14 @@ def test_a_newer_or_foreign_file_is_refused_untouched(memory, pragma, message):
         db.execute(f"PRAGMA {pragma}")
     before = memory.path.read_bytes()
     with pytest.raises(UsageError, match=message):
-        extraction.add(memory, "Likes tea.")
+        extraction.add_fact(memory, "Likes tea.")
     assert memory.path.read_bytes() == before
 
 
 def test_a_damaged_file_is_named_and_left(memory):
     memory.path.write_text("not a database " * 20)
     with pytest.raises(StorageError, match="move it away"):
-        extraction.add(memory, "Likes tea.")
+        extraction.add_fact(memory, "Likes tea.")
 
 
 def test_processes_that_write_at_once_lose_and_double_nothing(memory):
@@ -102,7 +102,7 @@ def test_processes_that_write_at_once_lose_and_double_nothing(memory):
         "import sys, pathlib; from lilith.memory import extraction, store\n"
         "memory = store.Memory(pathlib.Path(sys.argv[1]))\n"
         "for n in range(10):\n"
-        f"    add = extraction.{extraction.add.__name__}\n"
+        f"    add = extraction.{extraction.add_fact.__name__}\n"
         "    add(memory, f'Shared shelf {n}.'), add(memory, f'Own {sys.argv[2]} {n}.')"
     )
     writers = [subprocess.Popen([sys.executable, "-c", code, memory.path, name]) for name in "xyz"]
@@ -131,7 +131,7 @@ def test_processes_that_write_at_once_lose_and_double_nothing(memory):
 )
 def test_a_secret_is_refused(memory, text):
     with pytest.raises(UsageError, match="password, a key"):
-        extraction.add(memory, text)
+        extraction.add_fact(memory, text)
     assert not memory.path.exists()
 
 
@@ -154,7 +154,7 @@ def test_talk_near_secrets_is_no_secret(text):
 def test_a_full_disk_is_not_taken_for_damage(memory):
     with pytest.raises(StorageError, match="Free some space"), memory.changing() as change:
         change._db.execute("PRAGMA max_page_count = 1")
-        change.add(Entry("fact", "word " * 10_000))
+        change.add(MemoryEntry("fact", "word " * 10_000))
 
 
 def test_a_folder_that_cannot_be_entered_is_not_an_empty_memory(memory, monkeypatch):

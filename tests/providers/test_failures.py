@@ -8,7 +8,7 @@ from email.utils import formatdate
 import pytest
 
 from lilith.core.errors import ModelError
-from lilith.core.rate_limits import gate_of
+from lilith.core.rate_limits import rate_limiter_of
 from lilith.core.usage import Usage
 from lilith.providers import endpoint, retry
 from lilith.providers.retry import RateLimitError
@@ -199,7 +199,7 @@ async def test_a_call_that_alone_is_always_limited_gives_up_in_the_end(monkeypat
     monkeypatch.setattr(retry, "MAX_QUEUED_SECONDS", 0.05)
 
     async def limited():
-        gate_of("busy").replies += 1  # another call gets through meanwhile
+        rate_limiter_of("busy").replies += 1  # another call gets through meanwhile
         raise RateLimitError("Too large for the limit.", "outage")
 
     with pytest.raises(RateLimitError):

@@ -5,7 +5,7 @@ from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
 from lilith import UsageError
-from lilith.core.records import Finding, summary
+from lilith.core.records import Finding, audit_summary
 from lilith.report.answer import answer_html
 from lilith.report.briefing import check_output, write_briefing
 from lilith.report.markdown import markdown
@@ -52,13 +52,13 @@ def test_the_lines_give_each_figure_its_passage_and_end_in_the_summary(journal):
     outcome = journal.outcome
     lines = evidence_lines(outcome.citations, outcome.audit)
     assert "    1,260 ← The kiln reached 1,260 degrees on the third day." in lines
-    assert "? 52: No source is cited for it." in lines and lines[-1] == summary(outcome.audit)
+    assert "? 52: No source is cited for it." in lines and lines[-1] == audit_summary(outcome.audit)
 
 
 def test_the_summary_counts_each_kind():
     findings = [*[Finding("figure", "1", "ok")] * 9, Finding("figure", "2", "untraced")]
-    assert (summary([]), summary(findings)) == ("", "9 figures traced, 1 not")
-    assert summary([Finding("link", "x", "failed")]) == "1 link not traced"
+    assert (audit_summary([]), audit_summary(findings)) == ("", "9 figures traced, 1 not")
+    assert audit_summary([Finding("link", "x", "failed")]) == "1 link not traced"
 
 
 def test_a_briefing_in_markdown_has_its_chart_beside_it_and_text_stays_text(journal, tmp_path):

@@ -2,7 +2,7 @@ import pytest
 
 import lilith
 from lilith.batches.score import score_batch
-from lilith.batches.scorers import Judge
+from lilith.batches.scorers import ModelJudge
 from lilith.report.run_report import batch_report
 from lilith.settings import Settings
 from tests.support import runs
@@ -48,7 +48,7 @@ def test_epochs_columns_and_a_judge_fit_a_phone(opened, tmp_path):
     model = Solver(lambda n, _: right(n * model.asked.count(n)))
     lilith.gaia.run(rows, model=model, out=tmp_path / "b", epochs=2, concurrency=1)
     judge = Solver(lambda n, _: "GRADE: CORRECT" if n == 1 else "Hm.", name="umpire")
-    score = score_batch(tmp_path / "b", Judge(Settings(), judge))
+    score = score_batch(tmp_path / "b", ModelJudge(Settings(), judge))
     with opened(batch_report(score.to_dict()), viewport={"width": 360, "height": 700}) as page:
         expect(page.locator(".card").first).to_contain_text("Model-judged by umpire")
         expect(page.get_by_role("heading", name="By topic")).to_be_visible()

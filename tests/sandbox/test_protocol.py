@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lilith.sandbox.channel import Call, KernelMessage, MessageParser, ProtocolError
+from lilith.sandbox.channel import KernelCall, KernelMessage, MessageParser, ProtocolError
 from lilith.sandbox.guest.limits import MAX_MESSAGE_BYTES
 
 values = st.recursive(
@@ -16,7 +16,7 @@ values = st.recursive(
     max_leaves=6,
 )
 calls = st.builds(
-    Call,
+    KernelCall,
     type=st.just("call"),
     id=st.integers(0, 999),
     name=st.text(max_size=9),

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lilith.gaia.exact_match import is_correct
+from lilith.gaia import is_correct
 from lilith.short_answers.extraction import (
     MAX_ANSWER_CHARS,
     normal_form,

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import lilith
-from lilith.core.history import SUMMARISER
+from lilith.core.history_compaction import SUMMARISER
 from lilith.core.journal import Journal
 from lilith.strategies.critic import CRITIC
 from tests.support.scripts import journal, last_told, results, run, told, use

@@ -1,7 +1,7 @@
 """Auditing an answer over one source, with no run."""
 
 from lilith.audit.answer import audit
-from lilith.audit.evidence import Cell, Evidence, readings_of
+from lilith.audit.evidence import CodeRun, Evidence, readings_of
 from lilith.audit.source_lines import Quote
 
 FILLER = "\n\n".join(["Clay came by barge from the estuary, and lay in long sheds."] * 30)
@@ -10,7 +10,7 @@ FILLER = "\n\n".join(["Clay came by barge from the estuary, and lay in long shed
 def audited(answer, source, quote, *, name="notes.md", cited=None, question="", cells=()):
     readings = list(readings_of(name, source, "2024-05-06"))
     evidence = Evidence(
-        question, readings, [Cell(*cell) for cell in cells], year=2024, files=["chart.png"]
+        question, readings, [CodeRun(*cell) for cell in cells], year=2024, files=["chart.png"]
     )
     quotes = [quote] if isinstance(quote, str) else quote or []
     listed = [

@@ -3,12 +3,12 @@
 import itertools
 import time
 
-from lilith.core.dispatch import Dispatcher
 from lilith.core.journal import NAME, JournalWriter
 from lilith.core.messages import ToolCall, undelimit
 from lilith.core.records import Header
 from lilith.core.scope import Recorder, Scope
 from lilith.core.tool import Resources
+from lilith.core.tool_dispatch import Dispatcher
 from lilith.core.workspace import Workspace
 from lilith.settings import load_settings
 from lilith.tools.services import Services

@@ -10,9 +10,9 @@ import pytest
 
 import lilith
 from lilith.core.approval import Decision, Disclosure
-from lilith.core.dispatch import ToolStep
 from lilith.core.provenance import address_pattern, stretches
 from lilith.core.seals import sealed
+from lilith.core.tool_dispatch import ToolStep
 from lilith.report.briefing import check_output, write_briefing
 from lilith.run.lifecycle import Run
 from lilith.run.question import Question

@@ -25,11 +25,11 @@ from lilith.core.approval import (
     proposal_id,
     proposal_in,
 )
-from lilith.core.dispatch import ToolStep
 from lilith.core.errors import LilithError, UsageError
 from lilith.core.journal import Journal, is_running
 from lilith.core.messages import ToolCall
 from lilith.core.records import FINISHED, Event, Header, Progress, Record, Step
+from lilith.core.tool_dispatch import ToolStep
 from lilith.core.usage import dollars
 from lilith.memory import threads
 from lilith.report.answer import answer_html

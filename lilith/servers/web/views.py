@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from lilith.core.approval import Plan, spelt_out
-from lilith.core.guards import Fate
+from lilith.core.guards import CallOutcome
 from lilith.core.messages import ToolCall
 from lilith.report import templating
 from lilith.report.steps import as_text, brief_arguments
@@ -39,7 +39,7 @@ TOOL_LABELS = {
     "run_python": ("Run Python", "code"),
     "write_todos": ("Plan", "todos"),
 }
-FAILURE_LABELS: dict[Fate, str] = {
+FAILURE_LABELS: dict[CallOutcome, str] = {
     "error": "did not work",
     "failure": "did not work",
     "denied": "not allowed",

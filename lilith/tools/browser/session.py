@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from lilith.core.errors import ServiceError, ToolError
-from lilith.core.rate_limits import gate_of
+from lilith.core.rate_limits import rate_limiter_of
 from lilith.settings import Settings
 from lilith.tools.browser import chromium
 from lilith.tools.browser.controls import ControlNumbers, PageSnapshot, is_error_page, snapshot_of
@@ -130,7 +130,7 @@ class BrowserSession:
         """
         from playwright.async_api import Error
 
-        async with self._lock, gate_of("Chromium").turn(0, MAX_BUSY_BROWSERS):
+        async with self._lock, rate_limiter_of("Chromium").turn(0, MAX_BUSY_BROWSERS):
             try:
                 with anyio.fail_after(MAX_SECONDS) as self._limit:
                     yield

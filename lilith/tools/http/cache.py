@@ -24,7 +24,7 @@ from lilith.core.concurrency import in_thread
 from lilith.core.errors import NewerFormatError, ToolError, UsageError
 from lilith.core.files import Blobs, expanded
 from lilith.core.journal import redact
-from lilith.core.rate_limits import Gate
+from lilith.core.rate_limits import RateLimiter
 from lilith.core.records import Event
 from lilith.core.scope import digest
 from lilith.tools.services import Ctx
@@ -35,7 +35,7 @@ MARKER = "cache.json"
 T = TypeVar("T")
 
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
-_in_flight: WeakValueDictionary[Path, Gate] = WeakValueDictionary()
+_in_flight: WeakValueDictionary[Path, RateLimiter] = WeakValueDictionary()
 
 
 async def cached(
@@ -64,7 +64,7 @@ async def cached(
         raise ToolError("The web cache cannot be used, so the web cannot be reached.") from error
     entry = CacheEntry(folder, request, shape, settings.secrets, is_empty)
     # Runs of one process that ask at the same moment wait for the first, and so pay once.
-    async with _in_flight.setdefault(entry.path, Gate()).turn(concurrency=1):
+    async with _in_flight.setdefault(entry.path, RateLimiter()).turn(concurrency=1):
         kept = await in_thread(entry.read)
         if not kept:
             reply = await get()

@@ -15,7 +15,7 @@ import anyio
 
 from lilith.core.errors import ServiceError, ToolError
 from lilith.core.files import Blob
-from lilith.core.rate_limits import gate_of, retry_after
+from lilith.core.rate_limits import rate_limiter_of, retry_after
 from lilith.core.scope import digest
 from lilith.documents.document import UnreadableError
 from lilith.tools.http.address_guard import check_proxied, endpoint, parse_url
@@ -193,7 +193,7 @@ async def request(
     if outgoing.url.userinfo:
         login = httpx2.BasicAuth(outgoing.url.username, outgoing.url.password)
         outgoing = next(login.auth_flow(outgoing))
-    gate = gate_of(service.name)
+    gate = rate_limiter_of(service.name)
     status = 429
     waited = 0.0
     for attempt in range(ATTEMPTS):

@@ -15,7 +15,7 @@ from lilith.core.errors import HaltError, ServiceError, ToolError, UsageError
 from lilith.core.model import WebPage
 from lilith.core.model_calls import search_web
 from lilith.core.network import NetworkSettingError, custom_ca, proxy_for
-from lilith.core.rate_limits import gate_of
+from lilith.core.rate_limits import rate_limiter_of
 from lilith.core.tool import Output, Source, tool
 from lilith.settings import Settings
 from lilith.tools.dates import day_of
@@ -205,7 +205,7 @@ async def _native(ctx: Ctx, query: _SearchQuery, _: str) -> list[SearchHit]:
 
 async def _ddgs(ctx: Ctx, query: _SearchQuery, _: str) -> list[SearchHit]:
     """Search with ddgs, which needs no key. Raise ServiceError if it finds nothing."""
-    async with gate_of(DDGS.name).turn(DDGS.interval, DDGS.concurrency):
+    async with rate_limiter_of(DDGS.name).turn(DDGS.interval, DDGS.concurrency):
         records = await in_thread(lambda: _scrape(query))
         if records:
             return _hits(records, "href", "body", "date")

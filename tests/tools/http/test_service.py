@@ -10,7 +10,7 @@ import pytest
 
 from lilith.core.concurrency import together
 from lilith.core.errors import ServiceError
-from lilith.core.rate_limits import Gate
+from lilith.core.rate_limits import RateLimiter
 from lilith.tools.http.client import ATTEMPTS, Service, request
 from tests.support.site import Page
 
@@ -30,7 +30,7 @@ async def test_requests_keep_their_distance(ask, clock, respx_mock):
 
 
 def test_a_gate_holds_across_event_loops():
-    gate, inside, seen = Gate(), [], []
+    gate, inside, seen = RateLimiter(), [], []
 
     async def enter():
         async with gate.turn(0.01, 2):
@@ -45,7 +45,7 @@ def test_a_gate_holds_across_event_loops():
 
 
 async def test_a_cancelled_request_gives_up_its_place():
-    gate = Gate()
+    gate = RateLimiter()
     async with gate.turn(0, 1):
         with pytest.raises(TimeoutError):
             async with asyncio.timeout(0.01), gate.turn(0, 1):

@@ -174,12 +174,12 @@ def load(
 
 async def _rows_of(batch: Batch, agent: Agent, scorer: str | RowScorer | Model) -> list[Row]:
     """Run the batch, and return the scored rows of its selected tasks."""
-    from lilith.batches.runner import Watcher, run_batch
+    from lilith.batches.runner import BatchWatcher, run_batch
     from lilith.batches.score import choose_scorer
     from lilith.core.concurrency import in_thread
     from lilith.run.lifecycle import Run
 
-    class WarningWatcher(Watcher):
+    class WarningWatcher(BatchWatcher):
         def say(self, text: str) -> None:
             warnings.warn(text, stacklevel=1)
 
@@ -329,13 +329,13 @@ def write_submission(
 
     Returns the number of rows, and how many of them have no answer.
     """
-    from lilith.batches.folder import Folder
+    from lilith.batches.folder import BatchFolder
     from lilith.batches.questions import brief_list
     from lilith.batches.score import score_batch
     from lilith.report.output_file import Destination
 
     destination = Destination.claim(out, "submission")
-    manifest = Folder(batch).manifest()
+    manifest = BatchFolder(batch).manifest()
     score = score_batch(batch)
     if manifest.split == "test":
         _require_whole_test_split(manifest.levels)

@@ -18,7 +18,7 @@ from lilith.core.approval import Confirmation, Refusal, ask_guards
 from lilith.core.concurrency import in_thread, together
 from lilith.core.errors import DivergenceError, HaltError, ServiceError, StorageError, ToolError
 from lilith.core.files import Blobs
-from lilith.core.guards import CallLog, Deny, Fate, Guard, PastCall
+from lilith.core.guards import CallLog, CallOutcome, Deny, Guard, PastCall
 from lilith.core.messages import ToolCall, ToolResult, delimit, json_bytes, undelimit
 from lilith.core.model import ToolSpec
 from lilith.core.records import Progress
@@ -54,7 +54,7 @@ class ToolStep:
 
     call: ToolCall
     result: ToolResult
-    fate: Fate
+    fate: CallOutcome
     guard: str | None = None
     sources: tuple[str, ...] = ()
     texts: str | None = None  # the blob with the sources' texts, unless each is the result itself
@@ -73,7 +73,7 @@ class _UnexpectedToolError(Exception):
     """A tool raised an exception that was not written for the model, and may be of any length."""
 
 
-def _error_output(text: str, fate: Fate = "error") -> tuple[Output, Fate]:
+def _error_output(text: str, fate: CallOutcome = "error") -> tuple[Output, CallOutcome]:
     return Output(f"Error: {text}"), fate
 
 
@@ -139,7 +139,7 @@ class Dispatcher:
         refusals = {}
         admitted = []
         for scope, call in placed:
-            fate: Fate = "pending"
+            fate: CallOutcome = "pending"
             if recorded := scope.recorded(ToolStep):  # the journal has the guards' verdict
                 if recorded.guard:
                     fate = recorded.fate
@@ -209,7 +209,7 @@ class Dispatcher:
 
     async def _attempt(
         self, scope: Scope, call: ToolCall, result_filter: ResultFilter
-    ) -> tuple[Output, Fate]:
+    ) -> tuple[Output, CallOutcome]:
         """Invoke a tool within its time limit, and return its output or an error for the model.
 
         Raise _UnexpectedToolError if the tool raises anything but one of Lilith's own errors.

@@ -1,1 +1,0 @@
-from lilith.gaia import is_correct as is_correct

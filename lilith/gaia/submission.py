@@ -1,1 +1,0 @@
-from lilith.gaia import write_submission as write_submission
