@@ -10,17 +10,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lilith.core.errors import StorageError, UsageError
 from lilith.core.files import expanded
 from lilith.core.journal import NAME, Journal, is_running, read_header, redact
 from lilith.core.records import End, Event, Header, Progress, Record, Step
 from lilith.memory import threads
-from lilith.report.output_file import Inputs
 from lilith.run.question import Question, original_paths
 from lilith.settings import Options, Settings, journalled_options
 from lilith.settings.options import KEPT, options_marked
+
+if TYPE_CHECKING:
+    from lilith.report.output_file import Inputs
 
 DAY = 86_400
 START_SECONDS = 60  # a folder with no journal, changed this recently, may be a run starting
@@ -157,8 +159,10 @@ def _delete(journal: Path) -> None:
         raise StorageError(f"Cannot delete {journal.parent}: {error.strerror}.") from error
 
 
-def read_by_run(path: Path) -> Inputs:
+def read_by_run(path: Path) -> "Inputs":
     """Return what was lent or attached to the run with this journal, or earlier in its thread."""
+    from lilith.report.output_file import Inputs
+
     runs = [Journal.read(path)]
     with suppress(UsageError):  # an earlier run has been pruned
         runs = threads.lineage(path)
@@ -172,8 +176,10 @@ def read_by_run(path: Path) -> Inputs:
     return Inputs(paths, frozenset(attached))
 
 
-def read_by_question(question: Question, settings: Settings) -> Inputs:
+def read_by_question(question: Question, settings: Settings) -> "Inputs":
     """Return what a run of this question will read, apart from the question's own `files`."""
+    from lilith.report.output_file import Inputs
+
     latest = threads.latest_run(settings.home, question.thread) if question.thread else None
     parent = latest or question.parent
     piped = hashlib.sha256(question.piped.encode(errors="replace")).hexdigest()
