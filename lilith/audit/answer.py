@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, partial
 from urllib.parse import unquote
 
-from lilith.audit.citations import QuoteLocation, Surroundings, cite, nearest_words, unfair_ellipsis
+from lilith.audit.citations import cite, unfair_ellipsis
 from lilith.audit.evidence import Evidence, only_in_own
 from lilith.audit.quotes import Searchable, negation_in
 from lilith.audit.source_lines import Quote, source_key
@@ -19,6 +19,7 @@ from lilith.audit.statements import (
     read_statements,
     without_code,
 )
+from lilith.audit.surroundings import QuoteLocation, Surroundings, nearest_words
 from lilith.audit.text import Span, blanked
 from lilith.audit.tracing import Tracer, settings_of
 from lilith.core.records import Citation, Finding
@@ -79,7 +80,9 @@ class Audit:
     claims: tuple[Claim, ...] = ()
 
 
-def audit(answer: str, quotes: Sequence[Quote], evidence: Evidence) -> Audit:
+def audit(
+    answer: str, quotes: Sequence[Quote], evidence: Evidence, working: Sequence[str] = ()
+) -> Audit:
     """Check an answer against the evidence, without calling a model.
 
     `answer` is the reply without its source lines, which gave the `quotes`.
@@ -91,7 +94,7 @@ def audit(answer: str, quotes: Sequence[Quote], evidence: Evidence) -> Audit:
     locations: dict[int, list[QuoteLocation]] = defaultdict(list)
     for quote, number in zip(quotes, numbers, strict=True):
         resting = [pair for pair in contexts if number in (pair[0].numbers or pair[0].lent)]
-        citation, location = cite(quote, number, evidence, resting)
+        citation, location = cite(quote, number, evidence, partial(_support, resting))
         citations.append(citation)
         locations.setdefault(number, [])
         if location:
@@ -106,6 +109,10 @@ def audit(answer: str, quotes: Sequence[Quote], evidence: Evidence) -> Audit:
     ]
     findings.sort(key=lambda finding: finding.start or 0)
     return Audit(tuple(citations), tuple(findings), tuple(_claims(statements, locations)))
+
+
+def _support(claims, location):  # type: ignore[no-untyped-def]
+    return sum(bool(location.find(f, s, context)) for s, context in claims for f in s.figures)
 
 
 def withhold_unmet_links(

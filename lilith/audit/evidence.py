@@ -26,6 +26,8 @@ class CodeRun:
 
     code: str
     output: str = ""
+    files: tuple[str, ...] = ()  # the sources that the code opened, itself or through a tool
+    path: str = ""  # the file that the text was written to, if it was no code
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Evidence:
     visited: Sequence[str] = ()  # addresses that answered, with or without a text
     files: Sequence[str] = ()  # in the workspace, to which the answer may link
     own: Sequence[Reading] = ()  # what was read of Lilith's own briefings, which are no sources
+    documents: Sequence[str] = ()  # the paths of all lent and attached files, read or not
 
     def named(self, source: str) -> list[Reading]:
         """Return what was read under this name, the fullest text first."""

@@ -7,11 +7,11 @@ from decimal import Decimal
 from itertools import combinations, product
 
 from lilith.audit import figures as words
-from lilith.audit.citations import FoundFigure, QuoteLocation
 from lilith.audit.comparison import FigureContext, FigureIndex, agreed_value, covers, precision
 from lilith.audit.evidence import Evidence, Reading, only_in_own
 from lilith.audit.figures import Figure, given_figures, spoken_shares
 from lilith.audit.statements import Statement
+from lilith.audit.surroundings import FoundFigure, QuoteLocation
 from lilith.audit.text import keywords
 from lilith.audit.working import MAX_TERMS, ComputedFigures, Sum, read_sums
 from lilith.core.records import Finding

@@ -50,6 +50,11 @@ class Finding:
     start: int | None = None  # where `text` stands in the answer
     citation: int | None = None  # the number of the source in which it was found
     passage: str = ""  # the sentence, row or line of output in which it was found
+    source: str = ""  # the file or address that gives the figure, or that contradicts it
+    page: int | None = None  # of that source; the first is 1
+    label: str = ""  # what the source calls the value, such as "Net income · 2023"
+    code: str = ""  # the cell that printed the figure
+    files: tuple[str, ...] = ()  # which that cell read
 
 
 def audit_summary(findings: Sequence[Finding]) -> str:
