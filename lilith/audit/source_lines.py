@@ -1,4 +1,7 @@
-"""Reading a reply's source lines, `[1] SOURCE "exact quote"`, in the ways models write them."""
+"""Reading a reply's source lines and its working, in the ways that models write them.
+
+A source line is `[1] SOURCE "exact quote"`, and a line of working is `[=] 612 / 4,812 = 12.7%`.
+"""
 
 import posixpath
 import re
@@ -28,6 +31,14 @@ _FENCE = re.compile(r"\s*+(`{3,}+(?!.*`)|~{3,})")
 _RULE = re.compile(r"\s*+(?:[-*_]{3,}+\s*+)?")
 _FINAL_ANSWER = re.compile(r"[*_]{0,3}FINAL ANSWER")
 
+_SUM_MARK = re.compile(r"[*_`]{0,3}\\?[\[【] ?[=＝] ?\\?[\]】][*_`]{0,3}:?[*_`]{0,3}")
+_BULLET = re.compile(r"\s*+(?:(?:[-*+•>]|\(?\d{1,3}[.)]|\[\d{1,3}\])\s*+)?")
+_WORKING_HEADING = re.compile(
+    r"[-#*_ ]*+(?:workings?|calculations?|sums?|arithmetic)[*_ ]*+[:：]?[*_\s]*+", re.I
+)
+_AFTER_SUM = re.compile(rf'{_FINAL_ANSWER.pattern}|\[\d{{1,3}}\] [^"“\[]++["“]')
+_PAGE = re.compile(r"(?<![\w/.-])(?:pages?|pp?|pg)[.= ] ?(\d{1,6})\b(?!\.\w)", re.I)
+
 _LINK = re.compile(r"\[[^\[\]]*+\]\(<?((?:[^()<>\n]|\([^()\s]*+\))++)>?\)")
 _URL = re.compile(r"(?:https?://|www\.)[^\s<>\"“”`]++", re.I)
 _FILE = re.compile(r"(.{1,200}?\.[A-Za-z]\w{0,7})(?:[*`>\]\"”]*+(?:$|\s*+[,:(#]|\s++[-–—p]))")
@@ -48,11 +59,32 @@ class Quote:
     source: str
     quote: str
     number: int | None = field(default=None, compare=False)  # by which the answer refers to it
+    page: int | None = field(default=None, compare=False)  # that the source line names
+
+
+def split_working(reply: str) -> tuple[str, tuple[str, ...]]:
+    """Return the reply without its `[=]` lines and their heading, and the sums on those lines."""
+    lines = reply.splitlines(keepends=True)
+    code = _code_lines(lines)
+    kept: list[str] = []
+    sums: list[str] = []
+    for at, line in enumerate(lines):
+        rest, found = line, []
+        if at not in code:
+            rest, found = _cut_sums(line)
+        if found:
+            _drop_working_heading(kept)
+        if rest:
+            kept.append(rest)
+        sums += found
+    while sums and kept and (_is_heading(kept[-1]) or _RULE.fullmatch(kept[-1])):
+        kept.pop()  # nothing but working stood under it
+    return "".join(kept), tuple(dict.fromkeys(sums))
 
 
 def split_sources(reply: str) -> tuple[str, tuple[Quote, ...]]:
-    """Return the reply without its source lines and their heading, and what those lines cite."""
-    lines = _RUN_ON_SOURCE.sub("\n", reply).splitlines(keepends=True)
+    """Return the reply without its source lines and its working, and what those lines cite."""
+    lines = _RUN_ON_SOURCE.sub("\n", split_working(reply)[0]).splitlines(keepends=True)
     code = _code_lines(lines)
     kept: list[str] = []
     quotes: list[Quote] = []
@@ -81,7 +113,8 @@ def split_sources(reply: str) -> tuple[str, tuple[Quote, ...]]:
             marks.update(_MARK.findall(line, 1))
             listed = _is_heading(line) or (listed and not line.strip())
         at = end
-    return "".join(kept).strip(), tuple(dict.fromkeys(quotes))
+    distinct = {(quote, quote.number, quote.page): quote for quote in quotes}
+    return "".join(kept).strip(), tuple(distinct.values())
 
 
 def source_key(name: str) -> str:
@@ -106,6 +139,40 @@ def _code_lines(lines: list[str]) -> set[int]:
         elif found and found[1].startswith(fence):
             fence = ""
     return code
+
+
+def _cut_sums(line: str) -> tuple[str, list[str]]:
+    """Return what is left of a line without its working, and the sums that it held.
+
+    Working begins a line, or follows a label, a sentence or a quote. It ends with the line, or
+    where a source or a FINAL ANSWER follows.
+    """
+    mark = _SUM_MARK.search(line)
+    if not mark:
+        return line, []
+    before = line[: mark.start()]
+    if _BULLET.fullmatch(before) or _WORKING_HEADING.fullmatch(before):
+        before = ""
+    elif _leaves_a_quote_open(before) or not before.rstrip(" *_").endswith(tuple('.:;]"”')):
+        return line, []
+    follower = _AFTER_SUM.search(line, mark.end())
+    end = follower.start() if follower else len(line)
+    parts = _SUM_MARK.split(line[mark.end() : end])
+    sums = [part.replace("**", "").strip().strip("*_`;, ") for part in parts]
+    if not all(any(map(str.isdecimal, text)) for text in sums):
+        return line, []
+    if before:
+        before = f"{before.rstrip()}\n"
+    return before + line[end:], sums
+
+
+def _drop_working_heading(kept: list[str]) -> None:
+    """Remove a heading such as "Working:" above a sum, and the blank lines between them."""
+    last = len(kept) - 1
+    while last > 0 and len(kept) - last < MAX_SOURCE_LINES and not kept[last].strip():
+        last -= 1
+    if kept and _WORKING_HEADING.fullmatch(kept[last]):
+        del kept[last:]
 
 
 def _is_heading(line: str) -> bool:
@@ -185,7 +252,9 @@ def _read_entry(entry: str, listed: bool, marks: set[str]) -> list[Quote]:
         may_be_name = announced or " " not in source
         if not (source and label["mark"] and may_be_name):
             return []
-    return [Quote(source, quote, number) for quote in _separate(quoted)]
+    named = _PAGE.search(f"{before} {after}")
+    page = int(named[1]) if named else None
+    return [Quote(source, quote, number, page) for quote in _separate(quoted)]
 
 
 def _cut_at_quotes(entry: str) -> tuple[str, str | None, str]:

@@ -77,16 +77,25 @@ def _brief(claims: Sequence["Claim"]) -> Message:
 
 
 async def audited(
-    scope: Scope, job: Job, answer: str, quotes: Sequence["Quote"], *, may_consult: bool
+    scope: Scope,
+    job: Job,
+    answer: str,
+    quotes: Sequence["Quote"],
+    working: Sequence[str],
+    *,
+    may_consult: bool,
 ) -> tuple[tuple[Citation, ...], tuple[Finding, ...]]:
-    """For the action of a check step, so that a replay needs none of the files that it reads."""
+    """Audit an answer, and return its citations and findings.
+
+    Call it inside a check step, so that a replay needs none of the files that it reads.
+    """
     from lilith.audit.answer import audit
     from lilith.strategies.audit_evidence import gather, without_own_writing
 
     prose = "" if job.output else answer  # typed output is data, and has no sentences
     evidence = await gather(job, [quote.source for quote in quotes])
     evidence = await without_own_writing(job, evidence)
-    found = await in_thread(partial(audit, prose, quotes, evidence))
+    found = await in_thread(partial(audit, prose, quotes, evidence, working))
     findings = found.findings
     if job.options.system_prompt is not None and not quotes and not job.options.strict:
         # Nothing asked this agent for sources, so it is not held to them.

@@ -1,11 +1,14 @@
 """Gathering from the journals what a run really read and computed, for the audit."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
+from itertools import islice
+from pathlib import Path, PurePosixPath
 
 from lilith.audit.evidence import CodeRun, Evidence, Reading, matching_names, readings_of
 from lilith.audit.quotes import Searchable
@@ -14,6 +17,7 @@ from lilith.core import seals
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError
 from lilith.core.journal import Journal
+from lilith.core.lending import LentFolder, entries, printable
 from lilith.core.messages import undelimit
 from lilith.core.records import Step
 from lilith.core.tool_dispatch import ToolStep
@@ -22,6 +26,8 @@ from lilith.core.workspace import Workspace
 from lilith.strategies.job import Job
 
 CODE_TOOL = "run_python"
+WRITING_TOOLS = ("write_file", "str_replace_editor")
+MAX_DOCUMENTS = 5_000  # whose names the audit is given
 ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz")
 
 
@@ -32,11 +38,15 @@ async def gather(job: Job, cited: Sequence[str]) -> Evidence:
     visited: list[str] = []
 
     def read_journals() -> None:
+        inner: dict[tuple[Path, str], list[str]] = defaultdict(list)  # by the call that made them
         for journal, step in _tool_steps(job):
-            done, day = journal.value(step, ToolStep), date.fromtimestamp(step.time).isoformat()
+            done = journal.value(step, ToolStep)
+            day = date.fromtimestamp(step.time).isoformat()
+            for outer in PurePosixPath(step.key).parents:
+                inner[journal.path, str(outer)] += done.sources
             for source in zip(done.sources, done.source_texts(journal.blobs), strict=False):
                 texts[source] = day
-            cells.extend(_cells(journal, done))
+            cells.extend(_cells(journal, done, inner[journal.path, step.key]))
             if done.fate == "ok" and is_web(url := str(done.call.arguments.get("url", ""))):
                 visited.append(url)
 
@@ -54,7 +64,29 @@ async def gather(job: Job, cited: Sequence[str]) -> Evidence:
     ]
     files = await in_thread(job.loop.dispatcher.workspace.files)
     year = int(runs[-1].header.date[:4])
-    return Evidence(_asked(job, runs), readings, cells, year, visited, [*files, *unread])
+    documents = await in_thread(partial(_documents, job.loop.dispatcher.workspace, runs))
+    return Evidence(
+        _asked(job, runs), readings, cells, year, visited, [*files, *unread], documents=documents
+    )
+
+
+def _documents(workspace: Workspace, runs: Sequence[Journal]) -> list[str]:
+    """Return the paths of the attached and lent files, up to MAX_DOCUMENTS. None is opened."""
+    paths = [path for run in runs for path in run.header.files if path != run.header.piped]
+    for folder in workspace.lent.values():
+        paths += islice(_lent_paths(folder), MAX_DOCUMENTS)
+    return sorted(paths[:MAX_DOCUMENTS])
+
+
+def _lent_paths(folder: LentFolder) -> Iterator[str]:
+    """Yield the paths of a lent folder's files, but for those that are withheld by their names."""
+
+    def is_withheld(place: str) -> bool:
+        return bool(folder.why_withheld(place, None))
+
+    for path, entry in entries(folder.root, "", is_withheld):
+        if entry.is_file(follow_symlinks=False) and not is_withheld(entry.path):
+            yield f"{folder.name}/{printable(path)}"
 
 
 def _tool_steps(job: Job) -> Iterator[tuple[Journal, Step]]:
@@ -68,14 +100,21 @@ def _tool_steps(job: Job) -> Iterator[tuple[Journal, Step]]:
                 yield journal, step
 
 
-def _cells(journal: Journal, done: ToolStep) -> Iterator[CodeRun]:
-    """Whatever the model wrote into a file, code could print later."""
+def _cells(journal: Journal, done: ToolStep, through_tools: Sequence[str]) -> Iterator[CodeRun]:
+    """Yield the code that a call ran, or the texts that it wrote, which code could print later."""
     arguments = done.call.arguments
     if done.call.name == CODE_TOOL:
         output = undelimit(done.result.text) if done.fate == "ok" else ""
-        yield CodeRun(str(arguments.get("code", "")), output)
+        files = tuple(dict.fromkeys([*done.sources, *through_tools]))
+        yield CodeRun(str(arguments.get("code", "")), output, files)
     elif any(t.name == done.call.name and t.effect == "write" for t in journal.header.tools):
-        yield from (CodeRun(value) for value in arguments.values() if isinstance(value, str))
+        path = ""
+        if done.call.name in WRITING_TOOLS:
+            path = posixpath.normpath(str(arguments.get("path", "")))
+            arguments = {name: arguments.get(name) for name in ("content", "new_str")}
+        for value in arguments.values():
+            if isinstance(value, str):
+                yield CodeRun(value, path=path)
 
 
 def _wanted(unread: Sequence[str], cited: Sequence[str], read: Sequence[str]) -> list[str]:
@@ -133,7 +172,7 @@ async def without_own_writing(job: Job, evidence: Evidence) -> Evidence:
         if briefings:
             printed = f"the output of code that opened {briefings[0]}"
             own.append(Reading(printed, Searchable(cell.output)))
-        cells.append(CodeRun(cell.code) if briefings else cell)
+        cells.append(replace(cell, output="") if briefings else cell)
     readings = [reading for reading in evidence.readings if reading.name not in own_names]
     return replace(evidence, readings=readings, cells=cells, own=own)
 

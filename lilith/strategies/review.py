@@ -18,8 +18,10 @@ RETRY = (
 )
 MEND_QUOTES = "Quote a sentence or row word for word, from something that you read."
 MEND_BODY = (
-    "Give each figure the marker of a quote that stands beside it, or write out its sum, or "
-    "compute it in code. Correct or leave out what you cannot support."
+    "Where a source gives another value, correct the figure or what you call it. Give a figure "
+    "that you read the marker of a quote from its table or its sentence. For a figure that you "
+    "worked out, add its working among the sources, one sum a line, from numbers that you read: "
+    "`[=] 612 / 4,812 = 12.7%`. Leave out what you cannot support."
 )
 ASK_SHORT = "Your reply has no short answer. Reply with just the line `FINAL ANSWER: ...`."
 SHORT = "short answer"
@@ -116,12 +118,13 @@ async def _run_checks(
 async def _read_draft(scope: Scope, job: Job, reply: str, stopped: bool) -> Draft:
     """Audit a reply and take its answer out of it. A run that has stopped asks no model."""
     from lilith.audit.answer import withhold_unmet_links
-    from lilith.audit.source_lines import split_sources
+    from lilith.audit.source_lines import split_sources, split_working
 
     text, quotes = split_sources(reply)
     if SHORT_ANSWER_FOLLOWS in reply:
         text = split_sources(reply.partition(SHORT_ANSWER_FOLLOWS)[0])[0]
-    citations, findings = await audited(scope, job, text, quotes, may_consult=not stopped)
+    working = split_working(reply)[1]
+    citations, findings = await audited(scope, job, text, quotes, working, may_consult=not stopped)
     has_met = Provenance([*job.earlier, scope.journal]).has_met
     if citations or findings:
         withhold = partial(withhold_unmet_links, citations, findings, has_met)
