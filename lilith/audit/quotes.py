@@ -24,6 +24,7 @@ from lilith.audit.text import (
     without_markup,
 )
 from lilith.core.words import UNSPACED
+from lilith.documents.structure import Structure
 
 CONTEXT_CHARS = 20  # on each side of a gap: enough to tell a full stop from an abbreviation
 
@@ -125,6 +126,11 @@ class Searchable:
     def text(self) -> str:
         """Return the text without its markup. A match's offsets usually count in this."""
         return readable(without_markup(self.raw))
+
+    @cached_property
+    def structure(self) -> Structure:
+        """Return the places in `text`."""
+        return Structure(self.text)
 
     def find(self, quote: str) -> list[Match]:
         """Return a quote's first matches, in order. An unfair one comes only if none is fair."""
