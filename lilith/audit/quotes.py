@@ -3,15 +3,14 @@
 import csv
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, islice, pairwise
 
 from lilith.audit.text import (
     NOTE,
-    NOTICE,
     SKIPPED_WORDS,
     TOKEN,
     Span,
@@ -24,7 +23,8 @@ from lilith.audit.text import (
     without_markup,
 )
 from lilith.core.words import UNSPACED
-from lilith.documents.structure import Structure
+from lilith.documents.page_breaks import find_page_breaks
+from lilith.documents.structure import NOTICE, Structure
 
 CONTEXT_CHARS = 20  # on each side of a gap: enough to tell a full stop from an abbreviation
 
@@ -117,6 +117,7 @@ class Searchable:
     """A text in which many quotes can be sought for the price of reading it once.
 
     White space, punctuation, markup and letter case do not count, and an ellipsis may skip text.
+    A quote may run over a page break, leaving out the running heads and footnotes there.
     """
 
     def __init__(self, raw: str) -> None:
@@ -139,7 +140,7 @@ class Searchable:
             matches = index.find(quoted)
             fair = list(islice((match for match in matches if match.is_fair), MAX_MATCHES))
             if fair:
-                return fair
+                return [index.without_skipped(match) for match in fair]
             unfair = unfair or sorted(matches, key=lambda match: match.scattered)[:1]
         return unfair
 
@@ -157,24 +158,38 @@ class Searchable:
                 yield " | ".join(next(csv.reader([bare]))), self._index_without_notes
         if re.search(r"[<>=\\]", quote):  # it may quote the markup itself
             yield quote, self._index_with_markup
+        for index in self._indexes_across_pages:
+            yield bare, index
+
+    @cached_property
+    def _indexes_across_pages(self) -> list["_TokenIndex"]:
+        """Return indexes that skip the margins at page breaks, and then the footnotes as well."""
+        breaks = find_page_breaks(self.structure)
+        margins = [span for page_break in breaks for span in page_break.margins]
+        footnotes = [span for page_break in breaks for span in page_break.footnotes]
+        choices = []
+        if margins:
+            choices.append(margins)
+        if footnotes:
+            choices.append(sorted([*margins, *footnotes]))
+        indexes = dict.fromkeys([self._index, self._index_without_notes])
+        return [index.skipping(spans) for spans in choices for index in indexes]
 
     @cached_property
     def _index(self) -> "_TokenIndex":
-        return _TokenIndex(self.text, _searched(self.text))
+        return _TokenIndex.of(self.text, _searched(self.text))
 
     @cached_property
     def _index_without_notes(self) -> "_TokenIndex":
         searched = _searched(self.text)
-        return (
-            _TokenIndex(self.text, blanked(NOTE, searched))
-            if NOTE.search(searched)
-            else self._index
-        )
+        if not NOTE.search(searched):
+            return self._index
+        return _TokenIndex.of(self.text, blanked(NOTE, searched))
 
     @cached_property
     def _index_with_markup(self) -> "_TokenIndex":
         text = readable(self.raw)
-        return self._index if text == self.text else _TokenIndex(text, _searched(text))
+        return self._index if text == self.text else _TokenIndex.of(text, _searched(text))
 
 
 def is_slight(quote: str, match: Match) -> bool:
@@ -242,14 +257,42 @@ def _bracket_number(token: str) -> str:
 
 
 class _TokenIndex:
-    """The tokens of `searched`, a copy of `text` with the same offsets, joined into one string."""
+    """The tokens of a text, joined into one string."""
 
-    def __init__(self, text: str, searched: str) -> None:
+    def __init__(
+        self, text: str, spans: list[Span], words: list[str], skipped: Sequence[Span] = ()
+    ) -> None:
         self._text = text
-        self._spans = [token.span() for token in TOKEN.finditer(searched)]
-        words = [_bracket_number(spelling(searched[start:end])) for start, end in self._spans]
+        self._spans = spans
+        self._skipped = skipped
         self._joined = "".join(words)
         self._edges = list(accumulate(map(len, words), initial=0))
+
+    @classmethod
+    def of(cls, text: str, searched: str) -> "_TokenIndex":
+        """Index the tokens of `searched`, a copy of `text` with the same offsets."""
+        spans = [token.span() for token in TOKEN.finditer(searched)]
+        words = [_bracket_number(spelling(searched[start:end])) for start, end in spans]
+        return cls(text, spans, words)
+
+    def skipping(self, skipped: Sequence[Span]) -> "_TokenIndex":
+        """Return an index without the tokens that begin in these spans, which are in order."""
+        kept: list[int] = []
+        first = 0
+        for start, end in skipped:
+            kept += range(first, bisect_left(self._spans, (start, 0)))
+            first = bisect_left(self._spans, (end, 0))
+        kept += range(first, len(self._spans))
+        words = [self._joined[self._edges[at] : self._edges[at + 1]] for at in kept]
+        return _TokenIndex(self._text, [self._spans[at] for at in kept], words, skipped)
+
+    def without_skipped(self, match: Match) -> Match:
+        """Blank the skipped lines within a match, so that its passage reads on over them."""
+        text = match.text
+        for start, end in self._skipped:
+            if match.start < start < match.end:
+                text = text[:start] + " " * (end - start) + text[end:]
+        return replace(match, text=text)
 
     def find(self, quote: str) -> list[Match]:
         """Return every match of a quote, whose parts between ellipses must stand in order."""

@@ -13,6 +13,8 @@ from decimal import Decimal
 from functools import lru_cache
 
 from lilith.core.words import STOP_WORDS, UNSPACED, word_set
+from lilith.documents.structure import INLINE_MARK
+from lilith.documents.structure import NOTICE as NOTICE
 
 Span = tuple[int, int]
 
@@ -35,8 +37,15 @@ _INLINE_TAG = re.compile(
 )
 _TARGET = r"""\((?:[^()\s]|\([^()\s]*+\))*+(?:[ ]"[^"()]*+")?\)"""
 _LINK = re.compile(rf"(?<!!)\[((?:[^\[\]\n]|\[[^\[\]\n]*+\])*+)\]{_TARGET}")
+_CLOSING_TAG = re.compile(r"</([a-zA-Z][\w:-]*+)")
+# The elements of HTML that need no closing tag, or whose end an excerpt often lacks.
+_UNCLOSED_ELEMENTS = word_set(
+    """br hr wbr p li dt dd ul ol dl tr td th thead tbody tfoot table html head body div pre
+    blockquote h1 h2 h3 h4 h5 h6 sup"""
+)
 _OTHER_MARKUP = re.compile(
-    rf"""</?[a-zA-Z][\w:-]*+(?:\s[^<>=]*+=[^<>]*+|\s*+/?)>    # a tag
+    rf"""<(?P<bare>[a-zA-Z][\w:-]*+)>                          # a tag, or a word in brackets
+      | </?[a-zA-Z][\w:-]*+(?:\s[^<>=]*+=[^<>]*+|\s*+/?)>     # any other tag
       | <!--[^<>]*+>
       | !\[[^\[\]]*+\]\([^()\s]*+\)                           # an image
       | \]{_TARGET}                                           # the end of a link that was cut
@@ -47,23 +56,14 @@ _OTHER_MARKUP = re.compile(
 # Footnote marks, page marks, a transcript's times and a sheet's row numbers.
 NOTE = re.compile(
     r"""\[\^?(?:(?:note|nb)\ )?(?:\d{1,3}(?:[,-]\ ?\d{1,3}){0,9}|[a-z])\]
-      | \[(?:[a-z]{1,15}\ needed|edit|\d{1,2}(?::\d\d){1,2}(?:\.\d{1,3})?)\]
+      | \[(?:[a-z]{1,15}\ needed|edit)\]
       | (?:\[|^[-=\#\ ]{2,9})(?:page|slide)\ \d{1,5}(?:\ ?(?:of|/)\ ?\d{1,5})?(?:\]|[-=\ ]*+$)
       | \#\#\ (?:page|slide)\ \d{1,5}
-      | ^\d{1,7}(?=\ \|\ )
       # After a short word or number, raised digits are a power: m², 10³.
-      | (?:(?<=\w{3})|(?<=[.,;)"]))(?:[⁰¹²³⁴-⁹]++|\^\d{1,3}\b)""",
+      | (?:(?<=\w{3})|(?<=[.,;)"]))(?:[⁰¹²³⁴-⁹]++|\^\d{1,3}\b)
+      | """
+    + INLINE_MARK.pattern,
     re.X | re.M | re.I,
-)
-# What Lilith's readers say about a file. `[Label: words]` holds the file's own words.
-NOTICE = re.compile(
-    r"""^\[[A-Z](?:[^:\[\]\n]*+|[^:\[\]\n]*?\ (?:is|has|asks)\ [^\n]*)(?<=\.)\]$
-      | ^\#\#\ (?:Page|Slide)\ \d++(?:,\ numbered\ [^\n]*+|\ \(hidden\))?$
-      | ^\#\#\ Table:\ (?:no\ values|[A-Z]++\d[^\n]*+)$
-      | :\ [A-Z]++\d++(?::[A-Z]++\d++)?,\ [\d,]++\ rows?\ ×\ [\d,]++\ columns?$
-      | ^row(?:\ \|\ [A-Z]{1,3})++$
-      | \A(?:PDF,\ \d++\ pages?|Archive\ of\ \d++\ files?)\.[^\n]*+""",
-    re.X | re.M,
 )
 
 _VOWEL_MARKS = "\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u09e3\u0b82-\u0bcd"
@@ -188,11 +188,20 @@ def keywords(text: str) -> frozenset[str]:
 
 
 def without_markup(text: str) -> str:
-    """Return the text without tags, link targets and the escapes of JSON and Markdown."""
+    """Return the text without tags, link targets and the escapes of JSON and Markdown.
+
+    A word in angle brackets, such as <approved>, stays unless a closing tag shows it to be markup.
+    """
     text = _JSON_ESCAPE.sub(lambda found: chr(int(found[1] or "20", 16)), text)
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins \u pairs
     text = _SUPERSCRIPT.sub(lambda found: found[1].translate(_RAISED), _BACKSLASH.sub("", text))
-    return _OTHER_MARKUP.sub(" ", _LINK.sub(r"\1", _INLINE_TAG.sub("", text)))
+    elements = _UNCLOSED_ELEMENTS | {name.lower() for name in _CLOSING_TAG.findall(text)}
+
+    def replacement(markup: re.Match[str]) -> str:
+        is_a_word = markup["bare"] and markup["bare"].lower() not in elements
+        return markup[0] if is_a_word else " "
+
+    return _OTHER_MARKUP.sub(replacement, _LINK.sub(r"\1", _INLINE_TAG.sub("", text)))
 
 
 def _drop_emphasis(marks: re.Match[str]) -> str:

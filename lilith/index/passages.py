@@ -1,26 +1,17 @@
-"""Cutting a text into sections, into the passages that a search ranks, and into search terms."""
+"""Cutting a text into the passages that a search ranks, and into search terms."""
 
 import re
 import unicodedata
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 import Stemmer
 
 from lilith.core.words import STOP_WORDS_BY_LANGUAGE, UNSEGMENTED, split_words
-
-MAX_TITLE_CHARS = 100
-# A fenced block is matched so that the comments in it are passed over.
-LANDMARK = re.compile(
-    r"^(?:(?P<hashes>#{1,6}) (?P<title>.+)"
-    r"|- (?P<listed>.+) \([\d,]+ bytes?\b.*"
-    r"|```.*\n(?:(?!```|## Page \d|# File ).*\n)*+```)",
-    re.MULTILINE,
-)
-PAGE_MARK = re.compile(r"## (?:Page|Slide) (\d{1,9})\b")
+from lilith.documents.structure import MAX_TITLE_CHARS, Section, Structure, TextPosition
+from lilith.documents.structure import PAGE_MARK as PAGE_MARK
 
 PAGE_CHARS = 6_000  # nearly every printed page is one passage
 SECTION_CHARS = 2_000
@@ -47,113 +38,6 @@ BY_SCRIPT = {
     "TAMIL": "tamil",
     "ARMENIAN": "armenian",
 }
-
-
-@dataclass(frozen=True)
-class TextPosition:
-    """An offset in a text, with the page and the inner file that it falls in."""
-
-    start: int = 0
-    page: int | None = None
-    member: str = ""  # the path of a file inside an archive or a mail
-    member_start: int = 0
-
-    def path_from(self, path: str) -> str:
-        """Return the path of the inner file, given that of the file that holds it."""
-        return f"{path}/{self.member}" if self.member else path
-
-    def address(self, path: str) -> str:
-        """Return the position as the path, and the page or offset, that read_file takes."""
-        name = " ".join(self.path_from(path).splitlines())
-        offset = self.start - self.member_start
-        if self.page:
-            return f"{name}, page {self.page}"
-        return f"{name}, offset {offset}" if offset > 0 else name
-
-
-@dataclass(frozen=True)
-class Section(TextPosition):
-    """The part of a text from one heading to the next."""
-
-    level: int = 0  # of the heading; 0 before the first
-    trail: tuple[tuple[int, str], ...] = ()  # the level and title of it and of those above it
-    opens: bool = True  # whether a page or a member begins here
-    chapter: str = ""  # the last heading on an earlier page, which still holds on this one
-
-    @property
-    def title(self) -> str:
-        return self.trail[-1][1] if self.trail else ""
-
-    @property
-    def name(self) -> str:
-        """Return the section's name for a reader, such as "a.pdf > Page 3 > Results"."""
-        page = f"Page {self.page}" if self.page and not self.opens else ""
-        return " > ".join(filter(None, (self.member, page, self.title, self.chapter)))
-
-
-def find_sections(text: str) -> Iterator[Section]:
-    """Yield a text's sections in order, beginning with the one before the first heading."""
-    place = Section()
-    yield place
-    holders: list[tuple[str, set[str]]] = [("", set())]  # each open file, and what it has listed
-    for found in LANDMARK.finditer(text):
-        if found["listed"]:
-            holders[-1][1].add(found["listed"])
-        elif found["title"]:
-            if member := _open_member(holders, found[0]):
-                place = Section(found.start(), None, member, found.end() + 1, level=1)
-            elif place.page and len(found["hashes"]) < 3 and not PAGE_MARK.match(found[0]):
-                continue  # on a page, such a line is the page's own text
-            else:
-                place = _section_under(place, found)
-            yield place
-
-
-def _open_member(holders: list[tuple[str, set[str]]], line: str) -> str | None:
-    """Return the path of the inner file that this heading opens, if any, and note it as open."""
-    name = line.removeprefix("# File ")
-    for depth, (holder, listed) in reversed(list(enumerate(holders))):
-        if name in listed:
-            listed.remove(name)
-            holders[depth + 1 :] = [(f"{holder}/{name}".lstrip("/"), set())]
-            return holders[-1][0]
-    return None
-
-
-def _section_under(before: Section, heading: re.Match[str]) -> Section:
-    """Return the section that a heading begins, given the section before it."""
-    level = len(heading["hashes"])
-    mark = PAGE_MARK.match(heading[0])
-    above = (step for step in before.trail if step[0] < level)
-    chapter = before.title if before.level > 2 else before.chapter
-    return replace(
-        before,
-        start=heading.start(),
-        level=level,
-        trail=(*above, (level, heading["title"].strip()[:MAX_TITLE_CHARS])),
-        page=int(mark[1]) if mark else before.page,
-        opens=bool(mark),
-        chapter=chapter if heading[0].startswith("## Page") else "",
-    )
-
-
-class SectionMap:
-    """The sections of one text, for looking up where an offset is."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.all = list(find_sections(text))
-
-    def at(self, offset: int) -> Section:
-        """Return the section that holds an offset."""
-        return self.all[bisect_right(self.all, offset, key=lambda place: place.start) - 1]
-
-    def describe(self, offset: int) -> str:
-        """Return the name of an offset's section, or its line number if that has no name."""
-        if name := self.at(offset).name:
-            return f"under: {name}"
-        line = self.text.count("\n", 0, offset) + 1
-        return f"line {line}"
 
 
 def is_title(line: str) -> bool:
@@ -187,8 +71,9 @@ class Passage(TextPosition):
 
 def split_passages(text: str, size: int | None = None) -> Iterator[tuple[Passage, str]]:
     """Yield each passage of a text, with the titles that say what it is about."""
+    structure = Structure(text)
     block = 0  # where the latest paragraph or table begins
-    for place, end in _section_spans(text):
+    for place, end in _section_spans(structure):
         opening = text[place.start : min(end, place.start + 2 * TOP_CHARS)]
         heading = ""
         if place.level:
@@ -214,18 +99,18 @@ def split_passages(text: str, size: int | None = None) -> Iterator[tuple[Passage
             yield passage, "\n".join([place.member, *above, passage.columns, *titles])
 
 
-def _section_spans(text: str) -> Iterator[tuple[Section, int]]:
+def _section_spans(structure: Structure) -> Iterator[tuple[Section, int]]:
     """Yield each page or section with its end. A short section is joined to the next."""
     current = Section()
-    for place in find_sections(text):
+    for place in structure.sections:
         is_long = place.start - current.start >= MIN_SECTION_CHARS
         ends_section = is_long and not place.page
         if place.opens or ends_section or not place.start:
             if place.start > current.start:
                 yield current, place.start
             current = place
-    if text:
-        yield current, len(text)
+    if structure.text:
+        yield current, len(structure.text)
 
 
 def _pieces(text: str, start: int, end: int, room: int) -> Iterator[tuple[int, int]]:

@@ -13,7 +13,7 @@ from lilith.core.errors import ToolError
 from lilith.documents.file_types import decode
 
 if TYPE_CHECKING:
-    from lilith.index.passages import TextPosition
+    from lilith.documents.structure import TextPosition
 
 MAX_PATTERN_CHARS = 2000
 MAX_LINE_CHARS = 300
@@ -63,12 +63,12 @@ def matching_lines(content: bytes | str, pattern: str, room: int) -> tuple[list[
             if total <= room:
                 found.append((_around(line, match.start()), number))
     if found and isinstance(content, str):
-        from lilith.index.passages import SectionMap
+        from lilith.documents.structure import Structure
 
-        places = SectionMap(content)
+        places = Structure(content)
         located = []
         for text, start in found:
-            located.append(MatchedLine(text, replace(places.at(start), start=start)))
+            located.append(MatchedLine(text, replace(places.section_at(start), start=start)))
         return located, total
     return [MatchedLine(*line) for line in found], total
 

@@ -10,14 +10,14 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from lilith.core.errors import ToolError
+from lilith.documents.structure import PageSpan, Section, Structure
 from lilith.tools.services import PAGE_CHARS
 
 if TYPE_CHECKING:
-    from lilith.index.passages import Passage, Section, SectionMap
+    from lilith.index.passages import Passage
     from lilith.index.ranking import Ranking
 
 
@@ -66,9 +66,7 @@ def page_of(
     end = _page_end(text, offset, room - len(parts))
     opening = ""
     if offset:
-        from lilith.index.passages import SectionMap
-
-        opening = f"[From offset {offset}, {SectionMap(text).describe(offset)}]\n"
+        opening = f"[From offset {offset}, {Structure(text).describe(offset)}]\n"
     if end == len(text):
         return f"{opening}{text[offset:]}\n[End of the text.]"
     rest = (
@@ -92,14 +90,12 @@ def _outline(text: str, room: int, *, by_page: bool = False) -> str:
 
     With `by_page`, page numbers are given in place of offsets.
     """
-    from lilith.index.passages import find_sections
-
-    found = [place for place in find_sections(text) if place.level]
-    marks = [place for place in found if place.page and place.opens]
+    structure = Structure(text)
+    found = [place for place in structure.sections if place.level]
     by_page = by_page and not any(place.member for place in found)
     items = _headings(text, found)
     if len(items) < 2:
-        items = _page_titles(text, marks)
+        items = _page_titles(structure)
     if len(items) < 2:
         return ""
     levels = sorted({item.level for item in items})
@@ -129,12 +125,12 @@ def _stands_alone(text: str, place: Section) -> bool:
     return place.level > 1 or place.opens or text.startswith("\n\n", line_end)
 
 
-def _page_titles(text: str, marks: Sequence[Section]) -> list[_OutlineItem]:
+def _page_titles(structure: Structure) -> list[_OutlineItem]:
     """Return an outline item for each page, named by the first title or line on it."""
-    from lilith.index.passages import TOP_CHARS, is_title
+    from lilith.index.passages import is_title
 
-    openings = [text[mark.start : mark.start + 2 * TOP_CHARS] for mark in marks]
-    tops = [_first_lines(opening) for opening in openings]
+    marks = [structure.section_at(page.start) for page in structure.pages]
+    tops = [_first_lines(structure.text, page) for page in structure.pages]
     repeats: Counter[str] = Counter()
     for top in tops:
         repeats.update(set(top))
@@ -149,11 +145,11 @@ def _page_titles(text: str, marks: Sequence[Section]) -> list[_OutlineItem]:
     return items
 
 
-def _first_lines(opening: str) -> list[str]:
+def _first_lines(text: str, page: PageSpan) -> list[str]:
     """Return the whole lines after a page's heading, without the reader's bracketed notes."""
-    from lilith.index.passages import PAGE_MARK
+    from lilith.index.passages import TOP_CHARS
 
-    lines = takewhile(lambda line: not PAGE_MARK.match(line), opening.split("\n")[1:-1])
+    lines = text[page.start : min(page.start + 2 * TOP_CHARS, page.end)].split("\n")[1:-1]
     return [line.strip("# ") for line in lines if not line.startswith("[")]
 
 
@@ -200,7 +196,7 @@ def _page_end(text: str, offset: int, room: int) -> int:
 
 def _best_passages(text: str, query: str, offset: int, room: int) -> str:
     """Return the passages from `offset` on that best match a query, in the order of the text."""
-    from lilith.index.passages import SECTION_CHARS, SectionMap, search_words, split_passages
+    from lilith.index.passages import SECTION_CHARS, search_words, split_passages
 
     size = min(max(room // PASSAGES_IN_RESULT, MIN_PASSAGE_CHARS), SECTION_CHARS)
     if search_words(query):
@@ -226,7 +222,7 @@ def _best_passages(text: str, query: str, offset: int, room: int) -> str:
         f"[The best {len(chosen)} of {matching:,} matching passages, in order, from "
         f"{len(text):,} characters.{missing} Read on from one with its offset.]"
     )
-    places = SectionMap(text)
+    places = Structure(text)
     return "\n\n".join([opening, *(_shown(run, places) for run in _joined(text, chosen))])
 
 
@@ -297,7 +293,7 @@ def _joined(text: str, passages: list[Passage]) -> list[Passage]:
     return runs
 
 
-def _shown(passage: Passage, places: SectionMap) -> str:
+def _shown(passage: Passage, places: Structure) -> str:
     """Return a passage with its position and, inside a table, the table's column names."""
     lines = [f"[offset {passage.start}, {places.describe(passage.start)}]"]
     if passage.columns:

@@ -4,7 +4,6 @@ import hashlib
 import re
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from pathlib import PurePosixPath
 
 from lilith.core.concurrency import in_thread
@@ -13,6 +12,7 @@ from lilith.core.tool import Output, Source, tool
 from lilith.core.workspace import SCRATCH, Workspace
 from lilith.documents import file_types, formats, images, worker
 from lilith.documents.document import Document
+from lilith.documents.structure import Structure
 from lilith.tools.loading import (
     as_image,
     in_worker,
@@ -150,14 +150,10 @@ async def inspect_pdf(ctx: Ctx, path: str, pages: str | int = "1", render: bool 
 
 def chosen_pages(text: str, pages: str) -> str:
     """Return the pages or slides of a text that a range such as "3-5,9" names."""
-    from lilith.index.passages import find_sections
-
-    marks = [place for place in find_sections(text) if place.opens and not place.member]
-    ends = [*(mark.start for mark in marks), len(text)]
     spans = {}
-    for mark, span in zip(marks, pairwise(ends), strict=True):
-        if mark.page:
-            spans[mark.page] = span
+    for page in Structure(text).pages:
+        if not page.member:
+            spans[page.number] = page.start, page.end
     if not spans and pages == "1":
         return text
     if not spans:
@@ -314,12 +310,11 @@ def _first_pages(text: str, room: int) -> str:
     """Return as many whole pages as fit in `room` characters, and say how to get the rest."""
     if len(text) <= room:
         return text
-    marks = list(re.finditer(r"^## Page (\d+)", text, re.MULTILINE))
-    fitting = [mark for mark in marks[1:] if mark.start() <= room]
+    fitting = [page for page in Structure(text).pages[1:] if page.start <= room]
     if not fitting:
         return f"{text[:room]}\n[Cut here. For the rest, use read_file with offset or query.]"
     rest = fitting[-1]
-    return f"{text[: rest.start()]}[No room for more. Ask again from page {rest[1]}.]"
+    return f"{text[: rest.start]}[No room for more. Ask again from page {rest.number}.]"
 
 
 async def _show_pages(ctx: Ctx, path: str, pictures: dict[int, bytes]) -> Output:
