@@ -22,9 +22,10 @@ MERGED_ABOVE = "(merged with above)"
 
 Style = Literal["markdown", "sheet", "tabs"]
 
-_SYMBOL = r"(?:[A-Z]{0,2}[$€£¥₹]|[A-Z]{3}(?= ?[\d(]))"
+_SYMBOL = r"(?:[A-Z]{0,2}[$€£¥₹]|[A-Z]{3}(?=[ ]?[\d(]))"
+# One number, unless it is a year or a date.
 _AMOUNT = re.compile(
-    rf"""(?!(?:19|20)\d\d(?:$|[ ]?[(\[^*⁰¹²³⁴-⁹])|\d\d?\.\d\d?\.\d{{4}}$|[12](?:[ ]\d){{3}}$)  # a date
+    rf"""(?!(?:19|20)\d\d(?:$|[ ]?[(\[^*⁰¹²³⁴-⁹])|\d\d?\.\d\d?\.\d{{4}}$|[12](?:[ ]\d){{3}}$)
     [-−–+(<>~≈ ]*+{_SYMBOL}?[-−–( ]*+
     \.?\d[\d.,'’ ]*+
     [)%*† ]*+(?:[$€£¥₹]|[kmx]|mn|bn|bps|pp|pts?|[mb]illion|[⁰¹²³⁴-⁹]++|\^\w++)?[)%*† ]*+
@@ -132,7 +133,7 @@ class Table:
         return [row.text for row in self.headings]
 
     def column_of(self, row: TableRow, cell: TableCell) -> int | None:
-        """Return the number of the column of values that holds a cell, or None if that is unclear."""
+        """Return which column of values holds a cell, or None if that is unclear."""
         values = [each for each in row.cells if each.position]
         if row.style == "tabs" and len(values) == len(self._columns) and cell.position:
             return values.index(cell)  # a page's blocks may each be lined up in their own way
