@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -9,6 +10,17 @@ from itertools import pairwise
 from typing import Literal
 
 from lilith.audit.text import NUMBER_WORDS, SKIPPED_WORDS, UNITS, Span, blanked, folded, spelled
+
+
+@dataclass(frozen=True)
+class NumberStyle:
+    """How a document writes its numbers and dates. A field is empty where that is not known."""
+
+    decimal_mark: Literal["", ".", ","] = ""
+    first_in_date: Literal["", "day", "month"] = ""  # in a date such as 03/04/2026
+
+
+UNKNOWN_STYLE = NumberStyle()
 
 # Dates and times of day
 
@@ -53,7 +65,7 @@ TIME_OF_DAY = 10_000  # keeps 12:31 apart from the 31st of December
 DatePart = tuple[Literal["amount", "year", "day"], Span, list[int]]
 
 
-def _read_date(found: re.Match[str]) -> Iterator[DatePart]:
+def _read_date(found: re.Match[str], style: NumberStyle) -> Iterator[DatePart]:
     """Yield the parts of a date or time, each with its possible values.
 
     They are separate because a table may give the day and the year apart. The 31st of December is
@@ -69,12 +81,14 @@ def _read_date(found: re.Match[str]) -> Iterator[DatePart]:
         years_on = (int(found["to_year"]) - first) % 100
         if years_on < 50 or int(found["to_year"]) > 12:  # or else it is a month
             yield "year", found.span("to_year"), [first + years_on]
-    for group in ("iso", "either", "named"):
+    for group in ("iso", "named"):
         if found[group]:
-            yield "day", found.span(group), _days(found[group], either_order=group == "either")
+            yield "day", found.span(group), [_day(found[group])]
+    if found["either"]:
+        yield "day", found.span("either"), _possible_days(found["either"], style)
     for end in ("from_day", "to_day"):  # "3-9 June" and "June 3-9" name their month once
         if found[end]:
-            month = _days(found["named"], either_order=False)[0] // 100
+            month = _day(found["named"]) // 100
             yield "day", found.span(end), [100 * month + int(found[end])]
     if found["hour"]:
         hour, minute = int(found["hour"]), int(found["minute"])
@@ -87,16 +101,30 @@ def _read_date(found: re.Match[str]) -> Iterator[DatePart]:
             yield "day", found.span("second"), [100 * (TIME_OF_DAY + minute) + second]
 
 
-def _days(text: str, either_order: bool) -> list[int]:
-    """Return a day as 100 * month + day, and in the other order too if that is possible."""
+def _day(text: str) -> int:
+    """Return a day such as "3 April" or "04-03" (month first) as 100 * month + day."""
     numbers = [int(number) for number in re.findall(r"\d+", text)]
     if len(numbers) == 1:
         names = re.findall(r"[^\W\d]+", text.lower())
-        return [100 * next((MONTHS[name] for name in names if name in MONTHS), 0) + numbers[0]]
-    first, second = numbers
-    if either_order:
-        return [100 * first + second, 100 * second + first]
-    return [100 * first + second]
+        return 100 * next((MONTHS[name] for name in names if name in MONTHS), 0) + numbers[0]
+    month, day = numbers
+    return 100 * month + day
+
+
+def _possible_days(text: str, style: NumberStyle) -> list[int]:
+    """Return each day that "03/04" or "03.04" may mean. A date with dots has its day first."""
+    first, second = map(int, re.findall(r"\d+", text))
+    day_first = 100 * second + first
+    month_first = 100 * first + second
+    if first > 12:
+        return [day_first]
+    if second > 12:
+        return [month_first]
+    if "." in text or style.first_in_date == "day":
+        return [day_first]
+    if style.first_in_date == "month":
+        return [month_first]
+    return [month_first, day_first]
 
 
 # The words that stand around figures
@@ -139,16 +167,22 @@ BASIS_POINTS = r"(?:basis[ -]points?|bps?)\b"
 CURRENCIES = {
     name: names[0]
     for names in (
-        "$ usd dollar dollars",
-        "€ eur euro euros",
-        "£ gbp",
-        "¥ jpy cny rmb",
-        "₹ inr",
-        "chf",
+        "$ usd dollar dollars 美元 ドル 달러",
+        "€ eur euro euros 欧元 歐元 ユーロ 유로",
+        "£ gbp sterling 英镑 英鎊",
+        "¥ jpy cny rmb yen yuan renminbi 円 元 日元 엔 위안",
+        "₹ inr rupee rupees",
+        "₩ krw 원",
+        "chf franc francs franken",
     )
     for name in names.split()
 }
-CURRENCY = r"(?-i:\b(?:US|AU|CA|HK|NZ|[ACS])\$|\\?[$€£¥₹]|\b(?:USD|EUR|GBP|JPY|CNY|RMB|INR|CHF))"
+CURRENCY = (
+    r"(?-i:\b(?:US|AU|CA|HK|NZ|[ACS])\$|\\?[$€£¥₹₩]|\b(?:USD|EUR|GBP|JPY|CNY|RMB|INR|KRW|CHF))"
+)
+# 円, 元 and 원 are also parts of ordinary words, so they count only after an amount or "Unit:".
+_ASIAN_NAMES = _alternatives(name for name in CURRENCIES if name.isalpha() and not name.isascii())
+_ASIAN_CURRENCY = re.compile(rf"(?<=[\d:：(（十百千万萬億亿兆십백천만억조币幣]) ?({_ASIAN_NAMES})")
 
 # Each unit's dimension, and its size in the dimension's smallest unit here.
 MEASURES = {
@@ -265,7 +299,7 @@ def speaks_of_a_fall(text: str) -> bool:
 
 def currencies_in(text: str) -> set[str]:
     """Return the currencies that a text names, each by its sign."""
-    names = re.findall(r"[a-z]+|[$€£¥₹]", text.lower())
+    names = re.findall(r"[a-z]+|[$€£¥₹₩]", text.lower()) + _ASIAN_CURRENCY.findall(text)
     return {CURRENCIES[name] for name in names if name in CURRENCIES}
 
 
@@ -289,10 +323,20 @@ _DIGITS = r"""\d{1,3}(?:,\d{2,3}){0,6},\d{3}(?:\.\d{1,12})?(?!\d)
     | [1-9]\d{0,2}(?:[ ']\d{3}){1,6}(?:[.,]\d{1,2})?(?![.,]?\d)
     | (?<!\d,)\d{1,9},\d{1,2}(?![.,]?\d)
     | \d{1,20}(?:\.\d{1,20})?(?!\d) | (?<![\w.)])\.\d{1,20}(?!\d)"""
+# Chinese, Japanese and Korean count in groups of four digits: 3億5000万 is 3 × 10⁸ + 5000 × 10⁴.
+_PLACE_SIGNS = _table({"十 십": 1, "百 백": 2, "千 천": 3})
+_GROUP_SIGNS = _table({"万 萬 만": 4, "億 亿 억": 8, "兆 万亿 조": 12})
+_SIGN = _alternatives(_PLACE_SIGNS | _GROUP_SIGNS)
+_COUNT = r"(?:\d{1,3}(?:,\d{3}){1,4}|\d{1,12})(?:\.\d{1,6})?"
+_COMPOUND = rf"""(?<![\d제]){_COUNT}(?:{_SIGN}){{1,2}}+  # 제3조 is "Article 3"
+    (?:(?:(?<=[천만억조])[ ])?{_COUNT}(?:{_SIGN}){{1,2}}+){{0,8}}
+    (?:(?:(?<=[천만])[ ])?(?:\d,\d{{3}}|\d{{1,4}})(?![.,]?\d|[년월年%]))?"""
+_COMPOUND_PART = re.compile(rf"({_COUNT})?({_SIGN})?")
 _FIGURE = re.compile(
     rf"""(?P<minus>(?<![\w)%\]-])-)?
     (?:(?P<currency>{CURRENCY})[ ]?(?P<inner>[-(])?)?
-    (?: (?<!\d)(?P<digits>{_DIGITS})(?:[ ]?(?P<fraction>[¼-¾⅐-⅞]))?
+    (?: (?P<compound>{_COMPOUND})
+      | (?<!\d)(?P<digits>{_DIGITS})(?:[ ]?(?P<fraction>[¼-¾⅐-⅞]))?
         (?:e(?P<exponent>[-+]?\d{{1,2}})\b
           | [ ]?(?:[x×*]|\\times)[ ]?10(?P<power>\^\{{?-?\d{{1,2}}\}}?|⁻?[⁰¹²³⁴-⁹]{{1,2}}))?
       | \b(?P<spelled>{SPELLED})\b )
@@ -302,7 +346,7 @@ _FIGURE = re.compile(
     (?:[ -]?(?P<points>{BASIS_POINTS})|[ -]?(?P<percent>{PERCENT}))?""",
     re.X | re.I,
 )
-_NEXT_WORD = re.compile(r"[ -]?(°?[^\W\d_]+(?:/h)?|[$€£¥₹](?!\s?\d))")
+_NEXT_WORD = re.compile(r"[ -]?(°?[^\W\d_]+(?:/h)?|[$€£¥₹₩](?!\s?\d))")
 _RANGE = re.compile(r" ?(?:-|to|and|or) ?")
 _NAME_ENDING = re.compile(r"[ -][Cc]entur|'?s\b|-[A-Z]\b", re.ASCII)
 _SUFFIX = re.compile(r"(?:x|am|pm|fold)$", re.I)
@@ -313,6 +357,28 @@ _IDENTIFIER = re.compile(
 )
 _RUN_TOGETHER = re.compile(r"(?<=\d) (?=\d{3})|,(?=\d{1,2}\b)")
 _CSV_LINE = re.compile(r"[^\d\s],\S|\d,[^\d\s]|\d{4},\d")
+# Each of these matches a whole number, and not a stretch of a list or of a line of CSV.
+_COMMA_STYLE_NUMBER = re.compile(
+    r"(?<![\d.,])(?:[1-9]\d{0,2}(?:\.\d{3})++(?:,\d++)?|\d++,\d++)(?![.,]?\d)"
+)
+_PLAINLY_COMMA_STYLE = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:\.\d{3})++,\d++(?!\.\d|,\S)")
+_SWAPPED_MARKS = str.maketrans(".,", ",.")
+_FOOTNOTE_MARK = re.compile(r"""(?:(?<=[^\W\d]{3})|(?<=[.,;%"]))(?:[⁰¹²³⁴-⁹]++|\^\d{1,3}\b)""")
+_CARET_MARK = re.compile(r"(?<=\S)(?<!(?<![\d.,])10)\^\d{1,3}\b")
+
+# Learning a document's style
+_SAMPLES = 20
+_SAMPLE_CHARS = 5000
+_MAJORITY = 3  # how many times the evidence for a style must outweigh that against it
+_SURE = 3  # the weight of a number that cannot be a section's number or a list, such as 3.1 or 1,2
+_MARKED_NUMBER = re.compile(
+    rf"""(?:(?P<currency>{CURRENCY})[ ]?|(?<![^\s|;(-]))
+    (?P<number>\d++(?:[.,]\d++)++)(?!,\S)
+    (?P<unit>[ ]?(?:%|[$€£]|(?i:eur|{SCALE_WORD})))?""",
+    re.X,
+)
+_GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*+(?:(?!\1)[.,]\d++)?")
+_SLASHED_DATE = re.compile(rf"(?<![\d/])({_DAY})/({_DAY})/(?:{_YEAR}|\d\d)(?![\d/])")
 
 
 @dataclass(frozen=True)
@@ -346,22 +412,84 @@ class Figure:
         return replace(self, values=(self.value.scaleb(power if bare else 0),))
 
 
-def claimed_figures(text: str) -> list[Figure]:
+def number_style(text: str) -> NumberStyle:
+    """Learn how a document writes numbers and dates, from those that have only one reading.
+
+    A long document is sampled evenly. Where the evidence is slight or mixed, nothing is concluded.
+    """
+    sample = folded(_sample(text))
+    votes: Counter[str] = Counter()
+    for found in _MARKED_NUMBER.finditer(sample):
+        mark, weight = _decimal_mark_shown(found)
+        votes[mark] += weight
+    for first, second in _SLASHED_DATE.findall(sample):
+        if int(second) <= 12 < int(first):
+            votes["day"] += _SURE
+        elif int(first) <= 12 < int(second):
+            votes["month"] += _SURE
+
+    def prevails(choice: str, other: str) -> bool:
+        return votes[choice] >= max(_SURE, _MAJORITY * votes[other])
+
+    style = UNKNOWN_STYLE
+    if prevails(".", ","):
+        style = replace(style, decimal_mark=".")
+    elif prevails(",", "."):
+        style = replace(style, decimal_mark=",")
+    if prevails("day", "month"):
+        style = replace(style, first_in_date="day")
+    elif prevails("month", "day"):
+        style = replace(style, first_in_date="month")
+    return style
+
+
+def _sample(text: str) -> str:
+    """Return a short text whole, and evenly spaced stretches of a long one, cutting no number."""
+    if len(text) <= _SAMPLES * _SAMPLE_CHARS:
+        return text
+    stretches = []
+    for start in range(0, len(text), len(text) // _SAMPLES):
+        stretches.append(text[start : start + _SAMPLE_CHARS].strip("0123456789.,/"))
+    return "\n".join(stretches)
+
+
+def _decimal_mark_shown(found: re.Match[str]) -> tuple[str, int]:
+    """Return the decimal mark that a match of _MARKED_NUMBER shows, and its weight as evidence."""
+    number = found["number"]
+    marks = re.findall("[.,]", number)
+    if grouped := _GROUPED.fullmatch(number):
+        weight = _SURE if len(marks) > 1 else 0
+        return grouped[1].translate(_SWAPPED_MARKS), weight
+    if len(marks) > 1:  # a date, a version or a list
+        return "", 0
+    if found["currency"] or found["unit"]:
+        return marks[0], _SURE
+    text = found.string
+    start, end = found.span()
+    if not text[start - 1 : start].strip("\n") and not text[end : end + 1].strip("\r\n"):
+        return "", 0  # alone on its line, it may be two fields of CSV
+    return marks[0], 1
+
+
+def claimed_figures(text: str, style: NumberStyle = UNKNOWN_STYLE) -> list[Figure]:
     """Return the figures that an answer states. Digits in a name, such as B12, are not one."""
-    text = folded(text)
-    return [
-        figure for figure in _read_figures(blanked(_IDENTIFIER, text)) if _is_claim(text, figure)
-    ]
+    text = blanked(_FOOTNOTE_MARK, folded(text))
+    figures = _read_figures(_with_decimal_points(blanked(_IDENTIFIER, text), style), style)
+    return [figure for figure in figures if _is_claim(text, figure)]
 
 
-def given_figures(text: str) -> list[Figure]:
-    """Return all figures that a source can be taken to give, reading ambiguous ones each way."""
-    text = folded(text)
-    figures = _read_figures(text)
-    # "12 345" and "1,5" may each be two numbers.
-    apart = text.replace(",", "|") if _CSV_LINE.search(text) else _RUN_TOGETHER.sub("|", text)
+def given_figures(text: str, style: NumberStyle = UNKNOWN_STYLE) -> list[Figure]:
+    """Return all figures that a source can be taken to give.
+
+    What its `style` does not settle is read each way: 1.234, 0,125 and 03/04/2026. But 1,234 is
+    a decimal only in a document that is known to use the decimal comma.
+    """
+    text = blanked(_CARET_MARK, blanked(_FOOTNOTE_MARK, folded(text)))
+    text = _with_decimal_points(text, style)
+    figures = _read_figures(text, style)
+    apart = _taken_apart(text, figures, style)
     if apart != text:
-        figures += _read_figures(apart)
+        figures += _read_figures(apart, style)
     for word in IMPLYING.finditer(text):
         value, is_percent = IMPLIED[word[0].lower().replace("-", " ")]
         figures.append(Figure(*word.span(), (value,), "percent" if is_percent else "amount"))
@@ -376,48 +504,97 @@ def spoken_shares(text: str) -> Iterator[Figure]:
             yield Figure(*share.span(), (100 * Decimal(part) / Decimal(whole),), "percent")
 
 
-def _read_figures(text: str) -> list[Figure]:
-    dates = [figure for found in DATE.finditer(text) for figure in _date_figures(found)]
-    numbers = [_figure(found) for found in _FIGURE.finditer(blanked(DATE, text))]
+def _with_decimal_points(text: str, style: NumberStyle) -> str:
+    """Rewrite 7.480,50 as 7,480.50 if the style has a decimal comma. Offsets do not change."""
+    if style.decimal_mark != ",":
+        return text
+    return _COMMA_STYLE_NUMBER.sub(lambda found: found[0].translate(_SWAPPED_MARKS), text)
+
+
+def _taken_apart(text: str, figures: Iterable[Figure], style: NumberStyle) -> str:
+    """Return the text with a bar inside what may be two numbers, such as "12 345" or "1,5"."""
+    is_csv = style.decimal_mark != "," and _CSV_LINE.search(text)
+    apart = list(text.replace(",", "|") if is_csv else _RUN_TOGETHER.sub("|", text))
+    whole = [found.span() for found in _PLAINLY_COMMA_STYLE.finditer(text)]
+    for figure in figures:
+        if re.search(_SIGN, text[figure.start : figure.end]):
+            whole.append((figure.start, figure.end))
+    for start, end in whole:
+        apart[start:end] = text[start:end]
+    return "".join(apart)
+
+
+def _read_figures(text: str, style: NumberStyle) -> list[Figure]:
+    """Return the dates and numbers in a text, in their order."""
+    dates = [figure for found in DATE.finditer(text) for figure in _date_figures(found, style)]
+    numbers = [_figure(found, style) for found in _number_matches(blanked(DATE, text))]
     for at, (first, second) in enumerate(pairwise(numbers)):
         if _RANGE.fullmatch(text, first.end, second.start):
             numbers[at] = _opening_a_range(first, second, text[second.start : second.end])
     return sorted([*dates, *numbers], key=lambda figure: figure.start)
 
 
-def _date_figures(found: re.Match[str]) -> Iterator[Figure]:
-    for kind, span, values in _read_date(found):
+def _number_matches(text: str) -> Iterator[re.Match[str]]:
+    """Yield the matches of _FIGURE, parting two amounts that touch, such as 100万200万."""
+    at = 0
+    while found := _FIGURE.search(text, at):
+        if found["compound"]:
+            end = found.start("compound") + _descending_length(found["compound"])
+            if end < found.end("compound"):
+                found = _FIGURE.match(text, found.start(), end) or found
+        yield found
+        at = found.end()
+
+
+def _descending_length(compound: str) -> int:
+    """Return how long the start of a compound number is in which each group is a smaller one."""
+    length = 0
+    above = max(_GROUP_SIGNS.values()) + 1
+    for part in _COMPOUND_PART.finditer(compound):
+        if power := _GROUP_SIGNS.get(part[2]):
+            if power >= above:
+                return length
+            above = power
+            length = part.end()
+    return len(compound)
+
+
+def _date_figures(found: re.Match[str], style: NumberStyle) -> Iterator[Figure]:
+    for kind, span, values in _read_date(found, style):
         yield Figure(*span, tuple(map(Decimal, values)), kind)
 
 
-def _figure(found: re.Match[str]) -> Figure:
+def _figure(found: re.Match[str], style: NumberStyle) -> Figure:
     """Build a figure from a match of _FIGURE and the words on either side of it."""
     text = found.string
     start, end = found.span()
     after = _NEXT_WORD.match(text, end)
     word = after[1].lower() if after else ""
     currency = found["currency"] or ""
-    values = _scaled(found, _written(found))
+    if named := _ASIAN_CURRENCY.match(text, end):
+        currency = named[1]
+    values = _scaled(found, _written(found, style))
     if word in HUNDREDTHS:
         values += (values[0].scaleb(-2),)
     kind: Literal["amount", "percent", "year"] = "amount"
     if found["percent"] or found["points"]:
         kind = "percent"
-    elif re.fullmatch(r"1\d{3}|20\d\d", found[0]) and word not in UNITS:
+    elif re.fullmatch(r"1\d{3}|20\d\d", found[0]) and word not in UNITS and not currency:
         kind = "year"
     unit = CURRENCIES.get(currency.lower()) or CURRENCIES.get(currency[-1:] or word)
     if not word and not currency:
         unit = unit or _unit(found["letter"] or "")
     is_name = after is not None and after[1].istitle()
     is_noun = len(word) >= 3 and word not in SKIPPED_WORDS and not is_name
+    digits = found["digits"] or found["compound"] or ""
     return Figure(
         start,
         end,
         values,
         kind,
         sign=_sign(found),
-        scaled=bool(found["scale"] or found["letter"]),
-        whole=not re.search(r"\.\d|,\d\d?$", found["digits"] or "") and not found["fraction"],
+        scaled=bool(found["scale"] or found["letter"] or found["compound"]),
+        whole=not re.search(r"\.\d|,\d\d?$|^0,", digits) and not found["fraction"],
         spelled=bool(found["spelled"]),
         unit=unit or _unit(word),
         noun=word if is_noun else "",
@@ -450,20 +627,38 @@ def _unit(word: str) -> str:
     return unit if unit in MEASURES or unit in TEMPERATURES else ""
 
 
-def _written(found: re.Match[str]) -> list[Decimal]:
+def _written(found: re.Match[str], style: NumberStyle) -> list[Decimal]:
     """Return the possible values of the number alone. In much of Europe, 1.234 means 1,234."""
     if name := (found["spelled"] or "").lower().replace("-", " "):
         return [ARTICLES.get(name) or Decimal(spelled(name) or 0)]
+    if found["compound"]:
+        return [_compound_value(found["compound"])]
     digits = re.sub("[ ']", "", found["digits"])
+    if re.fullmatch(r"0,\d{3}", digits) and not style.decimal_mark:
+        return [Decimal(digits.replace(",", ".")), Decimal(digits[2:])]
     if re.search(r",\d\d?$|\.\d{3}[.,]", digits):
         digits = digits.replace(".", "").replace(",", ".")
     number = Decimal(digits.replace(",", ""))
     if found["fraction"]:
         return [number + round(Decimal(unicodedata.numeric(found["fraction"])), 3)]
     ambiguous = re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", digits) and found["currency"] in (None, "€")
-    if ambiguous and not found["percent"]:
+    if ambiguous and not found["percent"] and not style.decimal_mark:
         return [number, number.scaleb(3)]
     return [number]
+
+
+def _compound_value(text: str) -> Decimal:
+    """Return the value of a number such as 3億5000万, as precise as its last part."""
+    terms: list[Decimal] = []
+    group: list[Decimal] = []  # the terms that the next sign of a group multiplies
+    for count, sign in _COMPOUND_PART.findall(text):
+        if count:
+            group.append(Decimal(count.replace(",", "")).scaleb(_PLACE_SIGNS.get(sign, 0)))
+        if sign in _GROUP_SIGNS:
+            terms += [term.scaleb(_GROUP_SIGNS[sign]) for term in group]
+            group = []
+    first, *rest = terms + group
+    return sum(rest, first)
 
 
 def _scaled(found: re.Match[str], numbers: list[Decimal]) -> tuple[Decimal, ...]:
