@@ -1,4 +1,4 @@
-"""The places in a document's text: its pages, slides, sheets, inner files, headings and times.
+"""The places in a document's text: pages, slides, sheets, inner files, headings, times, tables.
 
 Lilith's readers mark these in the text, and a journal stores only that text.
 This module knows the marks, and the index, the pager and the audit all ask it.
@@ -9,12 +9,14 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+
+from lilith.documents.tables import Table, read_tables
 
 MAX_TITLE_CHARS = 100
+MAX_HEAD_CHARS = 2_000
+TABLE_OPENING_CHARS = 12_000
 
 OCR_NOTICE = "[Text recognised by OCR; it may hold mistakes.]"
-SPEECH_NOTICE = "[Speech recognised by machine; it may hold mistakes.]"
 
 PAGE_MARK = re.compile(
     r"^## (?P<kind>Page|Slide) (?P<number>\d{1,9})(?:, numbered (?P<printed>.+)| \(hidden\))?\r?$",
@@ -48,7 +50,10 @@ _SHEET_MARK = re.compile(
 _ROW_NUMBER = re.compile(r"(\d+) \| ")
 _CELL_ADDRESS = re.compile(r"(?:^|\| )([A-Z]{1,3}\d+): ")
 _TIME_MARK = re.compile(r"^\[(\d{1,3}(?::\d\d){1,2})\] ", re.M)
-_RECOGNITION = re.compile(f"{re.escape(OCR_NOTICE)}|{re.escape(SPEECH_NOTICE)}")
+_BLANK_LINE = re.compile(r"\n\n")
+_COLUMN_LETTERS = re.compile(r"^row(?: \| [A-Z]{1,3})+$", re.M)
+_RULE_BELOW = re.compile(r"\n(\|[-:| ]+)$", re.M)
+_OCR_MARK = re.compile(re.escape(OCR_NOTICE))
 
 
 def page_mark(number: int, printed: str = "") -> str:
@@ -66,6 +71,11 @@ def slide_mark(number: int, *, hidden: bool = False) -> str:
 def member_mark(name: str) -> str:
     """Return the line that opens a file inside an archive or a mail."""
     return f"# File {name}"
+
+
+def is_row(line: str) -> bool:
+    """Return whether a line is a row of a table."""
+    return " | " in line or "\t" in line.lstrip()
 
 
 @dataclass(frozen=True)
@@ -140,6 +150,7 @@ class Structure:
     def __init__(self, text: str) -> None:
         self.text = text
         self._marks: dict[re.Pattern[str], list[re.Match[str]]] = {}
+        self._openings: dict[tuple[int, int], Structure] = {}
 
     @cached_property
     def sections(self) -> list[Section]:
@@ -161,6 +172,41 @@ class Structure:
                     PageSpan(section.page, printed, is_slide, section.member, section.start, end)
                 )
         return pages
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        """Return the tables in order."""
+        return read_tables(self.text)
+
+    def table_at(self, offset: int) -> Table | None:
+        """Return the table that holds an offset."""
+        after = bisect_right(self.tables, offset, key=lambda table: table.start)
+        if after and offset < self.tables[after - 1].end:
+            return self.tables[after - 1]
+        return None
+
+    def table_head_at(self, offset: int, reach: int = TABLE_OPENING_CHARS) -> str:
+        """Return the lines of headings above the table's row at an offset, or "" if it is no row.
+
+        Only the first `reach` characters of the page or paragraph are read, to be quick.
+        A row further down is taken to be in the last table that begins there.
+        """
+        line_start = self.text.rfind("\n", max(0, offset - MAX_HEAD_CHARS), offset) + 1 or offset
+        line = self.text[line_start : offset + MAX_HEAD_CHARS].partition("\n")[0]
+        if not is_row(line):
+            return ""
+        start, end = self._block_at(offset)
+        span = start, min(end, start + reach)
+        if span not in self._openings:
+            self._openings = {span: Structure(self.text[slice(*span)])}
+        opening = self._openings[span]
+        if offset < span[1]:
+            table = opening.table_at(line_start - start)
+        else:
+            table = opening.tables[-1] if opening.tables else None
+        if not table:
+            return ""
+        return opening._head_of(table, line_start - start)[:MAX_HEAD_CHARS]
 
     def section_at(self, offset: int) -> Section:
         """Return the section that holds an offset."""
@@ -197,15 +243,15 @@ class Structure:
         last = self._cell_at(end - 1, columns)
         return SheetRange(mark["name"] or "", first or last, last or first)
 
-    def recognised_by(self, offset: int) -> Literal["OCR", "speech", ""]:
-        """Return how a machine made out the words at an offset, or "" if they were stored as text.
+    def recognised_by(self, offset: int) -> str:
+        """Return "OCR" if the words at an offset were read from a picture, or else "".
 
         A notice holds until the next page, heading or inner file.
         """
-        notice = self._last_mark(_RECOGNITION, offset)
+        notice = self._last_mark(_OCR_MARK, offset)
         if not notice or notice.start() < self.section_at(offset).start:
             return ""
-        return "OCR" if notice[0] == OCR_NOTICE else "speech"
+        return "OCR"
 
     def describe(self, offset: int) -> str:
         """Return the name of an offset's section, or its line number if that has no name."""
@@ -227,15 +273,40 @@ class Structure:
             for section, end in zip(openings, ends, strict=True)
         ]
 
-    def _last_mark(self, pattern: re.Pattern[str], offset: int) -> re.Match[str] | None:
-        """Return the last mark of a kind that begins by an offset, within the same inner file."""
+    def _all_marks(self, pattern: re.Pattern[str]) -> list[re.Match[str]]:
         if pattern not in self._marks:
             self._marks[pattern] = list(pattern.finditer(self.text))
-        marks = self._marks[pattern]
+        return self._marks[pattern]
+
+    def _last_mark(self, pattern: re.Pattern[str], offset: int) -> re.Match[str] | None:
+        """Return the last mark of a kind that begins by an offset, within the same inner file."""
+        marks = self._all_marks(pattern)
         after = bisect_right(marks, offset, key=lambda mark: mark.start())
         if not after or marks[after - 1].start() < self.section_at(offset).member_start:
             return None
         return marks[after - 1]
+
+    def _block_at(self, offset: int) -> tuple[int, int]:
+        """Return the span of the page that holds an offset, or else of its paragraph."""
+        if page := self.page_span_at(offset):
+            return page.start, page.end
+        blanks = self._all_marks(_BLANK_LINE)
+        after = bisect_right(blanks, offset, key=lambda blank: blank.end())
+        start = blanks[after - 1].end() if after else 0
+        end = blanks[after].end() if after < len(blanks) else len(self.text)
+        return start, end
+
+    def _head_of(self, table: Table, before: int) -> str:
+        """Return a table's headings above an offset, with a sheet's letters or Markdown's rule."""
+        headings = [row for row in table.headings if row.start < before]
+        lines = [row.text for row in headings]
+        letters = self._last_mark(_COLUMN_LETTERS, table.start)
+        if letters and table.rows[0].style == "sheet":
+            lines.insert(0, letters[0])
+        rule = _RULE_BELOW.match(self.text, headings[0].end) if headings else None
+        if rule:
+            lines.insert(1, rule[1])
+        return "\n".join(lines)
 
     def _cell_at(self, offset: int, columns: list[str]) -> str:
         """Return the address of the sheet's cell at this offset, or "" if it is unknown."""

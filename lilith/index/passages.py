@@ -10,15 +10,15 @@ from functools import lru_cache
 import Stemmer
 
 from lilith.core.words import STOP_WORDS_BY_LANGUAGE, UNSEGMENTED, split_words
-from lilith.documents.structure import MAX_TITLE_CHARS, Section, Structure, TextPosition
+from lilith.documents.structure import MAX_TITLE_CHARS, OCR_NOTICE, Section, Structure, TextPosition
 from lilith.documents.structure import PAGE_MARK as PAGE_MARK
+from lilith.documents.structure import is_row as is_row
 
 PAGE_CHARS = 6_000  # nearly every printed page is one passage
 SECTION_CHARS = 2_000
 MIN_SECTION_CHARS = 200  # a shorter one goes with the next
 TOP_LINES = 6
 TOP_CHARS = 250
-HEAD_CHARS = 700
 BREAKS = ("\n\n", ".\n", "\n", ". ", "。", " ")  # the best first
 
 _DIGITS = re.compile(r"\d+")
@@ -56,8 +56,8 @@ class Passage(TextPosition):
     """A piece of a text that a search ranks. Joined in order, the passages are the whole text."""
 
     text: str = ""
-    heading: str = ""  # the heading's line, where the passage does not begin with it
-    columns: str = ""  # the first lines of the table in which the passage begins
+    heading: str = ""  # its section's heading and notice of OCR, unless it begins with them
+    columns: str = ""  # the headings of the table in which the passage begins
 
     @property
     def end(self) -> int:
@@ -72,7 +72,6 @@ class Passage(TextPosition):
 def split_passages(text: str, size: int | None = None) -> Iterator[tuple[Passage, str]]:
     """Yield each passage of a text, with the titles that say what it is about."""
     structure = Structure(text)
-    block = 0  # where the latest paragraph or table begins
     for place, end in _section_spans(structure):
         opening = text[place.start : min(end, place.start + 2 * TOP_CHARS)]
         heading = ""
@@ -84,19 +83,22 @@ def split_passages(text: str, size: int | None = None) -> Iterator[tuple[Passage
             above.append("\n".join(top)[:TOP_CHARS])
         room = size or (PAGE_CHARS if place.page else SECTION_CHARS)
         for start, stop in _pieces(text, place.start, end, room):
+            context = [heading] if start > place.start else []
+            if context and structure.recognised_by(start) == "OCR":
+                context.append(OCR_NOTICE)
             passage = Passage(
                 start,
                 place.page,
                 place.member,
                 place.member_start,
                 text[start:stop],
-                heading if start > place.start else "",
-                _table_head(text, block, start),
+                "\n".join(context).strip(),
+                structure.table_head_at(start),
             )
-            block = max(block, text.rfind("\n\n", start, stop + 1))
             lines = passage.text.split("\n")
             titles = (line for line in lines if line.startswith("##") or is_title(line))
-            yield passage, "\n".join([place.member, *above, passage.columns, *titles])
+            columns = passage.columns if " | " in passage.columns else ""  # tabs are less sure
+            yield passage, "\n".join([place.member, *above, columns, *titles])
 
 
 def _section_spans(structure: Structure) -> Iterator[tuple[Section, int]]:
@@ -130,19 +132,6 @@ def _best_break(text: str, start: int, end: int) -> int:
         if found >= 0:
             return found + len(mark)
     return end
-
-
-def is_row(line: str) -> bool:
-    """Return whether a line is a row of a table."""
-    return " | " in line or "\t" in line.lstrip()
-
-
-def _table_head(text: str, top: int, start: int) -> str:
-    """Return the first lines of the table that continues at `start`, which name its columns."""
-    if " | " not in text[start : start + HEAD_CHARS].partition("\n")[0]:
-        return ""
-    lines = text[top : min(start, top + HEAD_CHARS)].split("\n")[:-1]
-    return "\n".join([line for line in lines if " | " in line][:2])
 
 
 # Search terms

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from lilith.core.errors import ToolError
-from lilith.documents.structure import PageSpan, Section, Structure
+from lilith.documents.structure import MAX_HEAD_CHARS, PageSpan, Section, Structure
 from lilith.tools.services import PAGE_CHARS
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ MAX_PASSAGES = 100
 WEAKEST = 0.2  # the share of the best score below which a passage is not worth its room
 LABEL_CHARS = 60
 TABLE_CHARS = 4000
+TABLE_REACH_CHARS = 500_000  # how far down a sheet a new line of headings is noticed
 TABLE_HEAD = re.compile(r"(?:\|.*\n)?\| --- \|")
 TABLE_ROWS = re.compile(r"(?:\|.*(?:\n|\Z))*")
 
@@ -49,7 +50,8 @@ def page_of(
     """Return one page of a text from `offset` on, or its best passages for a query.
 
     The first page of a long text ends with an outline, which with `by_page` gives page numbers in
-    place of offsets. This is slow on a long text, so call it in a thread.
+    place of offsets. A page that begins inside a table opens with the table's headings.
+    This is slow on a long text, so call it in a thread.
     """
     if max_chars is not None and max_chars < 1:
         raise ToolError("max_chars must be 1 or more.")
@@ -63,10 +65,15 @@ def page_of(
     parts = ""
     if not offset and room >= MIN_OUTLINED_CHARS:
         parts = _outline(text, min(room // 3, MAX_OUTLINE_CHARS), by_page=by_page)
-    end = _page_end(text, offset, room - len(parts))
     opening = ""
     if offset:
-        opening = f"[From offset {offset}, {Structure(text).describe(offset)}]\n"
+        structure = Structure(text)
+        opening = f"[From offset {offset}, {structure.describe(offset)}]\n"
+        head = structure.table_head_at(offset, TABLE_REACH_CHARS)
+        if head and len(head) < room // 2:
+            opening += f"{head}\n…\n"
+            room -= len(head)
+    end = _page_end(text, offset, room - len(parts))
     if end == len(text):
         return f"{opening}{text[offset:]}\n[End of the text.]"
     rest = (
@@ -266,9 +273,7 @@ def _with_rows(text: str, start: int, end: int, room: int) -> int:
 
     The query's words are often in a table's title, while the answer is in its rows.
     """
-    from lilith.index.passages import HEAD_CHARS
-
-    next_table = TABLE_HEAD.match(text, end, end + HEAD_CHARS)
+    next_table = TABLE_HEAD.match(text, end, end + MAX_HEAD_CHARS)
     head_end = next_table.end() if next_table else end
     opening = text.rfind("\n| --- |", start, head_end)
     if opening < 0:

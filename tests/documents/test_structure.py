@@ -2,7 +2,6 @@
 
 from lilith.documents.structure import (
     OCR_NOTICE,
-    SPEECH_NOTICE,
     SheetRange,
     Structure,
     member_mark,
@@ -50,8 +49,10 @@ def test_neither_a_slide_nor_a_heading_about_a_page_is_a_page():
 def test_a_notice_of_recognition_holds_for_its_own_page():
     structure = Structure(ARCHIVE)
     assert [structure.recognised_by(ARCHIVE.index(w)) for w in ("kilns", "wha")] == ["OCR", ""]
-    heard = f"{SPEECH_NOTICE}\n[0:05] eleven\n[1:10] kilns"
-    assert Structure(heard).recognised_by(len(heard) - 1) == "speech"
+
+
+def test_a_line_of_a_transcript_has_its_time():
+    heard = "[0:05] eleven\n[1:10] kilns"
     assert Structure(heard).time_at(len(heard) - 1) == "1:10"
 
 

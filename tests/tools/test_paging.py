@@ -121,3 +121,28 @@ def test_pages_without_headings_are_outlined_by_their_titles():
 
 def test_the_comments_of_a_script_make_no_outline():
     assert "Outline" not in page_of("# Fire it\nfire()\n" * 2000)
+
+
+@pytest.mark.parametrize(
+    ("head", "row"),
+    [
+        ("| Site | Rent |\n| --- | --- |", "| yard{0} | {0} |"),
+        ("row | A | B\n1 | Site | Rent", "{0} | yard{0} | {0}"),
+        ("Site\tRent", "yard{0}\t{0}"),
+    ],
+)
+@pytest.mark.parametrize("above", ["", "## Page 1\nThe rents are these.\n"])
+def test_a_page_or_passage_inside_a_table_shows_its_headings(head, row, above):
+    rows = "\n".join(map(row.format, range(2, 1500)))
+    text = f"{above}{head}\n{rows}\n\nAll are paid."
+    offset = text.index(row.format(1400))
+    assert f"]\n{head}\n…\n{row.format(1400)}\n" in page_of(text, offset=offset, max_chars=500)
+    assert f"]\n{head}\n…\n" in page_of(text, query="yard1400", max_chars=1000)
+    assert "Site" not in page_of(text, offset=text.index("All"))
+
+
+def test_a_page_shows_the_headings_of_its_own_table_among_several():
+    rows = "".join(f"| yard {n} | {n} | 5 |\n" for n in range(900))
+    text = f"| Site | Rent | Tax |\n{rows}| | Wages | Staff |\n{rows}"
+    shown = page_of(text, offset=text.rindex("| yard 800"))
+    assert "Wages" in shown and "Rent" not in shown
