@@ -1,5 +1,6 @@
 """The `Result` of a run, and how it is built from the run's journal."""
 
+import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from html import escape
@@ -13,12 +14,16 @@ from lilith.core.errors import Cause, UsageError
 from lilith.core.journal import Journal, is_running
 from lilith.core.messages import ToolCall
 from lilith.core.model import parse_json
+from lilith.core.provenance import original_paths
 from lilith.core.records import Citation, Finding, Outcome, Status
 from lilith.core.usage import Usage, dollars
+from lilith.memory import threads
 from lilith.strategies.vote import Tally
 
 if TYPE_CHECKING:
     import typing_extensions
+
+    from lilith.report.output_file import Inputs
 
     # The default makes a bare `Result` mean `Result[Any]`. `typing` has defaults from Python 3.13.
     OutputT = typing_extensions.TypeVar("OutputT", default=Any)
@@ -77,6 +82,18 @@ class Result(Generic[OutputT]):
             "warnings": self.warnings,
         }
 
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
+        """Write the briefing as a .md, .docx or .html file, and return where it went.
+
+        It replaces only an empty file or an unchanged briefing, and else raises a UsageError.
+        With `force` it replaces any file but one that the run read.
+        """
+        from lilith.report.briefing import check_output, write_briefing
+
+        journal = Journal.read(Path(self.journal))
+        destination = check_output(Path(path), inputs=read_by_run(journal.path), force=force)
+        return write_briefing(journal, destination)
+
     def _repr_html_(self) -> str:
         """Render the answer, its sources and its cost for a notebook."""
         from lilith.report.answer import answer_html
@@ -128,6 +145,23 @@ def result_of(journal: Journal, outcome: Outcome | None = None, output_type: Any
         _cause=outcome.cause,
         _workspace=root,
     )
+
+
+def read_by_run(path: Path) -> "Inputs":
+    """Return what was lent or attached to the run with this journal, or earlier in its thread."""
+    from lilith.report.output_file import Inputs
+
+    runs = [Journal.read(path)]
+    with suppress(UsageError):  # an earlier run has been pruned
+        runs = threads.lineage(path)
+    workspace = runs[-1].workspace
+    lent: list[Path] = []
+    for run in runs:
+        lent += map(Path, run.header.options.get("docs") or ())
+    receipts = workspace.receipts.read_text().splitlines() if workspace.receipts.exists() else []
+    attached = (line.split()[0] for line in receipts if line.endswith(" attached"))
+    paths = (path, workspace.root, *lent, *original_paths(workspace))
+    return Inputs(paths, frozenset(attached))
 
 
 def _unended(journal: Journal) -> Outcome:

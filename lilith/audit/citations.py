@@ -1,14 +1,21 @@
 """Checking each cited quote against its source."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from difflib import SequenceMatcher
 
-from lilith.audit.evidence import Evidence, Reading, matching_names
+from lilith.audit.evidence import Evidence, Reading, Sighting, matching_names
 from lilith.audit.quote_places import link_to, place_of
-from lilith.audit.quotes import MAX_MATCHES, Match, is_slight
+from lilith.audit.quotes import MAX_MATCHES, Match, Searchable, is_slight
 from lilith.audit.source_lines import Quote, source_key
 from lilith.audit.surroundings import QuoteLocation, nearest_words
+from lilith.audit.text import tokens
 from lilith.core.records import Citation, Fault
 from lilith.core.urls import is_web
+
+COPIED_SHARE = 0.6  # of a quote's words, in order, which make it an altered copy of a passage
+MIN_COPIED_WORDS = 3
+SEEN = "A model saw this in a picture, so it cannot be checked against the source's own words."
 
 
 def cite(
@@ -16,7 +23,8 @@ def cite(
 ) -> tuple[Citation, QuoteLocation | None]:
     """Check one quote against its source. Return its citation, and its location if it is found.
 
-    A quote that stands in several places is taken where its `support` is greatest.
+    A quote that stands in several places is taken on the page that its source line names, and
+    among those where its `support` is greatest.
     """
 
     def failed(fault: Fault, why: str) -> tuple[Citation, None]:
@@ -25,22 +33,20 @@ def cite(
     readings = evidence.named(quote.source)
     if not readings and matching_names(quote.source, [reading.name for reading in evidence.own]):
         return failed("unread", "Lilith wrote that file, so it is no source. Cite the original.")
-    if not readings:
-        return failed("unread", f"This run read no such source.{_elsewhere(quote, evidence)}")
-    if not quote.quote:
-        return failed("missing", "It comes with no quote.")
     locations = []
     for reading in readings:
         for match in reading.text.find(quote.quote):
             locations.append(QuoteLocation(reading, match, number))
     if not locations:
-        return failed("missing", _missing(quote, readings[0], evidence))
+        return failed(*_why_not_found(quote, readings, evidence))
     first = locations[0].match
     locations = [location for location in locations if location.match.is_fair]
     if not locations:
         return failed("scattered", unfair_ellipsis(first))
     if is_slight(quote.quote, locations[0].match):
         return failed("slight", "The quote is too slight to show anything.")
+    if quote.page:
+        locations = _on_page(quote, locations) or locations
     location = locations[0]
     if len(locations) > 1:
         location = max(locations[:MAX_MATCHES], key=support)
@@ -54,10 +60,94 @@ def unfair_ellipsis(match: Match) -> str:
     return f'Its ellipsis leaves out a negation, "{match.dropped_negation}". Quote that too.'
 
 
+def _on_page(quote: Quote, locations: Sequence[QuoteLocation]) -> list[QuoteLocation]:
+    """Return the quote's locations on the page that its source line names.
+
+    The page is the file's own count or, failing that, the number that is printed on it.
+    """
+    counted = []
+    printed = []
+    for location in locations:
+        page = location.reading.text.structure.page_span_at(location.match.start)
+        if page and page.number == quote.page:
+            counted.append(location)
+        elif page and page.printed == str(quote.page):
+            printed.append(location)
+    if counted or printed or len(locations) < MAX_MATCHES:
+        return counted or printed
+    return _search_page(quote, locations[0])
+
+
+def _search_page(quote: Quote, first: QuoteLocation) -> list[QuoteLocation]:
+    """Return the locations on the named page, for a quote whose first matches all lie before it."""
+    whole = first.reading.text
+    locations = []
+    for page in whole.structure.pages:
+        if page.number != quote.page:
+            continue
+        for match in Searchable(whole.text[page.start : page.end]).find(quote.quote):
+            is_same_text = whole.text.startswith(match.text, page.start)
+            if match.is_fair and is_same_text:
+                spans = tuple((start + page.start, end + page.start) for start, end in match.spans)
+                placed = replace(match, text=whole.text, spans=spans)
+                locations.append(QuoteLocation(first.reading, placed, first.number))
+    return locations
+
+
+def _why_not_found(
+    quote: Quote, readings: Sequence[Reading], evidence: Evidence
+) -> tuple[Fault, str]:
+    """Return the fault of a quote that stands in no text of its source, and that in words."""
+    names = matching_names(quote.source, [sighting.name for sighting in evidence.sightings])
+    sightings = [sighting for sighting in evidence.sightings if sighting.name in names]
+    is_seen = any(_may_show(sighting, quote) for sighting in sightings)
+    if is_seen and not any(_is_altered_copy(quote, reading) for reading in readings):
+        return "seen", SEEN
+    if matching_names(quote.source, evidence.changed):
+        if not readings:
+            return "changed", "The file has changed or gone since it was read. Read it again."
+        why = "The file has changed since it was read, and these words do not stand in it now."
+        return "changed", why + _nearest(quote, readings[0].text.text)
+    if not readings and not sightings:
+        return "unread", f"This run read no such source.{_elsewhere(quote, evidence)}"
+    if not quote.quote:
+        return "missing", "It comes with no quote."
+    if readings:
+        hint = _elsewhere(quote, evidence) or _nearest(quote, readings[0].text.text)
+        return "missing", f"These words do not stand in the source.{hint}"
+    hint = _nearest(quote, sightings[0].said)
+    return "missing", f"No model saw these words in that source.{hint}"
+
+
+def _may_show(sighting: Sighting, quote: Quote) -> bool:
+    """Return whether a quote may be what was seen in a picture.
+
+    A vision model must have said it, and not merely have repeated it from the question.
+    """
+    if sighting.said:
+        is_said = any(match.is_fair for match in Searchable(sighting.said).find(quote.quote))
+        return is_said and not Searchable(sighting.asked).find(quote.quote)
+    if quote.page and sighting.pages:
+        return quote.page in sighting.pages
+    return True
+
+
+def _is_altered_copy(quote: Quote, reading: Reading) -> bool:
+    """Return whether a quote is mostly a passage of the text, and so must match that text."""
+    words = tokens(quote.quote)
+    nearest = tokens(nearest_words(quote.quote, reading.text.text))
+    blocks = SequenceMatcher(None, words, nearest, autojunk=False).get_matching_blocks()
+    copied = sum(block.size for block in blocks)
+    return copied >= max(MIN_COPIED_WORDS, COPIED_SHARE * len(words))
+
+
 def _verified(quote: Quote, location: QuoteLocation) -> Citation:
     """Return the citation of a quote that was found, with its passage, place and link."""
     name = location.reading.name
     place = place_of(location.match, name)
+    recognised_by = location.reading.text.structure.recognised_by(location.match.start)
+    if location.reading.is_speech:
+        recognised_by = "speech"
     member = link = read_on = ""
     if is_web(name):
         link = link_to(name, location.match, place)
@@ -74,16 +164,14 @@ def _verified(quote: Quote, location: QuoteLocation) -> Citation:
         place=", ".join(filter(None, [member, place.words])),
         link=link,
         read_on=read_on,
+        recognised_by=recognised_by,
     )
 
 
-def _missing(quote: Quote, reading: Reading, evidence: Evidence) -> str:
-    """Explain that a quote is not in its source, naming where it is or what comes nearest."""
-    why = "These words do not stand in the source."
-    if elsewhere := _elsewhere(quote, evidence):
-        return why + elsewhere
-    nearest = nearest_words(quote.quote, reading.text.text)
-    return f'{why} Nearest is: "{nearest}"' if nearest else why
+def _nearest(quote: Quote, text: str) -> str:
+    """Return a sentence that gives the words of a text that come nearest to a quote, or ""."""
+    nearest = nearest_words(quote.quote, text)
+    return f' Nearest is: "{nearest}"' if nearest else ""
 
 
 def _elsewhere(quote: Quote, evidence: Evidence) -> str:
@@ -92,4 +180,7 @@ def _elsewhere(quote: Quote, evidence: Evidence) -> str:
         matches = reading.text.find(quote.quote)
         if matches and matches[0].is_fair and not is_slight(quote.quote, matches[0]):
             return f" The quote stands in {reading.name}."
+    for sighting in evidence.sightings:
+        if sighting.said and _may_show(sighting, quote):
+            return f" A vision model said it of {sighting.name}."
     return ""

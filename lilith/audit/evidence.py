@@ -1,14 +1,12 @@
 """What a run read and computed, as the audit is given it."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from lilith.audit.quotes import Searchable
 from lilith.audit.source_lines import source_key
 from lilith.core.urls import is_web
-
-_MEMBER = re.compile(r"^# File (.+)\n", re.M)
+from lilith.documents.structure import Structure
 
 
 @dataclass(frozen=True)
@@ -18,6 +16,18 @@ class Reading:
     name: str
     text: Searchable
     day: str = ""  # when it was read
+    is_speech: bool = False  # a machine wrote it down from a recording
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A picture that a model looked at. What it saw there is not the source's own words."""
+
+    name: str
+    said: str = ""  # by a vision model; empty where the main model was shown the picture
+    asked: str = ""  # of the vision model
+    pages: tuple[int, ...] = ()  # that the main model was shown, where the source has pages
+    is_from_tool: bool = False  # a user's or an MCP tool gave the picture, and `name` is the tool's
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,8 @@ class Evidence:
     files: Sequence[str] = ()  # in the workspace, to which the answer may link
     own: Sequence[Reading] = ()  # what was read of Lilith's own briefings, which are no sources
     documents: Sequence[str] = ()  # the paths of all lent and attached files, read or not
+    sightings: Sequence[Sighting] = ()
+    changed: Sequence[str] = ()  # lent files whose old texts are not among the readings
 
     def named(self, source: str) -> list[Reading]:
         """Return what was read under this name, the fullest text first."""
@@ -74,12 +86,11 @@ def matching_names(source: str, names: Sequence[str]) -> list[str]:
     return [name for name, key in files.items() if key.endswith(f"/{wanted}")]
 
 
-def readings_of(name: str, text: str, day: str = "") -> Iterator[Reading]:
+def readings_of(name: str, text: str, day: str = "", is_speech: bool = False) -> Iterator[Reading]:
     """Yield a text as one reading, or an archive as one for its list and one for each member."""
     if not text.startswith("Archive of "):
-        yield Reading(name, Searchable(text), day)
+        yield Reading(name, Searchable(text), day, is_speech)
         return
-    listing, *members = _MEMBER.split(text)
-    yield Reading(name, Searchable(listing), day)
-    for member, content in zip(members[::2], members[1::2], strict=True):
-        yield Reading(name if is_web(name) else f"{name}/{member}", Searchable(content), day)
+    for member, content in Structure(text).archived_files():
+        inner = f"{name}/{member}" if member and not is_web(name) else name
+        yield Reading(inner, Searchable(content), day)

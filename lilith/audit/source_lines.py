@@ -113,8 +113,8 @@ def split_sources(reply: str) -> tuple[str, tuple[Quote, ...]]:
             marks.update(_MARK.findall(line, 1))
             listed = _is_heading(line) or (listed and not line.strip())
         at = end
-    distinct = {(quote, quote.number, quote.page): quote for quote in quotes}
-    return "".join(kept).strip(), tuple(distinct.values())
+    distinct = dict.fromkeys((quote, quote.page) for quote in quotes)
+    return "".join(kept).strip(), tuple(quote for quote, _ in distinct)
 
 
 def source_key(name: str) -> str:

@@ -79,7 +79,7 @@ def show_evidence(result: Result) -> None:
     if result.votes:
         tally = (f"{count} × {one_line(answer, 60)}" for answer, count in result.votes.items())
         note(f"Votes: {', '.join(tally)}. {one_line(result._why_it_won, 300)}".rstrip())
-    has_bad_citation = any(not citation.verified for citation in result.citations)
+    has_bad_citation = any(citation.verdict == "failed" for citation in result.citations)
     has_bad_finding = any(finding.verdict == "failed" for finding in result.audit)
     error_is_listed = result.status == "unverified" and (has_bad_citation or has_bad_finding)
     if result.waiting:

@@ -3,12 +3,14 @@
 All of it is read from the journals, so it holds for a thread, a team and a resumed run alike.
 """
 
+import os
 import re
 import string
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from urllib.parse import quote, unquote
 
 from lilith.core import seals
@@ -19,6 +21,7 @@ from lilith.core.records import Step
 from lilith.core.tool_dispatch import ToolStep
 from lilith.core.urls import is_web
 from lilith.core.words import UNSPACED, split_words
+from lilith.core.workspace import Workspace
 
 COPIED_WORDS = 8
 CODE_TOOL = "run_python"
@@ -72,6 +75,20 @@ def strings_in(value: object) -> Iterator[str]:
             yield from strings_in(item)
     elif value is not None:
         yield str(value)
+
+
+def original_paths(workspace: Workspace) -> list[Path]:
+    """Return where the files that were attached in this workspace came from."""
+    record = originals_file(workspace)
+    if not record.exists():
+        return []
+    names = record.read_bytes().split(b"\0")
+    return [Path(os.fsdecode(name)) for name in names if name]
+
+
+def originals_file(workspace: Workspace) -> Path:
+    """Return the file that lists those paths. It lies where the model cannot read it."""
+    return workspace.root.with_name(f"{workspace.root.name}.originals")
 
 
 @dataclass

@@ -16,7 +16,7 @@ from lilith.core.model import ToolSpec
 from lilith.core.usage import Charge
 
 Kind = Literal["figure", "quotation", "link", "marker", "claim"]
-Fault = Literal["unread", "missing", "slight", "scattered"]
+Fault = Literal["unread", "missing", "slight", "scattered", "changed", "seen"]
 
 FORMAT = 3
 FINISHED = ("answered", "unverified", "limit")
@@ -37,6 +37,14 @@ class Citation:
     read_on: str = ""  # the day when a web source was read
     fault: Fault | None = None
     why: str = ""  # the fault in words
+    recognised_by: str = ""  # "OCR" or "speech", where a machine made the text and may have erred
+
+    @property
+    def verdict(self) -> Literal["ok", "untraced", "failed"]:
+        """Return how the citation stands. What was seen in a picture has no tick, and no cross."""
+        if self.verified:
+            return "ok"
+        return "untraced" if self.fault == "seen" else "failed"
 
 
 @dataclass(frozen=True)

@@ -114,6 +114,7 @@ class Source:
 
     name: str  # a URL or a workspace path
     text: str | None  # None for a workspace file that code opened: it is read when it is quoted
+    is_speech: bool = False  # a machine wrote it down from a recording
 
 
 @dataclass(frozen=True)
@@ -415,7 +416,7 @@ class ResultFilter:
         name = await self.apply(source.name) if is_hidden else source.name
         if not source.text or source.text in self._exempt:
             return replace(source, name=name)
-        return Source(name, await self.apply(source.text))
+        return replace(source, name=name, text=await self.apply(source.text))
 
 
 def _redacted(output: Output, redact: Callable[[str], str]) -> Output:

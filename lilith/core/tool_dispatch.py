@@ -6,6 +6,7 @@ Guards see the calls in order. Neighbouring reads then run together, and writes 
 import json
 import logging
 import math
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -17,6 +18,7 @@ import anyio
 from lilith.core.approval import Confirmation, Refusal, ask_guards
 from lilith.core.concurrency import in_thread, together
 from lilith.core.errors import DivergenceError, HaltError, ServiceError, StorageError, ToolError
+from lilith.core.file_versions import has_changed, versions_read
 from lilith.core.files import Blobs
 from lilith.core.guards import CallLog, CallOutcome, Deny, Guard, PastCall
 from lilith.core.messages import ToolCall, ToolResult, delimit, json_bytes, undelimit
@@ -60,6 +62,16 @@ class ToolStep:
     texts: str | None = None  # the blob with the sources' texts, unless each is the result itself
     withheld: tuple[str, ...] = ()
     private: bool | None = None  # true where the result is that of a user's or an MCP tool
+    speech: bool | None = None  # true where a machine wrote the sources down from a recording
+    versions: dict[str, str] | None = None  # of the lent files that were read, by their names
+
+    def changed_files(self, workspace: Workspace, when: float) -> list[str]:
+        """Return the lent files that have changed or gone since this call, at the time `when`."""
+        if self.private:  # its sources only bear the names of files
+            return []
+        versions = self.versions or {}
+        names = dict.fromkeys([*self.sources, *versions])
+        return [name for name in names if has_changed(workspace, name, versions, when)]
 
     def source_texts(self, blobs: Blobs) -> list[str | None]:
         """Return the text of each source, in the order of `sources`."""
@@ -180,6 +192,7 @@ class Dispatcher:
         scope.recorder.tell(Progress(scope.key, "tool", call=call))
         result_filter = ResultFilter(call, self.filters, scope.recorder.writer.redact)
         is_unexpected = False
+        started = time.time()
         try:
             output, fate = await self._attempt(scope, call, result_filter)
         except _UnexpectedToolError as error:
@@ -202,6 +215,12 @@ class Dispatcher:
         step = ToolStep(call, result, fate, sources=names, withheld=withheld)
         if call.name in self.tools and self.tools[call.name]._is_private:
             step = replace(step, private=True)
+        elif self.workspace.lent:
+            shown_files = map(str, call.arguments.values()) if output.images else ()
+            read = partial(versions_read, self.workspace, [*names, *shown_files], started)
+            step = replace(step, versions=await in_thread(read) or None)
+        if any(source.is_speech for source in output.sources):
+            step = replace(step, speech=True)
         texts = [source.text for source in output.sources]
         if texts != step.source_texts(scope.journal.blobs):
             step = replace(step, texts=scope.journal.blobs.put(json_bytes(texts)))

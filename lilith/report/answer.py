@@ -17,6 +17,7 @@ from lilith.core.journal import Journal
 from lilith.core.messages import Image
 from lilith.core.records import Citation, Finding, Outcome, audit_summary
 from lilith.report.markdown import Prose, as_target, markdown
+from lilith.report.plain_text import origin_of, recognition_of
 from lilith.report.templating import line, render
 
 MAX_IMAGE_BYTES = 10 << 20  # in one report, all together
@@ -72,6 +73,10 @@ class AuditNote:
         """Return the findings' texts, each once."""
         return list(dict.fromkeys(finding.text for finding in self.findings))
 
+    @property
+    def origin(self) -> str:
+        return origin_of(self.findings[0])
+
 
 class AnswerView(Prose):
     """What the templates show of an answer: its HTML body, charts, citations and audit notes.
@@ -118,10 +123,10 @@ class AnswerView(Prose):
         If so, an unverified run's error need not be shown as well.
         """
         failed = any(finding.verdict == "failed" for finding in self.outcome.audit)
-        return failed or not all(citation.verified for citation in self.citations)
+        return failed or any(citation.verdict == "failed" for citation in self.citations)
 
     def notes_on(self, number: int | None) -> list[AuditNote]:
-        """Return the notes on figures that were traced to a source, outside its passage.
+        """Return the notes on traced figures that have a label, code or a passage of their own.
 
         `number` is the source's number, or None for figures with no cited source.
         """
@@ -130,6 +135,22 @@ class AnswerView(Prose):
             for note in self._notes.values()
             if (note.findings[0].verdict, note.findings[0].citation) == ("ok", number)
         ]
+
+    def recognition(self, citation: Citation) -> str:
+        return recognition_of(citation)
+
+    def new_passage(self, note: AuditNote) -> str:
+        """Return a note's passage, or "" if its citation shows that already."""
+        finding = note.findings[0]
+        return "" if _is_in_citation(finding, self.citations) else finding.passage
+
+    def new_code(self, note: AuditNote) -> str:
+        """Return the code behind a note, or "" if an earlier note of its list shows it."""
+        finding = note.findings[0]
+        for other in self.notes_on(finding.citation):
+            if other.findings[0].code == finding.code:
+                return finding.code if other is note else ""
+        return ""
 
     def anchor(self, name: str, number: int | None) -> str:
         """Return an element id that holds the run's id, since answers may share a page."""
@@ -208,7 +229,7 @@ class AnswerView(Prose):
         dagger = "" if finding.verdict == "ok" else "†"
         if self.portable:
             return lead + own + dagger
-        told = line(f"{finding.why} {finding.passage}", 500)
+        told = line(f"{finding.why} {finding.label} {finding.passage}", 500)
         link = Markup('<a class="finding {}" href="#{}" title="{}">{}</a>')
         return lead + link.format(finding.verdict, self._target(finding), told, own + dagger)
 
@@ -268,12 +289,18 @@ def embedded(journal: Journal, pictures: Pictures) -> AddressOf:
 
 def _note_key(finding: Finding) -> tuple[object, ...]:
     """Return the fields in which findings must agree to share a note."""
-    return finding.kind, finding.verdict, finding.why, finding.citation, finding.passage
+    place = finding.citation, finding.passage, origin_of(finding), finding.code
+    return finding.kind, finding.verdict, finding.why, *place
 
 
 def _needs_a_note(finding: Finding, citations: list[Citation]) -> bool:
-    """Return whether a figure or quotation lies outside its citation's passages."""
+    """Return whether a figure or quotation has more to show than its citation's passages."""
     if finding.kind not in ("figure", "quotation"):
         return False
+    return bool(finding.label or finding.code) or not _is_in_citation(finding, citations)
+
+
+def _is_in_citation(finding: Finding, citations: list[Citation]) -> bool:
+    """Return whether a finding's passage is part of a passage of its citation."""
     passages = [citation.passage for citation in citations if citation.number == finding.citation]
-    return not any(finding.passage in passage for passage in passages)
+    return any(finding.passage in passage for passage in passages)

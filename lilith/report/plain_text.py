@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from lilith.core.journal import Journal
+from lilith.core.lending import first_paths
 from lilith.core.messages import Message, undelimit
 from lilith.core.model_calls import ModelStep
 from lilith.core.records import Citation, Event, Finding, Step, audit_summary
@@ -13,6 +14,10 @@ from lilith.report.templating import line
 
 MAX_LISTED = 30
 SIGNS = {"ok": "✓", "untraced": "?", "failed": "✗"}
+
+RECOGNISED = {"OCR": "text recognised by OCR", "speech": "speech recognised by machine"}
+MAX_CODE_LINES = 8
+MAX_NAMED_FILES = 5
 
 TOOL_CHARS = 400
 MODEL_CHARS = 800
@@ -42,6 +47,21 @@ def judged_lines(
     yield from _doubt_lines(findings)
 
 
+def origin_of(finding: Finding) -> str:
+    """Return where a figure was found, such as "Net income · 2023, arlen.md page 3", or ""."""
+    if finding.code and finding.files:
+        return f"code that read {first_paths(finding.files, MAX_NAMED_FILES)}"
+    if finding.code:
+        return "code"
+    page = f" page {finding.page}" if finding.page else ""
+    return ", ".join(filter(None, [finding.label, finding.source + page]))
+
+
+def recognition_of(citation: Citation) -> str:
+    """Return a note on a source's text that a machine made out and may have wrong, or ""."""
+    return RECOGNISED.get(citation.recognised_by, "")
+
+
 def trace(journal: Journal) -> str:
     """Return a run's question, steps, events and answer as text, with long texts cut."""
     lines = [f"Question: {journal.header.question}"]
@@ -58,8 +78,12 @@ def trace(journal: Journal) -> str:
 def _citation_lines(citation: Citation) -> Iterator[tuple[str, str]]:
     where = ", ".join(filter(None, [citation.source, citation.place]))
     quoted = f'{where} "{line(citation.quote, 200)}"'
+    if recognition := recognition_of(citation):
+        quoted += f" ({recognition})"
     if citation.verified:
         yield "ok", f"[{citation.number}] ✓ {quoted}"
+    elif citation.fault == "seen":
+        yield "untraced", f"[{citation.number}] ? seen in a picture, not checked: {quoted}"
     else:
         yield "failed", f"[{citation.number}] ✗ not verified: {quoted} {citation.why}".rstrip()
     if citation.link:
@@ -72,6 +96,8 @@ def _doubt_lines(findings: Sequence[Finding]) -> Iterator[tuple[str, str]]:
     doubts = sorted(distinct.values(), key=lambda found: found.verdict != "failed")
     for found in doubts[:MAX_LISTED]:
         yield found.verdict, f"{SIGNS[found.verdict]} {line(found.text, 200)}: {found.why}"
+        if origin := origin_of(found):
+            yield "", f"    See {line(origin, 300)}"
     if len(doubts) > MAX_LISTED:
         yield "", f"And {len(doubts) - MAX_LISTED} more, which the report lists."
     if words := audit_summary(findings):
@@ -80,13 +106,37 @@ def _doubt_lines(findings: Sequence[Finding]) -> Iterator[tuple[str, str]]:
 
 
 def _by_passage(figures: Sequence[Finding]) -> Iterator[str]:
-    """Return a line for each passage, with the figures that were traced to it."""
-    grouped: dict[str, list[str]] = defaultdict(list)
+    """Yield a line for each place to which figures were traced, and each cell's code once."""
+    by_code: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for found in figures:
-        passage = " ".join(found.passage.split())
-        said = passage if found.citation and passage else f"{found.why} {passage}".strip()
-        grouped[said].append(found.text)
-    return (f"{'; '.join(dict.fromkeys(texts))} ← {said}" for said, texts in grouped.items())
+        by_code[found.code][_traced_to(found)].append(found.text)
+    for code, grouped in by_code.items():
+        for said, texts in grouped.items():
+            yield f"{'; '.join(dict.fromkeys(texts))} ← {said}"
+        yield from _code_lines(code)
+
+
+def _traced_to(found: Finding) -> str:
+    """Return what a figure was traced to: a labelled value, a line of output or a passage."""
+    passage = " ".join(found.passage.split())
+    origin = line(origin_of(found), 300)
+    if found.code:
+        return ", printed by ".join(filter(None, [passage, origin]))
+    if found.label:
+        return origin
+    said = passage if found.citation and passage else f"{found.why} {passage}".strip()
+    if found.page:
+        return f"{said} ({origin})"
+    return said
+
+
+def _code_lines(code: str) -> Iterator[str]:
+    """Yield the first lines of a cell's code, indented."""
+    lines = [text for text in code.splitlines() if text.strip()]
+    for text in lines[:MAX_CODE_LINES]:
+        yield f"    │ {text[:200]}"
+    if len(lines) > MAX_CODE_LINES:
+        yield f"    │ … ({len(lines)} lines in all, which the report shows)"
 
 
 def _step(journal: Journal, step: Step) -> Iterator[str]:

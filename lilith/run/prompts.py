@@ -39,6 +39,10 @@ SHORT_ANSWER = (
     "numbers in digits with no thousands separator or unit, and use no articles or abbreviations."
 )
 TYPED = "Your answer, before any sources, must be only JSON that fits this schema: {}"
+CHANGED = (
+    "These files have changed or gone since you read them: {}. What you read or computed from them "
+    "no longer counts: read them again before you rely on them."
+)
 AS_OF = "Answer as of {}: what happened or was published later does not count."
 UNTOUCHED = "Never alter quotes, source lines, code, numbers, names or a FINAL ANSWER line."
 STYLES = {
@@ -191,6 +195,8 @@ async def _first_message(
     if images:
         notes.append(f"The images that follow are {_listed(list(images))}.")
     notes.append(lending.describe_folders(job.options.docs))
+    if job.earlier:
+        notes.append(await in_thread(partial(_changes_note, job)))
     if loop.dispatcher.specs:
         notes += [str(loop.budget), _approval_note(loop.dispatcher.confirmation.names)]
     schema = job.output.json_schema() if job.output else None
@@ -199,6 +205,19 @@ async def _first_message(
     # The question follows the data: a small model continues whatever it has read last.
     lines += [delimit("user_question", header.question), *map(notice, filter(None, notes))]
     return Message.user("\n".join(lines), *images.values())
+
+
+def _changes_note(job: Job) -> str:
+    """Return the note on lent files that have changed since they were last read, or ""."""
+    workspace = job.loop.dispatcher.workspace
+    changed: set[str] = set()
+    for run in job.earlier:
+        for step in run.steps.values():
+            if step.kind == "tool":
+                done = run.value(step, ToolStep)
+                changed.difference_update(done.sources, done.versions or ())
+                changed.update(done.changed_files(workspace, step.time))
+    return CHANGED.format(_listed(sorted(changed))) if changed else ""
 
 
 def _approval_note(names: Collection[str]) -> str:

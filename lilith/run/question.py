@@ -16,6 +16,7 @@ from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError, UsageError
 from lilith.core.files import expanded, storing
 from lilith.core.journal import Journal, is_running
+from lilith.core.provenance import originals_file
 from lilith.core.records import Listener, Progress
 from lilith.core.workspace import Workspace
 from lilith.memory import threads
@@ -202,27 +203,13 @@ def store_attachments(attachments: Iterable[Attachment], workspace: Workspace) -
     return tuple(paths)
 
 
-def original_paths(workspace: Workspace) -> list[Path]:
-    """Return where the files that were attached in this workspace came from."""
-    record = _originals_file(workspace)
-    if not record.exists():
-        return []
-    names = record.read_bytes().split(b"\0")
-    return [Path(os.fsdecode(name)) for name in names if name]
-
-
 def _note_originals(sources: list[Path], workspace: Workspace) -> None:
     """Record where the attachments came from, so that no output file replaces them."""
     if not sources:
         return
-    record = _originals_file(workspace)
+    record = originals_file(workspace)
     with storing(record), record.open("ab") as file:
         file.writelines(os.fsencode(source.resolve()) + b"\0" for source in sources)
-
-
-def _originals_file(workspace: Workspace) -> Path:
-    """Return the list's place: outside the workspace, since the model sees no absolute path."""
-    return workspace.root.with_name(f"{workspace.root.name}.originals")
 
 
 def remove_files(paths: Iterable[str], workspace: Workspace) -> None:

@@ -17,7 +17,8 @@ from lilith.core.files import expanded
 from lilith.core.journal import NAME, Journal, is_running, read_header, redact
 from lilith.core.records import End, Event, Header, Progress, Record, Step
 from lilith.memory import threads
-from lilith.run.question import Question, original_paths
+from lilith.result import read_by_run
+from lilith.run.question import Question
 from lilith.settings import Options, Settings, journalled_options
 from lilith.settings.options import KEPT, options_marked
 
@@ -157,23 +158,6 @@ def _delete(journal: Path) -> None:
         shutil.rmtree(journal.parent)
     except OSError as error:
         raise StorageError(f"Cannot delete {journal.parent}: {error.strerror}.") from error
-
-
-def read_by_run(path: Path) -> "Inputs":
-    """Return what was lent or attached to the run with this journal, or earlier in its thread."""
-    from lilith.report.output_file import Inputs
-
-    runs = [Journal.read(path)]
-    with suppress(UsageError):  # an earlier run has been pruned
-        runs = threads.lineage(path)
-    workspace = runs[-1].workspace
-    lent: list[Path] = []
-    for run in runs:
-        lent += map(Path, run.header.options.get("docs") or ())
-    receipts = workspace.receipts.read_text().splitlines() if workspace.receipts.exists() else []
-    attached = (line.split()[0] for line in receipts if line.endswith(" attached"))
-    paths = (path, workspace.root, *lent, *original_paths(workspace))
-    return Inputs(paths, frozenset(attached))
 
 
 def read_by_question(question: Question, settings: Settings) -> "Inputs":

@@ -31,7 +31,10 @@ class Research(BaseModel):
     error: str | None
     run_id: str
     cost_usd: float | None = Field(description="Null where a price is unknown.")
-    citations: list[Citation] = Field(description="Verified ones stand in the source as read.")
+    citations: list[Citation] = Field(
+        description="Verified ones stand in the source. The fault `seen` marks what a model saw "
+        "in a picture, which is unchecked."
+    )
     audit: list[Finding] = Field(description="Whether each figure, quotation and link was traced.")
     files: list[str] = Field(description="The paths of the files that the run made.")
     warnings: list[str]

@@ -110,16 +110,17 @@ async def audited(
 def failures(
     job: Job, citations: Sequence[Citation], findings: Sequence[Finding]
 ) -> tuple[list[Citation], list[Finding]]:
-    """What sends an answer back.
+    """Return the citations and findings that send an answer back.
 
     A short answer is not put at risk for the prose above it, and a run of journal format 1 keeps
     the rule under which it began: only a quote that is not there fails them.
     """
     strict = job.options.strict
     if not strict and (job.options.short_answer or job.loop.scope.journal.header.format == 1):
-        return [citation for citation in citations if citation.fault in ("unread", "missing")], []
+        absent = ("unread", "missing", "changed")
+        return [citation for citation in citations if citation.fault in absent], []
     failing = ("failed", "untraced") if strict else ("failed",)
     return (
-        [citation for citation in citations if not citation.verified],
+        [citation for citation in citations if citation.verdict in failing],
         [finding for finding in findings if finding.verdict in failing],
     )

@@ -1,5 +1,6 @@
 """Gathering from the journals what a run really read and computed, for the audit."""
 
+import ast
 import posixpath
 import re
 from collections import defaultdict
@@ -10,7 +11,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from lilith.audit.evidence import CodeRun, Evidence, Reading, matching_names, readings_of
+from lilith.audit.evidence import CodeRun, Evidence, Reading, Sighting, matching_names, readings_of
 from lilith.audit.quotes import Searchable
 from lilith.audit.source_lines import source_key
 from lilith.core import seals
@@ -19,55 +20,149 @@ from lilith.core.errors import ToolError
 from lilith.core.journal import Journal
 from lilith.core.lending import LentFolder, entries, printable
 from lilith.core.messages import undelimit
+from lilith.core.provenance import CODE_TOOL, VISION_TOOL
 from lilith.core.records import Step
 from lilith.core.tool_dispatch import ToolStep
 from lilith.core.urls import is_web
-from lilith.core.workspace import Workspace
+from lilith.core.workspace import SCRATCH, Workspace
+from lilith.strategies.audit_pictures import cited_sightings, sightings_in
 from lilith.strategies.job import Job
 
-CODE_TOOL = "run_python"
 WRITING_TOOLS = ("write_file", "str_replace_editor")
 MAX_DOCUMENTS = 5_000  # whose names the audit is given
 ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz")
 
+_SCRATCH_FILE = re.compile(rf"{re.escape(SCRATCH)}/[\w.-]+\w")
+
 
 async def gather(job: Job, cited: Sequence[str]) -> Evidence:
-    """A file that code opened, or a search found, has no text on record: it is read if cited."""
-    texts: dict[tuple[str, str | None], str] = {}
-    cells: list[CodeRun] = []
-    visited: list[str] = []
+    """Return what the run and its thread read, saw and computed, as far as it still holds.
 
-    def read_journals() -> None:
-        inner: dict[tuple[Path, str], list[str]] = defaultdict(list)  # by the call that made them
-        for journal, step in _tool_steps(job):
-            done = journal.value(step, ToolStep)
-            day = date.fromtimestamp(step.time).isoformat()
-            for outer in PurePosixPath(step.key).parents:
-                inner[journal.path, str(outer)] += done.sources
-            for source in zip(done.sources, done.source_texts(journal.blobs), strict=False):
-                texts[source] = day
-            cells.extend(_cells(journal, done, inner[journal.path, step.key]))
-            if done.fate == "ok" and is_web(url := str(done.call.arguments.get("url", ""))):
-                visited.append(url)
-
-    await in_thread(read_journals)
+    A file that code opened has no text on record, and a changed one has only its old text. Each is
+    read now, if it is cited.
+    """
+    workspace = job.loop.dispatcher.workspace
     runs = [*job.earlier, job.loop.scope.journal]
+    record = _Record(workspace)
+    await in_thread(partial(record.add_all, _tool_steps(job)))
+    sightings = await cited_sightings(workspace, runs, record.sightings, cited)
+    texts = record.texts
     unread = [name for name, text in texts if text is None]
     unread += [run.header.piped for run in runs if run.header.piped]
+    unread += [seen.name for seen in record.sightings if seen.name.lower().endswith(".pdf")]
+    unread += record.changed
     for name in _wanted(unread, cited, [name for name, _ in texts]):
         texts[name, await _received_text(job, name)] = ""
-    readings = [
-        reading
-        for (name, text), day in texts.items()
-        if text
-        for reading in readings_of(name, text, day)
-    ]
-    files = await in_thread(job.loop.dispatcher.workspace.files)
-    year = int(runs[-1].header.date[:4])
-    documents = await in_thread(partial(_documents, job.loop.dispatcher.workspace, runs))
+    readings: list[Reading] = []
+    for (name, text), day in texts.items():
+        if text:
+            readings += readings_of(name, text, day, is_speech=(name, text) in record.speech)
     return Evidence(
-        _asked(job, runs), readings, cells, year, visited, [*files, *unread], documents=documents
+        question=_asked(job, runs),
+        readings=readings,
+        cells=record.cells,
+        year=int(runs[-1].header.date[:4]),
+        visited=record.visited,
+        files=[*await in_thread(workspace.files), *unread],
+        documents=await in_thread(partial(_documents, workspace, runs)),
+        sightings=sightings,
+        changed=list(dict.fromkeys(record.changed)),
     )
+
+
+class _Record:
+    """What the tool calls gave, without all that came from a lent file that has since changed."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.texts: dict[tuple[str, str | None], str] = {}  # the day, by source and text
+        self.speech: set[tuple[str, str | None]] = set()
+        self.cells: list[CodeRun] = []
+        self.visited: list[str] = []
+        self.sightings: list[Sighting] = []
+        self.changed: list[str] = []
+        self._workspace = workspace
+        # By journal and key: what a call read, itself or through the calls inside it.
+        self._read: dict[tuple[Path, str], list[str]] = defaultdict(list)
+        self._outdated_calls: set[tuple[Path, str]] = set()
+        self._outdated_copies: set[str] = set()  # tables and results that were saved for code
+        self._outdated_variables: set[str] = set()
+
+    def add_all(self, steps: Iterable[tuple[Journal, Step]]) -> None:
+        """Take in the steps, in which a call's inner calls come before it. This blocks."""
+        for journal, step in steps:
+            done = journal.value(step, ToolStep)
+            changed = done.changed_files(self._workspace, step.time)
+            self.changed += changed
+            for key in [step.key, *map(str, PurePosixPath(step.key).parents)]:
+                if done.call.name != VISION_TOOL:
+                    self._read[journal.path, key] += done.sources
+                if changed:
+                    self._outdated_calls.add((journal.path, key))
+            copies = _SCRATCH_FILE.findall(done.result.text)
+            if changed:
+                self._outdated_copies.update(copies)
+            self._add_sources(journal, done, changed, date.fromtimestamp(step.time).isoformat())
+            if done.call.name == CODE_TOOL:
+                self.cells.append(self._cell(done, (journal.path, step.key)))
+            else:
+                self.cells += _written_texts(journal, done)
+
+    def _add_sources(
+        self, journal: Journal, done: ToolStep, changed: Sequence[str], day: str
+    ) -> None:
+        """Take in the texts, pictures and address of one call."""
+        self.sightings += [seen for seen in sightings_in(journal, done) if seen.name not in changed]
+        url = str(done.call.arguments.get("url", ""))
+        if done.fate == "ok" and is_web(url):
+            self.visited.append(url)
+        if done.call.name == VISION_TOOL:
+            self.visited += filter(is_web, done.sources)
+            return
+        for name, text in zip(done.sources, done.source_texts(journal.blobs), strict=False):
+            if name in changed:
+                continue
+            self.texts[name, text] = day
+            if done.speech:
+                self.speech.add((name, text))
+
+    def _cell(self, done: ToolStep, place: tuple[Path, str]) -> CodeRun:
+        """Return a cell of code, without its output if that may rest on a file's old content."""
+        code = str(done.call.arguments.get("code", ""))
+        inherited, assigned = _variables(code)
+        is_outdated = (
+            place in self._outdated_calls
+            or not self._outdated_variables.isdisjoint(inherited)
+            or not self._outdated_copies.isdisjoint(_SCRATCH_FILE.findall(code))
+        )
+        if is_outdated:
+            self._outdated_variables |= assigned
+            return CodeRun(code)
+        self._outdated_variables -= assigned
+        output = undelimit(done.result.text) if done.fate == "ok" else ""
+        return CodeRun(code, output, tuple(dict.fromkeys(self._read[place])))
+
+
+def _variables(code: str) -> tuple[set[str], set[str]]:
+    """Return the variables that a cell takes from earlier cells, and those that it assigns."""
+    inherited: set[str] = set()
+    assigned: set[str] = set()
+    try:
+        statements = ast.parse(code).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return inherited, assigned
+    for statement in statements:
+        names = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
+        stored = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+        loaded = {name.id for name in names if isinstance(name.ctx, ast.Load)}
+        local = stored  # such as a loop's variable, which is assigned before it is used
+        if isinstance(statement, ast.Assign):
+            local = stored - {ast.unparse(target) for target in statement.targets}
+        elif isinstance(statement, ast.AugAssign):
+            loaded |= stored
+            local = set()
+        inherited |= loaded - local - assigned
+        assigned |= stored
+    return inherited, assigned
 
 
 def _documents(workspace: Workspace, runs: Sequence[Journal]) -> list[str]:
@@ -100,21 +195,18 @@ def _tool_steps(job: Job) -> Iterator[tuple[Journal, Step]]:
                 yield journal, step
 
 
-def _cells(journal: Journal, done: ToolStep, through_tools: Sequence[str]) -> Iterator[CodeRun]:
-    """Yield the code that a call ran, or the texts that it wrote, which code could print later."""
+def _written_texts(journal: Journal, done: ToolStep) -> Iterator[CodeRun]:
+    """Yield the texts that the model gave a tool with effects, which code could print later."""
+    if not any(t.name == done.call.name and t.effect == "write" for t in journal.header.tools):
+        return
     arguments = done.call.arguments
-    if done.call.name == CODE_TOOL:
-        output = undelimit(done.result.text) if done.fate == "ok" else ""
-        files = tuple(dict.fromkeys([*done.sources, *through_tools]))
-        yield CodeRun(str(arguments.get("code", "")), output, files)
-    elif any(t.name == done.call.name and t.effect == "write" for t in journal.header.tools):
-        path = ""
-        if done.call.name in WRITING_TOOLS:
-            path = posixpath.normpath(str(arguments.get("path", "")))
-            arguments = {name: arguments.get(name) for name in ("content", "new_str")}
-        for value in arguments.values():
-            if isinstance(value, str):
-                yield CodeRun(value, path=path)
+    path = ""
+    if done.call.name in WRITING_TOOLS:
+        path = posixpath.normpath(str(arguments.get("path", "")))
+        arguments = {name: arguments.get(name) for name in ("content", "new_str")}
+    for value in arguments.values():
+        if isinstance(value, str):
+            yield CodeRun(value, path=path)
 
 
 def _wanted(unread: Sequence[str], cited: Sequence[str], read: Sequence[str]) -> list[str]:
@@ -128,9 +220,10 @@ def _wanted(unread: Sequence[str], cited: Sequence[str], read: Sequence[str]) ->
 
 
 async def _received_text(job: Job, path: str) -> str:
+    """Return a file's present text, or "" if it cannot be read or the model wrote it."""
     workspace = job.loop.dispatcher.workspace
     try:
-        received = await in_thread(partial(workspace.is_received, path))
+        received = workspace.lender(path) or await in_thread(partial(workspace.is_received, path))
         return await job.file_text(workspace, path) if received else ""
     except ToolError:
         return ""

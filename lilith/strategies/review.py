@@ -154,6 +154,9 @@ async def _try_again(job: Job, before: Outcome, verdict: CheckRound) -> Outcome:
             complaints += f"\n{MEND_QUOTES}"
         if findings:
             complaints += f"\n{MEND_BODY}"
+    if any(quote.fault == "changed" for quote in quotes):  # so a second read is no duplicate
+        log = job.loop.dispatcher.log
+        log.visible_from = len(log.calls)
     await job.loop.tell(ASK_SHORT if only_form else RETRY.format(complaints))
     after = await job.loop.run()
     if only_form:  # the first reply keeps the reasoning and the sources

@@ -197,6 +197,8 @@ def _attempt_for_judge(number: int, outcome: Outcome) -> str:
     for citation in outcome.citations:
         if citation.verified:
             quotes.append(f"{citation.source}: verified, in: {citation.passage}")
+        elif citation.fault == "seen":
+            quotes.append(f"{citation.source}: seen in a picture: {citation.quote}")
         else:
             quotes.append(f"{citation.source}: NOT FOUND: {citation.quote}")
     lines = [

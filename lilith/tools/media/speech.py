@@ -61,7 +61,8 @@ class Transcript:
         return f'{shown.text}\n[Go on with start="{clock(following)}", or use query.]'
 
     def source(self, name: str) -> Source:
-        return Source(name, self.timed)
+        """Return the lines as a source, marked as speech unless a person wrote them down."""
+        return Source(name, self.timed, is_speech="by machine" in self.heading)
 
 
 async def stoppable(function: Callable[[threading.Event], T]) -> T:
