@@ -133,10 +133,16 @@ def _may_show(sighting: Sighting, quote: Quote) -> bool:
 
 
 def _is_altered_copy(quote: Quote, reading: Reading) -> bool:
-    """Return whether a quote is mostly a passage of the text, and so must match that text."""
+    """Return whether a quote is mostly a passage of the text, and so must match that text.
+
+    Text from OCR or speech does not count, since the model may have read the picture better.
+    """
+    nearest = nearest_words(quote.quote, reading.text.text)
+    places = reading.text.find(nearest)
+    if reading.is_speech or any(reading.text.structure.recognised_by(at.start) for at in places):
+        return False
     words = tokens(quote.quote)
-    nearest = tokens(nearest_words(quote.quote, reading.text.text))
-    blocks = SequenceMatcher(None, words, nearest, autojunk=False).get_matching_blocks()
+    blocks = SequenceMatcher(None, words, tokens(nearest), autojunk=False).get_matching_blocks()
     copied = sum(block.size for block in blocks)
     return copied >= max(MIN_COPIED_WORDS, COPIED_SHARE * len(words))
 

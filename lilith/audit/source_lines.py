@@ -69,9 +69,10 @@ def split_working(reply: str) -> tuple[str, tuple[str, ...]]:
     kept: list[str] = []
     sums: list[str] = []
     for at, line in enumerate(lines):
-        rest, found = line, []
-        if at not in code:
-            rest, found = _cut_sums(line)
+        if at in code:
+            kept.append(line)
+            continue
+        rest, found = _cut_sums(line)
         if found:
             _drop_working_heading(kept)
         if rest:

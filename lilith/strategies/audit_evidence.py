@@ -223,7 +223,9 @@ async def _received_text(job: Job, path: str) -> str:
     """Return a file's present text, or "" if it cannot be read or the model wrote it."""
     workspace = job.loop.dispatcher.workspace
     try:
-        received = workspace.lender(path) or await in_thread(partial(workspace.is_received, path))
+        received = bool(workspace.lender(path))
+        if not received:
+            received = await in_thread(partial(workspace.is_received, path))
         return await job.file_text(workspace, path) if received else ""
     except ToolError:
         return ""

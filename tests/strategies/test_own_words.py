@@ -116,6 +116,11 @@ def test_a_vision_model_must_have_said_the_words_of_its_own_accord(words, asked,
     assert cited(Quote("chart.png", words), sightings=[sighting]).fault == fault
 
 
+def test_a_model_may_read_a_scan_better_than_ocr_did():
+    scan = Reading("a.png", Searchable(f"{OCR_NOTICE}\n{RENT.replace('120', '128')}"))
+    assert cited(Quote("a.png", RENT), scan, sightings=[Sighting("a.png")]).fault == "seen"
+
+
 def test_a_citation_says_that_its_text_is_from_ocr():
     scan = Reading(
         "a.pdf", Searchable(f"## Page 1\nA typed first page.\n## Page 2\n{OCR_NOTICE}\n{RENT}")
