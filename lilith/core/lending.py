@@ -321,18 +321,31 @@ def printable(name: str) -> str:
     return os.fsencode(name).decode(errors="replace")
 
 
+def as_typed(name: str) -> str:
+    """Return a file name as one would type it: with whole accents, plain spaces and apostrophes."""
+    composed = unicodedata.normalize("NFC", printable(name))
+    return re.sub(r"\s", " ", composed).replace("\u2019", "'")
+
+
 def _stored_path(folder: Path, name: str) -> Path:
     """Return the path of `name` as the folder spells it.
 
-    A name may be stored with its accents apart, as macOS does, or in another encoding.
+    A name may be stored in another encoding, or with what only looks like the typed characters.
+    macOS stores accents apart, and puts a narrow space in the name of a screenshot.
     """
-    if not name.isascii() and not os.path.lexists(folder / name):
-        wanted = unicodedata.normalize("NFC", name)
-        with suppress(OSError):
-            for stored in sorted(os.listdir(folder)):
-                if unicodedata.normalize("NFC", printable(stored)) == wanted:
-                    return folder / stored
-    return folder / name
+    if os.path.lexists(folder / name):
+        return folder / name
+    try:
+        names = sorted(os.listdir(folder))
+    except OSError:
+        return folder / name
+    typed = as_typed(name)
+    alike = [stored for stored in names if as_typed(stored) == typed]
+    composed = unicodedata.normalize("NFC", name)
+    for stored in alike:
+        if unicodedata.normalize("NFC", printable(stored)) == composed:
+            return folder / stored
+    return folder / (alike[0] if len(alike) == 1 else name)
 
 
 def check_folders(given: Iterable[str | os.PathLike[str]]) -> tuple[Path, ...]:

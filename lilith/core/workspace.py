@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 
 from lilith.core.errors import ToolError, UsageError
 from lilith.core.files import storing, write_atomically
-from lilith.core.lending import LentFolder, Withheld, entries, printable
+from lilith.core.lending import LentFolder, Withheld, as_typed, entries, printable
 
 SCRATCH = ".lilith"  # whole results and tables: readable like any file, but not the run's work
 MAX_READ_BYTES = 200 << 20
@@ -165,13 +165,20 @@ class Workspace:
                 folder = inner
             yield folder, name
         except FileNotFoundError:
-            there = ", ".join([*(f"{lent}/" for lent in self.lent), *self.files()][:20])
-            there = there or "no files"
-            raise ToolError(f"There is no file {path!r}. The workspace has: {there}.") from None
+            raise ToolError(self._describe_missing(path)) from None
         except OSError as error:
             raise ToolError(f"Cannot use {path!r}: {error.strerror}.") from error
         finally:
             os.close(folder)
+
+    def _describe_missing(self, path: str) -> str:
+        """Say that there is no such file, and offer one whose name looks alike, or what is here."""
+        files = self.files()
+        for file in files:
+            if as_typed(file) == as_typed(path):
+                return f"There is no file {path!r}. This name only looks the same: {file!a}."
+        there = ", ".join([*(f"{lent}/" for lent in self.lent), *files][:20])
+        return f"There is no file {path!r}. The workspace has: {there or 'no files'}."
 
     def open(self, path: str) -> BufferedReader:
         """Open an ordinary file for reading. Raise a ToolError for anything else."""

@@ -5,6 +5,7 @@ import contextlib
 import gzip
 import io
 import lzma
+import math
 import re
 import tarfile
 import zipfile
@@ -57,17 +58,24 @@ class Member:
 
 
 def read_members(
-    heading: str, members: list[Member], name: str, allowance: Allowance, reader: MemberReader
+    heading: str,
+    members: list[Member],
+    name: str,
+    allowance: Allowance,
+    reader: MemberReader,
+    *,
+    whole: bool = False,
 ) -> Document:
     """Return one document that lists the members and then gives the text of each.
 
     A member that is too long or unreadable is listed with the reason, and noted as a gap.
+    With `whole`, none is left out for length.
     """
     listing = [f"{heading} Each can be read alone, as {name}/NAME."]
     parts: list[str] = []
     tables: list[Table] = []
-    chars_left = MAX_INCLUDED_CHARS
-    bytes_left = MAX_INCLUDED_BYTES
+    chars_left = math.inf if whole else MAX_INCLUDED_CHARS
+    bytes_left = math.inf if whole else MAX_INCLUDED_BYTES
     with allowance.nested():
         for member in members:
             remark = ""

@@ -11,6 +11,7 @@ MAX_UNPACKED_BYTES = 500 * 2**20
 MAX_MEMBERS = 20_000
 MAX_NESTING = 3
 OCR_SECONDS = 45.0  # half of the time that a worker has for a file
+EMBEDDED_OCR_SECONDS = 8.0  # for the pictures in an Office file, whose own text should not wait
 
 
 class UnreadableError(Exception):
@@ -60,6 +61,8 @@ class Allowance:
     size: int = MAX_UNPACKED_BYTES
     depth: int = 0
     ocr_seconds: float = OCR_SECONDS
+    embedded_ocr_seconds: float = EMBEDDED_OCR_SECONDS  # a part of `ocr_seconds`
+    recognised: dict[str, str] = field(default_factory=dict)  # OCR's text, by a picture's digest
     gaps: list[str] = field(default_factory=list)  # what had to be left unread, and why
 
     def require(self, members: int, size: int) -> None:

@@ -35,8 +35,10 @@ KINDS_BY_STREAM = {
     "__properties_version1.0": "outlook",
 }
 RTF_START = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,99}\{\\rtf")
-MAIL_SUFFIXES = ("eml", "mht", "mhtml", "msg")
+MAIL_SUFFIXES = ("eml", "mbox", "mht", "mhtml", "msg")
 MAIL_TYPES = ("message/rfc822", "multipart/related", "application/x-mimearchive")
+# The line before each message of an mbox. It has a sender and a time, and a header follows it.
+ENVELOPE = re.compile(rb"(?m)^From (?:(?=.*\d:\d\d).*|\S*+\r?)\n(?=[\w-]+:)")
 MACHINE_HEADERS = ("mime-version", "received", "message-id")
 MEDIA_SIGNATURES = {
     "image/png": rb"\x89PNG",
@@ -143,16 +145,26 @@ def starts_like_mail(data: bytes) -> bool:
     return bool(_header_names(data))
 
 
+def is_mailbox(data: bytes) -> bool:
+    """Return whether a file is an mbox, which mail programs often store with no suffix."""
+    head = data[:HEAD_BYTES]
+    if head.startswith(BOMS):
+        head = decode(head).encode()
+    return bool(ENVELOPE.match(head.lstrip()))
+
+
 def is_mail(data: bytes, name: str, content_type: str) -> bool:
-    """Return whether a file is a mail or a web page saved as MHTML.
+    """Return whether a file is a mail, a mailbox or a web page saved as MHTML.
 
     A note may well start with "From:", so the name, type or a mail program's headers must agree.
     """
+    if is_mailbox(data):
+        return True
     names = _header_names(data)
     suffix = suffix_of(name)
     if suffix in MAIL_SUFFIXES or content_type.lower().startswith(MAIL_TYPES):
         return bool(names)
-    return suffix not in (*BY_SUFFIX, "mbox") and not names.isdisjoint(MACHINE_HEADERS)
+    return suffix not in BY_SUFFIX and not names.isdisjoint(MACHINE_HEADERS)
 
 
 def media_type(data: bytes, name: str = "") -> str:

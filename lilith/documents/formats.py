@@ -128,10 +128,10 @@ def _contained_files(data: bytes, allowance: Allowance) -> list["Member"]:
         from lilith.documents.archives import archive_members
 
         return archive_members(data, allowance)
-    if kind == "outlook" or file_types.starts_like_mail(data):
-        from lilith.documents.mail import attachments_of
+    if kind == "outlook" or file_types.is_mailbox(data) or file_types.starts_like_mail(data):
+        from lilith.documents.mail import files_in_mail
 
-        return attachments_of(data)
+        return files_in_mail(data)
     raise UnreadableError("the file that should hold it is not an archive or a mail")
 
 
@@ -150,7 +150,7 @@ def _read_binary(kind: str, data: bytes, name: str, allowance: Allowance) -> Doc
     if kind in REFUSALS:
         raise UnreadableError(REFUSALS[kind])
     if kind in ("doc", "ppt", "rtf", "xls"):
-        return _read_old_office(kind, data)
+        return _read_old_office(kind, data, allowance)
     if kind == "outlook":
         return _read_mail(data, name, allowance)
     if kind == "parquet":
@@ -171,6 +171,7 @@ def _read_binary(kind: str, data: bytes, name: str, allowance: Allowance) -> Doc
 def _read_package(data: bytes, name: str, allowance: Allowance, opening: bool) -> Document | None:
     """Read a zip that is one document, such as a .docx. Return None for an ordinary archive."""
     from lilith.documents.office.blocks import package_properties, with_properties
+    from lilith.documents.office.pictures import with_picture_text
     from lilith.documents.zip_package import Package
 
     package = Package(data)
@@ -205,10 +206,11 @@ def _read_package(data: bytes, name: str, allowance: Allowance, opening: bool) -
         from lilith.documents.archives import read_epub
 
         return None if main else read_epub(package)
+    document = with_picture_text(document, package, allowance)
     return with_properties(document, package_properties(package), name)
 
 
-def _read_old_office(kind: str, data: bytes) -> Document:
+def _read_old_office(kind: str, data: bytes, allowance: Allowance) -> Document:
     """Read a .doc, .ppt, .xls or .rtf file."""
     from lilith.documents.office.blocks import compound_properties, with_properties
 
@@ -219,8 +221,8 @@ def _read_old_office(kind: str, data: bytes) -> Document:
     from lilith.documents.office.legacy import read_doc, read_ppt, read_rtf
 
     if kind == "rtf":
-        return read_rtf(data)
-    document = read_doc(data) if kind == "doc" else read_ppt(data)
+        return read_rtf(data, allowance)
+    document = read_doc(data, allowance) if kind == "doc" else read_ppt(data, allowance)
     return with_properties(document, compound_properties(data))
 
 

@@ -32,6 +32,12 @@ def count_pages(data: bytes) -> int:
         return _page_count(image)
 
 
+def dimensions(data: bytes) -> tuple[int, int]:
+    """Return a picture's width and height in pixels, without decoding it."""
+    with _opened(data) as image:
+        return image.size
+
+
 def pixels(data: bytes, page: int = 1) -> "Image":
     """Return a page of the picture, upright and in RGB."""
     with _opened(data, page) as image:

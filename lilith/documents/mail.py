@@ -1,4 +1,4 @@
-"""Reading mail with its attachments, and web pages saved as MHTML, which is the same format."""
+"""Reading mail with its attachments, mailboxes (mbox), and web pages saved as MHTML."""
 
 import base64
 import mimetypes
@@ -23,13 +23,23 @@ ENCODING_HEADER = "Content-Transfer-Encoding"
 BODY_TYPES = ("text/plain", "text/html")
 ENCRYPTED_TYPES = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 SOFT_BREAK = re.compile(r"(?<!^--) \n(?=[^\n>])", re.MULTILINE)
+ESCAPED_FROM = re.compile(rb"^>(>*From )", re.MULTILINE)  # a mailbox puts ">" before such a line
 POLICY = policy.default.clone(utf8=True, refold_source="none")
 # Parsing an address or a date would drop what is malformed in it, so headers are read as text.
 AS_TEXT = HeaderRegistry(use_default_map=False)
 
 
 def read_mail(data: bytes, name: str, allowance: Allowance, reader: MemberReader) -> Document:
-    """Return a mail's headers and body, then the text that `reader` gives each attachment."""
+    """Return a mail's headers and body, then the text that `reader` gives each attachment.
+
+    A mailbox is read as an archive of its messages.
+    """
+    messages = _mailbox_messages(data)
+    if len(messages) > 1:
+        heading = f"Mailbox of {counted(len(messages), 'message')}."
+        return read_members(heading, messages, name, allowance, reader, whole=True)
+    if messages:
+        data = messages[0].read()
     message = _parse(data)
     is_page = _is_saved_page(message)
     text = _message_text(message, is_page)
@@ -44,9 +54,23 @@ def read_mail(data: bytes, name: str, allowance: Allowance, reader: MemberReader
     return replace(attached, text=f"{text}\n\n{attached.text}")
 
 
-def attachments_of(data: bytes) -> list[Member]:
-    """Return the files attached to a MIME or Outlook message."""
-    return _attachments(_parse(data))
+def files_in_mail(data: bytes) -> list[Member]:
+    """Return the files attached to a MIME or Outlook message, or the messages of a mailbox."""
+    messages = _mailbox_messages(data)
+    return messages if len(messages) > 1 else _attachments(_parse(data))
+
+
+def _mailbox_messages(data: bytes) -> list[Member]:
+    """Return the messages of an mbox as files, or none if the data is no mbox."""
+    if not file_types.is_mailbox(data):
+        return []
+    if data.startswith(file_types.BOMS):
+        data = decode(data).encode()
+    messages = []
+    for number, stored in enumerate(file_types.ENVELOPE.split(data.lstrip())[1:], 1):
+        unescape = partial(ESCAPED_FROM.sub, rb"\1", stored)
+        messages.append(Member(f"message-{number}.eml", len(stored), unescape))
+    return messages
 
 
 def _message_text(message: Message, is_page: bool) -> str:

@@ -1,12 +1,14 @@
 """Recognising text in scans and pictures, with the models that come inside rapidocr's wheel."""
 
 import cmath
+import hashlib
 import importlib.util
 import math
+import re
 import time
 from functools import cache
 from importlib.resources import files
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 from statistics import fmean, median
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -23,9 +25,26 @@ RECOGNISED = "[Text recognised by OCR; it may hold mistakes.]"
 NOTHING_FOUND = "[OCR found no text that it could read.]"
 NOT_INSTALLED = "scanned text needs OCR, from pip install 'lilith-agent[ocr]'"
 OUT_OF_TIME = "the time for OCR of one file is used up; ask for later pages or pictures alone"
+UNREAD = "[not read]"  # stands in the place of a word or a line
+ILLEGIBLE = (
+    "some of its print is illegible to OCR, or in an alphabet that OCR lacks "
+    "(it reads Latin, Chinese and Japanese)"
+)
+UNREAD_REMARK = f"[Not read: {ILLEGIBLE}. Ask inspect_visual_content.]"
 MODELS = {"Det": "PP-OCRv6_det_small.onnx", "Rec": "PP-OCRv6_rec_small.onnx"}
-MIN_LINE_CONFIDENCE = 0.6  # a line with less is left out
+MIN_LINE_CONFIDENCE = 0.6  # a line with less is not read
 UPRIGHT_CONFIDENCE = 0.93  # a page with less is also tried upside down
+TURNED_CONFIDENCE = 0.8  # with less, turning it over has not helped
+# The recogniser passes over letters that it lacks, and is sure of the rest. So its characters are
+# compared with the ink. These lengths are in heights of the line.
+CHARACTER_REACH = 0.5  # ink farther than this from every character was passed over
+MIN_MISSED_INK = 0.1  # a word with less may only touch a table's rule
+MIN_STROKE = 0.2  # lower ink is a dot or an underline
+WORD_GAP = 0.15
+MIN_UNREAD_LENGTH = 1.5  # a shorter box with no text is a speck or an icon
+MAX_UNREAD_SHARE = 0.35  # of a line or a page; beyond it, the rest is in doubt too
+SURE_CONFIDENCE = 0.9
+LOOKALIKES = frozenset("ABCEHIKMNOPTXYZabcekmnoprtuvxy")  # what Cyrillic and Greek are taken for
 LONG_LINE = 15  # in heights; the box of a shorter line is often level although its text is not
 TILTS = [math.radians(quarters / 4) for quarters in sorted(range(-16, 17), key=abs)]
 MIN_PROSE_LINES = 3
@@ -62,17 +81,22 @@ def obstacle(allowance: Allowance) -> str:
 
 
 def read(image: "Image", allowance: Allowance) -> str:
-    """Return a picture's text under the mark `RECOGNISED`, or a remark on why there is none."""
+    """Return a picture's text under the mark `RECOGNISED`, or a remark on why there is none.
+
+    Print that cannot be read is marked where it stands, and noted as a gap.
+    """
     if remark := obstacle(allowance):
         return remark
-    started = time.monotonic()
-    lines = [
-        line
-        for line in _upright_lines(image.convert("RGB"))
-        if line.confidence >= MIN_LINE_CONFIDENCE
-    ]
-    allowance.ocr_seconds -= time.monotonic() - started
-    return f"{RECOGNISED}\n{_lay_out(lines)}" if lines else NOTHING_FOUND
+    image = image.convert("RGB")
+    digest = f"{image.width}-{hashlib.sha256(image.tobytes()).hexdigest()}"
+    if digest not in allowance.recognised:
+        started = time.monotonic()
+        allowance.recognised[digest] = _recognise(image)
+        allowance.ocr_seconds -= time.monotonic() - started
+    text = allowance.recognised[digest]
+    if text.endswith(UNREAD_REMARK):
+        allowance.gaps.append(ILLEGIBLE)
+    return text
 
 
 def read_picture(data: bytes, allowance: Allowance) -> Document:
@@ -107,23 +131,121 @@ def _engine() -> Any:
             "Det.mean": [0.485, 0.456, 0.406],
             "Det.std": [0.229, 0.224, 0.225],
             "Global.use_cls": False,  # it turns single lines over, but leaves their order reversed
-            "Global.text_score": 0.0,
+            "Global.return_word_box": True,  # which also gives the place of each character
             "Global.log_level": "error",
             "EngineConfig.onnxruntime.intra_op_num_threads": 1,  # files are read side by side
         }
     )
 
 
+def _recognise(image: "Image") -> str:
+    """Return what `read` does, for a picture in RGB."""
+    lines = _without_debris(_upright_lines(image))
+    if not lines:
+        return NOTHING_FOUND
+    if all(line.text == UNREAD for line in lines):
+        return UNREAD_REMARK
+    text = f"{RECOGNISED}\n{_lay_out(lines)}"
+    return f"{text}\n{UNREAD_REMARK}" if UNREAD in text else text
+
+
+def _without_debris(lines: list[OcrLine]) -> list[OcrLine]:
+    """Return the lines with `UNREAD` in the place of each that cannot be trusted.
+
+    On a page in another alphabet, some words come out as Latin letters of the same shape.
+    """
+
+    def is_unread(line: OcrLine) -> bool:
+        return line.text == UNREAD or line.confidence < MIN_LINE_CONFIDENCE
+
+    def is_speck(line: OcrLine) -> bool:
+        return is_unread(line) and abs(line.along) < MIN_UNREAD_LENGTH * line.height
+
+    def is_doubtful(line: OcrLine) -> bool:
+        letters = set(filter(str.isalpha, line.text))
+        is_lookalike = bool(letters) and letters <= LOOKALIKES
+        return is_lookalike or UNREAD in line.text or line.confidence < SURE_CONFIDENCE
+
+    lines = [line for line in lines if not is_speck(line)]
+    unread_length = sum(abs(line.along) for line in lines if is_unread(line))
+    is_foreign = unread_length > MAX_UNREAD_SHARE * sum(abs(line.along) for line in lines)
+    is_debris = is_doubtful if is_foreign else is_unread
+    return [line._replace(text=UNREAD) if is_debris(line) else line for line in lines]
+
+
 def _lines(image: "Image") -> list[OcrLine]:
     """Return the lines that the engine finds in a picture as it lies."""
-    found = _engine()(image, use_det=True)
+    import numpy
+    from rapidocr.utils.process_img import get_rotate_crop_image
+
+    # Called for both steps at once, the engine would drop the boxes in which it reads nothing.
+    boxes = getattr(_engine()(image, use_det=True, use_rec=False), "boxes", None)
+    if boxes is None or not len(boxes):
+        return []
+    pixels = numpy.array(image)
+    strips = [get_rotate_crop_image(pixels, box.astype("float32")) for box in boxes]
     lines = []
-    for index, text in enumerate(found.txts or ()):
-        corners = [complex(x, y) for x, y in found.boxes[index]]  # clockwise from the top left
+    for box, (text, confidence) in zip(boxes, _read_strips(strips), strict=True):
+        corners = [complex(x, y) for x, y in box]  # clockwise from the top left
         along = corners[1] - corners[0]
         down = corners[3] - corners[0]
-        lines.append(OcrLine(text.strip(), found.scores[index], sum(corners) / 4, along, abs(down)))
+        lines.append(OcrLine(text, confidence, sum(corners) / 4, along, abs(down)))
     return _without_overlaps(lines, image)
+
+
+def _read_strips(strips: list[Any]) -> list[tuple[str, float]]:
+    """Return the text and the confidence for each array of RGB pixels that holds one line."""
+    found = _engine().recognize_txt([strip[:, :, ::-1] for strip in strips])  # it takes BGR
+    results = []
+    for index, strip in enumerate(strips):
+        text = found.txts[index].strip()
+        if not text:
+            results.append((UNREAD, 0.0))
+            continue
+        words = found.word_results[index]
+        step = strip.shape[1] / words.line_txt_len
+        places = [(column + 0.5) * step for column in chain.from_iterable(words.word_cols)]
+        results.append((_mark_missed_words(text, places, strip), found.scores[index]))
+    return results
+
+
+def _mark_missed_words(text: str, places: list[float], strip: Any) -> str:
+    """Return a line's text with `UNREAD` for each word of which letters were passed over.
+
+    `places` has the x position of each character that is not a space.
+    """
+    import numpy
+
+    height = strip.shape[0]
+    grey = strip.mean(axis=2)
+    contrast = abs(grey - numpy.median(grey))
+    ink = contrast > contrast.max() / 2
+    ink = ink[height // 6 : height - height // 6]  # the lines above and below reach into the box
+    ink[ink.mean(axis=1) > 0.9] = False  # a rule
+    strokes = len(ink) - ink[::-1].argmax(axis=0) - ink.argmax(axis=0)
+    is_missed = ink.any(axis=0) & (strokes > MIN_STROKE * height)
+    reach = CHARACTER_REACH * height
+    for place in places:
+        is_missed[max(round(place - reach), 0) : round(place + reach) + 1] = False
+    inked = numpy.flatnonzero(ink.any(axis=0))
+    words = numpy.split(inked, numpy.flatnonzero(numpy.diff(inked) > WORD_GAP * height) + 1)
+    missed = [word for word in words if is_missed[word].sum() >= MIN_MISSED_INK * height]
+    if not missed:
+        return text
+    if sum(map(len, missed)) > MAX_UNREAD_SHARE * len(inked):
+        return UNREAD
+    margin = WORD_GAP * height / 2
+    return _replace_spans(text, places, [(word[0] - margin, word[-1] + margin) for word in missed])
+
+
+def _replace_spans(text: str, places: list[float], spans: list[tuple[float, float]]) -> str:
+    """Return a line's text with `UNREAD` in the place of what lies in some spans of x."""
+    pieces = [(left, f" {UNREAD} ") for left, _ in spans]
+    for place, character in zip(places, re.findall(r"\S\s*", text), strict=False):
+        if not any(left <= place <= right for left, right in spans):
+            pieces.append((place, character))
+    marked = " ".join("".join(piece for _, piece in sorted(pieces)).split())
+    return re.sub(rf"(?:{re.escape(UNREAD)} )+(?={re.escape(UNREAD)})", "", marked)
 
 
 def _without_overlaps(lines: list[OcrLine], image: "Image") -> list[OcrLine]:
@@ -146,6 +268,7 @@ def _overlap(left: OcrLine, right: OcrLine) -> bool:
 
 def _read_together(left: OcrLine, right: OcrLine, image: "Image") -> OcrLine:
     """Recognise the area of two overlapping boxes again, as one line."""
+    import numpy
     from PIL.Image import Resampling, Transform
 
     start = left.middle - left.along / 2
@@ -158,11 +281,8 @@ def _read_together(left: OcrLine, right: OcrLine, image: "Image") -> OcrLine:
     for corner in corners:
         places += [corner.real, corner.imag]
     size = (math.ceil(abs(along)), math.ceil(height))
-    found = _engine()(
-        image.transform(size, Transform.QUAD, places, Resampling.BICUBIC), use_det=False
-    )
-    text = found.txts[0].strip()
-    confidence = found.scores[0] if text else 0
+    strip = image.transform(size, Transform.QUAD, places, Resampling.BICUBIC)
+    [(text, confidence)] = _read_strips([numpy.array(strip)])
     return OcrLine(text, confidence, (start + end) / 2, along, height)
 
 
@@ -173,7 +293,9 @@ def _upright_lines(image: "Image") -> list[OcrLine]:
         image = image.rotate(90, expand=True)
         lines = _lines(image)
     if lines and _confidence(lines) < UPRIGHT_CONFIDENCE:
-        return max(lines, _lines(image.rotate(180)), key=_confidence)
+        turned = _lines(image.rotate(180))
+        if _confidence(turned) > max(_confidence(lines), TURNED_CONFIDENCE):
+            return turned
     return lines
 
 

@@ -14,6 +14,7 @@ from oxmsg.attachment import Attachment
 from oxmsg.domain import constants
 from oxmsg.storage import Storage
 
+from lilith.documents.document import Allowance
 from lilith.documents.file_types import text_in
 from lilith.documents.office.blocks import EARLIEST_YEAR
 from lilith.documents.office.legacy import read_rtf
@@ -82,7 +83,7 @@ def _body(message: Message) -> tuple[str, str]:
     if message.body:
         return message.body, "plain"
     if rtf := stated.binary_prop_value(constants.PID_RTF_COMPRESSED):
-        return read_rtf(decompress(rtf)).text, "plain"
+        return read_rtf(decompress(rtf), Allowance()).text, "plain"
     return "", "plain"
 
 

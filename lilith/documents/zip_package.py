@@ -92,6 +92,11 @@ class Package:
         self.size = sum(member.file_size for member in self.members)
         Allowance().require(len(self.members), self.size)
         self.parts = {m.filename.replace("\\", "/").lower(): m for m in self.members}
+        self.pictures: dict[str, float] = {}  # see `note_picture`
+
+    def note_picture(self, part: str, centimetres: float) -> None:
+        """Record that a reader met a picture, and how long its longer side is on the page."""
+        self.pictures[part] = max(centimetres, self.pictures.get(part, 0))
 
     def __contains__(self, part: str) -> bool:
         return part.lower() in self.parts

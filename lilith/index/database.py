@@ -6,6 +6,8 @@ they are stored, so FTS5 only splits them at spaces.
 
 import fcntl
 import hashlib
+import json
+import math
 import os
 import re
 import shutil
@@ -14,7 +16,7 @@ import stat
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import metadata
 from pathlib import Path, PurePosixPath
@@ -22,19 +24,23 @@ from typing import Any, Literal, NamedTuple
 
 from lilith.core.files import write_atomically
 from lilith.documents import formats, ocr
+from lilith.documents.document import Allowance
 from lilith.index.passages import ENGLISH, Passage, is_row, language_of, split_passages, terms
 
-OCR_SECONDS = 3000
+OCR_SECONDS = 3000  # for one file, before what is recognised so far is stored
+WAITING = "it waits for OCR"
 OPENING_CHARS = 1000
 MAX_GAPS = 3
+_PROPERTIES = re.compile(r"^\[File properties: .*", re.MULTILINE)
 _CAMEL_CASE_BREAK = re.compile("(?<=[a-z])(?=[A-Z])")
 
 BUSY_SECONDS = 60
 _SCHEMA = """
 create table if not exists files (
     id integer primary key, path text unique, stamp text, digest text, language text,
-    problem text, is_plain integer
+    problem text, is_plain integer, text_digest text, waits_for_ocr integer, recognised text
 );
+create index if not exists contents on files (digest);
 create table if not exists passages (
     id integer primary key, file integer, length integer, rows real,
     start integer, page integer, member text, member_start integer, heading text, columns text,
@@ -50,9 +56,11 @@ create virtual table if not exists file_terms using fts5(
 create virtual table if not exists occurrences using fts5vocab(passage_terms, instance);
 """
 _PASSAGE_COLUMNS = "start, page, member, member_start, text, heading, columns"
+_FILE_COLUMNS = "id, path, stamp, digest, language, problem, is_plain, text_digest, waits_for_ocr"
 
-FORMAT = 3  # of the tables, the terms and the passages
+FORMAT = 4  # of the tables, the terms and the passages
 SOURCE = "source"  # the file beside an index that holds the path of its lent folder
+OCR_LOCK = "ocr.lock"  # claimed in place of the folder, so that new plain text need not wait
 # Errors of the machine, which a new index would meet too.
 _NOT_DAMAGE = {
     *(sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_BUSY),
@@ -81,16 +89,40 @@ class PreparedFile:
     opening: str = ""  # the terms of its first lines, which hold its title, author and date
     problem: str = ""  # why it, or a part of it, could not be read
     is_plain: bool = False  # whether its text is all that its reader gives
+    text_digest: str = ""  # the same for copies; empty where the text does not tell
+    waits_for_ocr: bool = False
+    recognised: dict[str, str] = field(default_factory=dict)  # as in `Allowance`
 
 
-def prepare_file(data: bytes, prefix: str, path: str) -> PreparedFile:
-    """Read a file's bytes and prepare its text for the index. This runs in a worker process."""
-    document = formats.read(data, prefix + path, ocr_seconds=OCR_SECONDS)
-    return replace(
-        prepare_text(document.text, path),
-        problem="; ".join(document.gaps[:MAX_GAPS]).encode(errors="replace").decode(),
-        is_plain=not (document.overview or document.tables),
+def prepare_file(
+    data: bytes, prefix: str, path: str, ocr_seconds: float, recognised: dict[str, str]
+) -> PreparedFile:
+    """Read a file's bytes and prepare its text for the index. This runs in a worker process.
+
+    OCR goes on from what is `recognised` already, and begins no picture after `ocr_seconds`.
+    """
+    allowance = Allowance(
+        ocr_seconds=ocr_seconds, embedded_ocr_seconds=math.inf, recognised=dict(recognised)
     )
+    document = formats.read_within(allowance, data, prefix + path)
+    waits = ocr.OUT_OF_TIME in allowance.gaps
+    gaps = [gap for gap in dict.fromkeys(allowance.gaps) if gap != ocr.OUT_OF_TIME]
+    text = document.text.replace(ocr.OUT_OF_TIME, WAITING) if waits else document.text
+    is_all_text = not allowance.gaps and ocr.NOTHING_FOUND not in text
+    return replace(
+        prepare_text(text, path),
+        problem="; ".join(gaps[:MAX_GAPS]).encode(errors="replace").decode(),
+        is_plain=not (document.overview or document.tables or waits),
+        text_digest=_text_digest(text, prefix + path) if is_all_text else "",
+        waits_for_ocr=waits,
+        recognised=allowance.recognised,
+    )
+
+
+def _text_digest(text: str, name: str) -> str:
+    """Return a digest of a file's text, without what changes when it is renamed or saved again."""
+    content = _PROPERTIES.sub("", text).replace(f"{name}/", "").strip()
+    return hashlib.sha256(content.encode(errors="replace")).hexdigest()
 
 
 def prepare_text(text: str, path: str = "", size: int | None = None) -> PreparedFile:
@@ -128,6 +160,8 @@ class IndexedFile(NamedTuple):
     language: str
     problem: str
     is_plain: bool
+    text_digest: str
+    waits_for_ocr: bool
 
 
 class PassageSize(NamedTuple):
@@ -177,7 +211,9 @@ class Database:
     def put(self, path: str, entry: PreparedFile, stamp: str = "", digest: str = "") -> None:
         """Store a file, replacing what was stored under its path."""
         with self.transaction("immediate"):
-            self._delete(path)
+            before = self.file(path)
+            is_same_content = bool(before and digest and before.digest == digest)
+            self._delete(path, needs_scrub=not is_same_content)
             file = self._insert(
                 "files",
                 path=path,
@@ -186,6 +222,9 @@ class Database:
                 language=entry.language,
                 problem=entry.problem,
                 is_plain=entry.is_plain,
+                text_digest=entry.text_digest,
+                waits_for_ocr=entry.waits_for_ocr,
+                recognised=json.dumps(entry.recognised),
             )
             self._insert("file_terms", rowid=file, name=entry.name, opening=entry.opening)
             for prepared in entry.passages:
@@ -205,19 +244,31 @@ class Database:
         """Record a file's new stamp, when its content has not changed."""
         self._run("update files set stamp = ? where path = ?", stamp, path)
 
+    def give_up_ocr(self, path: str, problem: str) -> None:
+        """Record that a file waits for OCR no longer, and why. Its text stays."""
+        self._run("update files set waits_for_ocr = 0, problem = ? where path = ?", problem, path)
+
+    def recognised(self, digest: str) -> dict[str, str]:
+        """Return what OCR has read so far in the files that have this content."""
+        texts: dict[str, str] = {}
+        for (stored,) in self._run("select recognised from files where digest = ?", digest):
+            texts |= json.loads(stored)
+        return texts
+
     def remove(self, paths: Iterable[str]) -> None:
         for path in paths:
             with self.transaction("immediate"):
                 self._delete(path)
 
-    def _delete(self, path: str) -> None:
+    def _delete(self, path: str, *, needs_scrub: bool = True) -> None:
         for (file,) in self._run("select id from files where path = ?", path):
             passages = "select id from passages where file = ?"
             self._run(f"delete from passage_terms where rowid in ({passages})", file)
             self._run("delete from passages where file = ?", file)
             self._run("delete from file_terms where rowid = ?", file)
             self._run("delete from files where id = ?", file)
-            self._run(f"pragma user_version = {self.deletions() + 1}")
+            if needs_scrub:
+                self._run(f"pragma user_version = {self.deletions() + 1}")
 
     def deletions(self) -> int:
         """Return how many files were deleted or replaced since the last `scrub`.
@@ -239,10 +290,11 @@ class Database:
                 self._run(f"pragma user_version = {self.deletions() - deletions}")
 
     def files(self) -> list[IndexedFile]:
-        return [IndexedFile(*row) for row in self._run("select * from files order by path")]
+        rows = self._run(f"select {_FILE_COLUMNS} from files order by path")
+        return [IndexedFile(*row) for row in rows]
 
     def file(self, path: str) -> IndexedFile | None:
-        rows = self._run("select * from files where path = ?", path)
+        rows = self._run(f"select {_FILE_COLUMNS} from files where path = ?", path)
         return IndexedFile(*rows[0]) if rows else None
 
     def text(self, file: int) -> str:
@@ -312,9 +364,15 @@ def is_damaged_index(error: Exception) -> bool:
 
 
 @contextmanager
-def claim(folder: Path) -> Iterator[bool]:
-    """Try to lock an index against other writers for the block, and yield whether that worked."""
-    handle = os.open(folder, os.O_RDONLY)
+def claim(folder: Path, *, for_ocr: bool = False) -> Iterator[bool]:
+    """Try to lock an index against other writers for the block, and yield whether that worked.
+
+    OCR has a lock of its own.
+    """
+    if for_ocr:
+        handle = os.open(folder / OCR_LOCK, os.O_RDONLY | os.O_CREAT, 0o600)
+    else:
+        handle = os.open(folder, os.O_RDONLY)
     try:
         try:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -328,8 +386,12 @@ def claim(folder: Path) -> Iterator[bool]:
 
 def discard(folder: Path) -> int:
     """Delete an index unless it is being built, and return the bytes freed."""
-    with suppress(FileNotFoundError, NotADirectoryError), claim(folder) as is_free:
-        if is_free:
+    with (
+        suppress(FileNotFoundError, NotADirectoryError),
+        claim(folder) as is_free,
+        claim(folder, for_ocr=True) as is_free_of_ocr,
+    ):
+        if is_free and is_free_of_ocr:
             size = sum(file.stat().st_size for file in folder.iterdir())
             shutil.rmtree(folder)
             return size

@@ -1,4 +1,7 @@
-"""Bringing the indexes of lent folders and of the workspace up to date before a search."""
+"""Bringing the indexes of lent folders and of the workspace up to date before a search.
+
+All plain text is read first. OCR is many times slower, so it follows, with a time of its own.
+"""
 
 import hashlib
 import math
@@ -39,6 +42,7 @@ class IndexReport:
     files: int = 0
     read: int = 0
     waiting: int = 0  # not read yet, for lack of time
+    waiting_for_ocr: list[str] = field(default_factory=list)  # their plain text is searched
     problems: dict[str, str] = field(default_factory=dict)  # of the files that were tried
     left_out: dict[str, str] = field(default_factory=dict)  # what was not tried, and why
     hidden: list[str] = field(default_factory=list)
@@ -99,9 +103,11 @@ async def update_and_use(
     show: Callable[[str], None],
     wanted: Callable[[str], bool] = lambda path: True,
     seconds: float = math.inf,
+    ocr_seconds: float = math.inf,
 ) -> T:
     """Update the wanted files, beginning none after `seconds`, and hand the indexes to `use`.
 
+    OCR then begins no page or picture after `ocr_seconds`, and the next update goes on from there.
     `show` gets a progress bar as a line of text, and an empty line when the bar is finished.
     """
     deadline = time.monotonic() + seconds
@@ -112,11 +118,18 @@ async def update_and_use(
         suspects: list[IndexedFolder] = []  # whose index may be the damaged one
         try:
             with ExitStack() as stack:
+                updates = []
                 for folder in folders:
                     suspects = [folder]
                     index = await in_thread(folder.open)
                     indexes[folder.prefix] = stack.enter_context(closing(index))
-                    await _Update(folder, index, report, show, wanted, deadline).run()
+                    updates.append(_Update(folder, index, report, show, wanted))
+                    await updates[-1].read_plain_text(deadline)
+                ocr_deadline = time.monotonic() + ocr_seconds
+                for update in updates:
+                    suspects = [update.folder]
+                    await update.recognise(ocr_deadline)
+                    await update.finish()
                 suspects = list(folders)
                 return await use(indexes, report)
         except (sqlite3.Error, OSError) as error:
@@ -139,29 +152,45 @@ class _Update:
     report: IndexReport
     show: Callable[[str], None]
     wanted: Callable[[str], bool]
-    deadline: float
+    stamps: dict[str, str] = field(default_factory=dict)  # of the wanted files, smallest first
+    stored: set[str] = field(default_factory=set)  # the files that this update has read
 
-    async def run(self) -> None:
-        """Drop the files that are gone, read those that changed, and fill in the report."""
-        prefix = self.folder.prefix
+    async def read_plain_text(self, deadline: float) -> None:
+        """Drop the files that are gone, and read those that changed, without OCR."""
         stats = await in_thread(self._searchable)
-        smallest_first = sorted(stats, key=lambda path: (stats[path].st_size, path))
-        stamps = {
-            path: stamp_of(stats[path]) for path in smallest_first if self.wanted(prefix + path)
-        }
+        for path in sorted(stats, key=lambda path: (stats[path].st_size, path)):
+            if self.wanted(self.folder.prefix + path):
+                self.stamps[path] = stamp_of(stats[path])
         known = await self._known()
         if gone := known.keys() - stats.keys():
             await in_thread(partial(self.index.remove, gone))
-        if stale := _stale(stamps, known):
-            await self._catch_up(stale)
-            known = await self._known()
-            self.show("")
+        await self._catch_up(known, deadline, for_ocr=False)
+
+    async def recognise(self, deadline: float) -> None:
+        """Read again, with OCR, the files that wait for it."""
+        await self._catch_up(await self._known(), deadline, for_ocr=True)
+
+    async def finish(self) -> None:
+        """Erase what was deleted, and fill in the report."""
+        prefix = self.folder.prefix
         await in_thread(self._scrub)
+        known = await self._known()
         for path, file in known.items():
-            if file.problem and path in stamps:
+            if file.problem and path in self.stamps:
                 self.report.problems[prefix + path] = file.problem
-        left = _stale(stamps, known)
+        self.report.read += len(self.stored)
+        left = self._pending(known, for_ocr=False)
         self.report.waiting += sum(prefix + path not in self.report.problems for path in left)
+        self.report.waiting_for_ocr += [
+            prefix + path for path in self._pending(known, for_ocr=True)
+        ]
+
+    def _pending(self, known: dict[str, IndexedFile], *, for_ocr: bool) -> list[str]:
+        """Return the files that are new or have changed, or else those that wait for OCR."""
+        current = {path for path, file in known.items() if file.stamp == self.stamps.get(path)}
+        if for_ocr:
+            return [path for path in self.stamps if path in current and known[path].waits_for_ocr]
+        return [path for path in self.stamps if path not in current]
 
     def _searchable(self) -> dict[str, os.stat_result]:
         """Return the files that may have text, and report the rest."""
@@ -184,38 +213,50 @@ class _Update:
     async def _known(self) -> dict[str, IndexedFile]:
         return {file.path: file for file in await in_thread(self.index.files)}
 
-    async def _catch_up(self, stale: dict[str, str]) -> None:
-        """Wait while another process reads the files, and then read what it has left."""
-        while time.monotonic() < self.deadline:
-            with database.claim(self.folder.index_folder) as is_free:
+    async def _catch_up(
+        self, known: dict[str, IndexedFile], deadline: float, *, for_ocr: bool
+    ) -> None:
+        """Wait while another process reads the pending files, and then read what it has left."""
+        total = len(self._pending(known, for_ocr=for_ocr))
+        if not total:
+            return
+        while time.monotonic() < deadline:
+            with database.claim(self.folder.index_folder, for_ocr=for_ocr) as is_free:
                 known = await self._known()
-                left = _stale(stale, known)
-                self._draw(len(stale) - len(left), len(stale))
+                left = self._pending(known, for_ocr=for_ocr)
+                self._draw(max(total - len(left), 0), total, for_ocr=for_ocr)
                 if is_free or not left:
-                    await self._read_all(left, known)
-                    return
+                    await self._read_all(left, known, deadline, for_ocr=for_ocr)
+                    break
             await anyio.sleep(WAIT_SECONDS)
+        self.show("")
 
-    async def _read_all(self, stale: dict[str, str], known: dict[str, IndexedFile]) -> None:
-        """Read the stale files on all cores, beginning none after the deadline."""
-        queue = iter(stale.items())
+    async def _read_all(
+        self, paths: list[str], known: dict[str, IndexedFile], deadline: float, *, for_ocr: bool
+    ) -> None:
+        """Read the files on all cores, beginning none after the deadline."""
+        queue = iter(paths)
         done = count(1)
 
         async def work() -> None:
-            for path, stamp in queue:
-                if time.monotonic() > self.deadline:
+            for path in queue:
+                if time.monotonic() > deadline:
                     return
-                await self._read(path, stamp, known.get(path))
-                self._draw(next(done), len(stale))
+                if for_ocr:
+                    await self._read_with_ocr(known[path], deadline)
+                else:
+                    await self._read(path, self.stamps[path], known.get(path))
+                self._draw(next(done), len(paths), for_ocr=for_ocr)
 
-        await together([work] * min(len(stale), os.cpu_count() or 1))
+        await together([work] * min(len(paths), os.cpu_count() or 1))
 
-    def _draw(self, done: int, total: int) -> None:
+    def _draw(self, done: int, total: int, *, for_ocr: bool) -> None:
         bar = ("━" * (BAR_CHARS * done // total)).ljust(BAR_CHARS, "╌")
-        self.show(f"indexing {bar} {done:,}/{total:,} {self.folder.prefix}")
+        doing = "OCR" if for_ocr else "indexing"
+        self.show(f"{doing} {bar} {done:,}/{total:,} {self.folder.prefix}")
 
     async def _read(self, path: str, stamp: str, before: IndexedFile | None) -> None:
-        """Read one file into the index, or record why it cannot be read."""
+        """Read one file's plain text into the index, or record why it cannot be read."""
         prefix = self.folder.prefix
         try:
             data, digest = await in_thread(partial(self._load, prefix + path))
@@ -227,9 +268,7 @@ class _Update:
             await in_thread(partial(self.index.restamp, path, stamp))
             return
         try:
-            entry = await worker.run(
-                database.prepare_file, data, prefix, path, timeout=FILE_SECONDS
-            )
+            entry = await self._prepare(path, data, 0, {})
         except UnreadableError as error:
             entry = database.PreparedFile(problem=str(error).rstrip("."))
             is_repeat = bool(before and (before.digest, before.problem) == (digest, entry.problem))
@@ -239,21 +278,40 @@ class _Update:
                 await in_thread(partial(self.index.restamp, path, stamp))
                 return
         await in_thread(partial(self.index.put, path, entry, stamp, digest))
-        self.report.read += 1
+        self.stored.add(path)
+
+    async def _read_with_ocr(self, file: IndexedFile, deadline: float) -> None:
+        """Go on with one file's OCR until it is done or the time is up. A failure loses no text."""
+        name = self.folder.prefix + file.path
+        try:
+            data, digest = await in_thread(partial(self._load, name))
+            recognised = await in_thread(partial(self.index.recognised, digest))
+            while (seconds := deadline - time.monotonic()) > 0:
+                seconds = min(seconds, database.OCR_SECONDS)
+                entry = await self._prepare(file.path, data, seconds, recognised)
+                await in_thread(partial(self.index.put, file.path, entry, file.stamp, digest))
+                self.stored.add(file.path)
+                if not entry.waits_for_ocr or entry.recognised == recognised:
+                    return
+                recognised = entry.recognised
+        except (ToolError, UnreadableError) as error:
+            problem = f"OCR failed: {str(error).rstrip('.')}"
+            if isinstance(error, ToolError) or _deserves_retry(error, is_repeat=True):
+                self.report.problems[name] = problem
+            else:
+                await in_thread(partial(self.index.give_up_ocr, file.path, problem))
+
+    async def _prepare(
+        self, path: str, data: bytes, ocr_seconds: float, recognised: dict[str, str]
+    ) -> database.PreparedFile:
+        """Run `prepare_file` in a worker process."""
+        arguments = (data, self.folder.prefix, path, ocr_seconds, recognised)
+        return await worker.run(database.prepare_file, *arguments, timeout=FILE_SECONDS)
 
     def _load(self, name: str) -> tuple[bytes, str]:
         """Return a file's bytes and their digest."""
         data = self.folder.workspace.read(name)
         return data, hashlib.sha256(data).hexdigest()
-
-
-def _stale(stamps: dict[str, str], known: dict[str, IndexedFile]) -> dict[str, str]:
-    """Return the stamps of the files that are new or have changed."""
-    return {
-        path: stamp
-        for path, stamp in stamps.items()
-        if path not in known or known[path].stamp != stamp
-    }
 
 
 def _deserves_retry(error: UnreadableError, is_repeat: bool) -> bool:

@@ -128,6 +128,7 @@ class PassageHit:
     path: str
     passage: Passage
     score: float  # its own, without that of its file
+    copies: tuple[str, ...] = ()  # the other files that have the same text
 
 
 @dataclass(frozen=True)
@@ -154,6 +155,7 @@ def rank(
     """Return the best `limit` passages of the wanted files for a query.
 
     `indexes` are keyed by the prefix of the paths in them.
+    Of several copies of a file, only the one that matches best has hits.
     """
     with ExitStack() as snapshots:
         for index in indexes.values():
@@ -164,7 +166,8 @@ def rank(
             (key for key in scores if wanted(search.path(key))),
             key=lambda key: (-round(scores[key], 6), search.path(key), key),
         )
-        hits = [search.hit(key) for key in best[:limit]]
+        best = search.without_copies(best)
+        hits = [search.hit(key, wanted) for key in best[:limit]]
     return Ranking(hits, len(best), search.query, search.rarity)
 
 
@@ -179,6 +182,7 @@ class _Search:
     def __init__(self, indexes: Mapping[str, Database], text: str) -> None:
         self.indexes = list(indexes.values())
         self.paths: dict[Key, str] = {}
+        self.contents: dict[Key, str] = {}  # of each file, a text that only its copies share
         self.file_of: dict[Key, Key] = {}
         self.lengths: dict[Key, int] = {}
         self.rows: dict[Key, float] = {}
@@ -186,6 +190,7 @@ class _Search:
         for number, (prefix, index) in enumerate(indexes.items()):
             for file in index.files():
                 self.paths[number, file.id] = prefix + file.path
+                self.contents[number, file.id] = file.text_digest or file.digest or file.path
                 languages.add(file.language)
             for row, size in index.sizes().items():
                 key = number, row
@@ -203,9 +208,24 @@ class _Search:
     def path(self, passage: Key) -> str:
         return self.paths[self.file_of[passage]]
 
-    def hit(self, key: Key) -> PassageHit:
+    def without_copies(self, passages: list[Key]) -> list[Key]:
+        """Return the passages, but for those of a file whose copy has an earlier one."""
+        first: dict[str, Key] = {}
+        kept = []
+        for key in passages:
+            file = self.file_of[key]
+            if first.setdefault(self.contents[file], file) == file:
+                kept.append(key)
+        return kept
+
+    def hit(self, key: Key, wanted: Callable[[str], bool]) -> PassageHit:
+        """Return a passage as a hit, naming the wanted copies of its file."""
         number, row = key
-        return PassageHit(self.path(key), self.indexes[number].passage(row), self.of_passage[key])
+        path = self.path(key)
+        content = self.contents[self.file_of[key]]
+        alike = [self.paths[file] for file, other in self.contents.items() if other == content]
+        copies = tuple(other for other in alike if other != path and wanted(other))
+        return PassageHit(path, self.indexes[number].passage(row), self.of_passage[key], copies)
 
     def scores(self) -> dict[Key, float]:
         """Return the total score of each passage that matches."""

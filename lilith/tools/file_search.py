@@ -4,7 +4,6 @@ The index package is imported on first use, because most runs never search their
 """
 
 import re
-import unicodedata
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -37,7 +36,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 READING_SECONDS = 600  # after which a search starts on no more files, and uses those it has read
-LONGEST_SECONDS = 7200  # a search waits for the files that it has begun, and scans are slow
+OCR_SECONDS = 10  # for each search, once all plain text is read
+LONGEST_SECONDS = 7200  # a search waits for the files that it has begun
 MAX_NAMED_FILES = 5
 
 HIT_CHARS = 1500  # by default, a result has as many hits as fit at this size
@@ -80,7 +80,9 @@ async def search_files(ctx: Ctx, query: str, limit: int = 0, path: str = ".") ->
         else:
             ranking = await in_thread(partial(rank, indexes, query, limit, wanted))
         output = await in_thread(partial(_show_hits, ranking, report, ctx.workspace, room))
-        labels = [*(hit.path for hit in ranking.hits), *_coverage_notes(report)]
+        labels = _coverage_notes(report)
+        for hit in ranking.hits:
+            labels += [hit.path, *hit.copies]
         return await ctx.filter.exempt_hits(output, labels)
 
     return await _with_indexes(ctx, wanted, search)
@@ -140,7 +142,7 @@ async def _with_indexes(
         return await use(indexes, report)
 
     return await update_and_use(
-        shelves, warn_and_use, partial(_report_progress, ctx), wanted, READING_SECONDS
+        shelves, warn_and_use, partial(_report_progress, ctx), wanted, READING_SECONDS, OCR_SECONDS
     )
 
 
@@ -158,6 +160,12 @@ def _coverage_notes(report: "IndexReport") -> list[str]:
         lines.append(f"Nor {count(more, 'more file')}; `lilith index` names them all.")
     if report.waiting:
         lines.append(f"Not read yet: {count(report.waiting, 'file')}. The next search reads on.")
+    if report.waiting_for_ocr:
+        names = lending.first_paths(report.waiting_for_ocr, MAX_NAMED_FILES)
+        lines.append(
+            f"Not searched yet, as they wait for OCR: scans or pictures in {names}. The next "
+            "search reads on, within its path; `lilith index` reads them all."
+        )
     return [*lines, *lending.left_out_lines(report.left_out)]
 
 
@@ -175,7 +183,7 @@ def _path_filter(workspace: Workspace, path: str) -> Callable[[str], bool]:
 
 
 def _comparable(path: str) -> str:
-    return unicodedata.normalize("NFC", path).casefold()
+    return lending.as_typed(path).casefold()
 
 
 def _show_hits(
@@ -202,8 +210,13 @@ def _format_hits(ranking: "Ranking", report: "IndexReport", room: int) -> str:
     ending = "\n".join(f"[{line}]" for line in (summary, *notes))
     room -= len(ending)
     parts = []
+    shown: set[str] = set()
     for number, hit in enumerate(ranking.hits, 1):
         label = f"{number}. {hit.passage.address(hit.path)}\n"
+        if hit.copies and hit.path not in shown:
+            names = lending.first_paths(list(hit.copies), MAX_NAMED_FILES)
+            label += f"[Copies of this file: {' '.join(names.splitlines())}]\n"
+        shown.add(hit.path)
         share = max(room // (len(ranking.hits) - number + 1) - len(label), MIN_HIT_CHARS)
         if hit.score < WEAK * ranking.hits[0].score:
             share = MIN_HIT_CHARS
@@ -254,6 +267,9 @@ async def _rank_filtered(
                 ranking = replace(ranking, matching=picked.matching)
                 break
             tried *= WIDENING
+    copies = {hit.path: hit.copies for hit in picked.hits}
+    hits = [replace(hit, copies=copies[hit.path]) for hit in ranking.hits]
+    ranking = replace(ranking, hits=hits)
     # Report no word as absent: the list would let the model test guesses at the removed text.
     return replace(ranking, rarity=dict.fromkeys(ranking.query.keywords, 0.0) | ranking.rarity)
 
@@ -287,9 +303,10 @@ def _is_document(workspace: Workspace, path: str) -> bool:
     """Return whether a file must be converted to text before it can be searched."""
     try:
         with workspace.open(path) as file:
-            return file_types.suffix_of(path) in ENCODED or is_binary(file.read(HEAD_BYTES))
+            head = file.read(HEAD_BYTES)
     except ToolError:
         return False  # reading it gives the cause
+    return file_types.suffix_of(path) in ENCODED or is_binary(head) or file_types.is_mailbox(head)
 
 
 async def _indexed_text(workspace: Workspace, indexes: dict[str, "Database"], path: str) -> str:

@@ -5,6 +5,7 @@ The search runs in a worker process, which can be killed if a pattern takes too 
 
 import codecs
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
@@ -49,16 +50,22 @@ def matching_lines(content: bytes | str, pattern: str, room: int) -> tuple[list[
     """Return the first `room` lines that match, and the number of all that do.
 
     `content` is a plain file's bytes, or a document's text.
+    An accent matches whether it is stored with its letter or apart, as macOS does.
     """
-    search = re.compile(pattern).search
+    search = re.compile(unicodedata.normalize("NFC", pattern)).search
     if isinstance(content, bytes):
         lines: Iterable[tuple[int, str]] = enumerate(split_lines(decode(content)), 1)
     else:
         lines = ((line.start(), line[0]) for line in re.finditer(".+", content))
     found: list[tuple[str, int]] = []
     total = 0
-    for number, line in lines:
-        if match := search(line):
+    for number, stored in lines:
+        line = unicodedata.normalize("NFC", stored)
+        match = search(line)
+        if not match and line != stored:  # the pattern may ask for the accent alone
+            line = stored
+            match = search(line)
+        if match:
             total += 1
             if total <= room:
                 found.append((_around(line, match.start()), number))

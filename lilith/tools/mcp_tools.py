@@ -517,17 +517,21 @@ def _program(server: ServerConfig) -> StdioServerParameters:
 
 
 async def _list_tools(client: Client) -> list[types.Tool]:
-    """Return all of a server's tools, or raise ValueError if there are too many."""
+    """Return each of a server's tools once, or raise ValueError if there are too many."""
     if not client.server_capabilities.tools:
         return []
-    page = await client.list_tools()
-    tools = list(page.tools)
-    while page.next_cursor and len(tools) <= MAX_TOOLS:
-        page = await client.list_tools(cursor=page.next_cursor)
-        tools += page.tools
+    tools: dict[str, types.Tool] = {}
+    cursors: set[str | None] = set()  # a faulty server leads back to a page that it has given
+    cursor = None
+    while cursor not in cursors and max(len(tools), len(cursors)) <= MAX_TOOLS:
+        cursors.add(cursor)
+        page = await client.list_tools(cursor=cursor)
+        for listed in page.tools:
+            tools.setdefault(listed.name, listed)
+        cursor = page.next_cursor or None
     if len(tools) > MAX_TOOLS:
         raise ValueError(f"it offers more than {MAX_TOOLS} tools")
-    return tools
+    return list(tools.values())
 
 
 def _status(response: httpx2.Response) -> str:

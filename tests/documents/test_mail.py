@@ -139,3 +139,32 @@ def test_a_date_that_was_never_set_is_not_shown():
 def test_an_outlook_message_that_is_cut_short_is_refused():
     with pytest.raises(UnreadableError, match="damaged"):
         read(compound(properties({BODY: "Twelve sacks."}, 32))[:1100], "a.msg")
+
+
+def mailbox(*messages):
+    envelope = b"From shop@bakery.example Mon Mar  2 09:15:00 2026\n"
+    return b"".join(envelope + message.as_bytes() + b"\n" for message in messages)
+
+
+@pytest.mark.parametrize("name", ["inbox.mbox", "Inbox", "2026-March.txt"])
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+def test_each_message_of_a_mailbox_is_decoded(name, line_end):
+    order = mail(cte="base64")
+    attach(order, LOAVES, "order.csv")
+    note = mail("Rye.\n\nFrom now on, at 9:15.\n>From the mill.", cte="7bit")
+    data = mailbox(note, order).replace(b"\n", line_end)
+    text = read(data, name).text
+    assert text.startswith("Mailbox of 2 messages.")
+    assert text.count("Subject: Commande pour la fête") == 2
+    assert "From now on, at 9:15.\nFrom the mill." in text
+    assert "The café pays 340 €." in text and "rye" in text
+    assert extract(data, "message-2.eml/order.csv") == LOAVES
+
+
+def test_a_long_mailbox_is_read_to_its_end(monkeypatch):
+    monkeypatch.setattr("lilith.documents.archives.MAX_INCLUDED_CHARS", 1)
+    assert "Spelt." in read(mailbox(mail(), mail("Spelt.")), "inbox.mbox").text
+
+
+def test_a_mailbox_of_one_message_is_that_message():
+    assert read(mailbox(mail()), "inbox.mbox").text == read(mail().as_bytes(), "a.eml").text

@@ -1,4 +1,5 @@
 import io
+from pathlib import Path
 
 import pillow_heif
 import pytest
@@ -94,3 +95,33 @@ def test_a_heic_photo_becomes_a_jpeg_and_pillow_is_left_as_it_was():
     data, media = images.prepare(file.getvalue())
     assert (media, Image.open(io.BytesIO(data)).size) == ("image/jpeg", (96, 64))
     assert "HEIF" not in Image.ID
+
+
+def lettered(*lines):
+    fonts = Path(pytest.importorskip("matplotlib").get_data_path(), "fonts", "ttf")
+    font = ImageFont.truetype(fonts / "DejaVuSans.ttf", 30)
+    image = Image.new("RGB", (800, 60 * len(lines) + 200), "white")
+    for row, line in enumerate(lines):
+        ImageDraw.Draw(image).text((40, 20 + 60 * row), line, "black", font)
+    return image
+
+
+@needs_ocr
+def test_a_page_in_other_alphabets_gives_no_debris_and_is_a_gap():
+    page = lettered("Мельница смолола 275 мешков ржи", "МОСКВА", "בטחנה יש 275 שקים של קמח")
+    allowance = Allowance()
+    assert ocr.read(page, allowance) == ocr.UNREAD_REMARK
+    assert allowance.gaps == [ocr.ILLEGIBLE]
+
+
+@needs_ocr
+def test_a_line_or_a_word_in_another_alphabet_is_marked_where_it_stands():
+    lines = ["The mill ground 275 sacks of rye", "The carter is Фёдор from the next village"]
+    page = lettered(lines[0], "Мука лежит в амбаре", lines[1])
+    assert ocr.read(page, Allowance()).split("\n") == [
+        ocr.RECOGNISED,
+        lines[0],
+        ocr.UNREAD,
+        lines[1].replace("Фёдор", ocr.UNREAD),
+        ocr.UNREAD_REMARK,
+    ]

@@ -1,20 +1,24 @@
 """Keeping an index up to date."""
 
 import errno
+import io
 import os
 import random
 import shutil
 import signal
 import string
 from contextlib import closing
+from types import SimpleNamespace
 
 import anyio
 import pytest
+from PIL import Image
 
 from lilith.core.concurrency import together
 from lilith.core.errors import ToolError
-from lilith.documents import worker
+from lilith.documents import ocr, worker
 from lilith.index import database as store
+from lilith.index import indexing
 from lilith.index.database import Database
 from lilith.run.single_tool import clear_index, index_folder, prune_indexes
 from lilith.tools.file_search import search_files
@@ -202,3 +206,67 @@ async def test_pruning_takes_only_the_indexes_of_folders_that_are_gone(bench, fo
     shutil.rmtree(other)
     assert prune_indexes(home, dry_run=True) == prune_indexes(home, dry_run=False) == 2
     assert database(bench, folder).exists() and not database(bench, other).parent.exists()
+
+
+@pytest.fixture
+def recognised(folder, monkeypatch):
+    """Adds a scan of three pages. Scripted OCR takes a minute a page, and lists those it read."""
+    pages = [Image.new("L", (width, 10)) for width in (11, 12, 13)]
+    pages[0].save(scan := io.BytesIO(), "TIFF", save_all=True, append_images=pages[1:])
+    (folder / "fax.tif").write_bytes(scan.getvalue())
+    (folder / "long.txt").write_text("All about slips. " * 1000)
+    widths = []
+
+    def recognise(image):
+        widths.append(image.width)
+        return f"{ocr.RECOGNISED}\nSaggar {image.width}"
+
+    async def in_this_process(function, *arguments, timeout):
+        return function(*arguments)
+
+    clock = SimpleNamespace(monotonic=lambda: 60 * len(widths))
+    monkeypatch.setattr(ocr, "time", clock)
+    monkeypatch.setattr(indexing, "time", clock)
+    monkeypatch.setattr(ocr, "is_installed", lambda: True)
+    monkeypatch.setattr(ocr, "_recognise", recognise)
+    monkeypatch.setattr(worker, "run", in_this_process)
+    return widths
+
+
+async def test_each_search_has_all_plain_text_and_goes_on_with_ocr(bench, recognised):
+    for done in ([11], [11, 12]):
+        shown = await bench.text("search_files", query="slips")
+        assert "1. docs/long.txt" in shown
+        assert "wait for OCR: scans or pictures in docs/fax.tif" in shown
+        assert recognised == done
+    shown = await bench.text("search_files", query="saggar 13")
+    assert "1. docs/fax.tif, page 3" in shown and "wait" not in shown
+    assert recognised == [11, 12, 13]
+
+
+async def test_indexing_does_all_ocr_last_and_once_for_copies(
+    bench, folder, recognised, monkeypatch
+):
+    monkeypatch.setattr(store, "OCR_SECONDS", 1)
+    lines = []
+    report = await update(bench, folder, lines.append)
+    steps = [line.split()[0] for line in lines if line]
+    assert steps == ["indexing"] * 6 + ["OCR"] * 2
+    assert (report.read, report.waiting_for_ocr, report.problems) == (5, [], {})
+    shutil.copy(folder / "fax.tif", folder / "copy.tif")
+    assert not (await update(bench, folder)).waiting_for_ocr
+    assert recognised == [11, 12, 13]
+
+
+async def test_new_text_is_searched_while_another_process_does_ocr(bench, folder):
+    await update(bench, folder)
+    (folder / "new.txt").write_text("All about saggars.")
+    with store.claim(database(bench, folder).parent, for_ocr=True):
+        assert "1. docs/new.txt" in await bench.text("search_files", query="saggars")
+
+
+async def test_a_failure_of_ocr_is_named_and_not_repeated(bench, folder, recognised, monkeypatch):
+    monkeypatch.setattr(ocr, "_recognise", lambda image: 1 / 0)
+    report = await update(bench, folder)
+    assert report.problems["docs/fax.tif"].startswith("OCR failed")
+    assert not report.waiting_for_ocr

@@ -96,9 +96,8 @@ async def test_a_hit_is_a_source_with_its_page_and_leads_to_the_text(bench):
 async def test_a_long_page_shows_its_title_its_columns_and_the_row_sought(bench):
     rows = "".join(f"town {n}\t{n}\n" for n in range(150))
     for number in range(10):
-        put(
-            bench, f"{number}.txt", f"## Page 1\nIn thousands\n{FILLER}name\tpots\n{rows}Leeds\t7\n"
-        )
+        page = f"## Page 1\nIn thousands\n{FILLER}name\tpots\n{rows}Leeds\t7{number}\n"
+        put(bench, f"{number}.txt", page)
     shown = await bench.text("search_files", query="Leeds", limit=10)
     assert len(shown) <= bench.services.page_chars
     assert [shown.count(part) for part in ("In thousands", "name\tpots", "Leeds\t7")] == [10] * 3
@@ -152,7 +151,7 @@ async def test_no_table_is_saved_past_a_filter(bench):
 
 async def test_a_weak_hit_is_shown_briefly(bench):
     for number in range(5):
-        put(bench, f"{number}.txt", FILLER)
+        put(bench, f"{number}.txt", f"{FILLER}Shed {number}.")
     put(bench, "best.txt", f"Devon clay.\n{FILLER}")
     first, *others = (await bench.text("search_files", query="Devon clay")).split("\n\n")[:-1]
     assert len(first) > 1000 and [len(other) < 350 for other in others] == [True] * 5
@@ -170,3 +169,29 @@ async def test_what_windows_and_office_leave_behind_is_not_named_as_unreadable(b
         put(bench, name, bytes(range(256)))
     shown = await bench.text("search_files", query="kilns")
     assert re.findall(r"Not searched in full: (\S+):", shown) == ["docs/plan.docx"]
+
+
+async def test_copies_of_a_file_count_once_and_are_named(bench):
+    for name in ("a.txt", "b.txt", "old/c.txt"):
+        put(bench, name, "Kiln rent, kiln rent.")
+    put(bench, "windows.txt", "Kiln rent, kiln rent.\r\n")
+    put(bench, "other.txt", "The rent of the kiln went up in the spring.")
+    assert await hits(bench, "kiln rent", limit=2) == ["docs/a.txt", "docs/other.txt"]
+    shown = await bench.text("search_files", query="kiln rent")
+    assert "[Copies of this file: docs/b.txt, docs/windows.txt, docs/old/c.txt]" in shown
+    shown = await bench.text("search_files", query="kiln rent", path="docs/old")
+    assert "1. docs/old/c.txt" in shown and "Copies" not in shown
+
+
+@pytest.mark.parametrize("stored", ["M\u00e2con", "Ma\u0302con"])
+@pytest.mark.parametrize("pattern", ["M\u00e2con", "Ma\u0302con", "M.con"])
+async def test_grep_finds_accents_however_they_are_stored(bench, stored, pattern):
+    put(bench, "a.txt", stored)
+    assert await bench.text("grep", pattern=pattern) == "docs/a.txt:1: M\u00e2con"
+
+
+async def test_a_name_with_a_narrow_space_is_read_or_offered(bench):
+    put(bench, "at 9\u202fAM.txt", "Fired.")
+    assert "Fired." in await bench.text("read_file", path="docs/at 9 AM.txt")
+    bench.workspace.write("at 9\u202fAM.txt", b"Fired.")
+    assert r"9\u202fAM" in await bench.error("read_file", path="at 9 AM.txt")

@@ -5,6 +5,7 @@ import re
 import sys
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -207,3 +208,14 @@ def test_a_bad_file_names_the_cause(tmp_path, text, cause):
         (tmp_path / "mcp.json").write_text(text)
     with pytest.raises(UsageError, match=cause):
         read_servers(tmp_path / "mcp.json")
+
+
+@pytest.mark.parametrize("following", [{None: "a", "a": "a"}, {None: "a", "a": "b", "b": "a"}])
+async def test_a_cursor_that_leads_back_gives_each_tool_once(following):
+    async def list_tools(cursor):
+        tools = [SimpleNamespace(name="count"), SimpleNamespace(name=f"page_{cursor}")]
+        return SimpleNamespace(tools=tools, next_cursor=following[cursor])
+
+    client = SimpleNamespace(list_tools=list_tools, server_capabilities=SimpleNamespace(tools=True))
+    names = [listed.name for listed in await mcp_tools._list_tools(client)]
+    assert names == ["count", *(f"page_{cursor}" for cursor in following)]

@@ -1,5 +1,6 @@
 """Describe the pictures, charts, SmartArt and equations that Office's formats store alike."""
 
+import math
 import re
 from collections import defaultdict
 from datetime import datetime, timedelta
@@ -16,6 +17,7 @@ from lilith.documents.zip_package import (
     value,
 )
 
+EMU_PER_CENTIMETRE = 360_000
 AXES = {"b": "Horizontal axis", "t": "Horizontal axis", "l": "Vertical axis", "r": "Vertical axis"}
 LITERALS_IN_FORMAT = re.compile(r'"[^"]*"|\[[^\][]*\]|\\.')
 
@@ -95,7 +97,9 @@ def describe_graphic(node: Element, part: OfficePart, alt: str) -> str:
     match tag(node):
         case "blip" | "imagedata":
             stored = part.target(node, "embed") or part.target(node, "link") or part.target(node)
-            return f"[Picture {stored}{suffix}]" if stored else ""
+            if stored:
+                part.package.note_picture(stored, _shown_length(node))
+                return f"[Picture {stored}{suffix}]"
         case "chart" if part.target(node) in part.package:
             chart = describe_chart(part.package.read(part.target(node)))
             if alt:
@@ -150,6 +154,18 @@ def equation_text(node: Element) -> str:
         case "eqArr":
             return "; ".join(map(equation_text, find_all(node, "e")))
     return "".join(map(equation_text, node))
+
+
+def _shown_length(picture: Element) -> float:
+    """Return a picture's longer side on the page in centimetres, or infinity if it is not known."""
+    holders = {tag(holder): holder for holder in picture.iterancestors()}
+    if "grpSp" in holders or "wgp" in holders:  # a group has units of its own
+        return math.inf
+    extent = find(holders.get("pic"), "spPr/xfrm/ext")
+    sides = [attribute(extent, "cx"), attribute(extent, "cy")]
+    if not all(side.isdecimal() for side in sides):
+        return math.inf
+    return max(map(float, sides)) / EMU_PER_CENTIMETRE
 
 
 def _epoch(chart: Element) -> datetime:

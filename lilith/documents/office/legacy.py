@@ -1,12 +1,15 @@
 """Read RTF, and the Word and PowerPoint formats of 1997 to 2003, which anydoc parses."""
 
+import io
 import re
 import struct
+from itertools import groupby
 from typing import Literal
 
 import anydoc
+from olefile import OleFileIO
 
-from lilith.documents.document import LOCKED, Document, UnreadableError
+from lilith.documents.document import LOCKED, Allowance, Document, UnreadableError
 from lilith.documents.office.blocks import (
     MERGED_ABOVE,
     MERGED_LEFT,
@@ -15,13 +18,16 @@ from lilith.documents.office.blocks import (
     join_blocks,
     markdown_table,
     numeral,
+    superscript,
 )
+from lilith.documents.office.pictures import picture_text
 
 NUMERALS = {"lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
 UNREAD_IN_RTF = "[Not read in this format: headers, footers, comments and file properties.]"
-UNREAD_IN_DOC = (
-    "[Not read in this format: headers, footers, comments and text boxes. Raised digits and "
-    "tracked changes are not marked, so they run into the text beside them.]"
+UNREAD_IN_DOC = "[Not read in this format: headers, footers, comments and text boxes.]"
+UNMARKED_IN_DOC = (
+    "[This file's formatting could not be read. Raised digits and tracked deletions are not "
+    "marked, so they run into the text beside them.]"
 )
 UNREAD_IN_PPT = (
     "Presentation. In this format slides have no numbers, one with no title goes on from the one "
@@ -31,33 +37,60 @@ RAISED = "\u2303"  # stands in for "^" until it is known what follows
 NEEDLESS_RAISED = re.compile(rf"{RAISED}(?=(?:st|nd|rd|th)\b|\[(?:foot|end)note |[\s{RAISED}]|$)")
 RAISED_OR_DELETED = re.compile(rb"\\\\|\\(super|deleted)(?![a-z])(0?) ?")
 
+# Character properties of a doc file ([MS-DOC] 2.6.1), each as its code and the value "on".
+DOC_STRUCK = b"\x37\x08\x01"
+DOC_DELETED = re.compile(rb"\x00\x08[\x01\x81]")
+DOC_RAISED = re.compile(rb"\x48\x2a\x01")
+DOC_PAGE_BYTES = 512
+# Offsets in a doc file's header.
+DOC_FLAGS = 0x0A
+DOC_STYLES = 0xA2
+DOC_FORMATTING = 0xFA
+USES_SECOND_TABLE = 0x200
 
-def read_doc(data: bytes) -> Document:
-    """Return a doc file's text, after a remark on what is not read."""
-    return Document(
-        join_blocks([UNREAD_IN_DOC, _DocumentWriter(_parse(data, "doc")).whole()], "\n\n")
-    )
+
+def read_doc(data: bytes, allowance: Allowance) -> Document:
+    """Return a doc file's text with superscripts and deletions marked, after what is not read.
+
+    anydoc ignores both, but reports struck-out text. So deletions are rewritten as that, and a
+    second parse, with superscripts rewritten too, shows which characters are raised.
+    """
+    remarks = [UNREAD_IN_DOC]
+    try:
+        marked = _strike_out(data, DOC_DELETED)
+        document = _parse(marked, "doc")
+        raised = _raised_offsets(document, _parse(_strike_out(marked, DOC_RAISED), "doc"))
+    except (OSError, ValueError, struct.error):
+        document = _parse(data, "doc")
+        raised = set()
+        remarks.append(UNMARKED_IN_DOC)
+    text = _DocumentWriter(document, raised).whole()
+    return Document(join_blocks([*remarks, text, *_picture_texts(document, allowance)], "\n\n"))
 
 
-def read_ppt(data: bytes) -> Document:
+def read_ppt(data: bytes, allowance: Allowance) -> Document:
     """Return a ppt file's text, after a remark on what is not read."""
-    return Document(join_blocks([UNREAD_IN_PPT, _SlideWriter(_parse(data, "ppt")).whole()], "\n\n"))
+    document = _parse(data, "ppt")
+    parts = [UNREAD_IN_PPT, _SlideWriter(document).whole(), *_picture_texts(document, allowance)]
+    return Document(join_blocks(parts, "\n\n"))
 
 
-def read_rtf(data: bytes) -> Document:
+def read_rtf(data: bytes, allowance: Allowance) -> Document:
     """Return an RTF file's text, with superscripts and deletions marked."""
     marked = RAISED_OR_DELETED.sub(_make_visible, _escape_utf8(data[data.index(b"{") :]))
-    text = NEEDLESS_RAISED.sub("", _DocumentWriter(_parse(marked, "rtf")).whole()).replace(
-        RAISED, "^"
-    )
-    return Document(join_blocks([text, UNREAD_IN_RTF], "\n\n"))
+    document = _parse(marked, "rtf")
+    text = NEEDLESS_RAISED.sub("", _DocumentWriter(document).whole()).replace(RAISED, "^")
+    parts = [text, UNREAD_IN_RTF, *_picture_texts(document, allowance)]
+    return Document(join_blocks(parts, "\n\n"))
 
 
 class _DocumentWriter:
     """Writes a document that anydoc has parsed in the same form as the other readers do."""
 
-    def __init__(self, document: anydoc.Document) -> None:
+    def __init__(self, document: anydoc.Document, raised: set[int] | None = None) -> None:
         self._document = document
+        self._raised = raised or set()  # offsets into the characters of all text, as it is met
+        self.struck: list[bool] = []  # for each character met so far
         self._labels: dict[str, str] = {}
         for kind in ("footnote", "endnote"):
             notes = [note for note in document.notes if note.kind == kind]
@@ -99,10 +132,8 @@ class _DocumentWriter:
 
     def _add(self, paragraph: Paragraph, inline: anydoc.Inline, marks: Marks) -> None:
         match inline.kind:
-            case "text" if inline.style and inline.style.strike:
-                paragraph.add(f"~~{inline.text}~~", marks)
             case "text":
-                paragraph.add(inline.text or "", marks + _marks(inline.style))
+                self._add_text(paragraph, inline, marks)
             case "link":
                 if inline.target and inline.target.kind != "anchor":
                     marks = (*marks, f"link to <{inline.target.value}>")
@@ -118,6 +149,27 @@ class _DocumentWriter:
                 paragraph.add(f"${inline.text}$")
             case "checkbox":
                 paragraph.add("☒" if inline.checked else "☐")
+
+    def _add_text(self, paragraph: Paragraph, inline: anydoc.Inline, marks: Marks) -> None:
+        """Add a run of text, marking what is struck out or raised."""
+        text = inline.text or ""
+        start = len(self.struck)
+        is_struck = bool(inline.style and inline.style.strike)
+        self.struck += [is_struck] * len(text)
+        if is_struck:
+            paragraph.add(f"~~{text}~~", marks)
+            return
+        if self._raised:
+            text = self._with_superscripts(text, start)
+        paragraph.add(text, marks + _marks(inline.style))
+
+    def _with_superscripts(self, text: str, start: int) -> str:
+        """Return the text that begins at an offset, with "^" before each raised stretch."""
+        pieces = []
+        for is_raised, run in groupby(enumerate(text, start), lambda at: at[0] in self._raised):
+            piece = "".join(character for _, character in run)
+            pieces.append(superscript(piece) if is_raised else piece)
+        return "".join(pieces)
 
     def _list(self, items: anydoc.List) -> str:
         lines = []
@@ -149,6 +201,50 @@ class _SlideWriter(_DocumentWriter):
             spoken = self.write(block.blocks or []).removesuffix("*").rstrip()  # the page number
             return f"[Speaker notes: {spoken}]" if spoken else ""
         return super().block(block)
+
+
+def _picture_texts(document: anydoc.Document, allowance: Allowance) -> list[str]:
+    """Return the text of each of a file's pictures, or why it is not read."""
+    pictures = [asset for asset in document.assets if asset.media_type.startswith("image/")]
+    return [
+        picture_text(picture.data, f"picture {number}", allowance)
+        for number, picture in enumerate(pictures, 1)
+    ]
+
+
+def _strike_out(data: bytes, formatting: re.Pattern[bytes]) -> bytes:
+    """Return a doc file in which the text and styles that had some formatting are struck out."""
+    copy = io.BytesIO(data)
+    with OleFileIO(copy, write_mode=True) as file:
+        main = bytearray(file.openstream("WordDocument").read())
+        (flags,) = struct.unpack_from("<H", main, DOC_FLAGS)
+        table_name = "1Table" if flags & USES_SECOND_TABLE else "0Table"
+        table = bytearray(file.openstream(table_name).read())
+        start, size = struct.unpack_from("<II", main, DOC_STYLES)
+        table[start : start + size] = formatting.sub(DOC_STRUCK, table[start : start + size])
+        start, size = struct.unpack_from("<II", main, DOC_FORMATTING)
+        count = size // 8  # of pages of formatting, whose numbers follow count + 1 text offsets
+        for page in set(struct.unpack_from(f"<{count}I", table, start + 4 * (count + 1))):
+            last = (page + 1) * DOC_PAGE_BYTES - 1
+            (runs,) = struct.unpack_from("B", main, last)
+            first = page * DOC_PAGE_BYTES + 4 * (runs + 1) + runs  # after the runs' offsets
+            main[first:last] = formatting.sub(DOC_STRUCK, main[first:last])
+        file.write_stream("WordDocument", bytes(main))
+        file.write_stream(table_name, bytes(table))
+        return copy.getvalue()
+
+
+def _raised_offsets(document: anydoc.Document, rewritten: anydoc.Document) -> set[int]:
+    """Return the offsets of the characters that only the rewritten document strikes out.
+
+    Raise ValueError if the two do not have the same length of text.
+    """
+    before = _DocumentWriter(document)
+    after = _DocumentWriter(rewritten)
+    before.whole()
+    after.whole()
+    pairs = enumerate(zip(before.struck, after.struck, strict=True))
+    return {offset for offset, (was_struck, is_struck) in pairs if is_struck and not was_struck}
 
 
 def _escape_utf8(rtf: bytes) -> bytes:

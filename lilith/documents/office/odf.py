@@ -1,5 +1,6 @@
 """Read OpenDocument text (odt) and presentations (odp)."""
 
+import math
 import re
 from collections.abc import Iterator
 from itertools import repeat, takewhile
@@ -22,6 +23,8 @@ from lilith.documents.zip_package import Element, Package, attribute, find, find
 MAX_REPEATS = 100  # of a space, a cell or a row; a file can ask for millions
 CHARACTERS = {"tab": "\t", "line-break": "\n"}
 RAISED = re.compile("super|[1-9]")  # or a percentage above the line
+LENGTH = re.compile(r"(\d+(?:\.\d*)?)(cm|mm|in|pt)")
+CENTIMETRES = {"cm": 1, "mm": 0.1, "in": 2.54, "pt": 2.54 / 72}
 ROW_GROUPS = ("table-header-rows", "table-rows", "table-row-group")
 ANCHORED_BLOCKS = ("annotation", "frame", "custom-shape", "g", "change")
 
@@ -32,7 +35,7 @@ def read_odf(package: Package) -> Document:
         raise UnreadableError(LOCKED)
     content = package.xml("content.xml")
     styles = package.xml("styles.xml")
-    reader = _OdfReader(content, styles)
+    reader = _OdfReader(package, content, styles)
     margins = []
     for margin in find_all(styles, "master-styles/master-page/*"):
         if not tag(margin).startswith(("header", "footer")):
@@ -48,7 +51,8 @@ def read_odf(package: Package) -> Document:
 class _OdfReader:
     """Turns one file's elements into text, keeping count of its slides and list items."""
 
-    def __init__(self, *roots: Element) -> None:
+    def __init__(self, package: Package, *roots: Element) -> None:
+        self.package = package
         self.styles: dict[str, Element] = {}
         self.changes: dict[str, Element] = {}
         for root in roots:
@@ -89,6 +93,7 @@ class _OdfReader:
             case "change":
                 return self._deleted(node)
             case "image":
+                self.package.note_picture(attribute(node, "href"), _shown_length(node.getparent()))
                 return f"[Picture {attribute(node, 'href')}]"
             case "object" | "object-ole":
                 return f"[Embedded file {attribute(node, 'href')}, not read]"
@@ -196,6 +201,15 @@ def _rows(parent: Element) -> Iterator[Element]:
             yield from repeat(node, min(times, MAX_REPEATS) if text_of(node) else 1)
         elif tag(node) in ROW_GROUPS:
             yield from _rows(node)
+
+
+def _shown_length(frame: Element) -> float:
+    """Return a frame's longer side in centimetres, or infinity if it is not known."""
+    sides = []
+    for name in ("width", "height"):
+        length = LENGTH.fullmatch(attribute(frame, name))
+        sides.append(float(length[1]) * CENTIMETRES[length[2]] if length else math.inf)
+    return max(sides)
 
 
 def _label(level_style: Element, number: int) -> str:

@@ -66,6 +66,8 @@ def _slide(slide: OfficePart, number: int, authors: dict[str, str]) -> str:
     parts = [f"## Slide {number}{hidden}"]
     for shape in shapes:
         parts.append(_shape(shape, slide))
+    for background in find_all(slide.root, "cSld/bg//blip"):
+        parts.append(describe_graphic(background, slide, "the background"))
     for notes in slide.related("notesSlide"):
         spoken = []
         for shape in find_all(notes.root, "cSld/spTree/*"):

@@ -1,5 +1,6 @@
 """The two files were written for these tests and saved in the old formats by LibreOffice."""
 
+import lzma
 from pathlib import Path
 
 import pytest
@@ -54,3 +55,18 @@ def test_a_presentation_with_notes():
 )
 def test_rtf_is_read_as_it_shows_whatever_its_name(written, shown):
     assert rtf(written) == shown
+
+
+@pytest.mark.parametrize(
+    ("formatting", "shown"), [(b"\x48\x2a\x01", "^paid"), (b"\x00\x08\x01", "~~paid~~")]
+)
+def test_raised_and_deleted_text_in_a_word_file_is_marked(formatting, shown):
+    bold = b"\x35\x08\x01"
+    data = lzma.decompress((FILES / "accounts.doc.xz").read_bytes()).replace(bold, formatting)
+    assert f"crowns, {shown} by the café." in read(data, "accounts.doc").text
+
+
+def test_a_word_file_whose_formatting_cannot_be_read_says_so(monkeypatch):
+    monkeypatch.setattr(legacy, "DOC_FORMATTING", 10**9)
+    text = stored("accounts.doc")
+    assert legacy.UNMARKED_IN_DOC in text and "87 carp" in text
