@@ -36,3 +36,12 @@ def pdf(*pages, page_entries="", catalog_entries="", font_entries="", objects=()
         data += f"{number} 0 obj\n{body}\nendobj\n".encode("cp1252")
     trailer = f"trailer\n<< /Size {len(index)} /Root 1 0 R >>\nstartxref\n{len(data)}\n%%EOF\n"
     return bytes(data) + f"xref\n0 {len(index)}\n{''.join(index)}{trailer}".encode()
+
+
+def grid(rows, y=700, xs=(72, 220, 320, 420), step=16):
+    return "".join(
+        text(x, y - step * n, cell)
+        for n, row in enumerate(rows)
+        for x, cell in zip(xs, row, strict=False)
+        if cell
+    )

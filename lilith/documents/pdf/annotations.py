@@ -8,7 +8,7 @@ from typing import Any
 
 from pypdfium2 import raw
 
-from lilith.documents.pdf.glyphs import Fragment
+from lilith.documents.pdf.glyphs import Box, Fragment
 
 MARKINGS = {
     raw.FPDF_ANNOT_HIGHLIGHT: "Highlighted",
@@ -73,6 +73,18 @@ def describe_annotations(
             descriptions.append(_comment(kind, annotation, characters))
         raw.FPDFPage_CloseAnnot(annotation)
     return [f"[{text}]" for text in descriptions if text]
+
+
+def struck_areas(page: Any) -> list[Box]:
+    """Return the upright boxes that a page's StrikeOut annotations cover."""
+    areas = []
+    for index in range(raw.FPDFPage_GetAnnotCount(page.raw)):
+        annotation = raw.FPDFPage_GetAnnot(page.raw, index)
+        if raw.FPDFAnnot_GetSubtype(annotation) == raw.FPDF_ANNOT_STRIKEOUT:
+            for left, bottom, right, top in _covered_areas(annotation):
+                areas.append((left, -top, right, -bottom))
+        raw.FPDFPage_CloseAnnot(annotation)
+    return areas
 
 
 def _field(form: Any, annotation: Any, upright: list[Fragment], defaults: FormDefaults) -> str:
@@ -161,6 +173,12 @@ def _comment(kind: int, annotation: Any, characters: Any) -> str:
 
 def _covered_text(annotation: Any, characters: Any) -> str:
     """Return the page's text that lies under an annotation."""
+    words = " ".join(characters.get_text_bounded(*area) for area in _covered_areas(annotation))
+    return " ".join(words.replace("\x02", "-").split())
+
+
+def _covered_areas(annotation: Any) -> list[tuple[float, float, float, float]]:
+    """Return the left, bottom, right and top of each area that an annotation marks."""
     boxes = []
     for index in range(raw.FPDFAnnot_CountAttachmentPoints(annotation)):
         quad = raw.FS_QUADPOINTSF()
@@ -168,9 +186,7 @@ def _covered_text(annotation: Any, characters: Any) -> str:
         xs, ys = (quad.x1, quad.x2, quad.x3, quad.x4), (quad.y1, quad.y2, quad.y3, quad.y4)
         boxes.append((min(xs), min(ys), max(xs), max(ys)))
     whole = _rect(annotation)
-    boxes = boxes or [(whole.left, whole.bottom, whole.right, whole.top)]
-    words = " ".join(characters.get_text_bounded(*box) for box in boxes)
-    return " ".join(words.replace("\x02", "-").split())
+    return boxes or [(whole.left, whole.bottom, whole.right, whole.top)]
 
 
 def _rect(annotation: Any) -> Any:

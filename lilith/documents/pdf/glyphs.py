@@ -20,6 +20,7 @@ from pypdfium2 import raw
 
 CELL_GAP = 0.75  # of a line's height: a wider space separates cells
 RECT = struct.Struct("4f")
+MIN_SLANT = 0.1  # of a quarter turn; a crooked scan is tilted less
 FIRST_CJK = "\u2e80"
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
@@ -70,12 +71,34 @@ class GlyphLocator:
     def __init__(self, characters: Any) -> None:
         self.handle = characters.raw
         self.turns = 0  # quarter turns of the current line
+        self.seems_slanted = False  # true also of letters that are sheared to look italic
         self.rect = raw.FS_RECTF()
         self.pointer = ctypes.byref(self.rect)
 
     def turn_to(self, index: int) -> None:
         """Take the line's direction from the angle of one character."""
-        self.turns = round(raw.FPDFText_GetCharAngle(self.handle, index) / math.tau * 4) % 4
+        quarters = raw.FPDFText_GetCharAngle(self.handle, index) / math.tau * 4
+        self.turns = round(quarters) % 4
+        self.seems_slanted = abs(quarters - round(quarters)) > MIN_SLANT
+
+    def is_slanted(self, index: int) -> bool:
+        """Return whether a character's baseline is parallel to no edge of the page."""
+        matrix = raw.FS_MATRIX()
+        raw.FPDFText_GetMatrix(self.handle, index, matrix)
+        quarters = math.atan2(matrix.b, matrix.a) / math.tau * 4
+        return abs(quarters - round(quarters)) > MIN_SLANT
+
+    def lightness(self, index: int) -> float:
+        """Return how light a character looks on white paper, from 0 for black to 1 for white."""
+        get_colour = raw.FPDFText_GetFillColor
+        if self.render_mode(index) == raw.FPDF_TEXTRENDERMODE_STROKE:
+            get_colour = raw.FPDFText_GetStrokeColor
+        return lightness(get_colour, self.handle, index)
+
+    def render_mode(self, index: int) -> int:
+        """Return whether a character is filled, outlined or invisible, as PDFium's constant."""
+        item = raw.FPDFText_GetTextObject(self.handle, index)
+        return int(raw.FPDFTextObj_GetTextRenderMode(item))
 
     def turn_to_word(self, word: re.Match[str]) -> None:
         """Take the line's direction from its first word, which may be written downwards."""
@@ -95,11 +118,28 @@ class GlyphLocator:
         left, top, right, bottom = RECT.unpack(self.rect)
         if not self.turns:
             return left, -top, right, -bottom
-        if self.turns == 1:
-            return -top, -right, -bottom, -left
-        if self.turns == 2:
-            return -right, bottom, -left, top
-        return bottom, left, top, right
+        return turned((left, -top, right, -bottom), self.turns)
+
+
+def turned(box: Box, turns: int) -> Box:
+    """Return an upright box as the reader of text with this many quarter turns sees it."""
+    left, top, right, bottom = box
+    if turns == 1:
+        return top, -right, bottom, -left
+    if turns == 2:
+        return -right, -bottom, -left, -top
+    if turns == 3:
+        return -bottom, left, -top, right
+    return box
+
+
+def lightness(get_colour: Any, *subject: Any) -> float:
+    """Return how light the colour that a PDFium function gives looks on white, from 0 to 1."""
+    red, green, blue, alpha = (ctypes.c_uint() for _ in range(4))
+    if not get_colour(*subject, red, green, blue, alpha):
+        return 0.0
+    grey = (0.3 * red.value + 0.59 * green.value + 0.11 * blue.value) / 255
+    return 1 - (1 - grey) * alpha.value / 255
 
 
 @dataclass(slots=True)

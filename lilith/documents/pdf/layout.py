@@ -5,22 +5,40 @@ any order. So the page is cut into blocks where the drawing moves to another col
 within a block everything at one height is one row.
 """
 
+import re
 from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from lilith.documents.pdf.glyphs import Fragment, Row, is_mostly_right_to_left
 
 # A column's texts by the number of their row. There is nearly always one text for each row.
 _TableColumn = dict[int, list[str]]
+Part = list[Row]  # a table, or one line outside any table
 
 WIDE_GAP = 2.5  # in line heights, from one line's middle to the next
 
 MIN_PROSE_LINES = 3
 MIN_PROSE_WIDTH = 8  # in line heights
 MAX_CELL_LINES = 6
+MAX_HEADING_ROWS = 5
+MAX_SECTION_LABELS = 3  # between a table's headings and its first values
+
+YEAR = re.compile(r"(?:19|20)\d\d")
+_CURRENCY_SIGNS = frozenset("$€£¥₹")
+_ENDS_WITH_COLON = re.compile(r": ?(?:\(\w\))?$")  # a footnote's mark may follow
+_FIGURE = re.compile(r"[-−–+(~$€£¥₹ ]*+(\d[\d,.'’ ]*+)[%)~$€£¥₹* ]*+(?:\^\S+|[a-z]{1,3})?")
+
+
+@dataclass
+class Preamble:
+    """What to write above one part of a page: whole lines, and then headings in its columns."""
+
+    part: Part
+    lines: list[str]
+    headings: list[Row]
 
 
 class _PdfTable:
@@ -40,6 +58,11 @@ class _PdfTable:
 
     def goes_on(self, lone: list[Row], row: Row) -> bool:
         """Return whether a row continues this table, given the one-cell rows between them."""
+        if self.heads(lone, row) or self.resumes(lone, row):
+            return True
+        is_note = len(row) == 2 and _count_overlaps(row[1], self.fullest) > 2
+        if is_note and has_figures(self.rows[-1]):
+            return False
         if lone:
             return all(
                 _count_overlaps(cell, self.fullest) < 2 for (cell,) in lone
@@ -50,16 +73,43 @@ class _PdfTable:
         is_under_headings = len(self.rows) == 1 and len(above) > 2
         return is_under_headings or self.lines_up(row)
 
+    def heads(self, lone: list[Row], row: Row) -> bool:
+        """Return whether the table so far is only the headings of this row of figures.
+
+        Headings are often centred over columns that are set flush right, so no edges line up.
+        """
+        if len(self.rows) > MAX_HEADING_ROWS or len(lone) > MAX_SECTION_LABELS:
+            return False
+        if any(map(has_figures, self.rows)) or not has_figures(row):
+            return False
+        headings = self.rows[-1]
+        if len(headings) > len(row) or headings[1].left < row[0].right:
+            return False
+        if any(_are_apart(above, below) for above, below in pairwise([headings, *lone, row])):
+            return False
+        if any(label.right > headings[1].left for (label,) in lone):
+            return False
+        return all(_is_near_any(heading, row[1:]) for heading in headings[1:])
+
+    def resumes(self, lone: list[Row], row: Row) -> bool:
+        """Return whether a row's figures go on in the same columns after a section's label."""
+        if len(lone) != 1 or not _ENDS_WITH_COLON.search(lone[0][0].text):
+            return False
+        above, label = self.rows[-1], lone[0]
+        if _are_apart(above, label) or label[0].right > row[1].left:
+            return False
+        return has_figures(above) and has_figures(row) and _share_columns(above, row)
+
     def lines_up(self, row: Row) -> bool:
         """Return whether most of a row's cells are flush with, or centred under, a cell above."""
         for earlier in self.rows[self.rows_in_edges :]:
             for cell in earlier:
-                self.edges.update(_edges(cell))
+                self.edges.update(edges(cell))
         self.rows_in_edges = len(self.rows)
         aligned = 0
         for cell in row:
             near: set[tuple[str, int]] = set()
-            for side, x in _edges(cell):
+            for side, x in edges(cell):
                 near.update([(side, x - 1), (side, x), (side, x + 1)])
             if not self.edges.isdisjoint(near):
                 aligned += 1
@@ -68,14 +118,54 @@ class _PdfTable:
 
 def lay_out(fragments: list[Fragment]) -> str:
     """Return the text of a page's fragments in reading order, with tabs between cells."""
+    return "\n\n".join(map(write_block, arrange(fragments)))
+
+
+def arrange(fragments: list[Fragment]) -> list[list[Part]]:
+    """Return a page's blocks in reading order, each as its tables and other lines."""
     if is_mostly_right_to_left("".join(fragment.text for fragment in fragments)):
         # Seen in a mirror, the page has its first column on the left like any other.
         fragments = [replace(f, left=-f.right, right=-f.left, seams=[]) for f in fragments]
-    texts = []
+    blocks = []
     for block in _blocks(fragments):
-        rows = _rows(_join_wrapped(block))
-        texts.append(_write_rows(rows))
-    return "\n\n".join(texts)
+        rows = group_rows(_join_wrapped(block))
+        blocks.append(list(_tables_and_lines(rows)))
+    return blocks
+
+
+def write_block(parts: list[Part], preamble: Preamble | None = None) -> str:
+    """Return a block's lines, with a tab for each column so that empty cells keep their places."""
+    lines: list[str] = []
+    above = None
+    for part in parts:
+        if above and _are_apart(above, part[0]):
+            lines.append("")
+        above = part[-1]
+        rows = part
+        if preamble and part is preamble.part:
+            lines += preamble.lines
+            rows = preamble.headings + part
+        if len(rows) > 1 or len(rows[0]) > 1:
+            lines += _table_lines(rows)
+        else:
+            lines.append(rows[0][0].text)
+    return "\n".join(lines)
+
+
+def is_figure(cell: Fragment) -> bool:
+    """Return whether a cell holds just a number, other than a year, which may be a heading."""
+    found = _FIGURE.fullmatch(cell.text)
+    return found is not None and not YEAR.fullmatch(found[1].strip())
+
+
+def has_figures(row: Row) -> bool:
+    """Return whether any cell after a row's first is a figure."""
+    return any(map(is_figure, row[1:]))
+
+
+def _is_near_any(heading: Fragment, cells: Row) -> bool:
+    """Return whether a heading stands over one of the cells, or nearly so."""
+    return any(heading.overlap(cell) > -2 * heading.height for cell in cells)
 
 
 def _find_columns(rows: list[Row], fullest: Row) -> list[_TableColumn]:
@@ -97,11 +187,34 @@ def _find_columns(rows: list[Row], fullest: Row) -> list[_TableColumn]:
     columns: list[_TableColumn] = [{} for _ in spans]
     for number, row in enumerate(rows):
         place = 0
+        if len(row) == 1 and _is_label(row[0], spans):
+            columns[0][number] = [row[0].text]
+            continue
         for cell in row:
             place = max(place, _column_index(cell, spans, ends))
             columns[place].setdefault(number, []).append(cell.text)
     columns = list(filter(None, columns))
-    return columns if len(spans) == len(fullest) else _join_to_headings(columns)
+    if len(spans) > len(fullest):
+        columns = _join_to_headings(columns)
+    _move_headings_off_signs(columns)
+    return columns
+
+
+def _is_label(cell: Fragment, spans: Row) -> bool:
+    """Return whether a row's only cell stands left of a table's second column, and has words."""
+    return cell.right < spans[1].left and any(map(str.isalpha, cell.text))
+
+
+def _move_headings_off_signs(columns: list[_TableColumn]) -> None:
+    """Move the headings of a column of currency signs to the amounts on its right."""
+    for signs, amounts in pairwise(columns):
+        others = [number for number in signs if signs[number][0] not in _CURRENCY_SIGNS]
+        if not others or len(others) == len(signs):
+            continue
+        first_sign = min(signs.keys() - others)
+        if max(others) < first_sign and amounts.keys().isdisjoint(others):
+            for number in others:
+                amounts[number] = signs.pop(number)
 
 
 def _column_index(cell: Fragment, spans: Row, ends: list[float]) -> int:
@@ -141,19 +254,7 @@ def _join_right(columns: list[_TableColumn]) -> list[_TableColumn]:
     return _join_left(columns[::-1])[::-1]
 
 
-def _write_rows(rows: list[Row]) -> str:
-    """Return rows as lines, with a tab for each column so that empty cells keep their places."""
-    lines: list[str] = []
-    above = None
-    for part in _tables_and_lines(rows):
-        if above and _are_apart(above, part[0]):
-            lines.append("")
-        lines += _table_lines(part) if len(part[0]) > 1 else [part[0][0].text]
-        above = part[-1]
-    return "\n".join(lines)
-
-
-def _tables_and_lines(rows: list[Row]) -> Iterator[list[Row]]:
+def _tables_and_lines(rows: list[Row]) -> Iterator[Part]:
     """Yield each table, and each line between tables, as a list of rows.
 
     A table can continue past a row that has only one cell.
@@ -179,7 +280,7 @@ def _tables_and_lines(rows: list[Row]) -> Iterator[list[Row]]:
         yield [line]
 
 
-def _edges(cell: Fragment) -> list[tuple[str, int]]:
+def edges(cell: Fragment) -> list[tuple[str, int]]:
     """Return the rounded positions of a cell's left edge, middle and right edge."""
     left, right = cell.left, cell.right
     return [("left", round(left)), ("middle", round((left + right) / 2)), ("right", round(right))]
@@ -254,7 +355,7 @@ def _blocks(fragments: list[Fragment]) -> list[list[Fragment]]:
     for run in _downward_runs(fragments):
         start, end = run[0].y, run[-1].y
         height = run[0].height
-        own = sorted(fragment.y for fragment in run if _continues_sentence(fragment))
+        own = sorted(fragment.y for fragment in run if continues_sentence(fragment))
         low, high = max(top, start) - height, min(bottom, end) + height
         lines = _count_between(prose, low, high) + _count_between(own, low, high)
         if blocks[-1] and lines >= max(MIN_PROSE_LINES, (high - low) / height / 10):
@@ -272,7 +373,7 @@ def _count_between(ordered: list[float], low: float, high: float) -> int:
     return bisect_right(ordered, high) - bisect_left(ordered, low)
 
 
-def _continues_sentence(fragment: Fragment) -> bool:
+def continues_sentence(fragment: Fragment) -> bool:
     """Return whether a fragment is a wide line of prose that starts in mid-sentence."""
     first = fragment.text[0]
     wide = fragment.right - fragment.left > MIN_PROSE_WIDTH * fragment.height
@@ -299,8 +400,9 @@ def _stacks(block: list[Fragment]) -> list[list[Fragment]]:
 def _join_wrapped(block: list[Fragment]) -> list[Fragment]:
     """Make one fragment of each cell that wraps, so that its row stays on one line."""
     stacks = _stacks(block)
-    rows = _rows([stack[0] for stack in stacks if len(stack) == 1])
+    rows = group_rows([stack[0] for stack in stacks if len(stack) == 1])
     levels = [row[0].y for row in rows]
+    label_ends = sorted(row[0].right for row in rows if has_figures(row))
     lengths = defaultdict(list)
     for stack in stacks:
         lengths[round(stack[0].y)].append(len(stack))
@@ -310,16 +412,49 @@ def _join_wrapped(block: list[Fragment]) -> list[Fragment]:
             y, height = stack[0].y, stack[0].height
             low, high = y - height / 2, stack[-1].y + height / 2
             beside = rows[bisect_left(levels, low) : bisect_right(levels, high)]
-            left = min(line.left for line in stack)
-            right = max(line.right for line in stack)
-            cell = Fragment(" ".join(line.text for line in stack), left, right, y, height)
+            cell = _as_one_cell(stack)
             if len(beside) == 1 and all(cell.overlap(other) <= 0 for other in beside[0]):
+                sections = _count_section_lines(stack, beside[0], label_ends)
+                joined += stack[:sections]
+                cell = _as_one_cell(stack[sections:])
                 cell.y = beside[0][0].y
                 stack = [cell]
             elif not beside and _all_wrap(lengths[round(y)]):
                 stack = [cell]
         joined += stack
     return joined
+
+
+def _as_one_cell(lines: list[Fragment]) -> Fragment:
+    """Return the lines of a wrapped cell as one fragment, at the height of the first."""
+    left = min(line.left for line in lines)
+    right = max(line.right for line in lines)
+    text = " ".join(line.text for line in lines)
+    return Fragment(text, left, right, lines[0].y, lines[0].height)
+
+
+def _count_section_lines(stack: list[Fragment], values: Row, label_ends: list[float]) -> int:
+    """Return how many of the lines left of a row's values are the titles of sections above it.
+
+    A title ends with a colon, or stops although the next line's first word had room beside it.
+    `label_ends` are the sorted right edges of the other rows' labels, which show that room.
+    """
+    first_value = values[0]
+    if first_value.left < stack[0].right or not any(map(is_figure, values)):
+        return 0
+    shorter = bisect_left(label_ends, first_value.left)
+    room = max(line.right for line in stack)
+    if shorter:
+        room = max(room, label_ends[shorter - 1])
+    count = 0
+    for number, (above, below) in enumerate(pairwise(stack), 1):
+        if above.y > first_value.y - 0.75 * above.height:
+            break
+        word_share = (len(below.text.split(" ")[0]) + 2) / len(below.text)
+        had_room = above.right + word_share * (below.right - below.left) < room
+        if _ENDS_WITH_COLON.search(above.text) or (had_room and below.text[0].isupper()):
+            count = number
+    return count
 
 
 def _all_wrap(lengths: list[int]) -> bool:
@@ -332,7 +467,7 @@ def _all_wrap(lengths: list[int]) -> bool:
     return max(lengths) == 2 or len(set(lengths)) > 1
 
 
-def _rows(fragments: list[Fragment]) -> list[Row]:
+def group_rows(fragments: list[Fragment]) -> list[Row]:
     """Group fragments by height into rows, each sorted from left to right."""
     rows: list[Row] = []
     for fragment in sorted(fragments, key=lambda fragment: fragment.y):

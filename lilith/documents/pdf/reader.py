@@ -1,11 +1,10 @@
 """Read a PDF's pages as text, or render one as a picture."""
 
-import ctypes
 import io
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from itertools import groupby, islice, repeat
+from itertools import chain, islice
 from typing import Any
 
 import pypdfium2
@@ -13,35 +12,20 @@ from pypdfium2 import raw
 
 from lilith.documents import ocr
 from lilith.documents.document import LOCKED, Allowance, Document, UnreadableError
-from lilith.documents.pdf.annotations import FormDefaults, describe_annotations, find_defaults
-from lilith.documents.pdf.glyphs import (
-    CELL_GAP,
-    Box,
-    Fragment,
-    GlyphLocator,
-    has_right_to_left,
-    is_mostly_right_to_left,
-    read_bidi_lines,
+from lilith.documents.pdf import scans
+from lilith.documents.pdf.annotations import (
+    FormDefaults,
+    describe_annotations,
+    find_defaults,
+    struck_areas,
 )
-from lilith.documents.pdf.layout import lay_out
-
-LINE_END_HYPHEN = "\ufffe"  # PDFium's mark; no line break follows it
-LETTER_WIDTH = 0.45  # of a line's height
-MAX_SEAMS = 30
-LINE = re.compile(rf"[^\r\n{LINE_END_HYPHEN}]+{LINE_END_HYPHEN}?")
-WORD = re.compile(r"[^ \t\xa0]+")
-PHRASE_OR_WORD = re.compile(
-    rf"(?P<phrase>(?:[a-z]++[,.]? ){{3,}}[a-z]++[,.]?(?!\S))|{WORD.pattern}"
-)
-LIGATURES = {0xFB00 + n: pair for n, pair in enumerate(["ff", "fi", "fl", "ffi", "ffl"])}
-SPELLING = {**dict.fromkeys(range(32), "\ufffd"), **LIGATURES, 0xAD: "-", 0xF0B7: "•"}
-
-MIN_PICTURE_PIXELS = 32  # anything narrower is a rule or a bullet
+from lilith.documents.pdf.continuation import PageParts, TableFollower
+from lilith.documents.pdf.graphics import Graphics, find_graphics
+from lilith.documents.pdf.layout import Part, arrange, lay_out, write_block
+from lilith.documents.pdf.text_layer import LINE_END_HYPHEN, TextLayer, read_text_layer
 
 MAX_PAGES = 10_000
 RENDER_PIXELS = 2000  # on the longer side
-MIN_SCANNED_SHARE = 0.5  # of a page, that a scan covers
-MAX_STAMP_CHARS = 200  # a scanner or an archive may add this much text to a page's picture
 BOOKMARK_LEVELS = 3
 MAX_BOOKMARKS = 5000
 TO_SEE = "see it with inspect_visual_content(page={})"
@@ -56,8 +40,9 @@ def read_pdf(data: bytes, pages: str = "", allowance: Allowance | None = None) -
         numbers = _parse_pages(pages or "1-", len(pdf))
         defaults = find_defaults(data) if pdf.formenv else FormDefaults()
         headings = _bookmark_headings(pdf)
+        tables = TableFollower(lambda number: _earlier_page(pdf, number))
         for number in numbers:
-            content = _page_text(pdf, number, allowance, defaults)
+            content = _page_text(pdf, number, allowance, defaults, tables)
             lines = [_page_heading(pdf, number), *headings.get(number, []), content]
             parts.append("\n".join(lines))
     return Document(_mend_hyphens("\n\n".join(parts)))
@@ -76,157 +61,6 @@ def render_page(data: bytes, page: int) -> bytes:
         picture = io.BytesIO()
         _render(pdf[page - 1]).save(picture, "PNG")
     return picture.getvalue()
-
-
-def _read_fragments(characters: Any) -> dict[int, list[Fragment]]:
-    """Return a page's fragments in the order drawn, grouped by their text's quarter turns.
-
-    The direction with the most fragments comes first.
-    """
-    text = _indexed_text(characters)
-    glyphs = GlyphLocator(characters)
-    directions: dict[int, list[Fragment]] = {}
-    leftward_page = is_mostly_right_to_left(text)
-    for leftward, run in groupby(LINE.finditer(text), lambda line: has_right_to_left(line[0])):
-        lines = list(run)
-        if leftward:
-            glyphs.turn_to(lines[0].start())
-            indexes = range(lines[0].start(), lines[-1].end())
-            found = read_bidi_lines(((text[n], glyphs.box(n)) for n in indexes), leftward_page)
-            directions.setdefault(glyphs.turns, []).extend(found)
-        else:
-            for line in lines:
-                _read_line(line, glyphs, directions)
-    for fragments in directions.values():
-        for fragment in fragments:
-            if not (fragment.text.isascii() and fragment.text.isprintable()):
-                paired = fragment.text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-                fragment.text = paired.translate(SPELLING)
-    return dict(sorted(directions.items(), key=lambda item: -len(item[1])))
-
-
-def _read_line(
-    line: re.Match[str], glyphs: GlyphLocator, directions: dict[int, list[Fragment]]
-) -> None:
-    """Add a left-to-right line's words to the fragments of its direction."""
-    matches = list(PHRASE_OR_WORD.finditer(line.string, *line.span()))
-    if not matches:
-        return
-    glyphs.turn_to_word(matches[0])
-    fragments = directions.setdefault(glyphs.turns, [])
-    spaced = False
-    for match in matches:
-        for word in _words(match, glyphs):
-            _add_word(fragments, word, spaced)
-            spaced = True
-
-
-def _indexed_text(characters: Any) -> str:
-    """Return a page's text with exactly one character for each of PDFium's indexes."""
-    text = str(characters.get_text_range())
-    count = characters.count_chars()
-    if len(text) == count:
-        return text
-    codes = (raw.FPDFText_GetUnicode(characters.raw, index) for index in range(count))
-    return "".join(LINE_END_HYPHEN if code == 2 else chr(min(code, 0x10FFFF)) for code in codes)
-
-
-def _words(match: re.Match[str], glyphs: GlyphLocator) -> Iterator[Fragment]:
-    """Yield a word or a plain phrase as one fragment, or in pieces if it is unevenly set.
-
-    Only its ends are looked up at first, because a call for each letter is too slow.
-    """
-    text = match[0]
-    start = match.start()
-    first, last = glyphs.box(start), glyphs.box(match.end() - 1)
-    height = max(first[3] - first[1], last[3] - last[1], 1.0)
-    stretched = last[0] - first[2] > ((len(text) - 2) * LETTER_WIDTH + CELL_GAP) * height
-    even = not stretched and abs(first[3] - last[3]) < height / 4
-    is_phrase = match.lastgroup is not None
-    if even and (not is_phrase or glyphs.drawn_at_once(start, len(text))):
-        yield _fragment(text, first, last)
-    elif is_phrase:
-        for word in WORD.finditer(match.string, *match.span()):
-            yield from _words(word, glyphs)
-    else:
-        yield from _letter_by_letter(text, start, glyphs, height)
-
-
-def _letter_by_letter(
-    text: str, start: int, glyphs: GlyphLocator, height: float
-) -> Iterator[Fragment]:
-    """Yield a word's pieces, splitting at wide gaps and marking superscripts with "^"."""
-    first = box = glyphs.box(start)
-    word = text[0]
-    for index, letter in enumerate(text[1:], start + 1):
-        before, box = box, glyphs.box(index)
-        # PDFium can miss the space between two cells, side by side or one above the other.
-        if max(box[0] - before[2], abs(box[3] - before[3])) > CELL_GAP * height:
-            yield _fragment(word, first, before)
-            word, first = "", box
-        elif word[-1].isdigit() and before[3] - box[3] > height / 4:
-            word += "^"  # Unmarked, a power or a footnote's mark would read as one more digit.
-        word += letter
-    yield _fragment(word, first, box)
-
-
-def _fragment(text: str, first: Box, last: Box) -> Fragment:
-    """Return the fragment that reaches from its first character's box to its last one's."""
-    _, top, _, bottom = first if first[3] - first[1] >= last[3] - last[1] else last
-    left, right = min(first[0], last[0]), max(first[2], last[2])
-    return Fragment(text, left, right, (top + bottom) / 2, max(bottom - top, 1.0))
-
-
-def _add_word(fragments: list[Fragment], word: Fragment, spaced: bool) -> None:
-    """Join a word to the last fragment if it is close by on the same line, or else append it."""
-    if fragments:
-        previous = fragments[-1]
-        height = max(word.height, previous.height)
-        gap = max(word.left - previous.right, previous.left - word.right)
-        if abs(word.y - previous.y) < height / 2 and gap < CELL_GAP * height:
-            if spaced or gap > height / 8:
-                previous.text += " "
-                if len(previous.seams) < MAX_SEAMS:
-                    previous.seams.append((previous.text.count(" "), word.left))
-            elif previous.text[-1].isdigit() and previous.y - word.y > height / 5:
-                previous.text += "^"
-            previous.text += word.text
-            previous.left = min(previous.left, word.left)
-            previous.right = max(previous.right, word.right)
-            if word.height > 1.2 * previous.height:  # it began with a footnote's mark
-                previous.y, previous.height = word.y, word.height
-            return
-    fragments.append(word)
-
-
-def _picture_shares(page: Any) -> list[float]:
-    """Return the share of the page that each of its pictures covers."""
-    width, height = page.get_size()
-    count = raw.FPDFPage_CountObjects(page.raw)
-    items = map(raw.FPDFPage_GetObject, repeat(page.raw), range(count))
-    return [area / (width * height) for area in _picture_areas(items)]
-
-
-def _picture_areas(items: Iterator[Any]) -> Iterator[float]:
-    """Yield the area of each picture among these page objects, including nested ones."""
-    for item in items:
-        kind = raw.FPDFPageObj_GetType(item)
-        if kind == raw.FPDF_PAGEOBJ_FORM:
-            count = raw.FPDFFormObj_CountObjects(item)
-            inner = map(raw.FPDFFormObj_GetObject, repeat(item), range(count))
-            yield from (area * _area_scale(item) for area in _picture_areas(inner))
-        elif kind == raw.FPDF_PAGEOBJ_IMAGE:
-            width, height = ctypes.c_uint(), ctypes.c_uint()
-            raw.FPDFImageObj_GetImagePixelSize(item, width, height)
-            if min(width.value, height.value) >= MIN_PICTURE_PIXELS:
-                yield _area_scale(item)  # A picture is a unit square before its matrix is applied.
-
-
-def _area_scale(item: Any) -> float:
-    """Return how many times larger an object's matrix makes an area."""
-    matrix = raw.FS_MATRIX()
-    raw.FPDFPageObj_GetMatrix(item, matrix)
-    return float(abs(matrix.a * matrix.d - matrix.b * matrix.c))
 
 
 def _render(page: Any) -> Any:
@@ -313,36 +147,78 @@ def _page_heading(pdf: Any, number: int) -> str:
     return f"## Page {number}{printed}"
 
 
-def _page_text(pdf: Any, number: int, allowance: Allowance, defaults: FormDefaults) -> str:
-    """Return a page's text, remarks on its pictures, and its annotations."""
+def _page_text(
+    pdf: Any, number: int, allowance: Allowance, defaults: FormDefaults, tables: TableFollower
+) -> str:
+    """Return a page's text, the notices about it and its pictures, and its annotations."""
     try:
         with closing(pdf[number - 1]) as page, closing(page.get_textpage()) as characters:
-            directions = _read_fragments(characters)
-            text = "\n\n".join(map(lay_out, directions.values()))
-            notes = describe_annotations(page, characters, directions.get(0, []), defaults)
-            unseen = _describe_visuals(page, number, text, allowance)
-            return "\n".join(filter(None, [text, unseen, *notes]))
+            graphics = find_graphics(page)
+            layer = read_text_layer(page, characters, graphics.lines, struck_areas(page))
+            text = _write_layer(layer, number, tables)
+            notes = describe_annotations(page, characters, layer.directions.get(0, []), defaults)
+            shown = _with_print(text, page, number, layer, graphics, allowance)
+            return "\n".join(filter(None, [*shown, *layer.notices, *notes]))
     except pypdfium2.PdfiumError:
         return "[This page is damaged and could not be read.]"
 
 
-def _describe_visuals(page: Any, number: int, text: str, allowance: Allowance) -> str:
-    """Remark on what a page shows besides its text, and add OCR if it seems to be a scan."""
-    if not raw.FPDFPage_CountObjects(page.raw):
-        return "[Blank page.]"
+def _earlier_page(pdf: Any, number: int) -> PageParts:
+    """Return the tables and lines of a page that is read only for a table's headings."""
+    try:
+        with closing(pdf[number - 1]) as page, closing(page.get_textpage()) as characters:
+            layer = read_text_layer(page, characters, find_graphics(page).lines, struck_areas(page))
+    except pypdfium2.PdfiumError:
+        return PageParts([], 0, 0)
+    return _page_parts(layer, _main_blocks(layer))
+
+
+def _main_blocks(layer: TextLayer) -> list[list[Part]]:
+    """Return the blocks of the text that runs in a page's commonest direction."""
+    fragments = next(iter(layer.directions.values()), [])
+    return arrange(fragments) if fragments else []
+
+
+def _page_parts(layer: TextLayer, blocks: list[list[Part]]) -> PageParts:
+    _, top, _, bottom = layer.frame
+    return PageParts(list(chain.from_iterable(blocks)), top, bottom)
+
+
+def _write_layer(layer: TextLayer, number: int, tables: TableFollower) -> str:
+    """Return a text layer in reading order, with the headings of a table that it continues."""
+    blocks = _main_blocks(layer)
+    preamble = tables.continuation(number, _page_parts(layer, blocks))
+    texts = [write_block(block, preamble) for block in blocks]
+    texts += map(lay_out, islice(layer.directions.values(), 1, None))
+    return "\n\n".join(texts)
+
+
+def _with_print(
+    text: str, page: Any, number: int, layer: TextLayer, graphics: Graphics, allowance: Allowance
+) -> list[str]:
+    """Return a page's text and remarks on what else it shows, with OCR where the text fails."""
+    if graphics.is_blank:
+        return ["[Blank page.]"]
     to_see = TO_SEE.format(number)
     if not text:
         remark = f"[This page has no text layer (a scan or a drawing): {to_see}.]"
-    elif text.count("\ufffd") > len(text) / 3:
-        remark = f"[This page's text layer is garbled: {to_see}.]"
-    else:
-        shares = _picture_shares(page)
-        remark = ""
-        if shares:
-            remark = f"[This page has {_counted(len(shares), 'picture')}: {to_see}.]"
-        if len(text) > MAX_STAMP_CHARS or sum(shares) < MIN_SCANNED_SHARE:
-            return remark
-    return f"{remark}\n{ocr.obstacle(allowance) or ocr.read(_render(page), allowance)}"
+        return [remark, _recognise(page, allowance)]
+    shares = graphics.picture_shares
+    remark = f"[This page has {_counted(len(shares), 'picture')}: {to_see}.]" if shares else ""
+    if doubtful := scans.garbled_words(text):
+        recognised = _recognise(page, allowance)
+        if ocr.RECOGNISED not in recognised:
+            return [f"[This page's text layer seems garbled: {to_see}.]", text, remark, recognised]
+        if not scans.are_printed(doubtful, recognised):
+            return [f"[This page's text layer is garbled and left out: {to_see}.]", recognised]
+    if not scans.seems_scanned(layer, shares):
+        return [text, remark]
+    return [text, remark, scans.without_repeats(_recognise(page, allowance), text)]
+
+
+def _recognise(page: Any, allowance: Allowance) -> str:
+    """Return what OCR reads on a page, or a remark on why it cannot. Only OCR renders the page."""
+    return ocr.obstacle(allowance) or ocr.read(_render(page), allowance)
 
 
 def _mend_hyphens(text: str) -> str:

@@ -60,3 +60,29 @@ def test_prose_parts_two_tables():
     prose = "The glazes were tried in the same week, and in the same kilns."
     fragments = drawn(first, step=16) + drawn([[prose]], top=36) + drawn(second, step=16, top=56)
     assert lay_out(fragments) == "\n".join([written(first), prose, written(second)])
+
+
+def cell(words, left, y):
+    return Fragment(words, left, left + 5 * len(words), y, 10)
+
+
+def test_centred_headings_stand_over_their_amounts():
+    headings = [cell("2022", 205, 0), cell("2021", 305, 0), cell("Sales:", 0, 14)]
+    row = [cell("Jugs", 10, 30), cell("$", 200, 30), cell("410", 250, 30)]
+    row += [cell("$", 300, 30), cell("380", 350, 30)]
+    assert lay_out(headings + row) == "\t\t2022\t\t2021\nSales:\nJugs\t$\t410\t$\t380"
+
+
+@pytest.mark.parametrize(
+    ("upper", "lower", "label"),
+    [
+        ("Sales:", "Jugs", "Sales:\nJugs"),
+        ("Sales", "Jugs", "Sales\nJugs"),
+        ("Sales of", "jugs", "Sales of jugs"),
+        ("Sales of jugs to shops in", "Leeds", "Sales of jugs to shops in Leeds"),
+    ],
+)
+def test_a_sections_title_is_not_part_of_the_next_label(upper, lower, label):
+    fragments = [cell(upper, 0, 0), cell(lower, 0, 12), cell("410", 250, 12)]
+    fragments += [cell("Cups and saucers of all sizes", 0, 30), cell("380", 250, 30)]
+    assert lay_out(fragments).startswith(f"{label}\t410\n")
