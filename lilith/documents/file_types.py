@@ -147,10 +147,16 @@ def starts_like_mail(data: bytes) -> bool:
 
 def is_mailbox(data: bytes) -> bool:
     """Return whether a file is an mbox, which mail programs often store with no suffix."""
-    head = data[:HEAD_BYTES]
-    if head.startswith(BOMS):
-        head = decode(head).encode()
-    return bool(ENVELOPE.match(head.lstrip()))
+    return bool(ENVELOPE.match(plain_mailbox(data[:HEAD_BYTES])))
+
+
+def plain_mailbox(data: bytes) -> bytes:
+    """Return an mbox without a text editor's encoding, or the line ends of an old Mac."""
+    if data.startswith(BOMS):
+        data = decode(data).encode()
+    if b"\n" not in data[:HEAD_BYTES]:
+        data = data.replace(b"\r", b"\n")
+    return data.lstrip()
 
 
 def is_mail(data: bytes, name: str, content_type: str) -> bool:

@@ -64,10 +64,9 @@ def _mailbox_messages(data: bytes) -> list[Member]:
     """Return the messages of an mbox as files, or none if the data is no mbox."""
     if not file_types.is_mailbox(data):
         return []
-    if data.startswith(file_types.BOMS):
-        data = decode(data).encode()
+    pieces = file_types.ENVELOPE.split(file_types.plain_mailbox(data))
     messages = []
-    for number, stored in enumerate(file_types.ENVELOPE.split(data.lstrip())[1:], 1):
+    for number, stored in enumerate(pieces[1:], 1):
         unescape = partial(ESCAPED_FROM.sub, rb"\1", stored)
         messages.append(Member(f"message-{number}.eml", len(stored), unescape))
     return messages

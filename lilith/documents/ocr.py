@@ -38,9 +38,12 @@ TURNED_CONFIDENCE = 0.8  # with less, turning it over has not helped
 # The recogniser passes over letters that it lacks, and is sure of the rest. So its characters are
 # compared with the ink. These lengths are in heights of the line.
 CHARACTER_REACH = 0.5  # ink farther than this from every character was passed over
+WIDE_REACH = 0.75
+WIDE_CHARACTER = re.compile("[mwMW%@…—\u2e80-\uffef]")
 MIN_MISSED_INK = 0.1  # a word with less may only touch a table's rule
+MIN_WORD_LENGTH = 0.3  # what is shorter is such a rule
 MIN_STROKE = 0.2  # lower ink is a dot or an underline
-WORD_GAP = 0.15
+WORD_GAP = 0.2
 MIN_UNREAD_LENGTH = 1.5  # a shorter box with no text is a speck or an icon
 MAX_UNREAD_SHARE = 0.35  # of a line or a page; beyond it, the rest is in doubt too
 SURE_CONFIDENCE = 0.9
@@ -220,15 +223,17 @@ def _mark_missed_words(text: str, places: list[float], strip: Any) -> str:
     grey = strip.mean(axis=2)
     contrast = abs(grey - numpy.median(grey))
     ink = contrast > contrast.max() / 2
+    ink[:, ink.mean(axis=0) > 0.9] = False  # a rule between columns
     ink = ink[height // 6 : height - height // 6]  # the lines above and below reach into the box
-    ink[ink.mean(axis=1) > 0.9] = False  # a rule
+    ink[ink.mean(axis=1) > 0.9] = False  # a rule between rows
     strokes = len(ink) - ink[::-1].argmax(axis=0) - ink.argmax(axis=0)
     is_missed = ink.any(axis=0) & (strokes > MIN_STROKE * height)
-    reach = CHARACTER_REACH * height
-    for place in places:
+    for place, character in zip(places, "".join(text.split()), strict=False):
+        reach = height * (WIDE_REACH if WIDE_CHARACTER.match(character) else CHARACTER_REACH)
         is_missed[max(round(place - reach), 0) : round(place + reach) + 1] = False
     inked = numpy.flatnonzero(ink.any(axis=0))
     words = numpy.split(inked, numpy.flatnonzero(numpy.diff(inked) > WORD_GAP * height) + 1)
+    words = [word for word in words if len(word) >= MIN_WORD_LENGTH * height]
     missed = [word for word in words if is_missed[word].sum() >= MIN_MISSED_INK * height]
     if not missed:
         return text

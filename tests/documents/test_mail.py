@@ -147,7 +147,7 @@ def mailbox(*messages):
 
 
 @pytest.mark.parametrize("name", ["inbox.mbox", "Inbox", "2026-March.txt"])
-@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
 def test_each_message_of_a_mailbox_is_decoded(name, line_end):
     order = mail(cte="base64")
     attach(order, LOAVES, "order.csv")

@@ -116,7 +116,7 @@ def test_a_page_in_other_alphabets_gives_no_debris_and_is_a_gap():
 
 @needs_ocr
 def test_a_line_or_a_word_in_another_alphabet_is_marked_where_it_stands():
-    lines = ["The mill ground 275 sacks of rye", "The carter is Фёдор from the next village"]
+    lines = ["The mill ground 275 sacks of rye", "The carter is Фёдор in the next village"]
     page = lettered(lines[0], "Мука лежит в амбаре", lines[1])
     assert ocr.read(page, Allowance()).split("\n") == [
         ocr.RECOGNISED,
