@@ -324,7 +324,7 @@ def _is_like_values(row: Row, above: list[Row]) -> bool:
 
 def _aligned_share(above: list[Row], below: list[Row]) -> float:
     """Return the share of the lower cells that line up with an upper cell of the same kind."""
-    known = set()
+    known: set[tuple[bool, str, int]] = set()
     for cell in _cells(above):
         for side, x in edges(cell):
             known.update((_has_digits_only(cell), side, x + slack) for slack in (-1, 0, 1))

@@ -434,14 +434,22 @@ def _are_line_numbers(run: list[Fragment], rest: list[Fragment], frame: Box) -> 
     if not beside or not is_outside:
         return False
     rows = group_rows([f for f in beside if f.y > run[0].y - height / 2])
-    running = sum(all(map(continues_sentence, row)) for row in rows)
-    if running >= max(2, len(rows) / 4):
-        return True
-    if len(run) < MIN_RULED_LINES or run[0].text != "1":
-        return False
     steps = [below.y - above.y for above, below in pairwise(run)]
-    is_even = max(steps) - min(steps) < height / 4
+    is_ruled = len(run) >= MIN_RULED_LINES and max(steps) - min(steps) < height / 4
+    # A note or a list's item may wrap, but the line that has its number starts a sentence.
+    counted = [row for row in rows if _is_numbered(row[0], run)]
+    running = sum(all(map(continues_sentence, row)) for row in counted)
+    if running >= max(2, len(counted) / 4):
+        return True
+    if not is_ruled or run[0].text != "1":
+        return False
     in_margin = right < frame[0] + MARGIN_WIDTH and all(f.left > right for f in rest)
     has_blank_lines = len(rows) < len(run) - 1
     is_under_headings = len(beside) - sum(map(len, rows)) > 1
-    return is_even and not is_under_headings and (in_margin or has_blank_lines)
+    return not is_under_headings and (in_margin or has_blank_lines)
+
+
+def _is_numbered(line: Fragment, numbers: list[Fragment]) -> bool:
+    """Return whether one of the numbers, which are sorted downwards, is level with a line."""
+    place = bisect_left(numbers, line.y - line.height / 2, key=lambda number: number.y)
+    return place < len(numbers) and numbers[place].y < line.y + line.height / 2

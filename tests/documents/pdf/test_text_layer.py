@@ -147,3 +147,16 @@ def test_a_list_keeps_its_numbers():
 def test_a_mark_that_is_drawn_last_joins_its_word_and_is_no_cell():
     found = body(grid(ROWS[:3]) + text(237, 688, "2", size=6) + text(95, 672, "(1)", size=6))
     assert found.split("\n")[1:] == ["Kiln0\t100^2\t200\t300", "Kiln1^(1)\t101\t201\t301"]
+
+
+def test_notes_that_wrap_keep_their_numbers():
+    page = ""
+    for n in range(5):
+        y = 700 - 32 * n
+        page += text(72, y, str(n + 1)) + lines(90, y, "Counted in May", PROSE[n], step=16)
+    assert "\n5\tCounted in May" in body(page)
+
+
+def test_a_number_on_every_fifth_line_is_left_out():
+    page = lines(40, 636, "5", "10", "15", "20", step=80) + lines(90, 700, *PROSE * 2, step=16)
+    assert body(page).split("\n")[:-1] == PROSE * 2
