@@ -10,18 +10,21 @@ from functools import cached_property, partial
 from urllib.parse import unquote
 
 from lilith.audit.citations import cite, unfair_ellipsis
+from lilith.audit.contradictions import Subjects
 from lilith.audit.evidence import Evidence, only_in_own
+from lilith.audit.lookup import Lookup
 from lilith.audit.quotes import Searchable, negation_in
 from lilith.audit.source_lines import Quote, source_key
+from lilith.audit.stated import StatedFigure, stated_figures
 from lilith.audit.statements import (
     MARKER,
     Statement,
     read_statements,
     without_code,
 )
-from lilith.audit.surroundings import QuoteLocation, Surroundings, nearest_words
+from lilith.audit.surroundings import QuoteLocation, nearest_words
 from lilith.audit.text import Span, blanked
-from lilith.audit.tracing import Tracer, settings_of
+from lilith.audit.tracing import Tracer
 from lilith.core.records import Citation, Finding
 from lilith.core.urls import LINK_TARGET, URL, is_web, linked_path
 from lilith.core.words import UNSPACED
@@ -89,18 +92,21 @@ def audit(
     """
     numbers = [quote.number or place for place, quote in enumerate(quotes, 1)]
     statements = read_statements(answer, numbers)
-    contexts = settings_of(statements)
+    stated = [each for group in stated_figures(statements) for each in group]
+    subjects = Subjects(evidence, answer)
     citations: list[Citation] = []
     locations: dict[int, list[QuoteLocation]] = defaultdict(list)
     for quote, number in zip(quotes, numbers, strict=True):
-        resting = [pair for pair in contexts if number in (pair[0].numbers or pair[0].lent)]
-        citation, location = cite(quote, number, evidence, partial(_support, resting))
+        resting = [each for each in stated if number in each.numbers]
+        citation, location = cite(quote, number, evidence, partial(_support, resting, subjects))
         citations.append(citation)
         locations.setdefault(number, [])
         if location:
             locations[number].append(location)
     quotations = list(_audit_quotations(answer, statements, locations, evidence))
-    figures = Tracer(contexts, locations, evidence).findings()
+    sums = [line for text in working for line in read_statements(text, ())[:1]]
+    seen = [citation.number for citation in citations if citation.fault == "seen"]
+    figures = Tracer(statements, sums, locations, seen, evidence).findings()
     findings = [
         *quotations,
         *(_credit_to_quotation(figure, quotations) for figure in figures),
@@ -111,8 +117,11 @@ def audit(
     return Audit(tuple(citations), tuple(findings), tuple(_claims(statements, locations)))
 
 
-def _support(claims, location):  # type: ignore[no-untyped-def]
-    return sum(bool(location.find(f, s, context)) for s, context in claims for f in s.figures)
+def _support(stated: Sequence[StatedFigure], subjects: Subjects, location: QuoteLocation) -> int:
+    """Return how many of the figures stand beside one of a quote's locations."""
+    cited = Lookup([location], subjects)
+    found = [cited.find(each, ()) for each in stated]
+    return sum(bool(each and not each.objection) for each in found)
 
 
 def withhold_unmet_links(
@@ -224,7 +233,7 @@ def _find_quotation(
         matches = reading.text.find(words)
         if matches and matches[0].is_fair:
             why = f"It stands in {reading.name}."
-            passage = Surroundings(matches[0]).passage()
+            passage = QuoteLocation(reading, matches[0]).passage()
             return Finding("quotation", text, "ok", why, start, numbers.get(reading), passage)
     return None
 

@@ -54,7 +54,7 @@ def cite(
 
 
 def unfair_ellipsis(match: Match) -> str:
-    """Return what is wrong with a match that is not fair."""
+    """Return why a quote's ellipsis misleads: it joins distant words or drops a negation."""
     if match.scattered:
         return "Its ellipsis joins words that stand far apart."
     return f'Its ellipsis leaves out a negation, "{match.dropped_negation}". Quote that too.'
@@ -164,7 +164,7 @@ def _verified(quote: Quote, location: QuoteLocation) -> Citation:
         quote.source,
         quote.quote,
         verified=True,
-        passage=location.around.passage(),
+        passage=location.passage(),
         number=location.number,
         page=place.page,
         place=", ".join(filter(None, [member, place.words])),

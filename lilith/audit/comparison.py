@@ -1,163 +1,209 @@
 """Comparing two figures, allowing for rounding, scale and units."""
 
 import math
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import ROUND_HALF_UP, Decimal
 from typing import Generic, TypeVar
 
-from lilith.audit import figures as words
-from lilith.audit.figures import MEASURES, Figure
+from lilith.audit.figures import CURRENCIES, MEASURES, Figure
+
+T = TypeVar("T")
 
 MAX_ROUNDING = Decimal("0.2")  # "about 100" does not stand for 149
+MAX_FRACTION = 10  # a larger decimal is no share that could be given in percent
+MAX_SMALL_COUNT = 12
+SCALES = (3, 6, 9, 12)
+SLACK = 1e-9  # for the rounding of floats
+
+_NUMBER = re.compile(r"\d(?:[\d,]*\d)?(?:\.\d+)?")
 
 
 @dataclass(frozen=True)
-class FigureContext:
-    """What the text around a figure adds to it."""
+class Units:
+    """What a table's headings add to a bare number."""
 
-    falls: bool = False  # it speaks of a loss or a fall, so a figure may go without its minus
-    powers: tuple[int, ...] = ()  # of ten, that a heading such as "in millions" declares
-    percent: bool = False  # a heading may make a bare number a percentage
+    powers: tuple[int, ...] = (0,)  # of ten, the likeliest first: (6,) under "in millions"
+    percent: bool = False  # the number may be a percentage
+    currency: str = ""
 
 
-PLAIN = FigureContext()
-UNSIGNED = FigureContext(falls=True)
-COMPUTED = FigureContext(falls=True, powers=(3, 6, 9), percent=True)
+PLAIN = Units()
+ANY_SCALE = Units((0, *SCALES), percent=True)
+
+
+def currency_of(figure: Figure, units: Units = PLAIN) -> str:
+    """Return the currency of a figure, by its own sign or else by its headings."""
+    if figure.unit in CURRENCIES.values():
+        return figure.unit
+    return "" if figure.unit or figure.kind != "amount" else units.currency
 
 
 def agreed_value(
-    stated: Figure, given: Figure, stated_in: FigureContext = PLAIN, given_in: FigureContext = PLAIN
+    stated: Figure, stated_in: Units, given: Figure, given_in: Units
 ) -> Decimal | None:
-    """The exact value that `stated` stands for, if `given` supplies one."""
-    if not _signs_agree(stated, given, stated_in, given_in):
-        return None
-    if "day" in (stated.kind, given.kind):
-        shared = set(stated.values) & set(given.values)
-        return min(shared) if shared and stated.kind == given.kind else None
-    if given.kind == "year" or (stated.kind == "year" and not stated.hedge):
-        shared = set(stated.values) & set(given.values)
-        return min(shared) if shared and "percent" not in (stated.kind, given.kind) else None
-    powers = (0,) if stated.scaled or stated.kind == "percent" else (0, *stated_in.powers)
-    for exact in _dressed(given, stated, stated_in, given_in):
-        for power in powers:
-            if covers(stated, exact.scaleb(-power)):
-                return exact.scaleb(-power)
-    return None
+    """Return the exact value that a stated figure stands for, if the given one supplies it.
+
+    The value is in the stated figure's own terms. Signs and currencies are not compared.
+    """
+    if stated.is_date or given.is_date:
+        return _agreed_date(stated, given)
+    if "percent" in (stated.kind, given.kind):
+        values = _as_percentages(given, given_in, stated, stated_in)
+    else:
+        values = _as_amounts(given, given_in, stated, stated_in)
+    return next((value for value in values if covers(stated, value)), None)
 
 
 def covers(stated: Figure, exact: Decimal) -> bool:
-    """Whether `exact` would be written as `stated`, with the rounding that it shows."""
-    return any(low <= exact <= high for low, high in bounds(stated))
+    """Return whether `exact` would be written as `stated`, with the rounding that it shows."""
+    return any(low <= exact <= high for low, high in _bounds(stated))
 
 
-def bounds(stated: Figure) -> Iterator[tuple[Decimal, Decimal]]:
-    """For each reading, the least and the greatest value that it may stand for."""
+def precision(figure: Figure) -> int:
+    """Return how many digits a figure commits itself to."""
+    value = figure.value.normalize() if figure.whole else figure.value
+    return len(value.as_tuple().digits)
+
+
+def is_slip(stated: Figure, exact: Decimal) -> bool:
+    """Return whether a figure of three digits or more is wrong in its last one alone."""
+    return precision(stated) > 2 and abs(stated.value - exact) < 10 * _last_digit(stated.value)
+
+
+def respelt(stated: Figure, written: str, exact: Decimal) -> str:
+    """Return how a figure is `written`, with the digits of `exact` in place of its own."""
+    number = _NUMBER.search(written)
+    digits = Decimal(number[0].replace(",", "")) if number else 0
+    if not number or not digits or not stated.value:
+        return f"{exact:,.6g}"
+    decimals = len(number[0].partition(".")[2])
+    right = (exact * digits / stated.value).scaleb(decimals).to_integral(ROUND_HALF_UP)
+    return written.replace(number[0], f"{right.scaleb(-decimals):,.{decimals}f}", 1)
+
+
+def _agreed_date(stated: Figure, given: Figure) -> Decimal | None:
+    """Compare exactly. A year may also be an amount that only looks like one."""
+    kinds = {stated.kind, given.kind}
+    if len(kinds) > 1 and kinds != {"year", "amount"}:
+        return None
+    if stated.hedge and stated.kind != "day":  # "about 1900" may be a count
+        return next((value for value in given.values if covers(stated, value)), None)
+    return min(set(stated.values) & set(given.values), default=None)
+
+
+def _as_percentages(
+    given: Figure, given_in: Units, stated: Figure, stated_in: Units
+) -> Iterator[Decimal]:
+    """Yield the given figure in the stated one's terms, where either is a percentage."""
+    for value in given.values:
+        if stated.kind == given.kind:
+            yield value
+        elif stated.kind == "percent" and not (given.scaled or given.unit or given.noun):
+            if given_in.percent:
+                yield value
+            if not given.whole and value < MAX_FRACTION and not given_in.currency:
+                yield value.scaleb(2)
+        elif given.kind == "percent" and not (stated.scaled or stated.unit):
+            if stated_in.percent or stated.noun in ("", "points"):
+                yield value
+            if not stated.whole:
+                yield value.scaleb(-2)
+
+
+def _as_amounts(
+    given: Figure, given_in: Units, stated: Figure, stated_in: Units
+) -> Iterator[Decimal]:
+    """Yield the given amount in the stated one's terms, at each scale that both allow."""
+    factor = _conversion(given.unit, stated.unit)
+    if factor is None:
+        return
+    has_own_scale = given.scaled or (bool(given.noun) and not given.unit)
+    given_powers = (0,) if has_own_scale else given_in.powers
+    stated_powers = (0,) if stated.scaled else stated_in.powers
+    is_bare = not (stated.scaled or stated.unit) and stated_in.powers == (0,)
+    for value in given.values:
+        for given_power in given_powers:
+            for stated_power in stated_powers:
+                yield value.scaleb(given_power - stated_power) * factor
+        if is_bare and not given.scaled:  # it claims no scale
+            yield value
+        elif is_bare and not stated.noun:
+            yield from (value.scaleb(-power) for power in SCALES)
+        elif not stated.scaled and 0 in given_powers:  # a price in the answer's table of millions
+            yield value * factor
+
+
+def _conversion(given: str, stated: str) -> Decimal | None:
+    """Return the factor from one unit to another, or None if they measure different things."""
+    source = MEASURES.get(given)
+    target = MEASURES.get(stated)
+    if source and target:
+        return source[1] / target[1] if source[0] == target[0] else None
+    if given.startswith("°") and stated.startswith("°") and given != stated:
+        return None
+    return Decimal(1)
+
+
+def _bounds(stated: Figure) -> Iterator[tuple[Decimal, Decimal]]:
+    """Yield the least and the greatest value that a figure may stand for, in each reading."""
     for value in stated.values:
-        digit = Decimal(1).scaleb(_exponent(value))
+        digit = _last_digit(value)
         step = _rounding(stated, value, digit)
         sides = {"over": (digit / 2, step), "under": (step, digit / 2)}
         below, above = sides.get(stated.hedge, (step / 2, step / 2))
         yield value - below, value + above
 
 
-def precision(figure: Figure) -> int:
-    """How many digits a figure commits itself to."""
-    value = figure.value.normalize() if figure.whole else figure.value
-    return len(value.as_tuple().digits)
-
-
-def _exponent(value: Decimal) -> int:
-    return int(value.as_tuple().exponent)
+def _last_digit(value: Decimal) -> Decimal:
+    """Return what a 1 in the number's last place is worth."""
+    return Decimal(1).scaleb(int(value.as_tuple().exponent))
 
 
 def _rounding(stated: Figure, value: Decimal, digit: Decimal) -> Decimal:
-    """The step to which a figure may have been rounded."""
+    """Return the step to which a figure may have been rounded."""
     if not stated.whole or not value:
         return digit
-    step = Decimal(1).scaleb(_exponent(value.normalize()))
+    step = _last_digit(value.normalize())
     if stated.hedge:
-        step *= 5 if value / step % 10 == 5 and value > 5 * step else 1
+        if value / step % 10 == 5 and value > 5 * step:
+            step *= 5
         return max(digit, min(step, 2 * MAX_ROUNDING * value))
     if value < 10 * step:
         step /= 10
-    plainly_round = step >= 100 * digit or stated.scaled
-    return max(step, digit) if plainly_round else digit
-
-
-def _dressed(
-    given: Figure, stated: Figure, stated_in: FigureContext, given_in: FigureContext
-) -> Iterator[Decimal]:
-    """The given figure in the stated one's terms."""
-    bare = not (given.scaled or given.noun) or (bool(given.unit) and not given.scaled)
-    for value in given.values:
-        if stated.kind == given.kind == "percent":
-            yield value
-        elif stated.kind == "percent":
-            if bare and not given.unit:
-                yield from [value] if given_in.percent else []
-                yield from [] if given.whole else [value.scaleb(2)]
-        elif given.kind == "percent":
-            if not (stated.unit or stated.scaled):
-                yield from [value] if stated_in.percent or stated.noun in ("", "points") else []
-                yield from [] if stated.whole else [value.scaleb(-2)]
-        elif (factor := _conversion(given.unit, stated.unit)) is not None:
-            powers = (0, *given_in.powers) if bare else (0,)
-            yield from (value.scaleb(power) * factor for power in powers)
-
-
-def _conversion(given: str, stated: str) -> Decimal | None:
-    """None where two units cannot mean the same, as with dollars and euros."""
-    if not given or not stated or given == stated:
-        return Decimal(1)
-    source, target = words.MEASURES.get(given), words.MEASURES.get(stated)
-    if source and target:
-        return source[1] / target[1] if source[0] == target[0] else None
-    return Decimal(1) if source or target else None  # the m of 5m is no metre beside a $
-
-
-def _signs_agree(
-    stated: Figure, given: Figure, stated_in: FigureContext, given_in: FigureContext
-) -> bool:
-    """A minus on one side needs a minus, brackets or a word such as "loss" on the other."""
-    for figure, other, setting in ((stated, given, given_in), (given, stated, stated_in)):
-        if figure.sign == "-" and not other.sign:
-            return setting.falls
-    return True
-
-
-# Looking up the figures that could agree with a stated one
-
-T = TypeVar("T")
-SLACK = 1e-9  # for the rounding of floats
+    is_plainly_round = step >= 100 * digit or stated.scaled
+    return max(step, digit) if is_plainly_round else digit
 
 
 class FigureIndex(Generic[T]):
-    """Sorted by their leading digits, which no scale or percentage changes."""
+    """Many figures, sorted by their leading digits, which no scale or percentage changes."""
 
     def __init__(self, entries: Iterable[tuple[T, Figure]]) -> None:
-        self.entries = list(entries)
-        figures = [figure for _, figure in self.entries]
-        self._measured = [at for at, figure in enumerate(figures) if figure.unit in MEASURES]
-        self._sorted = sorted(
-            (_magnitude(value) % 1, at)
-            for at, figure in enumerate(figures)
-            for value in figure.values
-        )
+        self._items: list[T] = []
+        self._measured: list[int] = []  # these may agree after a conversion of units
+        self._sorted: list[tuple[float, int]] = []
+        for at, (item, figure) in enumerate(entries):
+            self._items.append(item)
+            self._sorted += [(_magnitude(value) % 1, at) for value in figure.values]
+            if figure.unit in MEASURES:
+                self._measured.append(at)
+        self._sorted.sort()
 
-    def like(self, stated: Figure) -> list[tuple[T, Figure]]:
-        """In the order in which they were given."""
+    def like(self, stated: Figure) -> list[T]:
+        """Return the few items whose figures could agree with a stated one, in their order."""
         places = set(self._measured if stated.unit in MEASURES else ())
-        for low, high in bounds(stated):
+        for low, high in _bounds(stated):
             if low <= 0:
-                return self.entries
-            first, last = _magnitude(low) - SLACK, _magnitude(high) + SLACK
+                return self._items
+            first = _magnitude(low) - SLACK
+            last = _magnitude(high) + SLACK
             for decade in range(math.floor(first), math.floor(last) + 1):
                 start = bisect_left(self._sorted, (first - decade, 0))
                 stop = bisect_right(self._sorted, (last - decade, 0))
                 places.update(at for _, at in self._sorted[start:stop])
-        return [self.entries[at] for at in sorted(places)]
+        return [self._items[at] for at in sorted(places)]
 
 
 def _magnitude(value: Decimal) -> float:

@@ -140,11 +140,6 @@ def _table(rows: dict[str, int]) -> dict[str, int]:
     return {word: value for words, value in rows.items() for word in words.split()}
 
 
-def _any_stem(stems: str) -> re.Pattern[str]:
-    """Return a pattern for a word that begins with any of these stems."""
-    return re.compile(rf"\b(?:{'|'.join(stems.split())})", re.I)
-
-
 _SCALE_WORDS = _table(
     {
         "hundred": 2,
@@ -253,38 +248,6 @@ DECLARED_SCALE = re.compile(
     re.X | re.I | re.M,
 )
 
-_PLAN = r"\s(?:\S+\s){0,2}(?:budget|target|plan|forecast|estimate)"
-RISING = _any_stem(
-    r"rose ris[ei] gr[eo]w increas up\b higher gain climb jump more\b above expand widen surge "
-    rf"soar overr[au]n outperform over{_PLAN}"
-)
-FALLING = _any_stem(
-    r"f[ae]ll drop declin decreas down\b lower reduc shr[aiu]nk fewer less\b below narrow[ei] "
-    rf"slipp slump plung shortfall under{_PLAN}"
-)
-_NEGATIVE = _any_stem(
-    r"los[st] negativ minus deficit outflow used\b cost expen spen paid pay cut\b charge owe "
-    r"contract differ chang gap short under capex purchas repurchas buyback allowance"
-)
-WORKING = _any_stem(
-    r"total sum\b combined together altogether in[ ]all differ chang gap share margin ratio rate "
-    r"averag mean\b per\b each\b times later earlier after before longer span remain leav for\b"
-)
-SHARE = re.compile(r"\b(?:margins?|shares?|ratio|rate|proportion)\b|(?:%|cent) of\b", re.I)
-RATIO = re.compile(r"\b(?:ratio|times|(?-i:HR|RR|OR))\b|\d(?:×|x\b|-fold)", re.I)
-AGE = _any_stem(r"age[ds]?\b old\b when\b")
-AGO = _any_stem(r"ago\b old\b since\b")
-MONTHLY = _any_stem(r"month mo\b")
-YEARLY = _any_stem(r"year annu yr\b")
-TIME = _any_stem(r"year annual quarter month week da[iy] hour minute second")
-# A count that the writer made, of things that it names or has named.
-OWN_COUNT = _any_stem(
-    "reason thing point factor way source document file report caveat note finding option example "
-    "figure number quote step answer question passage aspect theme takeaway driver cause risk "
-    "issue part sentence reading version estimate table row column"
-)
-DEFINITE = re.compile(r"\b(?:the|these|those|all|its|their|first|last|top|past|next|other) $", re.I)
-
 
 def _power_of(scale: str) -> int:
     """Return the power of ten that a word such as "million" stands for, or 0."""
@@ -292,23 +255,10 @@ def _power_of(scale: str) -> int:
     return powers.get(scale.lower()) or powers.get(scale.lower().removesuffix("s"), 0)
 
 
-def speaks_of_a_fall(text: str) -> bool:
-    """Return whether the text speaks of a loss or a fall, where a minus may be left out."""
-    return bool(FALLING.search(text) or _NEGATIVE.search(text))
-
-
 def currencies_in(text: str) -> set[str]:
     """Return the currencies that a text names, each by its sign."""
     names = re.findall(r"[a-z]+|[$€£¥₹₩]", text.lower()) + _ASIAN_CURRENCY.findall(text)
     return {CURRENCIES[name] for name in names if name in CURRENCIES}
-
-
-def declares_a_currency(text: str) -> bool:
-    """Return whether a currency is named with a scale, as in "millions of euros" or "£m"."""
-    return any(
-        currencies_in(text[found.start() : found.end() + 20].partition("\n")[0])
-        for found in DECLARED_SCALE.finditer(text)
-    )
 
 
 def declared_powers(text: str) -> list[int]:
@@ -405,11 +355,6 @@ class Figure:
     @property
     def is_date(self) -> bool:
         return self.kind in ("year", "day")
-
-    def at_scale(self, power: int) -> "Figure":
-        """Return the figure as it reads under a table's head such as "in millions"."""
-        bare = self.kind == "amount" and not self.scaled
-        return replace(self, values=(self.value.scaleb(power if bare else 0),))
 
 
 def number_style(text: str) -> NumberStyle:

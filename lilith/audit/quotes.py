@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, islice, pairwise
 
+from lilith.audit.figures import NumberStyle, number_style
 from lilith.audit.text import (
     NOTE,
     SKIPPED_WORDS,
@@ -132,6 +133,20 @@ class Searchable:
     def structure(self) -> Structure:
         """Return the places in `text`."""
         return Structure(self.text)
+
+    @cached_property
+    def number_style(self) -> NumberStyle:
+        return number_style(self.text)
+
+    def holding(self, match: Match) -> "Searchable":
+        """Return the text in which a match's offsets count: this one, or it with its markup."""
+        return self if len(match.text) == len(self.text) else self._with_markup
+
+    @cached_property
+    def _with_markup(self) -> "Searchable":
+        verbatim = Searchable(self.raw)
+        verbatim.text = readable(self.raw)
+        return verbatim
 
     def find(self, quote: str) -> list[Match]:
         """Return a quote's first matches, in order. An unfair one comes only if none is fair."""

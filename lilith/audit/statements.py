@@ -43,7 +43,7 @@ class Marker:
     numbers: tuple[int, ...]
 
 
-@dataclass
+@dataclass(eq=False)
 class Statement:
     """A sentence or a table row. The offsets of its figures count from its own start."""
 
@@ -56,6 +56,7 @@ class Statement:
     lent: tuple[int, ...] = ()  # the markers of the line above or below its table or list
     titles: bool = False  # it is a heading, or the head of a table
     above: list["Statement"] = field(default_factory=list, repr=False)  # its table's earlier rows
+    previous: "Statement | None" = field(default=None, repr=False)  # in the same paragraph
 
     @property
     def numbers(self) -> tuple[int, ...]:
@@ -145,6 +146,8 @@ def _is_listed(statement: Statement, answer: str) -> bool:
 def _join_to_previous(statement: Statement, before: Statement, answer: str) -> None:
     """Join a row to its table, and a row or a list's item to the line that leads into it."""
     line = answer.rfind("\n", 0, statement.start) + 1
+    if line <= before.start:
+        statement.previous = before
     if statement.row and before.row and answer.count("\n", before.start, line) == 1:
         statement.above = [*before.above[:2], *before.above[2:][-MAX_RANGE:], before]
         statement.lent = before.lent

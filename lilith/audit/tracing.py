@@ -1,554 +1,529 @@
-"""Tracing each figure of an answer to a passage, the question, code or a sum."""
+"""Tracing each figure of an answer to a source's value, a written sum, code or the question."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal
-from itertools import combinations, product
+from functools import cached_property
 
-from lilith.audit import figures as words
-from lilith.audit.comparison import FigureContext, FigureIndex, agreed_value, covers, precision
+from lilith.audit.asides import is_aside, is_own_count, stands_in
+from lilith.audit.changes import Change, changes_meant, wrong_direction
+from lilith.audit.code_results import CodeResults
+from lilith.audit.comparison import (
+    ANY_SCALE,
+    PLAIN,
+    FigureIndex,
+    agreed_value,
+    is_slip,
+    precision,
+    respelt,
+)
+from lilith.audit.contradictions import Subjects, contradiction, names_other_period
 from lilith.audit.evidence import Evidence, Reading, only_in_own
-from lilith.audit.figures import Figure, given_figures, spoken_shares
+from lilith.audit.figures import given_figures, spoken_shares
+from lilith.audit.lookup import Candidate, Lookup
+from lilith.audit.quotes import negation_in
+from lilith.audit.stated import StatedFigure, describe_figures, stated_figures
 from lilith.audit.statements import Statement
-from lilith.audit.surroundings import FoundFigure, QuoteLocation
-from lilith.audit.text import keywords
-from lilith.audit.working import MAX_TERMS, ComputedFigures, Sum, read_sums
+from lilith.audit.sums import MAX_TERMS, Sum, read_sums
+from lilith.audit.surroundings import QuoteLocation
+from lilith.audit.values import SourceValue
 from lilith.core.records import Finding
 
+MAX_ROUNDS = 4  # in which figures are traced to others that were traced in the round before
+MAX_SHARE_POINTS = Decimal(5)  # by which "six in ten" may differ from a percentage
+TELLING_DIGITS = 3  # so many do not match by chance
 
-@dataclass(eq=False)
-class StatedFigure:
-    figure: Figure
-    statement: Statement
-    setting: FigureContext
-    finding: Finding | None = None
-    exact: Decimal | None = None  # what it was rounded from
-
-    @property
-    def text(self) -> str:
-        return self.statement.spelling(self.figure)
-
-    @property
-    def traced(self) -> bool:
-        return self.finding is not None and self.finding.verdict == "ok"
-
-    @property
-    def unrounded(self) -> Figure:
-        return replace(self.figure, values=(self.exact,)) if self.exact else self.figure
-
-    @property
-    def column(self) -> int:
-        return self.statement.text.count("|", 0, self.figure.start)
-
-    def settle(self, why: str, citation: int | None = None, passage: str = "") -> None:
-        start = self.statement.start + self.figure.start
-        self.finding = Finding("figure", self.text, "ok", why, start, citation, passage)
-
-    def refuse(self, why: str, *, fails: bool) -> None:
-        start = self.statement.start + self.figure.start
-        self.finding = Finding("figure", self.text, "failed" if fails else "untraced", why, start)
-
-
-def prefer_exact(claims: Sequence[StatedFigure]) -> None:
-    """A figure that a source gives exactly is not shown as the rounding of another one."""
-    exactly = {
-        (claim.figure.kind, claim.figure.value): claim.finding
-        for claim in claims
-        if claim.traced and claim.exact == claim.figure.value
-    }
-    for claim in claims:
-        better = exactly.get((claim.figure.kind, claim.figure.value))
-        if better and claim.exact not in (None, claim.figure.value):
-            claim.settle(better.why, better.citation, better.passage)
-
-
-def with_whole_dates(claims: Sequence[StatedFigure]) -> list[Finding]:
-    """The findings, with one for a date whose day and year fared alike."""
-    findings: list[Finding] = []
-    half: StatedFigure | None = None
-    for claim in claims:
-        if not (finding := claim.finding):
-            continue
-        if (
-            half
-            and {half.figure.kind, claim.figure.kind} == {"day", "year"}
-            and claim.figure.start - half.figure.end <= 2
-            and findings[-1].verdict == finding.verdict
-        ):
-            day = finding if claim.figure.kind == "day" else findings[-1]
-            text = claim.statement.written[half.figure.start : claim.figure.end]
-            findings[-1], half = replace(day, text=text, start=findings[-1].start), None
-        else:
-            findings.append(finding)
-            half = claim
-    return findings
-
-
-# Figures that follow in one step from others: "from 58 to 73, up 26%"
-
-Term = tuple[Figure, str]  # with its spelling
-Step = tuple[Decimal, str]  # a value, and how it was reached
-PRECISE_DIGITS = 3
-MAX_QUOTES = 4  # of one sentence, that are held against each other
-
-
-def working(figure: Figure, statement: Statement, terms: Sequence[Term], own: bool) -> str | None:
-    """The sum by which a figure follows from the terms, which may be its statement's `own`.
-
-    Among many terms some sum gives any rough number, so a rough figure needs a word such as
-    "total" beside it, and is held against few terms.
-    """
-    amounts = [term for term in terms if not term[0].is_date and term[0].value]
-    sums = [*_years(figure, statement, terms), *_temperatures(figure, terms)]
-    if own:
-        sums += _restated(figure, statement, amounts)
-    if _is_announced(figure, statement, own):
-        sums += _sums(figure, statement, amounts, own)
-    return next((text for value, text in sums if covers(figure, value)), None)
-
-
-def may_rest_on_quote(figure: Figure, statement: Statement) -> bool:
-    """Whether a figure may follow from a quote's terms that the answer does not repeat.
-
-    "Up 13%" names its own sum, as do a span of years and a temperature. No sum is likely to give
-    a precise count by chance.
-    """
-    is_change = words.RISING.search(statement.text) or words.FALLING.search(statement.text)
-    is_precise = figure.kind == "amount" and figure.whole and precision(figure) >= PRECISE_DIGITS
-    return bool(is_change) or is_precise or figure.unit in ("yr", *words.TEMPERATURES)
-
-
-def _is_announced(figure: Figure, statement: Statement, own: bool) -> bool:
-    if statement.row or figure.kind == "percent" or precision(figure) >= PRECISE_DIGITS:
-        return True
-    if own and figure.noun in ("point", "points"):
-        return True
-    cues = (words.RISING, words.FALLING, words.WORKING, words.AGE, words.AGO)
-    return any(cue.search(statement.text) for cue in cues) or (own and figure.hedge == "about")
-
-
-def _sums(figure: Figure, statement: Statement, amounts: Sequence[Term], own: bool) -> list[Step]:
-    sums = [*_totals(figure, amounts)] if own or precision(figure) > PRECISE_DIGITS else []
-    if len(amounts) <= 2 * precision(figure) + (2 if own else 0):
-        for pair in combinations(amounts[:12], 2):
-            small, large = sorted(pair, key=lambda term: term[0].value)
-            if figure.kind == "percent":
-                sums += _percentages(large, small, statement.text)
-            else:
-                sums += _amounts(large, small, figure, own)
-    return sums
-
-
-def _years(figure: Figure, statement: Statement, terms: Sequence[Term]) -> Iterator[Step]:
-    """The time between two years, or the year at the end of such a time."""
-    years = sorted([term.value for term, _ in terms if term.kind == "year"][:4])
-    if figure.kind == "year":
-        spans = [(term.value, text) for term, text in terms if term.unit == "yr"]
-        for year, (span, text) in product(years, spans[:2]):
-            yield year + span, f"{year} + {text}"
-            yield year - span, f"{year} − {text}"
-    elif figure.unit == "yr" or figure.noun == "years" or words.AGE.search(statement.text):
-        # An age or a span may count both of its ends, or neither.
-        for (early, late), ends in product(combinations(years, 2), (0, 1, -1)):
-            yield late - early + ends, f"{early} to {late}"
-
-
-def _temperatures(figure: Figure, terms: Sequence[Term]) -> Iterator[Step]:
-    for term, text in terms:
-        if {figure.unit, term.unit} == set(words.TEMPERATURES):
-            given = -term.value if term.sign == "-" else term.value
-            degrees = given * 9 / 5 + 32 if term.unit == "°c" else (given - 32) * 5 / 9
-            if (degrees < 0) == (figure.sign == "-"):
-                yield abs(degrees), f"{text} {term.unit.upper()}"
-
-
-def _restated(figure: Figure, statement: Statement, amounts: Sequence[Term]) -> Iterator[Step]:
-    """A ratio as a change in percent, and a price by the month as one by the year."""
-    by_month_and_year = words.MONTHLY.search(statement.text) and words.YEARLY.search(statement.text)
-    for term, text in amounts:
-        is_ratio = term.kind == "amount" and not (term.whole or term.unit or term.scaled)
-        if figure.kind == "percent" and is_ratio and words.RATIO.search(statement.text):
-            yield 100 * abs(term.value - 1), f"{text} − 1" if term.value > 1 else f"1 − {text}"
-        if by_month_and_year and figure.unit == term.unit and figure.unit in words.CURRENCIES:
-            yield term.value * 12, f"{text} × 12"
-            yield term.value / 12, f"{text} / 12"
-
-
-def counterparts(
-    stated: Sequence[StatedFigure], sites: Sequence[QuoteLocation], *, every: bool
-) -> Iterator[list[Term]]:
-    """Each stated figure with the one in its place in another quote, such as last year's row.
-
-    A margin may state neither of its terms, and is held against `every` such pair.
-    """
-    values = {claim.unrounded.value for claim in stated}
-    for first, second in combinations(sites[:MAX_QUOTES], 2):
-        for power in (0, *first.powers):
-            rows = (
-                [term for term in site.quoted_terms(power) if not term[0].is_date]
-                for site in (first, second)
-            )
-            for pair in zip(*rows, strict=False):
-                if every or any(figure.value in values for figure, _ in pair):
-                    yield list(pair)
-
-
-def _totals(figure: Figure, amounts: Sequence[Term]) -> Iterator[Step]:
-    alike = [term for term in amounts if term[0].kind == figure.kind]
-    if len(alike) > 1:
-        total, text = sum(term.value for term, _ in alike), " + ".join(text for _, text in alike)
-        yield Decimal(total), text
-        yield Decimal(total) / len(alike), f"({text}) / {len(alike)}"
-    if figure.kind == "percent" and len(alike) == 1:
-        yield 100 - alike[0][0].value, f"100% − {alike[0][1]}"
-
-
-def _percentages(large: Term, small: Term, sentence: str) -> Iterator[Step]:
-    (high, a), (low, b) = large, small
-    if high.kind != low.kind:
-        return
-    change = high.value - low.value
-    if high.kind == "percent":
-        yield change, f"{a} − {b}"
-    rises, falls = words.RISING.search(sentence), words.FALLING.search(sentence)
-    if rises or not falls:
-        yield 100 * change / low.value, f"({a} − {b}) / {b}"
-    if falls or not rises:
-        yield 100 * change / high.value, f"({a} − {b}) / {a}"
-    yield 100 * low.value / high.value, f"{b} / {a}"
-    if precision(low) > 1 and high.kind == "amount" and not (rises or falls):
-        yield 100 * low.value / (high.value + low.value), f"{b} / ({a} + {b})"
-        yield 100 * high.value / (high.value + low.value), f"{a} / ({a} + {b})"
-
-
-def _amounts(large: Term, small: Term, figure: Figure, own: bool) -> Iterator[Step]:
-    (high, a), (low, b) = large, small
-    if "percent" in (high.kind, low.kind):
-        if high.kind != low.kind:
-            yield high.value * low.value / 100, f"{a} × {b}"
-        elif figure.noun in ("point", "points"):
-            yield high.value - low.value, f"{a} − {b}"
-        elif own and (figure.noun == "times" or not (figure.whole or figure.noun or figure.unit)):
-            yield high.value / low.value, f"{a} / {b}"
-        return
-    alike = not (high.noun and low.noun) or high.noun == low.noun
-    if own or alike:
-        yield high.value - low.value, f"{a} − {b}"
-        yield high.value + low.value, f"{a} + {b}"
-        if bool(high.sign) != bool(low.sign) or precision(figure) >= PRECISE_DIGITS:
-            yield (high.value + low.value) / 2, f"({a} + {b}) / 2"
-    if own or not figure.whole or figure.hedge:
-        yield high.value / low.value, f"{a} / {b}"
-        yield low.value / high.value, f"{b} / {a}"
-    if own or precision(figure) >= PRECISE_DIGITS:
-        yield high.value * low.value, f"{a} × {b}"
-
-
-# Findings for figures that were not traced
-
-MAX_OWN_COUNT = 10
-MAX_COMPARED = 100  # of the figures around a quote, in search of the nearest
-
-_NAME = re.compile(r"(?<=[\w,] )[A-Z][\w&]*+ $")
-_LISTING = re.compile(r"[^:(—–,]{0,60}[:(—–,](.*)")
-_SEPARATOR = re.compile(r"[,;] (?:and |or )?| and | or ")
-
-
-def is_aside(figure: Figure, statement: Statement, sites: Sequence[QuoteLocation]) -> bool:
-    """Whether a number is part of a name in the source, or the writer's count of what it lists."""
-    before = statement.text[max(0, figure.start - 40) : figure.start]
-    after = statement.text[figure.end : figure.end + 400]
-    if not figure.is_date and (name := _NAME.search(before)):
-        phrase = name[0] + statement.spelling(figure)
-        if any(_stands(phrase, site) for site in sites):
-            return True
-    if figure.kind != "amount" or figure.value > MAX_OWN_COUNT or not figure.whole or figure.scaled:
-        return False
-    if figure.noun and any(f.noun == figure.noun for site in sites for _, f in site.figures):
-        return False  # the source has its own count of these
-    years = {f.value for site in sites for _, f in site.figures if f.kind == "year"}
-    if figure.unit == "yr" and len(years) > 1 and len(years) - figure.value in (0, 1):
-        return True  # the years that a table covers
-    if figure.value == len(statement.numbers) > 1 and words.DEFINITE.search(before):
-        return True  # "all 3 towns", with a quote for each
-    listing = _LISTING.match(after)
-    if listing and figure.noun and len(_SEPARATOR.split(listing[1])) == figure.value:
-        return True
-    own = any(words.OWN_COUNT.match(word) for word in after.split()[:2])
-    leads_a_list = after.rstrip().endswith(":")
-    return figure.spelled and bool(own or leads_a_list or words.DEFINITE.search(before))
-
-
-def undated(figure: Figure, statement: Statement, sites: Sequence[QuoteLocation]) -> bool:
-    """Whether the source has this date elsewhere, and the quote itself gives none against it."""
-    return any(
-        _stands(statement.spelling(figure), site)
-        and not any(f.kind == figure.kind and not piece.distance for piece, f in site.figures)
-        for site in sites
-    )
-
-
-def missed(figure: Figure, statement: Statement, sites: Sequence[QuoteLocation]) -> str:
-    """Where a figure was sought, and what stands nearest."""
-    markers = "".join(f"[{number}]" for number in statement.numbers or statement.lent)
-    if not sites:
-        return f"It rests on {markers}, which has no verified quote."
-    why = f"It does not stand beside quote {markers}."
-    number = re.search(r"\d[\d,.]*\d", statement.spelling(figure))
-    near = [
-        (FoundFigure(f, f.value, p), site) for site in sites for p, f in site.figures[:MAX_COMPARED]
-    ]
-    same_digits = [p for p in near if number and number[0] in _written(p[0]).split()]
-    if number and not same_digits and any(_stands(number[0], site) for site in sites):
-        why += " It stands elsewhere in that source."
-    alike = same_digits or [pair for pair in near if pair[0].figure.kind == figure.kind]
-    if not alike:
-        return why
-    said = keywords(statement.text)
-    found, site = min(alike, key=lambda pair: _unlikeness(figure, said, pair[0]))
-    scale = "".join(f" (in {words.SCALE_NAMES[p]})" for p in site.powers if p in words.SCALE_NAMES)
-    bare = found.figure.kind == "amount" and not found.figure.scaled
-    return f'{why} Nearest is {_written(found)}{scale if bare else ""}, in: "{site.shown(found)}"'
-
-
-def _written(found: FoundFigure) -> str:
-    return found.piece.text[found.figure.start : found.figure.end]
-
-
-def _unlikeness(figure: Figure, said: frozenset[str], found: FoundFigure) -> tuple[float, ...]:
-    """Nearest is a count of the same thing, in the likest words, in the quote, of like size."""
-    low, high = sorted([figure.value, found.exact])
-    same_noun = bool(figure.noun) and figure.noun == found.figure.noun
-    shared = len(said & keywords(found.piece.text))
-    return not same_noun, -shared, bool(found.piece.distance), float((high + 1) / (low + 1))
-
-
-def _stands(text: str, site: QuoteLocation) -> bool:
-    return bool(
-        re.search(rf"{re.escape(text)}(?<![\d.,].{{{len(text)}}})(?![.,]?\d)", site.match.text)
-    )
-
-
-# Tracing
+ASK_FOR_WORKING = "If it was worked out, add the sum among the sources as a `[=]` line."
+SEEN = "A model saw it in a picture, which is no text to check it against."
 
 
 class Tracer:
+    """Traces the figures of one answer."""
+
     def __init__(
         self,
-        statements: Sequence[tuple[Statement, FigureContext]],
-        sites: Mapping[int, Sequence[QuoteLocation]],
+        statements: Sequence[Statement],
+        working: Sequence[Statement],
+        locations: Mapping[int, Sequence[QuoteLocation]],
+        seen: Sequence[int],
         evidence: Evidence,
     ) -> None:
-        self._sites, self._computed = sites, ComputedFigures(evidence)
-        self._asked = FigureIndex((None, figure) for figure in given_figures(evidence.question))
-        self._own = FigureIndex(
-            (own, f) for own in evidence.own for f in given_figures(own.text.text)
-        )
-        self._this_year = evidence.year
-        self._statements = [statement for statement, _ in statements]
-        self._sums = {s.start: list(read_sums(s)) for s in self._statements}
-        self._shares = {s.start: list(spoken_shares(s.text)) for s in self._statements}
-        self._claims = {
-            statement.start: [
-                StatedFigure(figure, statement, setting) for figure in statement.figures
-            ]
-            for statement, setting in statements
+        """`working` are the `[=]` lines, and `seen` the numbers of citations of pictures."""
+        self._locations = locations
+        self._seen = seen
+        self._evidence = evidence
+        self._subjects = Subjects(evidence, "\n".join(each.written for each in statements))
+        self._code = CodeResults(evidence)
+        self._lookups: dict[tuple[int, ...], Lookup] = {}
+        self._answer = list(stated_figures(statements))
+        self._groups = [*stated_figures(working), *self._answer]
+        self._working = {each for group in self._groups[: len(working)] for each in group}
+        self._by_statement = {id(group[0].statement): group for group in self._groups if group}
+        self._sums = {
+            key: list(read_sums(group[0].statement, group))
+            for key, group in self._by_statement.items()
         }
+        self._all_sums = [each for sums in self._sums.values() for each in sums]
+        self._terms = {term for each in self._all_sums for term in each.terms}
+        self._constants = {term for each in self._all_sums for term in each.constants}
+        self._asides: set[StatedFigure] = set()
+        self._objections: dict[StatedFigure, Finding] = {}  # which stand unless it is traced
 
     def findings(self) -> list[Finding]:
-        for statement in self._statements:
-            self._check_sums(statement)
-            # What a sum in the text gives is traced to that, and not to a chance match.
-            self._look_up([c for c in self._open(statement) if not self._sum_giving(c)])
-        self._infer()
-        for statement in self._statements:
-            self._look_up([c for c in self._open(statement) if self._sum_giving(c)])
-        self._infer()
-        for statement in self._statements:
-            for claim in self._open(statement):
-                self._give_up(claim)
-        prefer_exact([claim for claims in self._claims.values() for claim in claims])
-        return [found for claims in self._claims.values() for found in with_whole_dates(claims)]
+        """Return a finding for each figure of the answer."""
+        for group in self._groups:
+            self._look_up(group)
+        for _ in range(MAX_ROUNDS):
+            if not self._derive():
+                break
+        for group in self._answer:
+            for stated in self._open(group):
+                if not self._is_term_only(stated):
+                    stated.finding = self._explain(stated)
+            for stated, change in wrong_direction(group, self._cited(group[0]) if group else None):
+                stated.finding = _finding(stated, "failed", f"The direction is wrong. {change}")
+                stated.finding = _with_value(stated.finding, change.later)
+        return [finding for group in self._answer for finding in _with_whole_dates(group)]
 
-    def _open(self, statement: Statement) -> list[StatedFigure]:
-        return [claim for claim in self._claims[statement.start] if not claim.finding]
+    def _open(self, group: Sequence[StatedFigure]) -> list[StatedFigure]:
+        return [each for each in group if not each.finding and each not in self._asides]
 
-    def _sites_of(self, statement: Statement) -> list[QuoteLocation]:
-        numbers = statement.numbers or statement.lent or (self._sites if statement.titles else ())
-        return [site for number in numbers for site in self._sites.get(number, ())]
+    def _is_term_only(self, stated: StatedFigure) -> bool:
+        return stated in self._constants
 
-    def _sum_giving(self, claim: StatedFigure) -> Sum | None:
-        sums = (
-            each for each in self._sums[claim.statement.start] if claim.figure not in each.terms
-        )
-        return next((each for each in sums if each.gives(claim.figure, on_the_way=True)), None)
+    def _cited(self, stated: StatedFigure) -> Lookup:
+        """Return the values around a figure's quotes. A heading or a sum may rest on any quote."""
+        numbers = stated.numbers
+        if stated in self._terms or (not numbers and stated.statement.titles):
+            numbers = tuple(dict.fromkeys([*numbers, *self._locations]))
+        if numbers not in self._lookups:
+            cited = [each for number in numbers for each in self._locations.get(number, ())]
+            self._lookups[numbers] = Lookup(cited, self._subjects)
+        return self._lookups[numbers]
 
-    def _check_sums(self, statement: Statement) -> None:
-        """A wrong sum fails, wherever else its result may stand. Its constants are no figures."""
-        sums, claims = self._sums[statement.start], self._claims[statement.start]
-        constants = {term for each in sums for term in each.constants}
-        claims[:] = [claim for claim in claims if claim.figure not in constants]
-        wrong = {each.result: each for each in sums if each.result and not each.gives(each.result)}
-        for claim in claims:
-            if (written := wrong.get(claim.figure)) and not self._in_output(claim):
-                why = f"The sum is wrong: {written.text} comes to {written.true_result()}."
-                claim.refuse(why, fails=bool(statement.numbers))
+    # Figures that a source gives
 
-    def _look_up(self, claims: Sequence[StatedFigure]) -> None:
-        for claim in claims:
-            if not (self._in_passage(claim) or self._in_share(claim) or self._in_question(claim)):
-                self._in_output(claim)
+    def _look_up(self, group: Sequence[StatedFigure]) -> None:
+        """Trace the figures of one statement that stand in its sources."""
+        plain = [each for each in group if each not in self._terms and each not in self._working]
+        names = {each: name for each in plain if (name := self._cited(each).in_a_name(each))}
+        for stated, name in names.items():
+            _give(stated, name, f"It stands in a label beside quote [{name.value.number}].")
+        self._asides.update(e for e in self._open(plain) if is_own_count(e, self._cited(e)))
+        describe_figures(group, {*names, *self._asides.intersection(group)})
+        agreeing = {each: self._cited(each).agreeing(each) for each in self._open(plain)}
+        for stated in self._open(group):
+            if stated in self._terms:
+                self._as_term(stated)
+            elif stated in agreeing and not self._own_sum_giving(stated):
+                others = [
+                    found for each in agreeing if each is not stated for found in agreeing[each]
+                ]
+                self._in_sources(stated, {id(found.value) for found in others})
 
-    def _infer(self) -> None:
-        """Trace the figures that repeat traced ones, or follow from them."""
-        everything = (claim for claims in self._claims.values() for claim in claims)
-        traced = FigureIndex((claim, claim.unrounded) for claim in everything if claim.traced)
-        for at, statement in enumerate(self._statements):
-            self._trace_repetitions(statement, traced)
-            if len(statement.figures) <= MAX_TERMS:
-                for claim in self._open(statement):
-                    self._as_worked_out(claim, at)
+    def _as_term(self, term: StatedFigure) -> None:
+        """Trace a sum's term by its digits. What it is called is judged with the sum's result."""
+        if term in self._constants:
+            return
+        term.units = ANY_SCALE
+        found = self._cited(term).agreeing(term)
+        found.sort(key=lambda each: each.exact != term.figure.value)
+        for candidate in found:
+            if candidate.exact == term.figure.value or precision(term.figure) > 1:
+                _give(term, candidate, f"It stands beside quote [{candidate.value.number}].")
+                return
 
-    def _in_passage(self, claim: StatedFigure) -> bool:
-        figure, sites = claim.figure, self._sites_of(claim.statement)
-        found = [(f, s) for s in sites if (f := s.find(figure, claim.statement, claim.setting))]
-        if found:
-            best, site = min(found, key=lambda pair: pair[0].piece.distance)
-            claim.exact = best.exact
-            claim.settle(f"It stands beside quote [{site.number}].", site.number, site.shown(best))
+    def _in_sources(self, stated: StatedFigure, claimed: set[int]) -> None:
+        cited = self._cited(stated)
+        found = cited.find(stated, claimed)
+        if found and not found.objection:
+            _give(stated, found, f"It stands beside quote [{found.value.number}].")
+        elif found:
+            self._object(stated, found.objection, found.value)
+        elif stated.figure.is_date:
+            for location in cited.locations:
+                dates = location.dates_above
+                if any(agreed_value(stated.figure, PLAIN, each, PLAIN) for each in dates):
+                    why = f"It stands in a title or heading of [{location.number}]."
+                    finding = _finding(stated, "ok", why)
+                    source = location.reading.name
+                    stated.finding = replace(finding, citation=location.number, source=source)
+                    return
+        else:
+            self._as_spoken_share(stated)
+
+    def _as_spoken_share(self, stated: StatedFigure) -> None:
+        """Trace the numbers of "six in ten", neither of which stands in a source that says 62%."""
+        for share in spoken_shares(stated.statement.text):
+            if not share.start <= stated.figure.start < share.end:
+                continue
+            for value in self._cited(stated).near:
+                gap = abs(value.figure.value - share.value)
+                is_close = gap < min(share.value / 10, MAX_SHARE_POINTS)
+                if value.figure.kind == "percent" and value.is_quoted and is_close:
+                    why = f"It rounds a percentage in quote [{value.number}]."
+                    stated.finding = _with_value(_finding(stated, "ok", why), value)
+
+    def _object(self, stated: StatedFigure, why: str, value: SourceValue) -> None:
+        """Note what contradicts a figure, with the value that its name really has."""
+        meant = self._cited(stated).meant(stated)
+        if meant and meant is not value and meant.figure.value != value.figure.value:
+            why += f" {_gives(meant)}"
+        self._objections.setdefault(stated, _with_value(_finding(stated, "failed", why), value))
+
+    # Figures that follow from others
+
+    def _derive(self) -> bool:
+        """Try each open figure once more. Return whether any was traced."""
+        entries = []
+        for stated in (each for group in self._groups for each in group):
+            exact = [stated.exact] if stated.exact else []
+            entries.append((stated, replace(stated.figure, values=(*stated.figure.values, *exact))))
+        everything = FigureIndex(entries)
+        has_progress = False
+        for group in self._groups:
+            for stated in self._open(group):
+                if stated in self._constants:
+                    continue
+                self._by_sum(stated)
+                if not stated.finding and not self._is_result(stated):
+                    self._as_repeated(stated, everything.like(stated.figure))
+                if not stated.finding and not self._is_result(stated):
+                    self._as_change(stated)
+                if not stated.finding:
+                    self._in_output(stated)
+                if not stated.finding and not self._is_result(stated):
+                    self._in_question(stated)
+                has_progress |= stated.is_traced
+        return has_progress
+
+    def _own_sum_giving(self, stated: StatedFigure) -> Sum | None:
+        """Return the sum in a figure's own statement that comes to it, or that it should."""
+        for each in self._sums[id(stated.statement)]:
+            if stated is each.result:
+                return each
+            is_step = stated not in each.terms and not stated.figure.is_date
+            if is_step and each.gives(stated, on_the_way=True) is not None:
+                return each
+        return None
+
+    def _is_result(self, stated: StatedFigure) -> bool:
+        return any(stated is each.result for each in self._sums[id(stated.statement)])
+
+    @cached_property
+    def _sum_index(self) -> FigureIndex[Sum]:
+        return FigureIndex((each, figure) for each in self._all_sums for figure in each.outcomes())
+
+    def _sums_giving(self, stated: StatedFigure) -> Iterator[tuple[Sum, Decimal]]:
+        """Yield the written sums that come to a figure, each with its exact value."""
+        own = self._own_sum_giving(stated)
+        others = [] if self._is_result(stated) else self._sum_index.like(stated.figure)
+        for each in dict.fromkeys(filter(None, [own, *others])):
+            is_step = each is own and stated is not each.result
+            exact = each.gives(stated, on_the_way=is_step)
+            is_count = stated.figure.kind != "year" or each.has_years
+            if exact is not None and stated not in each.terms and is_count:
+                yield each, exact
+
+    def _by_sum(self, stated: StatedFigure) -> None:
+        for written, exact in self._sums_giving(stated):
+            if written.untraced_terms:
+                continue
+            if self._misuses_terms(stated, written):
+                continue
+            why = f"It is worked out: {written.text}."
+            stated.finding = replace(_finding(stated, "ok", why), passage=written.passage)
+            stated.exact = exact
+            stated.amounts = written.amounts()
+            stated.basis = written.basis
+            return
+
+    def _misuses_terms(self, stated: StatedFigure, written: Sum) -> bool:
+        """Note an objection if a sum's terms are not of the period or subject that it is given."""
+        if stated in self._working or stated in self._terms:
+            return False
+        said = stated.description
+        basis = written.basis
+        cited = self._cited(written.terms[0])
+        if len(basis) == 1 and written.is_conversion:
+            if objection := contradiction(stated, basis[0], cited.named(said), ()):
+                self._object(stated, objection, basis[0])
+                return True
+        for value in basis:
+            same_row = [each for each in basis if each.series == value.series]
+            has_the_period = any(said.years & each.years for each in value.siblings)
+            if has_the_period and all(names_other_period(said, each, ()) for each in same_row):
+                why = f'Its working uses {value.shown}, which is "{value.label}".'
+                self._object(stated, why, value)
+                return True
+        mismatches = [self._subjects.mismatch(said, value) for value in basis]
+        if mismatches and all(mismatches):
+            self._object(stated, f"Its working is for another subject: {mismatches[0]}", basis[0])
             return True
-        for site in sites if figure.is_date else ():
-            if any(agreed_value(figure, given) is not None for given in site.frame):
-                claim.settle(f"It stands in a title or heading of [{site.number}].", site.number)
+        for change in written.as_change():
+            is_sized = written.result is None or stated.figure.kind == written.result.figure.kind
+            if is_sized and change.goes_against(stated):
+                self._object(stated, f"The direction is wrong. {change}", change.later)
                 return True
         return False
 
-    def _in_share(self, claim: StatedFigure) -> bool:
-        """Neither number of "six in ten" stands in a source that says 62%."""
-        shares = self._shares[claim.statement.start]
-        for share in (each for each in shares if each.start <= claim.figure.start < each.end):
-            for site in self._sites_of(claim.statement):
-                if found := site.share_near(share):
-                    why = f"It rounds a percentage in quote [{site.number}]."
-                    claim.settle(why, site.number, site.shown(found))
-        return claim.traced
+    def _as_repeated(self, stated: StatedFigure, alike: Sequence[StatedFigure]) -> None:
+        """Trace a figure that repeats a traced one, and says nothing else of it."""
+        group = self._by_statement[id(stated.statement)]
+        is_supported = any(each.is_traced and not each.figure.is_date for each in group)
+        may_rest_elsewhere = stated.figure.is_date or stated in self._terms or is_supported
+        if stated.statement.numbers and not may_rest_elsewhere:
+            return
+        for other in alike:
+            if not other.finding or not other.is_traced or other in self._working:
+                continue
+            given = replace(other.figure, values=(other.exact or other.figure.value,))
+            exact = agreed_value(stated.figure, stated.units, given, other.units)
+            if exact is None and other.value:
+                exact = agreed_value(
+                    stated.figure, stated.units, other.value.figure, other.value.units
+                )
+            if exact is None or not _is_same_thing(stated, other):
+                continue
+            if other.value and stated not in self._terms:
+                if objection := self._cited(other).objection(stated, other.value, ()):
+                    if precision(stated.figure) > 1:
+                        self._object(stated, objection, other.value)
+                    continue
+            elif stated not in self._terms and not self._fits_result(stated, other):
+                continue
+            stated.finding = replace(other.finding, text=stated.text, start=stated.start)
+            stated.exact = exact
+            stated.amounts = other.amounts
+            stated.basis = other.basis
+            stated.value = other.value
+            return
 
-    def _in_question(self, claim: StatedFigure) -> bool:
-        if any(
-            agreed_value(claim.figure, given, claim.setting) is not None
-            for _, given in self._asked.like(claim.figure)
+    def _fits_result(self, stated: StatedFigure, result: StatedFigure) -> bool:
+        """Return whether a figure has the direction, period and subject of a worked-out one."""
+        said = stated.description
+        years = result.description.years
+        if stated.direction * result.direction < 0 or (
+            said.years and years and not said.years & years
         ):
-            claim.settle("It stands in the question.")
-        return claim.traced
+            return False
+        mismatches = [self._subjects.mismatch(said, value) for value in result.basis]
+        return not (mismatches and all(mismatches))
 
-    def _in_output(self, claim: StatedFigure) -> bool:
-        if line := self._computed.line_with(claim.figure, claim.setting):
-            claim.settle("Code that ran gave it.", passage=line)
-        return claim.traced
+    def _neighbours(self, stated: StatedFigure) -> list[StatedFigure]:
+        """Return the traced amounts of a figure's sentence, or of its row or else its column."""
+        statement = stated.statement
+        own = self._by_statement[id(statement)]
+        above = [each for row in statement.above for each in self._by_statement.get(id(row), ())]
+        column = [each for each in above if each.column == stated.column]
+        before = self._by_statement.get(id(statement.previous), [])
+        for figures in (own, column, before):
+            traced = [each for each in figures if each.is_traced and not each.figure.is_date]
+            levels = [each for each in traced if each.value or not each.description.is_change]
+            if levels:
+                levels.sort(key=lambda each: abs(each.start - stated.start))
+                return levels[:MAX_TERMS]
+        return []
 
-    def _trace_repetitions(self, statement: Statement, traced: FigureIndex[StatedFigure]) -> None:
-        """Under a marker, a repeated figure may only stand beside one that the marker supports."""
-        supported = any(c.traced and not c.figure.is_date for c in self._claims[statement.start])
-        for claim in self._open(statement):
-            if supported or claim.figure.is_date or not statement.numbers:
-                self._as_repeated(claim, traced)
-
-    def _as_repeated(self, claim: StatedFigure, traced: FigureIndex[StatedFigure]) -> None:
-        for other, given in traced.like(claim.figure):
-            exact = agreed_value(claim.figure, given, claim.setting, other.setting)
-            if exact is not None and other.finding and _same_thing(claim.figure, other.figure):
-                claim.exact = exact
-                claim.settle(other.finding.why, other.finding.citation, other.finding.passage)
-                return
-
-    def _as_worked_out(self, claim: StatedFigure, at: int) -> None:
-        if written := self._sum_giving(claim):
-            own = self._claims[claim.statement.start]
-            if all(other.traced for other in own if other.figure in written.terms):
-                claim.settle("It is worked out in the text.", passage=written.text)
+    def _changes(self, stated: StatedFigure) -> Iterator[Change]:
+        """Yield the changes that a figure may give, if it is stated as one."""
+        said = stated.description
+        is_a_level = said.is_baseline or said.role == "to" or stated in self._terms
+        if stated.figure.is_date or is_a_level:
             return
-        if claim.figure.kind == "day":
+        neighbours = self._neighbours(stated)
+        is_compared = said.base_years or any(each.description.is_baseline for each in neighbours)
+        if said.is_change or stated.direction or is_compared:
+            yield from changes_meant(stated, neighbours, self._cited(stated), self._subjects)
+
+    def _as_change(self, stated: StatedFigure) -> None:
+        for change in self._changes(stated):
+            for signed in (change, replace(change, keeps_signs=True)):
+                exact = signed.gives(stated)
+                if exact is not None and not signed.goes_against(stated):
+                    why = f"It is the change {change.working}."
+                    stated.finding = _with_value(_finding(stated, "ok", why), change.later)
+                    stated.finding = replace(stated.finding, passage=change.passage)
+                    stated.exact = exact
+                    stated.amounts = [
+                        exact if stated.figure.kind == "percent" else abs(change.difference)
+                    ]
+                    stated.basis = [change.earlier, change.later]
+                    return
+
+    def _in_output(self, stated: StatedFigure) -> None:
+        is_misnamed = stated in self._objections and precision(stated.figure) >= TELLING_DIGITS
+        if is_misnamed or not self._evidence.cells:
             return
-        for terms, is_own in self._groups(claim, at):
-            if text := working(claim.figure, claim.statement, terms, is_own):
-                claim.settle("It follows from traced figures.", passage=text)
+        is_disputed = self._cited(stated).meant(stated) is not None and stated not in self._terms
+        printed = self._code.find(stated, is_disputed=is_disputed)
+        if printed:
+            finding = _finding(stated, "ok", printed.objection or "Code that ran gave it.")
+            run = printed.run
+            finding = replace(
+                finding, passage=printed.value.passage, code=run.code, files=run.files
+            )
+            if printed.objection:
+                verdict = "failed" if stated.numbers else "untraced"
+                self._objections.setdefault(stated, replace(finding, verdict=verdict))
+            else:
+                stated.finding = finding
+                stated.exact = printed.exact
+
+    @cached_property
+    def _asked(self) -> FigureIndex:
+        return FigureIndex((each, each) for each in given_figures(self._evidence.question))
+
+    def _in_question(self, stated: StatedFigure) -> None:
+        """Trace a figure to the user's words, unless it is given as a source's against that."""
+        asked = self._asked.like(stated.figure)
+        if all(agreed_value(stated.figure, stated.units, each, PLAIN) is None for each in asked):
+            return
+        if stated.numbers and stated not in self._terms and not stated.figure.is_date:
+            is_against_source = stated in self._objections or (
+                self._cited(stated).is_named_otherwise(stated)
+                and not stated.description.is_baseline
+            )
+            if is_against_source and not negation_in(stated.description.text):
                 return
+        stated.finding = _finding(stated, "ok", "It stands in the question.")
 
-    def _groups(self, claim: StatedFigure, at: int) -> Iterator[tuple[list[Term], bool]]:
-        """The sets of figures from which one may follow, and whether they stand right with it."""
-        statement = claim.statement
-        own = self._claims[statement.start]
-        column = [
-            other
-            for row in statement.above[1:]
-            for other in self._claims[row.start]
-            if other.column == claim.column
-        ]
-        beside = [self._claims[s.start] for s in self._statements[max(0, at - 1) : at + 2]]
-        shares = [other for other in own if other.figure.kind == "percent"]
-        summed = [[c for c in own if c.figure in s.terms] for s in self._sums[statement.start]]
-        groups = [(claims, True) for claims in (own, column, shares, *summed)]
-        groups += [(claims, False) for claims in beside]
-        for claims, is_own in [*groups, ([*beside[0], *own], False)]:
-            traced = [other for other in dict.fromkeys(claims) if other.traced]
-            yield [(other.figure, other.text) for other in traced], is_own
-            yield [(other.unrounded, other.text) for other in traced], is_own
-        if words.AGO.search(statement.text):
-            today = Figure(0, 0, (Decimal(self._this_year),), "year")
-            yield [(today, ""), *((c.figure, c.text) for c in own if c.traced)], True
-        for terms in self._completed_by_sources(claim):
-            yield terms, False
+    # Figures that were not traced
 
-    def _completed_by_sources(self, claim: StatedFigure) -> Iterator[list[Term]]:
-        """The sets of figures for which the text leaves a term or a scale to its sources."""
-        statement, sites = claim.statement, self._sites_of(claim.statement)
-        traced = [other for other in self._claims[statement.start] if other.traced]
-        for power in {power for site in sites for power in site.powers if claim.figure.scaled}:
-            yield [(other.figure.at_scale(power), other.text) for other in traced]
-        is_share = claim.figure.kind == "percent" and bool(words.SHARE.search(statement.text))
-        yield from counterparts(traced, sites, every=is_share)
-        if may_rest_on_quote(claim.figure, statement):
-            yield from (site.quoted_terms(power) for site in sites for power in (0, *site.powers))
+    def _explain(self, stated: StatedFigure) -> Finding | None:
+        """Return why a figure was not traced, or None if it claims nothing."""
+        cited = self._cited(stated)
+        if wrong := self._wrong_sum(stated):
+            return wrong
+        if stated not in self._terms and is_aside(stated, cited):
+            return None
+        if set(stated.numbers) & set(self._seen):
+            return _finding(stated, "untraced", SEEN)
+        verdict = "failed" if stated.numbers else "untraced"
+        for written, _ in self._sums_giving(stated):
+            if terms := written.untraced_terms:
+                why = f"It rests on {written.text}, in which {terms[0].text} was not traced."
+                is_reported = terms[0].statement is stated.statement  # as a figure of its own
+                return _finding(stated, "untraced" if is_reported else verdict, why)
+        change = next(self._changes(stated), None)
+        if change and (stated not in self._objections or change.gives(stated)):
+            why = f"{change}" if change.gives(stated) else f"{change} {ASK_FOR_WORKING}"
+            if change.gives(stated) or stated.numbers:
+                finding = _with_value(_finding(stated, "failed", why), change.later)
+                return replace(finding, passage=change.passage)
+        if stated in self._objections:
+            return self._objections[stated]
+        if not cited.locations and (briefing := self._briefing_with(stated)):
+            return _finding(stated, verdict, only_in_own(briefing))
+        if not stated.numbers or not (stated.statement.numbers or cited.locations):
+            return _finding(stated, "untraced", "No source is cited for it.")
+        return _not_found(stated, cited)
 
-    def _briefing_with(self, claim: StatedFigure) -> Reading | None:
-        for briefing, given in self._own.like(claim.figure):
-            if agreed_value(claim.figure, given, claim.setting) is not None:
-                return briefing
+    def _wrong_sum(self, stated: StatedFigure) -> Finding | None:
+        """Return a failure if a figure is, or repeats, the result of a sum that does not give it."""
+        for each in self._all_sums:
+            result = each.result
+            is_repeated = result in self._working and result and result.text == stated.text
+            if result and (stated is result or is_repeated) and each.gives(result) is None:
+                values = each.values_for(result) or [Decimal(0)]
+                nearest = min(values, key=lambda value: abs(abs(value) - result.figure.value))
+                right = respelt(result.figure, result.text.lstrip("-−–"), abs(nearest))
+                why = f"The sum is wrong: {each.text} comes to {'−' * (nearest < 0)}{right}."
+                return _finding(stated, "failed", why)
         return None
 
-    def _give_up(self, claim: StatedFigure) -> None:
-        figure, statement = claim.figure, claim.statement
-        sites = self._sites_of(statement)
-        if is_aside(figure, statement, sites):
-            return
-        if (resting := self._sum_giving(claim)) and resting.result == figure:
-            claim.refuse(f"It rests on {resting.text}, which was not traced.", fails=False)
-        elif not sites and (briefing := self._briefing_with(claim)):
-            claim.refuse(only_in_own(briefing), fails=bool(statement.numbers))
-        elif not statement.numbers and not (statement.lent and sites):
-            claim.refuse("No source is cited for it.", fails=False)
-        elif figure.is_date and undated(figure, statement, sites):
-            claim.refuse("It stands in the source, but not beside the quote.", fails=False)
+    def _briefing_with(self, stated: StatedFigure) -> Reading | None:
+        for briefing in self._evidence.own:
+            for given in given_figures(briefing.text.text):
+                if agreed_value(stated.figure, stated.units, given, PLAIN) is not None:
+                    return briefing
+        return None
+
+
+def _finding(stated: StatedFigure, verdict: str, why: str) -> Finding:
+    return Finding("figure", stated.text, verdict, why, stated.start)
+
+
+def _with_value(finding: Finding, value: SourceValue) -> Finding:
+    """Return a finding that shows a source's value."""
+    return replace(
+        finding,
+        citation=value.number,
+        passage=value.passage,
+        source=value.reading.name,
+        page=value.reading.text.structure.page_at(value.offset),
+        label=value.label,
+    )
+
+
+def _give(stated: StatedFigure, found: Candidate, why: str) -> None:
+    """Trace a figure to a source's value."""
+    stated.finding = _with_value(_finding(stated, "ok", why), found.value)
+    stated.exact = found.exact
+    stated.amounts = found.value.amounts
+    stated.basis = [found.value]
+    stated.value = found.value
+
+
+def _gives(value: SourceValue) -> str:
+    if value.table:
+        return f'"{value.label}" is {value.shown}.'
+    return f'Nearest is {value.shown}, in: "{value.passage}"'
+
+
+def _is_same_thing(stated: StatedFigure, other: StatedFigure) -> bool:
+    """Return whether two equal figures count the same. A small number recurs by chance."""
+    nouns = {stated.figure.noun, other.figure.noun}
+    return stated.figure.value > 20 or "" in nouns or len(nouns) == 1
+
+
+def _not_found(stated: StatedFigure, cited: Lookup) -> Finding:
+    """Return the failure of a cited figure that stands nowhere near its quotes."""
+    markers = "".join(f"[{number}]" for number in stated.numbers)
+    if not cited.locations:
+        return _finding(stated, "failed", f"It rests on {markers}, which has no verified quote.")
+    figure = stated.figure
+    number = re.search(r"\d[\d,.]*\d", stated.text)
+    is_elsewhere = number and any(stands_in(number[0], each) for each in cited.locations)
+    if figure.is_date:
+        has_own = any(each.is_quoted and each.figure.kind == figure.kind for each in cited.near)
+        if any(stands_in(stated.text, each) for each in cited.locations) and not has_own:
+            return _finding(stated, "untraced", "It stands in the source, but not by the quote.")
+    sentences = [f"Nothing beside quote {markers} gives it."]
+    meant = cited.meant(stated)
+    if meant:
+        sentences.append(_gives(meant))
+    exact = meant and min(meant.amounts, key=lambda amount: abs(amount - figure.value))
+    if exact and not figure.is_date and is_slip(figure, exact):
+        sentences.append(f"That is {respelt(figure, stated.text, exact)}.")
+    elif is_elsewhere and not any(number and number[0] in each.written for each in cited.near):
+        sentences.append("It stands elsewhere in that source: quote that place.")
+    elif not figure.is_date:
+        sentences.append(ASK_FOR_WORKING)
+    finding = _finding(stated, "failed", " ".join(sentences))
+    return _with_value(finding, meant) if meant else finding
+
+
+def _with_whole_dates(group: Sequence[StatedFigure]) -> list[Finding]:
+    """Return the figures' findings, with one for a date whose day and year fared alike."""
+    findings: list[Finding] = []
+    half: StatedFigure | None = None
+    for stated in group:
+        finding = stated.finding
+        if not finding:
+            continue
+        if half and _are_one_date(half, stated) and findings[-1].verdict == finding.verdict:
+            of_day = finding if stated.figure.kind == "day" else findings[-1]
+            text = stated.statement.written[half.figure.start : stated.figure.end]
+            findings[-1] = replace(of_day, text=text, start=half.start)
+            half = None
         else:
-            claim.refuse(missed(figure, statement, sites), fails=bool(statement.numbers))
+            findings.append(finding)
+            half = stated
+    return findings
 
 
-def settings_of(statements: Sequence[Statement]) -> list[tuple[Statement, FigureContext]]:
-    """A table's head, or the line above it, may give the scale of its rows."""
-    settings, lead = [], ""
-    for statement in statements:
-        heads = [lead, *(row.text for row in statement.above[:1])] if statement.row else []
-        text = "\n".join([*heads, statement.text])
-        percent = bool(statement.row and re.search("%|per ?cent", text, re.I))
-        falls = words.speaks_of_a_fall("\n".join([*heads[1:], statement.text]))
-        settings.append(
-            (statement, FigureContext(falls, tuple(words.declared_powers(text)), percent))
-        )
-        lead = lead if statement.row else statement.text
-    return settings
-
-
-def _same_thing(figure: Figure, other: Figure) -> bool:
-    """A small number recurs by chance."""
-    return figure.value > 20 or not (figure.noun and other.noun) or figure.noun == other.noun
+def _are_one_date(first: StatedFigure, second: StatedFigure) -> bool:
+    kinds = {first.figure.kind, second.figure.kind}
+    return kinds == {"day", "year"} and second.figure.start - first.figure.end <= 2

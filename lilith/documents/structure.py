@@ -185,6 +185,12 @@ class Structure:
             return self.tables[after - 1]
         return None
 
+    def tables_between(self, start: int, end: int) -> list[Table]:
+        """Return the tables that reach into a span."""
+        first = bisect_right(self.tables, start, key=lambda table: table.end)
+        last = bisect_right(self.tables, end - 1, key=lambda table: table.start)
+        return self.tables[first:last]
+
     def table_head_at(self, offset: int, reach: int = TABLE_OPENING_CHARS) -> str:
         """Return the lines of headings above the table's row at an offset, or "" if it is no row.
 

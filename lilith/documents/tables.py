@@ -15,8 +15,10 @@ SAMPLE_ROWS = 40  # from which a table's columns are learnt
 MAX_HEADING_LINES = 6
 MAX_LABEL_LINES = 3  # without cells, between two rows of a PDF's table
 MAX_LABEL_CHARS = 160
+MAX_CELL_CHARS = 40  # of the last cell in a PDF's row
 CAPTION_LINES = 6
 CAPTION_CHARS = 700
+# What the readers write in a cell that a neighbour spans.
 MERGED_LEFT = "(merged with left)"
 MERGED_ABOVE = "(merged with above)"
 
@@ -38,7 +40,7 @@ _RULE = re.compile(r"[|: ]*+-[-|: ]*+")
 _COLUMN_LETTERS = re.compile(r"row(?: \| [A-Z]{1,3})++")
 _ROW_NUMBER = re.compile(r"\d++ \|")
 _CONTINUED = re.compile(r"\[The table continues from page \d++\.\]")
-_SECTION_PREFIX = re.compile(r"([^:]{3,80}): (\S.*)")
+_SECTION_PREFIX = re.compile(r"([^:]{3,80}):\s+(\S.*)")
 _TOTAL = re.compile(r"(?:sub-?)?total\b", re.I)
 
 
@@ -218,13 +220,15 @@ def _style_of(line: str, in_sheet: bool) -> Style | None:
         return "sheet"
     if " | " in line or line.startswith("|"):
         return "markdown"
-    return "tabs" if "\t" in line else None
+    is_paragraph = len(line.rpartition("\t")[2]) > MAX_CELL_CHARS  # as after a bullet or a term
+    return "tabs" if "\t" in line and not is_paragraph else None
 
 
 def _may_be_label(line: str) -> bool:
     """Return whether a line without cells may stand inside a table, unlike a sentence or a mark."""
     is_mark = line.startswith(("#", "["))
-    return len(line) <= MAX_LABEL_CHARS and not is_mark and not line.endswith(".")
+    is_prose = "\t" in line or line.endswith(".") or len(line) > MAX_LABEL_CHARS
+    return not is_mark and not is_prose
 
 
 def _split_at_headings(block: list[TableRow]) -> Iterator[list[TableRow]]:
@@ -237,12 +241,16 @@ def _split_at_headings(block: list[TableRow]) -> Iterator[list[TableRow]]:
             has_amounts = at - first >= MAX_HEADING_LINES or row.has_amounts
         elif _heads_another_table(row, corner):
             start = at
-            while len(block[start - 1].cells) < 2 and start - 1 > first:  # its title
+            while start - 1 > first and _has_only_words(block[start - 1]):  # its title
                 start -= 1
             yield block[first:start]
             first = start
             has_amounts = False
     yield block[first:]
+
+
+def _has_only_words(row: TableRow) -> bool:
+    return all(cell.is_label for cell in row.cells)
 
 
 def _heads_another_table(row: TableRow, corner: str) -> bool:
@@ -265,7 +273,8 @@ def _table(lines: list[TableRow], caption: str) -> Table | None:
     while lines and _is_label_line(lines[0]):
         titles += [cell.text for cell in lines.pop(0).cells]
     has_amounts = any(line.has_amounts for line in lines[:SAMPLE_ROWS])
-    if not has_amounts and (len(lines) < 2 or lines[0].style == "tabs"):
+    is_tabbed = bool(lines) and lines[0].style == "tabs"
+    if not (has_amounts if is_tabbed else len(lines) > 1):
         return None
     count = _count_headings(lines, is_ruled and not titles)
     table = Table("\n".join([caption, *titles]).strip(), bool(_CONTINUED.search(caption)))
@@ -389,7 +398,8 @@ def _lacks_its_corner(cells: Sequence[TableCell], columns: Sequence[int]) -> boo
     if len(cells) != len(columns) or len(cells) < 2 or cells[0].position:
         return False
     are_alike = any(map(str.isdigit, cells[0].text)) == any(map(str.isdigit, cells[1].text))
-    return are_alike and cells[-1].position <= columns[-2]
+    is_heading = are_alike or cells[0].text.isdigit()
+    return is_heading and cells[-1].position <= columns[-2]
 
 
 def _spans(

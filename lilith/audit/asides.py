@@ -1,0 +1,87 @@
+"""Numbers that claim nothing: the writer's own counts, and those that are a part of a name."""
+
+import re
+
+from lilith.audit.comparison import MAX_SMALL_COUNT
+from lilith.audit.descriptions import words_of
+from lilith.audit.lookup import Lookup
+from lilith.audit.stated import StatedFigure
+from lilith.audit.surroundings import QuoteLocation
+
+_DEFINITE = re.compile(
+    r"\b(?:the|these|those|all|its|their|first|last|top|past|next|other) $", re.I
+)
+_NAME = re.compile(r"(?<=[\w,] )[A-Z][\w&]*+ $")
+_LISTING = re.compile(r"[^:(—–,]{0,60}[:(—–,](.*)")
+_SEPARATOR = re.compile(r"[,;] (?:and |or )?| and | or ")
+
+
+def is_small_count(stated: StatedFigure) -> bool:
+    figure = stated.figure
+    is_plain = figure.kind == "amount" and figure.whole and not figure.scaled
+    return is_plain and figure.value <= MAX_SMALL_COUNT and figure.unit in ("", "yr")
+
+
+def is_own_count(stated: StatedFigure, cited: Lookup) -> bool:
+    """Return whether a number plainly counts what the answer names, as in "the two firms"."""
+    if not is_small_count(stated) or _source_counts(stated, cited):
+        return False
+    figure = stated.figure
+    text = stated.statement.text
+    if figure.unit:
+        return False
+    if _DEFINITE.search(text[max(0, figure.start - 10) : figure.start]):
+        return figure.spelled or figure.value == len(stated.numbers)
+    return figure.spelled and text[figure.end :].rstrip().endswith(":")
+
+
+def is_aside(stated: StatedFigure, cited: Lookup) -> bool:
+    """Return whether a number that no source gives is the writer's count, or part of a name."""
+    figure = stated.figure
+    text = stated.statement.text
+    name = _NAME.search(text[max(0, figure.start - 40) : figure.start])
+    if name and not figure.is_date:
+        if any(stands_in(name[0] + stated.text, location) for location in cited.locations):
+            return True
+    if not is_small_count(stated) or _source_counts(stated, cited):
+        return False
+    if figure.unit:  # the years that a table covers
+        years = {value.figure.value for value in cited.near if value.figure.kind == "year"}
+        return len(years) > 1 and figure.value <= len(years)
+    listing = _LISTING.match(text[figure.end : figure.end + 400])
+    if listing and figure.noun and len(_SEPARATOR.split(listing[1])) == figure.value:
+        return True
+    return figure.spelled and not _source_mentions(stated, cited)
+
+
+def stands_in(text: str, location: QuoteLocation) -> bool:
+    """Return whether a number, or a name that ends in one, stands anywhere in a quote's source."""
+    whole = rf"{re.escape(text)}(?<![\d.,].{{{len(text)}}})(?![.,]?\d)"
+    return bool(re.search(whole, location.match.text))
+
+
+def _counted(stated: StatedFigure) -> frozenset[str]:
+    """Return the word after a number, or the two of "twelve new kilns"."""
+    after = stated.statement.text[stated.figure.end :][:60]
+    words = re.match(r"[ -][^\W\d]+(?: [^\W\d]+s\b)?", after)
+    return words_of(words[0]) if words else frozenset()
+
+
+def _source_counts(stated: StatedFigure, cited: Lookup) -> bool:
+    """Return whether the source has its own count of what a number counts."""
+    counted = _counted(stated)
+    for value in cited.near:
+        if value.figure.kind != "amount" or value.is_label or value.currency:
+            continue
+        if value.table:
+            is_counted = counted in (*value.row.names, *value.column.names)
+        else:
+            is_counted = bool(counted & words_of(" ".join(value.following.split()[:2])))
+        if is_counted:
+            return True
+    return False
+
+
+def _source_mentions(stated: StatedFigure, cited: Lookup) -> bool:
+    counted = _counted(stated)
+    return any(counted & words_of(location.passage()) for location in cited.locations)

@@ -1,0 +1,303 @@
+"""The change of one row between two periods: the one result that needs no written sum."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from itertools import combinations, pairwise, permutations
+
+from lilith.audit.comparison import covers, currency_of
+from lilith.audit.contradictions import (
+    Subjects,
+    coverage,
+    is_a_change,
+    names_other_column,
+    other_row,
+    overlap,
+)
+from lilith.audit.descriptions import Description
+from lilith.audit.evidence import Reading
+from lilith.audit.lookup import Lookup
+from lilith.audit.quotes import Searchable
+from lilith.audit.stated import StatedFigure
+from lilith.audit.values import SourceValue
+
+MAX_PERIODS = 40
+MAX_NEIGHBOURS = 8
+
+
+@dataclass(frozen=True)
+class Change:
+    """How one thing moved from one of its values to another."""
+
+    earlier: SourceValue
+    later: SourceValue
+    keeps_signs: bool = False  # two negative values are compared as such, not as sizes of outflows
+
+    @property
+    def difference(self) -> Decimal:
+        """Return the later value less the earlier, in the likeliest scale."""
+        return self._signed(self.later) - self._signed(self.earlier)
+
+    @property
+    def direction(self) -> int:
+        return (self.difference > 0) - (self.difference < 0)
+
+    @property
+    def percent(self) -> Decimal | None:
+        base = self.earlier.amounts[0]
+        return 100 * abs(self.difference) / base if base else None
+
+    def _signed(self, value: SourceValue) -> Decimal:
+        are_sizes = self.earlier.is_negative and self.later.is_negative and not self.keeps_signs
+        return -value.amounts[0] if value.is_negative and not are_sizes else value.amounts[0]
+
+    def sizes(self, stated: StatedFigure) -> Iterator[Decimal]:
+        """Yield the size of the change in each way that the stated figure may give it."""
+        figure = stated.figure
+        size = abs(self.difference)
+        may_be_percent = figure.kind == "percent" or (stated.units.percent and not figure.unit)
+        if may_be_percent and self.percent is not None:
+            yield self.percent
+        if figure.kind == "percent":
+            if self.later.is_percent:
+                yield size
+            return
+        ours = currency_of(figure, stated.units)
+        if ours and self.later.currency not in ("", ours):
+            return
+        as_written = size * self.later.figure.value / (self.later.amounts[0] or 1)
+        for power in self.later.units.powers:
+            amount = size if self.later.figure.scaled else as_written.scaleb(power)
+            for own_power in (0,) if figure.scaled else stated.units.powers:
+                yield amount.scaleb(-own_power)
+        if not (figure.scaled or figure.unit):  # it claims no scale
+            yield as_written
+
+    def gives(self, stated: StatedFigure) -> Decimal | None:
+        """Return the exact size that a figure stands for, if it gives this change's size."""
+        return next((size for size in self.sizes(stated) if covers(stated.figure, size)), None)
+
+    def goes_against(self, stated: StatedFigure) -> bool:
+        return self.direction != 0 and stated.direction == -self.direction
+
+    def __str__(self) -> str:
+        name = self.later.label.rpartition(" · ")[0] if self.later.table else ""
+        ends = [f"{_dated(value)}" for value in (self.earlier, self.later)]
+        verb = ("was level", "rose", "fell")[self.direction]
+        share = "" if self.percent is None else f", by {self.percent:,.2f}%"
+        return f"{name or 'It'} {verb} from {ends[0]} to {ends[1]}{share}."
+
+    @property
+    def passage(self) -> str:
+        """Return the passages of both values, without the lines that they share."""
+        lines = f"{self.earlier.passage}\n{self.later.passage}".split("\n")
+        return "\n".join(dict.fromkeys(lines))
+
+    @property
+    def working(self) -> str:
+        return f"from {_dated(self.earlier)} to {_dated(self.later)}"
+
+
+def _dated(value: SourceValue) -> str:
+    return f"{value.shown} in {max(value.years)}" if value.years else value.shown
+
+
+def changes_meant(
+    stated: StatedFigure, neighbours: Sequence[StatedFigure], cited: Lookup, subjects: Subjects
+) -> Iterator[Change]:
+    """Yield the changes that a figure's words can mean, the likeliest first.
+
+    `neighbours` are the traced figures that the answer gives beside it.
+    """
+    said = stated.description
+    named = cited.named(said)
+
+    def fits(value: SourceValue) -> bool:
+        is_other_row = other_row(said, value, named, ()) or names_other_column(said, value, ())
+        return not is_other_row and not subjects.mismatch(said, value)
+
+    for earlier, later in _stated_pairs(neighbours[:MAX_NEIGHBOURS]):
+        is_in_period = not (said.has_own_years and said.years and later.description.years)
+        if is_in_period or said.years & later.description.years:
+            if not later.value or fits(later.value):
+                yield Change(_as_value(earlier), _as_value(later))
+    given = [each.value for each in neighbours if each.value]
+    by_name = sorted(named, key=lambda value: -len(overlap(said.words, value.row)))
+    rows = [value for value in by_name if coverage(said.words, value.row) > 0.5]
+    quoted = [value for value in named if value.is_quoted]
+    anchors: dict[object, SourceValue] = {}
+    for value in [*given, *rows, *quoted]:
+        key = id(value.table), value.series
+        is_amount = not value.is_label and not value.figure.is_date and not is_a_change(value)
+        if is_amount and key not in anchors and len(anchors) < MAX_NEIGHBOURS and fits(value):
+            anchors[key] = value
+            yield from _changes_of(value, _series(value, cited.near), said, given)
+
+
+def wrong_direction(
+    group: Sequence[StatedFigure], cited: Lookup | None
+) -> Iterator[tuple[StatedFigure, Change]]:
+    """Yield each figure that something is said to have risen to, though it fell, and the reverse."""
+    levels = [each for each in group if each.is_traced and not each.figure.is_date]
+    compared = set()
+    for first, second in pairwise(each for each in levels if not each.direction or each.value):
+        for earlier, later in _stated_pairs([first, second]):
+            if not earlier.description.is_baseline:
+                continue
+            compared.add(later)
+            is_moved_to = later.description.role == "to"
+            direction = (later if is_moved_to else earlier).description.direction
+            change = Change(_as_value(earlier), _as_value(later))
+            has_signs = any(each.is_negative for each in (change.earlier, change.later))
+            if direction and change.direction == -direction and not has_signs:
+                yield later, change
+    for stated in levels:
+        said = stated.description
+        value = stated.value
+        if stated in compared or said.role != "to" or not value or not cited or value.is_negative:
+            continue
+        changes = _changes_to(value, _series(value, cited.near))
+        if said.base_years:
+            changes = [change for change in changes if change.earlier.years & said.base_years]
+        elif said.years:
+            changes = changes[:1]
+        if changes and said.direction and all(c.direction == -said.direction for c in changes):
+            yield stated, changes[0]
+
+
+def _series(value: SourceValue, near: Sequence[SourceValue]) -> list[SourceValue]:
+    """Return the values of the same thing, in the same table or sentence."""
+    others = [
+        *value.siblings,
+        *(each for each in near if value.table and each.table is value.table),
+    ]
+    same = [each for each in others if each.series == value.series and not each.figure.is_date]
+    return [each for each in same if each.table or not is_a_change(each)]
+
+
+def _stated_pairs(figures: Sequence[StatedFigure]) -> Iterator[tuple[StatedFigure, StatedFigure]]:
+    """Yield the pairs of figures that the answer gives as one thing, earlier and later."""
+    for earlier, later in permutations(figures, 2):
+        before = earlier.description
+        after = later.description
+        if earlier.figure.kind != later.figure.kind or earlier.figure.unit != later.figure.unit:
+            continue
+        if before.years and after.years and before.years != after.years:
+            is_earlier = max(before.years) < max(after.years)
+        else:
+            is_earlier = before.is_baseline and not after.is_baseline
+        if earlier.value and later.value and earlier.value.table and later.value.table:
+            is_one_thing = earlier.value.series == later.value.series
+            is_one_thing &= _period(earlier.value) != _period(later.value) or not later.value.years
+        else:
+            is_one_thing = not (before.has_own_name and after.has_own_name)
+            is_one_thing |= before.is_baseline or before.lead == after.lead
+        if is_earlier and is_one_thing:
+            yield earlier, later
+
+
+def _as_value(stated: StatedFigure) -> SourceValue:
+    """Return the source's value that a figure gives, or the figure itself if it was worked out."""
+    is_converted = stated.value and stated.value.figure.unit not in ("", stated.figure.unit)
+    if stated.value and not is_converted:
+        return stated.value
+    figure = replace(stated.figure, values=(stated.exact or stated.figure.value,))
+    reading = stated.basis[0].reading if stated.basis else Reading("", Searchable(""))
+    passage = stated.finding.passage if stated.finding else ""
+    years = stated.description.years
+    return SourceValue(
+        figure, stated.text, reading, None, 0, "", passage, False, stated.units, row_years=years
+    )
+
+
+def _changes_of(
+    value: SourceValue,
+    series: Sequence[SourceValue],
+    said: Description,
+    stated: Sequence[SourceValue],
+) -> list[Change]:
+    """Return the changes in a value's series that a description can mean, the likeliest first.
+
+    `stated` are the values that the answer gives beside the change.
+    """
+    members = in_order([value, *series])
+    if len(members) < 2 or len({_period(each) for each in members}) < len(members):
+        return _without_periods(members, stated)
+    given = [each for each in members if any(_is_same(each, other) for other in stated)]
+    years = said.years | said.base_years
+    dated = [each for each in members if each.years & years]
+    if len(given) > 1:
+        pairs = [*pairwise(given), (given[0], given[-1])]
+    elif len(years) > 1 and len(dated) > 1:
+        pairs = [(dated[0], dated[-1]), *pairwise(dated)]
+    elif said.base_years and dated:
+        later = members[members.index(dated[-1]) + 1 :]
+        pairs = [(dated[-1], each) for each in [*later[-1:], *later[:1]]]
+    else:
+        ends = dated if years else given or members[-1:]
+        pairs = [(before, end) for end in ends for before in _before(end, members)]
+        if given and given[0] is not members[-1] and not years:
+            pairs.append((given[0], members[members.index(given[0]) + 1]))
+    if said.years and said.has_own_years:
+        pairs = [pair for pair in pairs if pair[1].years & said.years]
+    return [Change(*pair) for pair in dict.fromkeys(pairs)]
+
+
+def _changes_to(value: SourceValue, series: Sequence[SourceValue]) -> list[Change]:
+    """Return the changes that end in a value, the shortest first, if its periods are known."""
+    members = in_order([value, *series])
+    if len({_period(each) for each in members}) < len(members) or not value.years:
+        return []
+    return [Change(before, value) for before in members[: members.index(value)][::-1]]
+
+
+def _without_periods(members: Sequence[SourceValue], stated: Sequence[SourceValue]) -> list[Change]:
+    """Return the changes between values that no year puts in order.
+
+    A source's "from" tells the earlier one. Otherwise the answer's direction must.
+    """
+    given = [each for each in members if any(_is_same(each, other) for other in stated)]
+    changes = []
+    for first, second in combinations(given if len(given) > 1 else members[:3], 2):
+        if first.description.is_baseline == second.description.is_baseline:
+            changes += [Change(second, first), Change(first, second)]
+        elif first.description.is_baseline:
+            changes.append(Change(first, second))
+        else:
+            changes.append(Change(second, first))
+    return changes
+
+
+def in_order(values: Sequence[SourceValue]) -> list[SourceValue]:
+    """Return one value for each place or repeated figure, the earliest period first."""
+    members: list[SourceValue] = []
+    for value in values[: 10 * MAX_PERIODS]:
+        if not any(_is_same(value, other) for other in members):
+            members.append(value)
+    if any(member.years for member in members[1:]) and members[0].years:
+        members = [member for member in members if member.years]
+    return sorted(members[:MAX_PERIODS], key=_period)
+
+
+def _is_same(value: SourceValue, other: SourceValue) -> bool:
+    """Return whether two values are one cell, or one period's figure in two tables."""
+    if (value.reading, value.offset) == (other.reading, other.offset):
+        return True
+    is_repeated = value.amounts[0] == other.amounts[0] and value.series == other.series
+    return is_repeated and bool(value.years) and _period(value) == _period(other)
+
+
+def _period(value: SourceValue) -> tuple[int, int]:
+    """Return a value's year, and the month in which its part of the year ends."""
+    words = " ".join(value.column.words | value.row.words) if value.table else ""
+    months = [int(number) for number in re.findall(r"\bmonth(\d+)", words)]
+    months += [3 * int(number) for number in re.findall(r"\bq([1-4])\b", words)]
+    return max(value.years, default=0), max(months, default=0)
+
+
+def _before(value: SourceValue, members: Sequence[SourceValue]) -> list[SourceValue]:
+    """Return the period just before a value's, and the same one a year earlier."""
+    earlier = members[: members.index(value)]
+    year, month = _period(value)
+    return [*earlier[-1:], *(each for each in earlier if _period(each) == (year - 1, month))]

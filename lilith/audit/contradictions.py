@@ -1,0 +1,370 @@
+"""Whether an answer says of a figure something else than its source does.
+
+A figure is contradicted only by something that the answer names: another period, row, column or
+subject, another currency or sign, or the opposite direction. A synonym names nothing.
+"""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from lilith.audit.comparison import currency_of
+from lilith.audit.descriptions import (
+    Description,
+    Words,
+    direction_in,
+    naming_words,
+    speaks_of_change,
+    words_of,
+)
+from lilith.audit.evidence import Evidence, Reading
+from lilith.audit.stated import StatedFigure
+from lilith.audit.values import TOTAL, Label, SourceValue
+from lilith.core.urls import is_web
+from lilith.documents.structure import NOTICE
+
+TITLE_CHARS = 150
+NEARBY_CHARS = 1500  # within which a source may itself name what a value is about
+MENTIONS_OF_SUBJECT = 5  # times as many as of a name that a document is not about
+
+_GAIN = re.compile(r"\b(?:profit|income|earn|gain|surplus|inflow)", re.I)
+_LOSS = re.compile(r"\b(?:los[st]|negativ|minus|deficit|outflow|below|shortfall)", re.I)
+_OUTGOING = re.compile(r"\b(?:cost|expen|spen|paid|pay|charge|tax|used\b|purchas|capex)", re.I)
+_NAME = re.compile(r"[^\W_]*[^\W\d_][^\W_]*")
+
+
+def contradiction(
+    stated: StatedFigure,
+    value: SourceValue,
+    rivals: Sequence[SourceValue],
+    claimed: Collection[int],
+) -> str | None:
+    """Return why a value is not what the answer says it is, or None.
+
+    `rivals` are the values that share a word with the description. `claimed` has the ids of those
+    that other figures of the sentence stand for.
+    """
+    said = stated.description
+    if not stated.figure.is_date and names_other_period(said, value, claimed):
+        years = " or ".join(map(str, sorted(said.years)))
+        return f'{value.shown} is "{value.label}", which is not for {years}.'
+    if other_row(said, value, rivals, claimed) or names_other_column(said, value, claimed):
+        return f'{value.shown} is "{value.label}".'
+    return None
+
+
+def unit_mismatch(stated: StatedFigure, value: SourceValue) -> str | None:
+    """Return why a figure's currency, sign or direction is not the source's, or None."""
+    ours = currency_of(stated.figure, stated.units)
+    is_money = bool(stated.figure.unit) or value.units.powers[0] > 0 or bool(value.figure.unit)
+    if ours and value.currency and ours != value.currency and is_money:
+        return f"The source gives {value.shown} in {value.currency}, not in {ours}."
+    if stated.figure.is_date:
+        return None
+    moved = _direction_of(value)
+    if moved and moved == -stated.direction:
+        return f"The source gives {value.shown} as a {'rise' if moved > 0 else 'fall'}."
+    if not moved and _signs_differ(stated, value):
+        return f"The source gives {value.shown}, with the other sign."
+    return None
+
+
+def names_other_period(said: Description, value: SourceValue, claimed: Collection[int]) -> bool:
+    """Return whether the answer dates a figure otherwise than its source does."""
+    wanted = said.years - value.row_years if value.column_years else said.years
+    if not wanted or wanted & value.years or value.is_label:
+        return False
+    named = [other for other in value.siblings if other.series == value.series]
+    named = [other for other in named if wanted & other.years and other.offset != value.offset]
+    if not said.has_own_years and any(id(other) in claimed for other in named):
+        return False  # the sentence's year goes with another of its figures
+    if value.table:
+        return bool(value.years)
+    # In prose a year may date something else, so the sentence must give the named year's figure.
+    return bool(named) and (bool(value.years) or value.description.is_baseline)
+
+
+def other_row(
+    said: Description, value: SourceValue, rivals: Sequence[SourceValue], claimed: Collection[int]
+) -> SourceValue | None:
+    """Return the value of a row or clause that the answer names in place of this one's."""
+    for rival in rivals:
+        if not is_comparable(value, rival) or (id(rival) in claimed and not said.has_own_name):
+            continue
+        if value.table:
+            is_same_column = rival.column_number == value.column_number
+            if is_same_column and _names_row_instead(said, value, rival):
+                return rival
+        elif _names_clause_instead(said, value, rival):
+            return rival
+    return None
+
+
+def is_comparable(value: SourceValue, other: SourceValue) -> bool:
+    """Return whether two different values of one table, or of prose, could be mixed up."""
+    if value.is_label or other.is_label or value.table is not other.table:
+        return False
+    if value.reading is not other.reading or value.figure.value == other.figure.value:
+        return False
+    is_same_unit = value.table is not None or value.figure.unit == other.figure.unit
+    return value.figure.kind == other.figure.kind and is_same_unit
+
+
+def coverage(said: Words, label: Label) -> float:
+    """Return the largest share of one of a label's names that the words cover."""
+    if said & label.initials and len(label.names) == 1 and not label.section:
+        return 1.0
+    said = _spelt_out(said, label)
+    return max((len(name & said) / len(name) for name in label.names), default=0.0)
+
+
+def overlap(said: Words, label: Label) -> Words:
+    """Return the words that a description shares with a label or with its section."""
+    shared = _spelt_out(said, label) & (label.words | label.section)
+    return shared if label.words == {TOTAL} else shared - {TOTAL}
+
+
+def _spelt_out(said: Words, label: Label) -> Words:
+    """Add the words of a label that is named by its initials."""
+    if not said & label.initials:
+        return said
+    own_initials = "".join(word[0] for word in label.opening if word != TOTAL)
+    is_own = any(initials[0] == own_initials[:1] for initials in said & label.initials)
+    return said | (label.words if is_own else label.section)
+
+
+def _names_row_instead(said: Description, value: SourceValue, rival: SourceValue) -> bool:
+    """Return whether a description fits the rival's row better than the value's own."""
+    naming = said.lead
+    if 2 * len(overlap(said.trail, rival.row)) >= len(said.trail):
+        naming |= said.trail
+    naming -= value.column.words
+    ours = overlap(said.words, value.row) - value.column.words
+    theirs = overlap(naming, rival.row)
+    named = coverage(naming, rival.row)
+    is_own_named = coverage(said.words, value.row) == 1
+    if named <= 0.5:
+        # A part of its label is enough for the row that the answer quotes.
+        return rival.is_quoted and not value.is_quoted and bool(theirs) and not ours
+    if theirs > ours:
+        return True
+    if is_own_named or len(theirs) < len(ours):
+        return False
+    # The quoted "Net income attributable to the firm" may be called "Net income".
+    is_short_form = (
+        value.is_quoted and value.row.opening[: len(rival.row.opening)] == rival.row.opening
+    )
+    return len(theirs) > len(ours) or (named == 1 and theirs == ours and not is_short_form)
+
+
+def _names_clause_instead(said: Description, value: SourceValue, rival: SourceValue) -> bool:
+    """Return whether a description has the words that set the rival's clause apart, and not ours."""
+    if not (value.description.has_own_name and rival.description.has_own_name):
+        return False
+    ours = naming_words(value.description.text) - rival.row.words
+    theirs = (
+        naming_words(rival.description.context[0]) if rival.description.context else frozenset()
+    )
+    theirs -= value.row.words
+    if rival.siblings is value.siblings and rival.offset < value.offset:
+        # In "Lane won 240 votes, Moss 198", only "Lane" is set against "Moss".
+        opening = [word for word in rival.description.text.split() if words_of(word) & theirs]
+        theirs &= words_of(" ".join(opening[: max(1, len(ours))]))
+    named = theirs & (said.lead | said.trail)
+    return bool(ours and named) and not ours & said.words and 2 * len(named) >= len(theirs)
+
+
+def names_other_column(said: Description, value: SourceValue, claimed: Collection[int]) -> bool:
+    """Return whether the nearest phrase that names a column of the row names another one."""
+    if not value.table or value.column_number is None:
+        return False
+    for distance, phrase in enumerate(said.context):
+        words = words_of(phrase) - value.row.words - value.row.section
+        supporting = (words | said.words) if not distance else words
+        for rival in _other_columns(value):
+            theirs = _distinct(rival.column, value.column)
+            ours = value.column.words - rival.column.words
+            is_named = coverage(words, theirs) > 0.5 and len(theirs.words & words) > len(
+                ours & supporting
+            )
+            is_taken = id(rival) in claimed and (distance > 0 or not said.has_own_name)
+            if (
+                is_named
+                and not is_taken
+                and coverage(supporting, _distinct(value.column, rival.column)) < 1
+            ):
+                return True
+        if supporting & value.column.words:
+            return False
+    return False
+
+
+def _other_columns(value: SourceValue) -> Iterator[SourceValue]:
+    """Yield the row's other values whose columns differ in words. Years are judged apart."""
+    for rival in value.siblings:
+        is_other = rival.column_number not in (None, value.column_number)
+        are_dated_alike = bool(rival.column_years) == bool(value.column_years)
+        if is_other and are_dated_alike and is_comparable(value, rival):
+            yield rival
+
+
+def _distinct(label: Label, other: Label) -> Label:
+    """Return a label without the words that it shares with another."""
+    names = (name - other.words for name in label.names)
+    return Label(tuple(filter(None, names)), label.words - other.words)
+
+
+def is_a_change(value: SourceValue) -> bool:
+    """Return whether a source's label or clause gives a value as a change."""
+    if value.table:
+        section = value.passage.rpartition("\n")[0]
+        return speaks_of_change(value.label) or bool(
+            value.row.section and speaks_of_change(section)
+        )
+    said = value.description
+    return (
+        said.is_change
+        and said.role not in ("from", "to")
+        and not said.is_baseline
+        and bool(said.direction or value.is_negative)
+    )
+
+
+def _direction_of(value: SourceValue) -> int:
+    """Return whether a source gives a value as a rise or a fall, or 0 if as neither."""
+    if not value.table:
+        if not is_a_change(value):
+            return 0
+        return -1 if value.is_negative else value.description.direction
+    heading = value.label.rpartition(" · ")[2]
+    is_change = speaks_of_change(heading) or (value.is_percent and speaks_of_change(value.label))
+    if not is_change or value.is_label:
+        return 0
+    return -1 if value.is_negative else direction_in(value.label) or 1
+
+
+def _signs_differ(stated: StatedFigure, value: SourceValue) -> bool:
+    """Return whether one side gives a negative amount where the other gives a positive one."""
+    said = stated.wording
+    source = value.description.text if not value.table else value.label
+    if stated.is_negative:
+        return not (value.is_negative or _LOSS.search(source) or _OUTGOING.search(source))
+    if not value.is_negative:
+        is_called_a_loss = _LOSS.search(said) and not _GAIN.search(said)
+        return bool(is_called_a_loss and _GAIN.search(source) and not _LOSS.search(source))
+    if _LOSS.search(said) or _OUTGOING.search(said) or stated.description.is_change:
+        return False
+    # An outflow in brackets may be stated without them, but not as a gain.
+    return value.figure.sign == "-" or bool(_GAIN.search(said))
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """What a document is about, as its name and its title say."""
+
+    document: str
+    names: Words  # which may be proper names
+    words: Words  # all of them
+
+
+class Subjects:
+    """Tells when an answer gives one document's figure as that of another's subject."""
+
+    def __init__(self, evidence: Evidence, answer: str) -> None:
+        self._evidence = evidence
+        self._answer = f"{answer}\n{evidence.question}"
+        self._mentions: dict[tuple[Reading, str], list[str]] = {}
+
+    def mismatch(self, said: Description, value: SourceValue) -> str | None:
+        """Return why a value's document is not about what the answer names, or None."""
+        own = _subject_of(value.reading.name, value.reading.text.text)
+        for phrase in said.context:
+            names = _capitalised(phrase)
+            for name in names.keys() - own.words:
+                for other in self._by_name.get(name, ()):
+                    if self._contrast(own, other, name, value, names):
+                        return f"{value.shown} is from {own.document}, which is not about {names[name]}."
+            if names.keys() & own.names and not names.keys() <= self._shared(own):
+                return None
+        return None
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[_Subject]]:
+        texts = dict.fromkeys(self._evidence.documents, "")
+        texts |= {reading.name: reading.text.raw for reading in self._evidence.readings}
+        subjects: dict[str, list[_Subject]] = {}
+        for document, text in texts.items():
+            subject = _subject_of(document, text)
+            for name in subject.names:
+                subjects.setdefault(name, []).append(subject)
+        return subjects
+
+    def _shared(self, own: _Subject) -> Words:
+        """Return the words of a subject that other documents have too, such as "Report"."""
+        return frozenset(name for name in own.names if len(self._by_name.get(name, ())) > 1)
+
+    def _contrast(
+        self, own: _Subject, other: _Subject, name: str, value: SourceValue, said: Collection[str]
+    ) -> bool:
+        """Return whether two documents are about different things, of which `name` is the other."""
+        reading = value.reading
+        own_names = [each for each in own.names - other.words if self._is_proper(each, reading)]
+        if not self._is_proper(name, reading) or not own_names or set(own_names) & set(said):
+            return False
+        nearby = reading.text.text[
+            max(0, value.offset - NEARBY_CHARS) : value.offset + NEARBY_CHARS
+        ]
+        if name in _capitalised(f"{nearby}\n{value.passage}"):
+            return False
+        most = max(len(self._mentioned(each, reading)) for each in own_names)
+        if MENTIONS_OF_SUBJECT * len(self._mentioned(name, reading)) > most:
+            return False
+        are_alike = bool(own.words & other.words)  # as two reports of one kind are
+        text = f"{self._answer}\n{reading.text.text}"
+        return are_alike or any(_is_used_as_name(each, text) for each in own_names)
+
+    def _is_proper(self, name: str, reading: Reading) -> bool:
+        """Return whether a word is hardly ever in lower case, in the answer or in a source."""
+        found = [*self._mentioned(name, reading), *_mentions(name, self._answer)]
+        return 5 * sum(map(str.islower, found)) <= len(found)
+
+    def _mentioned(self, name: str, reading: Reading) -> list[str]:
+        if (reading, name) not in self._mentions:
+            self._mentions[reading, name] = _mentions(name, reading.text.text)
+        return self._mentions[reading, name]
+
+
+def _subject_of(document: str, text: str) -> _Subject:
+    stem = "" if is_web(document) else str(PurePosixPath(document).stem)
+    opening = NOTICE.sub("", text[: 3 * TITLE_CHARS]).strip()[:TITLE_CHARS]
+    title = re.split(r"\n|\. |\t| \| ", opening.lstrip("# ").removeprefix("Title: "))[0]
+    in_name = frozenset(_NAME.findall(stem.casefold()))
+    names = frozenset(name for name in in_name | _capitalised(title).keys() if words_of(name))
+    return _Subject(document, names, in_name | frozenset(_NAME.findall(title.casefold())))
+
+
+def _capitalised(text: str) -> dict[str, str]:
+    """Return a text's capitalised words by their lower case, and each pair of them run together."""
+    names = {}
+    previous = ""
+    for word in _NAME.findall(text):
+        if word.islower() or len(word) < 2:
+            previous = ""
+            continue
+        names[word.casefold()] = word
+        if previous:
+            names[f"{previous}{word}".casefold()] = f"{previous} {word}"
+        previous = word
+    return names
+
+
+def _mentions(name: str, text: str) -> list[str]:
+    return re.findall(rf"(?<![\w./]){re.escape(name)}(?![\w/]|\.\w)", text, re.I)
+
+
+def _is_used_as_name(name: str, text: str) -> bool:
+    """Return whether a word is capitalised inside a sentence, or is said to own something."""
+    word = f"(?i:{re.escape(name)})"
+    return bool(re.search(rf"(?<=[a-z,] )(?=[A-Z]){word}\b|\b{word}['’]s\b", text))

@@ -1,0 +1,233 @@
+"""Finding the value in the cited sources that a figure stands for, or the one that contradicts it."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from lilith.audit.comparison import ANY_SCALE, MAX_SMALL_COUNT, agreed_value, currency_of, precision
+from lilith.audit.contradictions import (
+    Subjects,
+    contradiction,
+    coverage,
+    is_a_change,
+    overlap,
+    unit_mismatch,
+)
+from lilith.audit.descriptions import Description, word_list, words_of
+from lilith.audit.stated import StatedFigure
+from lilith.audit.surroundings import QuoteLocation
+from lilith.audit.values import SourceValue
+
+CHANCE_MARGIN = 5  # an unnamed cell counts if fewer than one figure in five would match some cell
+NAME_CHARS = 30  # on each side of a number, in which the rest of its name stands
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A source's value that has a figure's digits."""
+
+    value: SourceValue
+    exact: Decimal  # in the figure's own terms
+    objection: str = ""  # why it is not what the answer says
+
+
+class Lookup:
+    """The values around some quotes, in which figures are looked up."""
+
+    def __init__(self, locations: Sequence[QuoteLocation], subjects: Subjects) -> None:
+        self.locations = locations
+        self.near = [value for location in locations for value in location.values.near]
+        self._subjects = subjects
+        self._named: dict[Description, list[SourceValue]] = {}
+
+    def named(self, said: Description) -> list[SourceValue]:
+        """Return the values that are quoted, or whose labels share a word with a description."""
+        if said not in self._named:
+            values = [value for each in self.locations for value in each.values.named(said)]
+            self._named[said] = values
+        return self._named[said]
+
+    def agreeing(self, stated: StatedFigure) -> list[Candidate]:
+        """Return the values that agree with a figure whatever they are called, the best first."""
+        found = []
+        for value in self._like(stated):
+            exact = agreed_value(stated.figure, stated.units, value.figure, value.units)
+            if exact is not None:
+                found.append(Candidate(value, exact))
+        return sorted(found, key=lambda each: _fit(stated, each), reverse=True)
+
+    def find(self, stated: StatedFigure, claimed: Collection[int]) -> Candidate | None:
+        """Return the value that a figure gives or else, with an objection, one that it misnames.
+
+        `claimed` has the ids of the values that agree with the sentence's other figures.
+        """
+        disputed = None
+        for candidate in self.agreeing(stated):
+            value = candidate.value
+            if objection := self.objection(stated, value, claimed):
+                if not disputed and _is_telling(stated, value):
+                    disputed = Candidate(value, candidate.exact, objection)
+            elif not self._is_chance(stated, candidate, disputed):
+                return candidate
+        return disputed or self._at_another_scale(stated)
+
+    def objection(self, stated: StatedFigure, value: SourceValue, claimed: Collection[int]) -> str:
+        """Return why a value is not what the answer says that a figure is, or ""."""
+        if value.is_label or stated.figure.kind == "year":
+            return ""
+        said = stated.description
+        return (
+            contradiction(stated, value, self.named(said), claimed)
+            or self._subjects.mismatch(said, value)
+            or unit_mismatch(stated, value)
+            or _level_as_change(stated, value)
+        )
+
+    def in_a_name(self, stated: StatedFigure) -> Candidate | None:
+        """Return the label of which a figure is a part, as 4 is of the row "Ward 4"."""
+        figure = stated.figure
+        text = stated.statement.text
+        before = word_list(text[max(0, figure.start - NAME_CHARS) : figure.start])[-1:]
+        after = word_list(text[figure.end : figure.end + NAME_CHARS])[:1]
+        for value in [] if figure.is_date else self._like(stated):
+            if value.figure.value != figure.value:
+                continue
+            cell = word_list(value.name)
+            own = word_list(value.written)
+            if any(_holds(cell, words) for words in _around(before, own, after)):
+                return Candidate(value, figure.value)
+        return None
+
+    def meant(self, stated: StatedFigure) -> SourceValue | None:
+        """Return the value that has the name, the period and the kind that a figure is given."""
+        said = stated.description
+        fitting = [
+            value
+            for value in self.named(said)
+            if _is_same_kind(stated, value)
+            and not contradiction(stated, value, (), ())
+            and (value.is_quoted or coverage(said.words, value.row) > 0.5 or not value.table)
+        ]
+        fitting.sort(key=lambda value: _likeness(stated, value), reverse=True)
+        return next((value for value in fitting if not self._subjects.mismatch(said, value)), None)
+
+    def is_named_otherwise(self, stated: StatedFigure) -> bool:
+        """Return whether a table has a cell under the figure's whole name."""
+        value = self.meant(stated)
+        said = stated.description
+        return bool(value and value.table and coverage(said.lead, value.row) == 1)
+
+    def _like(self, stated: StatedFigure) -> Iterator[SourceValue]:
+        for location in self.locations:
+            yield from location.values.like(stated.figure, stated.text, stated.description)
+
+    def _is_chance(
+        self, stated: StatedFigure, candidate: Candidate, disputed: Candidate | None
+    ) -> bool:
+        """Return whether nothing but its digits ties a figure to a value."""
+        value = candidate.value
+        figure = stated.figure
+        said = stated.description
+        if figure.is_date:
+            return False
+        if value.is_label:
+            return candidate.exact != figure.value or not (
+                value.is_quoted or _is_named(said, value)
+            )
+        if disputed and disputed.value.table and not value.table and said.years:
+            return not said.years & value.years  # prose without a year does not overrule a table
+        if value.is_quoted or _is_named(said, value):
+            return False
+        is_small_count = figure.whole and figure.value <= MAX_SMALL_COUNT and not figure.unit
+        if is_small_count and figure.kind == "amount":
+            return True
+        if not value.table:
+            return False
+        if disputed or self.is_named_otherwise(stated):
+            return True
+        cells = sum(each.table is not None and _is_same_kind(stated, each) for each in self.near)
+        digits = precision(figure) + (candidate.exact == figure.value)
+        return bool(10**digits < CHANCE_MARGIN * cells)
+
+    def _at_another_scale(self, stated: StatedFigure) -> Candidate | None:
+        """Return a named or quoted value that would agree with a figure but for its scale."""
+        figure = stated.figure
+        if figure.kind != "amount" or precision(figure) < 2:
+            return None
+        for value in self._like(stated):
+            is_tied = value.is_quoted or _is_named(stated.description, value)
+            if is_tied and _is_same_kind(stated, value):
+                if agreed_value(figure, stated.units, value.figure, ANY_SCALE) is not None:
+                    return Candidate(value, figure.value, f"The source gives {value.shown}.")
+        return None
+
+
+def _around(before: list[str], own: list[str], after: list[str]) -> list[list[str]]:
+    """Return a number with the word before it, and with the word after it."""
+    return [words for words in (before + own, own + after) if len(words) > len(own)]
+
+
+def _holds(words: list[str], part: list[str]) -> bool:
+    return any(words[at : at + len(part)] == part for at in range(len(words)))
+
+
+def _is_named(said: Description, value: SourceValue) -> bool:
+    """Return whether a description shares a word with a value's row or clause, or its column."""
+    if overlap(said.words, value.row) or said.years & value.row_years:
+        return True
+    return not value.row.words and bool(overlap(said.words, value.column))
+
+
+def _is_telling(stated: StatedFigure, value: SourceValue) -> bool:
+    """Return whether a match is good enough to hold its label against the figure."""
+    return value.is_quoted or _is_named(stated.description, value) or precision(stated.figure) > 1
+
+
+def _is_same_kind(stated: StatedFigure, value: SourceValue) -> bool:
+    figure = stated.figure
+    if value.is_label:
+        return False
+    if figure.kind == "percent":
+        return value.is_percent
+    if figure.kind != value.figure.kind:
+        return False
+    return bool(value.table) or bool(currency_of(figure, stated.units)) == bool(value.currency)
+
+
+def _level_as_change(stated: StatedFigure, value: SourceValue) -> str:
+    """Return why "rose by" is wrong before a row's own level, or ""."""
+    said = stated.description
+    is_level = value.table and len(value.siblings) > 1 and value.years and not is_a_change(value)
+    if said.role == "by" and is_level and coverage(said.lead, value.row) == 1:
+        return f'{value.shown} is "{value.label}" itself, not a change in it.'
+    return ""
+
+
+def _fit(stated: StatedFigure, candidate: Candidate) -> tuple[float, ...]:
+    """Rank the values that agree with a figure."""
+    value = candidate.value
+    said = stated.description
+    return (
+        not value.is_label,
+        len(overlap(said.words, value.row)) + value.is_quoted,
+        candidate.exact == stated.figure.value,
+        bool(said.years & value.years),
+        value.is_quoted,
+    )
+
+
+def _likeness(stated: StatedFigure, value: SourceValue) -> tuple[float, ...]:
+    """Rank values by how well a figure's description fits them."""
+    said = stated.description
+    nearby = said.words.union(*map(words_of, said.context))
+    same_noun = bool(stated.figure.noun) and stated.figure.noun == value.figure.noun
+    is_named = coverage(said.lead | said.trail, value.row) > 0.5
+    return (
+        same_noun,
+        len(overlap(said.words, value.row)) if is_named or not value.table else 0,
+        coverage(said.words, value.row) == 1,
+        value.is_quoted,
+        len(overlap(nearby, value.column)),
+        bool(said.years & value.years),
+        -abs(stated.figure.value.adjusted() - value.amounts[0].adjusted()),
+    )

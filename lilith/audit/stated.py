@@ -1,0 +1,171 @@
+"""The figures that an answer states, each with what its sentence or its table says of it."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+
+from lilith.audit.comparison import PLAIN, Units
+from lilith.audit.descriptions import Description, describe, describe_cell
+from lilith.audit.figures import Figure, currencies_in, declared_powers
+from lilith.audit.statements import Statement
+from lilith.audit.values import SourceValue, declares_percent
+from lilith.core.records import Finding
+
+
+@dataclass(eq=False)
+class StatedFigure:
+    """One figure of an answer, and what has been found out about it."""
+
+    figure: Figure
+    statement: Statement
+    numbers: tuple[int, ...]  # of the sources that it cites
+    units: Units = PLAIN
+    row_label: str = ""  # these three are set in the answer's own tables
+    heading: str = ""
+    caption: str = ""
+    description: Description = field(default_factory=Description)
+    finding: Finding | None = None
+    exact: Decimal | None = None  # what it was rounded from
+    amounts: list[Decimal] = field(default_factory=list)  # its size at each scale it may have
+    basis: list[SourceValue] = field(default_factory=list)  # the values that it rests on
+    value: SourceValue | None = None  # the one that it gives, unless it was worked out
+
+    @property
+    def text(self) -> str:
+        return self.statement.spelling(self.figure)
+
+    @property
+    def start(self) -> int:
+        """Return its offset in the answer."""
+        return self.statement.start + self.figure.start
+
+    @property
+    def column(self) -> int:
+        return self.statement.text.count("|", 0, self.figure.start)
+
+    @property
+    def is_traced(self) -> bool:
+        return self.finding is not None and self.finding.verdict == "ok"
+
+    @property
+    def is_negative(self) -> bool:
+        """Return whether it has a minus, or the brackets that a table puts for one."""
+        is_alone = self.statement.row and not self.description.text.strip("()%$€£ ")
+        return self.figure.sign == "-" or (self.figure.sign == "(" and is_alone)
+
+    @property
+    def direction(self) -> int:
+        """Return whether it is the size of a rise or of a fall, or 0. Its sign counts most."""
+        if self.description.role in ("from", "to") or self.description.is_baseline:
+            return 0
+        if self.is_negative:
+            return -1 if self.description.is_change else 0
+        if re.search(r"(?<![\w%)] )(?<![\w%)])\+$", self.statement.text[: self.figure.start][-3:]):
+            return 1
+        if self.statement.row and self.description.is_change:
+            return self.description.direction if self.description.text.strip() else 0
+        return self.description.direction
+
+    @property
+    def wording(self) -> str:
+        """Return the words that may tell its sign."""
+        return " ".join([*self.description.context[:1], self.description.text])
+
+
+def stated_figures(statements: Sequence[Statement]) -> Iterator[list[StatedFigure]]:
+    """Yield the described figures of each statement."""
+    notes = [statement.text for statement in statements if not statement.figures]
+    general_powers = declared_powers("\n".join(notes))[-1:]  # as in "All amounts are in millions."
+    caption = ""
+    for statement in statements:
+        if statement.row:
+            stated = [_cell(figure, statement, caption) for figure in statement.figures]
+        else:
+            caption = statement.text
+            powers = [0, *declared_powers(statement.text), *general_powers]
+            units = Units(tuple(dict.fromkeys(powers)))
+            numbers = statement.numbers or statement.lent
+            stated = [StatedFigure(each, statement, numbers, units) for each in statement.figures]
+        for each in stated:
+            if each.units.powers == (0,):
+                each.units = replace(each.units, powers=(0, *general_powers))
+        describe_figures(stated)
+        yield stated
+
+
+def describe_figures(stated: Sequence[StatedFigure], names: Collection[StatedFigure] = ()) -> None:
+    """Set the descriptions of one statement's figures.
+
+    Those among `names`, such as the 4 of "Ward 4", count as words that describe the others.
+    """
+    by_cell: dict[int, list[StatedFigure]] = {}
+    for each in stated:
+        if each not in names:
+            by_cell.setdefault(each.column, []).append(each)
+    for column, figures in by_cell.items():
+        statement = figures[0].statement
+        cells = statement.text.split("|")
+        text = (" " * len("|".join([*cells[:column], ""])) + cells[column]) if cells else ""
+        days = [each for each in figures if each.figure.kind == "day"]
+        amounts = [each for each in figures if not each.figure.is_date]
+        for group in (days, amounts):
+            dates = [each.figure for each in figures if each.figure.is_date and each not in group]
+            descriptions = describe(text, [each.figure for each in group], dates)
+            for each, own in zip(group, descriptions, strict=True):
+                if each.heading or each.row_label:
+                    own = describe_cell(own, each.row_label, each.heading, each.caption)
+                each.description = own
+
+
+def _cell(figure: Figure, row: Statement, caption: str) -> StatedFigure:
+    """Return a figure of the answer's own table, with the labels of its row and its column."""
+    stated = StatedFigure(figure, row, row.numbers or row.lent)
+    if not row.above:
+        return stated
+    head = row.above[0]
+    cells = row.text.split("|")
+    headings = head.text.split("|")
+    first = 0 if cells[0].strip() else 1
+    column = stated.column
+    labels = [
+        cell
+        for at, cell in enumerate(cells)
+        if at != column and (at == first or (at < column and not _has_amount(row, at)))
+    ]
+    stated.row_label = " , ".join(labels)
+    stated.heading = headings[column] if column < len(headings) else ""
+    corner = headings[first] if first < len(headings) else ""
+    stated.caption = f"{corner} , {caption}"
+    own = _numbers_in(row, column)
+    shared = (*row.numbers, *_numbers_in(head, column))
+    stated.numbers = own or tuple(dict.fromkeys(shared)) or row.lent
+    stated.units = _units([stated.row_label, stated.heading], [corner, caption])
+    return stated
+
+
+def _has_amount(row: Statement, column: int) -> bool:
+    amounts = [figure for figure in row.figures if not figure.is_date]
+    return any(row.text.count("|", 0, figure.start) == column for figure in amounts)
+
+
+def _numbers_in(row: Statement, column: int) -> tuple[int, ...]:
+    """Return the numbers of the markers in one cell of a row."""
+    numbers: list[int] = []
+    for marker in row.markers:
+        if row.written.count("|", 0, marker.start - row.start) == column:
+            numbers += marker.numbers
+    return tuple(numbers)
+
+
+def _units(labels: list[str], captions: list[str]) -> Units:
+    """Return the scale and the currency that the nearest label or caption declares."""
+    texts = [*labels, *captions]
+    powers = next(filter(None, map(declared_powers, texts)), [0])
+    currencies = next(filter(None, map(currencies_in, texts)), set())
+    is_percent = any(map(declares_percent, labels))
+    return Units(
+        tuple(dict.fromkeys(powers)),
+        percent=is_percent or any(map(declares_percent, captions)),
+        currency=min(currencies) if len(currencies) == 1 and not is_percent else "",
+    )

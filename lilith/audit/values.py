@@ -1,0 +1,479 @@
+"""The values that a source gives, each with what the source calls it.
+
+A table's cell has the labels of its row and column, and the table's scale and currency.
+A figure in prose has its clause as its label.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from functools import cached_property, lru_cache
+
+from lilith.audit.comparison import PLAIN, FigureIndex, Units, currency_of
+from lilith.audit.descriptions import (
+    PERIOD_WORDS,
+    Description,
+    Words,
+    describe,
+    word_list,
+    words_of,
+    years_in,
+)
+from lilith.audit.evidence import Reading
+from lilith.audit.figures import (
+    DATE,
+    SCALE_NAMES,
+    Figure,
+    claimed_figures,
+    currencies_in,
+    declared_powers,
+    given_figures,
+)
+from lilith.audit.text import Span, blanked, excerpt
+from lilith.documents.tables import Table, TableCell, TableRow
+
+NEAR_ROWS = 60  # on each side of a quote. Rows further off are found by their labels or digits.
+MAX_FAR_ROWS = 60
+SCALE_REACH_CHARS = 20_000  # how far above a table its "in millions" may stand
+SCALE_NOTE_CHARS = 400  # and how far below
+SHOWN_CHARS = 300  # of a long sentence or row, on each side of a value
+LABEL_CHARS = 100
+TOTAL = "total"
+
+_FOOTNOTE = re.compile(r"\[\^?\d{1,3}\]")
+_BRACKETED = re.compile(r"\([^()]*\)")
+_PERCENT = re.compile(r"(?<![\d)])(?<![\d)] )(?:%|per ?cent)", re.I)
+_EXCEPTION = re.compile(r"\b(?:except|other than)\b(.*)", re.I)
+
+
+@dataclass(frozen=True)
+class Label:
+    """The name of a row or a column."""
+
+    names: tuple[Words, ...] = ()  # one for each cell or line of it; any one of them names it
+    words: Words = frozenset()  # all of its own, with those in brackets
+    section: Words = frozenset()  # of the label above its group of rows
+    initials: Words = frozenset()  # such as "rd" for "Research and development"
+    opening: tuple[str, ...] = ()  # its first words, in order
+
+
+@dataclass(eq=False)
+class SourceValue:
+    """One figure of a source."""
+
+    figure: Figure
+    written: str
+    reading: Reading
+    number: int | None  # of the citation that it was reached through
+    offset: int  # in the reading's text
+    label: str  # for people, such as "Net income · 2023"
+    passage: str
+    is_quoted: bool
+    units: Units = PLAIN
+    table: Table | None = None
+    row: Label = Label()
+    column: Label = Label()
+    column_number: int | None = None
+    row_years: frozenset[int] = frozenset()
+    column_years: frozenset[int] = frozenset()
+    description: Description = field(default_factory=Description)  # by its sentence or its cell
+    is_label: bool = False  # it is a part of a heading or of a row's name
+    name: str = ""  # the text of that heading or name
+    siblings: list["SourceValue"] = field(
+        default_factory=list, repr=False
+    )  # of its row or sentence
+
+    @property
+    def years(self) -> frozenset[int]:
+        return self.column_years or self.row_years
+
+    @property
+    def following(self) -> str:
+        """Return the source's next few words."""
+        end = self.offset + len(self.written)
+        return self.reading.text.text[end : end + LABEL_CHARS]
+
+    @property
+    def currency(self) -> str:
+        return currency_of(self.figure, self.units)
+
+    @property
+    def is_percent(self) -> bool:
+        return self.figure.kind == "percent" or (self.units.percent and not self.currency)
+
+    @property
+    def is_negative(self) -> bool:
+        """Return whether it has a minus, or the brackets that a table puts for one."""
+        is_lone_in_cell = self.table is not None and not self.description.text.strip("()% ")
+        return self.figure.sign == "-" or (self.figure.sign == "(" and is_lone_in_cell)
+
+    @property
+    def amounts(self) -> list[Decimal]:
+        """Return its size at each scale that it may have, the likeliest first."""
+        if self.figure.scaled or self.figure.kind != "amount":
+            return [self.figure.value]
+        return [self.figure.value.scaleb(power) for power in self.units.powers]
+
+    @property
+    def shown(self) -> str:
+        """Return the value with its scale, such as "4,812 (in millions)"."""
+        written = f"({self.written.strip('()')})" if self.figure.sign == "(" else self.written
+        scale = SCALE_NAMES.get(self.units.powers[0])
+        is_bare = self.figure.kind == "amount" and not self.figure.scaled
+        return f"{written} (in {scale})" if scale and is_bare else written
+
+    @cached_property
+    def series(self) -> object:
+        """Return a key that is equal for the values of one thing at different times."""
+        if not self.table:
+            return id(self.siblings), self.figure.kind, self.figure.unit
+        words = (self.row.words | self.row.section | self.column.words) - PERIOD_WORDS
+        return words, self.figure.kind == "percent", self.is_label
+
+
+def declares_percent(text: str) -> bool:
+    """Return whether a text has a percent sign that belongs to no number, as a heading does."""
+    return bool(_PERCENT.search(text))
+
+
+@lru_cache(maxsize=1 << 12)
+def label_of(texts: tuple[str, ...], section: str = "") -> Label:
+    """Return the label that these cells or lines make up."""
+    texts = tuple(DATE.sub(_month_only, text) for text in texts)
+    names = []
+    initials = set()
+    for text in texts:
+        plain = _BRACKETED.sub(" ", text)
+        # A total goes by the name of what it adds up.
+        names.append(words_of(plain) - {TOTAL} or words_of(section) - {TOTAL} or words_of(text))
+        initials |= _initials(plain)
+    words = words_of(" , ".join(texts))
+    if words == {TOTAL}:
+        names.append(words)
+    opening = tuple(word_list(texts[0])) if texts else ()
+    named = tuple(filter(None, names))
+    return Label(named, words, words_of(section), frozenset(initials | _initials(section)), opening)
+
+
+def _month_only(date: re.Match[str]) -> str:
+    return re.sub(r"\d+", " ", date[0])
+
+
+def _initials(text: str) -> set[str]:
+    """Return the abbreviations that a name may go by, with and without its small words."""
+    words = re.findall(r"[^\W\d]+", text.casefold())
+    spellings = {"".join(word[0] for word in words if word not in skipped) for skipped in _SMALL}
+    return {spelling for spelling in spellings if len(spelling) > 1}
+
+
+_SMALL = ((TOTAL,), (TOTAL, "and", "of", "the"))
+
+
+def prose_values(
+    reading: Reading, span: Span, number: int | None, *, is_quoted: bool, units: Units = PLAIN
+) -> list[SourceValue]:
+    """Return the values in one sentence of a source."""
+    start, end = span
+    sentence = blanked(_FOOTNOTE, reading.text.text[start:end])
+    values: list[SourceValue] = []
+    for figure, description in _described(sentence, reading):
+        own = figure.start, figure.end
+        named = description.lead | description.trail
+        values.append(
+            SourceValue(
+                figure,
+                sentence[figure.start : figure.end],
+                reading,
+                number,
+                start + figure.start,
+                label=excerpt(sentence, own, LABEL_CHARS // 2),
+                passage=excerpt(sentence, own, SHOWN_CHARS).lstrip("# "),
+                is_quoted=is_quoted,
+                units=units,
+                row=Label((named,), description.words),
+                row_years=description.years,
+                description=description,
+                siblings=values,
+            )
+        )
+    return values
+
+
+def _described(text: str, reading: Reading) -> Iterator[tuple[Figure, Description]]:
+    """Yield every figure that a text can be taken to give, with what the text says of it."""
+    style = reading.text.number_style
+    stated = claimed_figures(text, style)
+    dates = [figure for figure in stated if figure.is_date]
+    amounts = [figure for figure in stated if not figure.is_date]
+    days = [figure for figure in dates if figure.kind == "day"]
+    by_start = {}
+    for figures in (days, amounts):
+        others = [date for date in dates if date not in figures]
+        for figure, description in zip(figures, describe(text, figures, others), strict=True):
+            by_start[figure.start] = description
+    whole = Description(text, words_of(text))
+    for figure in given_figures(text, style):
+        yield figure, by_start.get(figure.start, whole)
+
+
+class TableValues:
+    """The values of one table and of its later pages, read a row at a time as they are needed."""
+
+    def __init__(self, reading: Reading, table: Table, number: int | None, quoted: Span) -> None:
+        self._reading = reading
+        self._number = number
+        self._quoted = quoted
+        self._parts = _with_continuations(table, reading.text.structure.tables)
+        self._rows = [(part, row) for part in self._parts for row in part.rows]
+        self._values: dict[int, list[SourceValue]] = {}
+        self._table = table
+
+    @cached_property
+    def near(self) -> list[SourceValue]:
+        """Return the values of the headings and of the rows near the quote."""
+        at = sum(row.end < self._quoted[0] for _, row in self._rows)
+        places = range(max(0, at - NEAR_ROWS), min(len(self._rows), at + NEAR_ROWS))
+        headings = [self._read_row(self._table, row, True) for row in self._table.headings]
+        return [value for values in [*map(self._row, places), *headings] for value in values]
+
+    def named(self, description: Description) -> list[SourceValue]:
+        """Return the values of the rows that share most words with a description."""
+        words = [*description.words, *map(str, description.years)]
+        postings = sorted(filter(None, map(self._rows_by_word.get, words)), key=len)
+        shared: dict[int, int] = defaultdict(int)
+        for places in postings:
+            if len(shared) < MAX_FAR_ROWS:  # the rarest words choose the rows
+                shared.update({at: shared[at] + 1 for at in places})
+            else:
+                shared.update({at: shared[at] + 1 for at in shared.keys() & places})
+        best = sorted(shared, key=lambda at: (-shared[at], at))[:MAX_FAR_ROWS]
+        return [value for at in best for value in self._row(at)]
+
+    def holding(self, written: str) -> list[SourceValue]:
+        """Return the values of the far rows in which a figure's digits stand."""
+        digits = re.sub(r"\D", "", written)
+        if len(self._rows) <= NEAR_ROWS or not digits:
+            return []
+        places = self._rows_by_digits.get(digits, [])[:MAX_FAR_ROWS]
+        return [value for at in places for value in self._row(at)]
+
+    @cached_property
+    def _rows_by_word(self) -> dict[str, set[int]]:
+        rows = defaultdict(set)
+        for at, (_, row) in enumerate(self._rows):
+            text = " , ".join([row.section, *row.labels])
+            words = [*word_list(text), *re.findall(r"\d{4}", text)]
+            if len(self._rows) <= MAX_FAR_ROWS * 10:
+                words += label_of(tuple(row.labels), row.section).initials
+            for word in words:
+                rows[word].add(at)
+        return rows
+
+    @cached_property
+    def _rows_by_digits(self) -> dict[str, list[int]]:
+        rows = defaultdict(list)
+        for at, (_, row) in enumerate(self._rows):
+            for digits in re.findall(r"\d+", re.sub(r"(?<=\d)[,.](?=\d)", "", row.text)):
+                rows[digits].append(at)
+        return rows
+
+    def _row(self, at: int) -> list[SourceValue]:
+        if at not in self._values:
+            self._values[at] = self._read_row(*self._rows[at], False)
+        return self._values[at]
+
+    def _read_row(self, table: Table, row: TableRow, is_heading: bool) -> list[SourceValue]:
+        values: list[SourceValue] = []
+        is_quoted = row.start < self._quoted[1] and self._quoted[0] < row.end
+        for cell in row.cells:
+            column = table.column_of(row, cell)
+            headings = table.headings_of(column)
+            others = [label for label in row.labels if label != cell.text or not cell.position]
+            names = " ".join(" ".join(others).split())
+            label = " · ".join(filter(None, [names, " ".join(" ".join(headings).split())]))
+            is_before_amounts = not any(
+                each.is_amount for each in row.cells[: row.cells.index(cell) + 1]
+            )
+            is_name = is_heading or cell.position == 0 or (is_before_amounts and row.has_amounts)
+            for figure, description in self._cell_figures(cell):
+                values.append(
+                    SourceValue(
+                        figure,
+                        cell.text[figure.start : figure.end],
+                        self._reading,
+                        self._number,
+                        cell.start + figure.start,
+                        label=excerpt(label, (0, 0), 2 * LABEL_CHARS),
+                        passage=self._passage(table, row, cell),
+                        is_quoted=is_quoted,
+                        units=self._units(table, row, cell, headings),
+                        table=self._table,
+                        row=label_of(tuple(others), row.section),
+                        column=label_of(tuple(headings)),
+                        column_number=column,
+                        row_years=years_in(" , ".join(others)) or years_in(row.section),
+                        column_years=_column_years(tuple(headings)),
+                        description=description,
+                        is_label=is_heading or cell.position == 0,
+                        name=cell.text if is_name else "",
+                        siblings=values,
+                    )
+                )
+        return values
+
+    def _cell_figures(self, cell: TableCell) -> Iterator[tuple[Figure, Description]]:
+        text = blanked(_FOOTNOTE, cell.text)
+        if not cell.is_amount:
+            yield from _described(text, self._reading)
+            return
+        for figure in given_figures(text, self._reading.text.number_style):
+            if "%" in cell.symbols and not figure.is_date:
+                figure = replace(figure, kind="percent")
+            elif figure.kind == "year":  # the table's cell is an amount, whatever it looks like
+                figure = replace(figure, kind="amount")
+            if figure.sign != "-" and text.lstrip("$€£¥₹ ").startswith("(") and figure.start < 4:
+                figure = replace(figure, sign="(")
+            yield figure, Description(text[: figure.start].lstrip("$€£¥₹"))
+
+    def _passage(self, table: Table, row: TableRow, cell: TableCell) -> str:
+        """Return a cell's row under its table's scale and headings."""
+        lines = [*_scale_lines(table.caption), *(show_row(each) for each in table.headings)]
+        if row not in table.headings:
+            lines.append(show_row(row, cell))
+        return "\n".join(lines)
+
+    def _units(self, table: Table, row: TableRow, cell: TableCell, headings: list[str]) -> Units:
+        """Return a cell's scale and currency, by the nearest label that declares one."""
+        labels = [*row.labels, *reversed(headings), row.section]
+        general = "\n".join([table.corner, *_scale_lines(table.caption)])
+        own_powers = next(filter(None, map(_declared, labels)), ())
+        signs = self._signs(table)
+        column = table.column_of(row, cell)
+        is_percent = any(map(_PERCENT.search, labels))
+        currencies = next(filter(None, map(currencies_in, [cell.symbols, *labels])), set())
+        currencies = currencies or signs - {"%"} or currencies_in(general) or self._currencies
+        may_be_percent = column in self._percent_columns or "%" in row.text
+        is_in_caption = _PERCENT.search(f"{table.corner}\n{table.caption}") and not currencies
+        return Units(
+            own_powers or self._general_powers(general, " , ".join(labels)),
+            percent=is_percent or bool(is_in_caption) or (may_be_percent and not currencies),
+            currency=min(currencies) if len(currencies) == 1 and not is_percent else "",
+        )
+
+    def _general_powers(self, declaration: str, labels: str) -> tuple[int, ...]:
+        """Return the scales that a cell may have under a line such as "In millions, except ..."."""
+        powers = _declared(declaration)
+        if not powers:
+            return (*self._distant_powers, 0)
+        exception = _EXCEPTION.search(declaration)
+        is_excepted = exception and words_of(exception[1]) & words_of(labels)
+        if is_excepted or re.search(r"\bper\b|/", labels):
+            return (0, *powers) if re.search(r"\bper\b", labels) else (*powers, 0)
+        return _declared(_EXCEPTION.sub("", declaration)) or powers
+
+    @cached_property
+    def _around(self) -> str:
+        """Return the text above the table and just below it, where its units may be declared."""
+        text = self._reading.text.text
+        start = self._parts[0].start
+        end = self._parts[-1].end
+        above = text[max(0, start - SCALE_REACH_CHARS) : start]
+        return f"{above}\n{text[end : end + SCALE_NOTE_CHARS]}"
+
+    @cached_property
+    def _distant_powers(self) -> tuple[int, ...]:
+        return tuple(dict.fromkeys(reversed(declared_powers(self._around)[-2:])))
+
+    @cached_property
+    def _currencies(self) -> set[str]:
+        return currencies_in(self._table.caption)
+
+    def _signs(self, table: Table) -> set[str]:
+        """Return the currencies whose signs stand in the table's first rows."""
+        return _currency_signs("\n".join(row.text for row in table.rows[:NEAR_ROWS]))
+
+    @cached_property
+    def _percent_columns(self) -> set[int | None]:
+        """Return the columns whose first value has a percent sign, which then holds for all."""
+        table = self._table
+        first = table.rows[0]
+        marked = [cell for cell in first.cells if "%" in cell.text + cell.symbols]
+        return {table.column_of(first, cell) for cell in marked} - {None}
+
+
+@lru_cache(maxsize=256)
+def _currency_signs(text: str) -> set[str]:
+    return currencies_in("".join(re.findall(r"[$€£¥₹](?=[\s|(]*[-\d])", text)))
+
+
+@lru_cache(maxsize=1 << 10)
+def _declared(text: str) -> tuple[int, ...]:
+    return tuple(dict.fromkeys(declared_powers(text)))
+
+
+@lru_cache(maxsize=256)
+def _scale_lines(caption: str) -> list[str]:
+    """Return the last line above a table that declares a scale."""
+    return [line for line in caption.split("\n") if _declared(line)][-1:]
+
+
+@lru_cache(maxsize=1 << 10)
+def _column_years(headings: tuple[str, ...]) -> frozenset[int]:
+    """Return the years of the lowest heading that has any.
+
+    A business year that ends in January or February may be called by the year before.
+    """
+    years = next(filter(None, map(years_in, reversed(headings))), frozenset())
+    days = [figure for figure in given_figures(" ".join(headings)) if figure.kind == "day"]
+    if len(years) == 1 and days and all(max(day.values) < 300 for day in days):
+        return years | {min(years) - 1}
+    return years
+
+
+def _with_continuations(table: Table, tables: Sequence[Table]) -> list[Table]:
+    """Return a table with its parts on earlier and later pages."""
+    first = last = tables.index(table)
+    while first and tables[first].continues:
+        first -= 1
+    while last + 1 < len(tables) and tables[last + 1].continues:
+        last += 1
+    return list(tables[first : last + 1])
+
+
+def show_row(row: TableRow, cell: TableCell | None = None) -> str:
+    """Return a row with bars between its cells. A long one is cut to its label and `cell`."""
+    texts = [" ".join(f"{each.symbols}{each.text}".split()) for each in row.cells]
+    if row.cells and row.cells[0].position:
+        texts.insert(0, "")
+    line = " | ".join(texts).strip()
+    if len(line) <= 2 * SHOWN_CHARS:
+        return line
+    if cell is None or not cell.position:
+        return excerpt(line, (0, 0), 2 * SHOWN_CHARS)
+    return " | ".join([excerpt(texts[0], (0, 0), LABEL_CHARS), "…", cell.text[:SHOWN_CHARS], "…"])
+
+
+class ValueSet:
+    """Some sentences and tables, in which the values that bear on a figure can be looked up."""
+
+    def __init__(self, prose: Iterable[SourceValue], tables: Iterable[TableValues]) -> None:
+        self._prose = list(prose)
+        self._tables = list(tables)
+        self.near = [*self._prose, *(value for table in self._tables for value in table.near)]
+        self._index = FigureIndex((value, value.figure) for value in self.near)
+
+    def like(self, figure: Figure, written: str, description: Description) -> list[SourceValue]:
+        """Return the values whose leading digits are those of a figure, at any distance."""
+        far = [value for table in self._tables for value in table.holding(written)]
+        far += [value for table in self._tables for value in table.named(description)]
+        far_index = FigureIndex((value, value.figure) for value in far)
+        return list(dict.fromkeys([*self._index.like(figure), *far_index.like(figure)]))
+
+    def named(self, description: Description) -> list[SourceValue]:
+        """Return the values that are quoted, or whose labels share a word with a description."""
+        values = [value for table in self._tables for value in table.named(description)]
+        values += [value for value in self._prose if value.row.words & description.words]
+        values += [value for value in self.near if value.is_quoted]
+        return list(dict.fromkeys(values))
