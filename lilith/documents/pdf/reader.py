@@ -29,7 +29,7 @@ RENDER_PIXELS = 2000  # on the longer side
 BOOKMARK_LEVELS = 3
 MAX_BOOKMARKS = 5000
 TO_SEE = "see it with inspect_visual_content(page={})"
-BROKEN_WORD = re.compile(rf"\b(\w+){LINE_END_HYPHEN}[\n ](\w+)")
+BROKEN_WORD = re.compile(rf"\b(\w++){LINE_END_HYPHEN}[\n ](\w+)")
 
 
 def read_pdf(data: bytes, pages: str = "", allowance: Allowance | None = None) -> Document:

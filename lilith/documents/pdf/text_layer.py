@@ -168,12 +168,13 @@ class _FragmentReader:
             self.may_have_watermark |= _is_watermark(start, glyphs)
             self.may_have_watermark |= _is_watermark(end - 1, glyphs)
         stretched = last[0] - first[2] > ((len(text) - 2) * LETTER_WIDTH + CELL_GAP) * height
-        is_level = first[1::2] == last[1::2] or _are_level(first, last, height)
+        is_level = (first[1] == last[1] and first[3] == last[3]) or _are_level(first, last, height)
         if not is_level:
             self.may_have_watermark |= glyphs.is_slanted(end - 1)
         whole = is_level and not stretched and not self.struck_starts
         is_phrase = match.lastgroup is not None
-        if whole and (is_phrase or DIGIT.search(text, 1, len(text) - 1)):  # a mark may be inside
+        may_hide_mark = not text.isalpha() and DIGIT.search(text, 1, len(text) - 1)
+        if whole and (is_phrase or may_hide_mark):
             whole = glyphs.drawn_at_once(start, len(text))
         if whole:
             self._add(fragments, word, spaced)
@@ -308,12 +309,14 @@ def _indexed_text(characters: Any) -> str:
 
 def _fragment(text: str, first: Box, last: Box) -> Fragment:
     """Return the fragment that reaches from its first character's box to its last one's."""
-    if first[1::2] == last[1::2] and first[0] <= last[0] and first[2] <= last[2]:
-        left, top, _, bottom = first
-        if bottom - top >= 1:
-            return Fragment(text, left, last[2], (top + bottom) / 2, bottom - top)
-    _, top, _, bottom = first if first[3] - first[1] >= last[3] - last[1] else last
-    left, right = min(first[0], last[0]), max(first[2], last[2])
+    left, top, right, bottom = first
+    # This runs for every word, and plain comparisons are quicker than min and max.
+    if last[3] - last[1] > bottom - top:
+        _, top, _, bottom = last
+    if last[0] < left:
+        left = last[0]
+    if last[2] > right:
+        right = last[2]
     return Fragment(text, left, right, (top + bottom) / 2, max(bottom - top, 1.0))
 
 
