@@ -10,18 +10,13 @@ from functools import cached_property, partial
 from urllib.parse import unquote
 
 from lilith.audit.citations import cite, unfair_ellipsis
-from lilith.audit.contradictions import Subjects
 from lilith.audit.evidence import Evidence, only_in_own
 from lilith.audit.lookup import Lookup
 from lilith.audit.quotes import Searchable, negation_in
 from lilith.audit.source_lines import Quote, source_key
 from lilith.audit.stated import StatedFigure, stated_figures
-from lilith.audit.statements import (
-    MARKER,
-    Statement,
-    read_statements,
-    without_code,
-)
+from lilith.audit.statements import MARKER, Statement, read_statements, without_code
+from lilith.audit.subjects import Subjects
 from lilith.audit.surroundings import QuoteLocation, nearest_words
 from lilith.audit.text import Span, blanked
 from lilith.audit.tracing import Tracer
@@ -106,7 +101,7 @@ def audit(
     quotations = list(_audit_quotations(answer, statements, locations, evidence))
     sums = [line for text in working for line in read_statements(text, ())[:1]]
     seen = [citation.number for citation in citations if citation.fault == "seen"]
-    figures = Tracer(statements, sums, locations, seen, evidence).findings()
+    figures = Tracer(statements, sums, locations, seen, evidence, subjects).findings()
     findings = [
         *quotations,
         *(_credit_to_quotation(figure, quotations) for figure in figures),
@@ -337,6 +332,6 @@ def _claims(
                 statement.written,
                 statement.start,
                 context.written if context else "",
-                own[0].number,
+                next(number for number in statement.numbers if locations.get(number)),
                 "\n\n".join(passages),
             )

@@ -6,6 +6,7 @@ from lilith.audit.comparison import MAX_SMALL_COUNT
 from lilith.audit.descriptions import words_of
 from lilith.audit.lookup import Lookup
 from lilith.audit.stated import StatedFigure
+from lilith.audit.sums import is_constant
 from lilith.audit.surroundings import QuoteLocation
 
 _DEFINITE = re.compile(
@@ -16,7 +17,7 @@ _LISTING = re.compile(r"[^:(—–,]{0,60}[:(—–,](.*)")
 _SEPARATOR = re.compile(r"[,;] (?:and |or )?| and | or ")
 
 
-def is_small_count(stated: StatedFigure) -> bool:
+def _is_small_count(stated: StatedFigure) -> bool:
     figure = stated.figure
     is_plain = figure.kind == "amount" and figure.whole and not figure.scaled
     return is_plain and figure.value <= MAX_SMALL_COUNT and figure.unit in ("", "yr")
@@ -24,7 +25,7 @@ def is_small_count(stated: StatedFigure) -> bool:
 
 def is_own_count(stated: StatedFigure, cited: Lookup) -> bool:
     """Return whether a number plainly counts what the answer names, as in "the two firms"."""
-    if not is_small_count(stated) or _source_counts(stated, cited):
+    if not _is_small_count(stated) or _source_counts(stated, cited):
         return False
     figure = stated.figure
     text = stated.statement.text
@@ -39,11 +40,14 @@ def is_aside(stated: StatedFigure, cited: Lookup) -> bool:
     """Return whether a number that no source gives is the writer's count, or part of a name."""
     figure = stated.figure
     text = stated.statement.text
+    is_in_formula = re.search(r"[*/×÷=] ?$", text[max(0, figure.start - 2) : figure.start])
+    if is_in_formula and is_constant(figure) and re.search(r"[^\W\d]\)? [*/×÷]", text):
+        return True  # as in "margin = income / sales × 100"
     name = _NAME.search(text[max(0, figure.start - 40) : figure.start])
-    if name and not figure.is_date:
-        if any(stands_in(name[0] + stated.text, location) for location in cited.locations):
-            return True
-    if not is_small_count(stated) or _source_counts(stated, cited):
+    may_be_named = cited.locations if name and not figure.is_date else []
+    if name and any(stands_in(name[0] + stated.text, location) for location in may_be_named):
+        return True
+    if not _is_small_count(stated) or _source_counts(stated, cited):
         return False
     if figure.unit:  # the years that a table covers
         years = {value.figure.value for value in cited.near if value.figure.kind == "year"}
@@ -52,6 +56,12 @@ def is_aside(stated: StatedFigure, cited: Lookup) -> bool:
     if listing and figure.noun and len(_SEPARATOR.split(listing[1])) == figure.value:
         return True
     return figure.spelled and not _source_mentions(stated, cited)
+
+
+def may_be_own_count(stated: StatedFigure, cited: Lookup) -> bool:
+    """Return whether a number may count things that the source names without counting them."""
+    is_count = _is_small_count(stated) and stated.figure.spelled and not stated.figure.unit
+    return is_count and not _source_counts(stated, cited)
 
 
 def stands_in(text: str, location: QuoteLocation) -> bool:

@@ -1,14 +1,12 @@
 """The change of one row between two periods: the one result that needs no written sum."""
 
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from itertools import combinations, pairwise, permutations
 
 from lilith.audit.comparison import covers, currency_of
 from lilith.audit.contradictions import (
-    Subjects,
     coverage,
     is_a_change,
     names_other_column,
@@ -18,8 +16,10 @@ from lilith.audit.contradictions import (
 from lilith.audit.descriptions import Description
 from lilith.audit.evidence import Reading
 from lilith.audit.lookup import Lookup
+from lilith.audit.periods import chronology, completed, in_words, is_span, meet
 from lilith.audit.quotes import Searchable
 from lilith.audit.stated import StatedFigure
+from lilith.audit.subjects import Subjects
 from lilith.audit.values import SourceValue
 
 MAX_PERIODS = 40
@@ -33,6 +33,7 @@ class Change:
     earlier: SourceValue
     later: SourceValue
     keeps_signs: bool = False  # two negative values are compared as such, not as sizes of outflows
+    is_ordered: bool = True  # or else the source does not say which is the earlier
 
     @property
     def difference(self) -> Decimal:
@@ -100,7 +101,7 @@ class Change:
 
 
 def _dated(value: SourceValue) -> str:
-    return f"{value.shown} in {max(value.years)}" if value.years else value.shown
+    return f"{value.shown} in {in_words(value.periods)}" if value.periods else value.shown
 
 
 def changes_meant(
@@ -118,10 +119,10 @@ def changes_meant(
         return not is_other_row and not subjects.mismatch(said, value)
 
     for earlier, later in _stated_pairs(neighbours[:MAX_NEIGHBOURS]):
-        is_in_period = not (said.has_own_years and said.years and later.description.years)
-        if is_in_period or said.years & later.description.years:
-            if not later.value or fits(later.value):
-                yield Change(_as_value(earlier), _as_value(later))
+        is_in_period = not (said.has_own_periods and said.periods and later.description.periods)
+        is_in_period |= meet(said.periods, later.description.periods)
+        if is_in_period and (not later.value or fits(later.value)):
+            yield Change(_as_value(earlier), _as_value(later))
     given = [each.value for each in neighbours if each.value]
     by_name = sorted(named, key=lambda value: -len(overlap(said.words, value.row)))
     rows = [value for value in by_name if coverage(said.words, value.row) > 0.5]
@@ -130,16 +131,22 @@ def changes_meant(
     for value in [*given, *rows, *quoted]:
         key = id(value.table), value.series
         is_amount = not value.is_label and not value.figure.is_date and not is_a_change(value)
+        is_amount &= bool(value.table or value.description.context)
         if is_amount and key not in anchors and len(anchors) < MAX_NEIGHBOURS and fits(value):
             anchors[key] = value
-            yield from _changes_of(value, _series(value, cited.near), said, given)
+            series = [
+                each for each in _series(value, cited.near) if not subjects.mismatch(said, each)
+            ]
+            yield from _changes_of(value, series, said, given)
 
 
 def wrong_direction(
-    group: Sequence[StatedFigure], cited: Lookup | None
+    group: Sequence[StatedFigure], cited: Lookup
 ) -> Iterator[tuple[StatedFigure, Change]]:
-    """Yield each figure that something is said to have risen to, though it fell, and the reverse."""
-    levels = [each for each in group if each.is_traced and not each.figure.is_date]
+    """Yield each figure that something is said to have risen to, though it fell, or the reverse."""
+    levels = [
+        each for each in group if each.is_traced and each.is_level and not each.figure.is_date
+    ]
     compared = set()
     for first, second in pairwise(each for each in levels if not each.direction or each.value):
         for earlier, later in _stated_pairs([first, second]):
@@ -155,25 +162,28 @@ def wrong_direction(
     for stated in levels:
         said = stated.description
         value = stated.value
-        if stated in compared or said.role != "to" or not value or not cited or value.is_negative:
+        if stated in compared or said.role != "to" or not value or value.is_negative:
             continue
         changes = _changes_to(value, _series(value, cited.near))
-        if said.base_years:
-            changes = [change for change in changes if change.earlier.years & said.base_years]
-        elif said.years:
+        if said.base_periods:
+            changes = [
+                change for change in changes if meet(change.earlier.periods, said.base_periods)
+            ]
+        elif said.periods:
             changes = changes[:1]
         if changes and said.direction and all(c.direction == -said.direction for c in changes):
             yield stated, changes[0]
 
 
 def _series(value: SourceValue, near: Sequence[SourceValue]) -> list[SourceValue]:
-    """Return the values of the same thing, in the same table or sentence."""
-    others = [
-        *value.siblings,
-        *(each for each in near if value.table and each.table is value.table),
-    ]
-    same = [each for each in others if each.series == value.series and not each.figure.is_date]
-    return [each for each in same if each.table or not is_a_change(each)]
+    """Return the values of the same thing: in its sentence, in its table or else in another."""
+    if not value.table:
+        same = [each for each in value.siblings if each.series == value.series]
+        return [each for each in same if each.description.context and not is_a_change(each)]
+    same = [each for each in [*value.siblings, *near] if each.series == value.series]
+    same = [each for each in same if not each.figure.is_date]
+    own = [each for each in same if each.table is value.table and each.offset != value.offset]
+    return own or same
 
 
 def _stated_pairs(figures: Sequence[StatedFigure]) -> Iterator[tuple[StatedFigure, StatedFigure]]:
@@ -183,13 +193,14 @@ def _stated_pairs(figures: Sequence[StatedFigure]) -> Iterator[tuple[StatedFigur
         after = later.description
         if earlier.figure.kind != later.figure.kind or earlier.figure.unit != later.figure.unit:
             continue
-        if before.years and after.years and before.years != after.years:
-            is_earlier = max(before.years) < max(after.years)
+        if before.periods and after.periods and before.periods != after.periods:
+            is_earlier = chronology(before.periods) < chronology(
+                completed(after.periods, before.periods)
+            )
         else:
             is_earlier = before.is_baseline and not after.is_baseline
         if earlier.value and later.value and earlier.value.table and later.value.table:
-            is_one_thing = earlier.value.series == later.value.series
-            is_one_thing &= _period(earlier.value) != _period(later.value) or not later.value.years
+            is_one_thing = _are_one_row(earlier.value, later.value, before.is_baseline)
         else:
             is_one_thing = not (before.has_own_name and after.has_own_name)
             is_one_thing |= before.is_baseline or before.lead == after.lead
@@ -197,17 +208,28 @@ def _stated_pairs(figures: Sequence[StatedFigure]) -> Iterator[tuple[StatedFigur
             yield earlier, later
 
 
+def _are_one_row(earlier: SourceValue, later: SourceValue, is_baseline: bool) -> bool:
+    """Return whether two cells give one thing twice, as under "Before" and "After"."""
+    if earlier.series == later.series:
+        return _period(earlier) != _period(later) or earlier.table is later.table
+    if not is_baseline or earlier.table is not later.table:
+        return False
+    is_row_of_a_period = not (earlier.row.words and later.row.words)
+    is_same_column = earlier.column_number == later.column_number
+    return earlier.siblings is later.siblings or (is_same_column and is_row_of_a_period)
+
+
 def _as_value(stated: StatedFigure) -> SourceValue:
     """Return the source's value that a figure gives, or the figure itself if it was worked out."""
     is_converted = stated.value and stated.value.figure.unit not in ("", stated.figure.unit)
     if stated.value and not is_converted:
         return stated.value
-    figure = replace(stated.figure, values=(stated.exact or stated.figure.value,))
+    figure = stated.unrounded
     reading = stated.basis[0].reading if stated.basis else Reading("", Searchable(""))
     passage = stated.finding.passage if stated.finding else ""
-    years = stated.description.years
+    periods = stated.description.periods
     return SourceValue(
-        figure, stated.text, reading, None, 0, "", passage, False, stated.units, row_years=years
+        figure, stated.text, reading, None, 0, "", passage, False, stated.units, row_periods=periods
     )
 
 
@@ -225,29 +247,29 @@ def _changes_of(
     if len(members) < 2 or len({_period(each) for each in members}) < len(members):
         return _without_periods(members, stated)
     given = [each for each in members if any(_is_same(each, other) for other in stated)]
-    years = said.years | said.base_years
-    dated = [each for each in members if each.years & years]
+    periods = said.periods | said.base_periods
+    dated = [each for each in members if meet(each.periods, periods)]
     if len(given) > 1:
         pairs = [*pairwise(given), (given[0], given[-1])]
-    elif len(years) > 1 and len(dated) > 1:
+    elif is_span(periods) and len(dated) > 1:
         pairs = [(dated[0], dated[-1]), *pairwise(dated)]
-    elif said.base_years and dated:
+    elif said.base_periods and dated:
         later = members[members.index(dated[-1]) + 1 :]
         pairs = [(dated[-1], each) for each in [*later[-1:], *later[:1]]]
     else:
-        ends = dated if years else given or members[-1:]
+        ends = dated if periods else given or members[-1:]
         pairs = [(before, end) for end in ends for before in _before(end, members)]
-        if given and given[0] is not members[-1] and not years:
+        if given and given[0] is not members[-1] and not periods:
             pairs.append((given[0], members[members.index(given[0]) + 1]))
-    if said.years and said.has_own_years:
-        pairs = [pair for pair in pairs if pair[1].years & said.years]
+    if said.periods and said.has_own_periods:
+        pairs = [pair for pair in pairs if meet(pair[1].periods, said.periods)]
     return [Change(*pair) for pair in dict.fromkeys(pairs)]
 
 
 def _changes_to(value: SourceValue, series: Sequence[SourceValue]) -> list[Change]:
     """Return the changes that end in a value, the shortest first, if its periods are known."""
     members = in_order([value, *series])
-    if len({_period(each) for each in members}) < len(members) or not value.years:
+    if len({_period(each) for each in members}) < len(members) or not value.periods:
         return []
     return [Change(before, value) for before in members[: members.index(value)][::-1]]
 
@@ -261,7 +283,9 @@ def _without_periods(members: Sequence[SourceValue], stated: Sequence[SourceValu
     changes = []
     for first, second in combinations(given if len(given) > 1 else members[:3], 2):
         if first.description.is_baseline == second.description.is_baseline:
-            changes += [Change(second, first), Change(first, second)]
+            if first.table or len(given) > 1:
+                pairs = [(second, first), (first, second)]
+                changes += [Change(*pair, is_ordered=False) for pair in pairs]
         elif first.description.is_baseline:
             changes.append(Change(first, second))
         else:
@@ -275,8 +299,8 @@ def in_order(values: Sequence[SourceValue]) -> list[SourceValue]:
     for value in values[: 10 * MAX_PERIODS]:
         if not any(_is_same(value, other) for other in members):
             members.append(value)
-    if any(member.years for member in members[1:]) and members[0].years:
-        members = [member for member in members if member.years]
+    if any(member.periods for member in members[1:]) and members[0].periods:
+        members = [member for member in members if member.periods]
     return sorted(members[:MAX_PERIODS], key=_period)
 
 
@@ -285,19 +309,15 @@ def _is_same(value: SourceValue, other: SourceValue) -> bool:
     if (value.reading, value.offset) == (other.reading, other.offset):
         return True
     is_repeated = value.amounts[0] == other.amounts[0] and value.series == other.series
-    return is_repeated and bool(value.years) and _period(value) == _period(other)
+    return is_repeated and bool(value.periods) and _period(value) == _period(other)
 
 
-def _period(value: SourceValue) -> tuple[int, int]:
-    """Return a value's year, and the month in which its part of the year ends."""
-    words = " ".join(value.column.words | value.row.words) if value.table else ""
-    months = [int(number) for number in re.findall(r"\bmonth(\d+)", words)]
-    months += [3 * int(number) for number in re.findall(r"\bq([1-4])\b", words)]
-    return max(value.years, default=0), max(months, default=0)
+def _period(value: SourceValue) -> tuple[int, int, int]:
+    return chronology(value.periods)
 
 
 def _before(value: SourceValue, members: Sequence[SourceValue]) -> list[SourceValue]:
     """Return the period just before a value's, and the same one a year earlier."""
     earlier = members[: members.index(value)]
-    year, month = _period(value)
-    return [*earlier[-1:], *(each for each in earlier if _period(each) == (year - 1, month))]
+    year, month, _ = _period(value)
+    return [*earlier[-1:], *(each for each in earlier if _period(each)[:2] == (year - 1, month))]

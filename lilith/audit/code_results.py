@@ -248,7 +248,7 @@ def _typed_numbers(node: ast.AST, *, is_data: bool) -> Iterator[Decimal]:
 
 
 def _names_used(node: ast.AST) -> Iterator[str]:
-    """Yield the variables and the strings, such as a file's name, that a statement's result uses."""
+    """Yield the variables and the strings, such as a file's name, that a statement uses."""
     if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store):
         yield node.id
     elif isinstance(node, ast.Constant) and isinstance(node.value, str):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Generic, TypeVar
 
-from lilith.audit.figures import CURRENCIES, MEASURES, Figure
+from lilith.audit.figures import CURRENCIES, MEASURES, TEMPERATURES, Figure
 
 T = TypeVar("T")
 
@@ -18,6 +18,7 @@ MAX_SMALL_COUNT = 12
 SCALES = (3, 6, 9, 12)
 SLACK = 1e-9  # for the rounding of floats
 
+_CONVERTIBLE = {*MEASURES, *TEMPERATURES}
 _NUMBER = re.compile(r"\d(?:[\d,]*\d)?(?:\.\d+)?")
 
 
@@ -117,6 +118,11 @@ def _as_amounts(
     given: Figure, given_in: Units, stated: Figure, stated_in: Units
 ) -> Iterator[Decimal]:
     """Yield the given amount in the stated one's terms, at each scale that both allow."""
+    if {given.unit, stated.unit} == set(TEMPERATURES):
+        degrees = -given.value if given.sign == "-" else given.value
+        degrees = degrees * 9 / 5 + 32 if given.unit == "°c" else (degrees - 32) * 5 / 9
+        yield -degrees if stated.sign == "-" else degrees
+        return
     factor = _conversion(given.unit, stated.unit)
     if factor is None:
         return
@@ -142,8 +148,6 @@ def _conversion(given: str, stated: str) -> Decimal | None:
     target = MEASURES.get(stated)
     if source and target:
         return source[1] / target[1] if source[0] == target[0] else None
-    if given.startswith("°") and stated.startswith("°") and given != stated:
-        return None
     return Decimal(1)
 
 
@@ -187,13 +191,13 @@ class FigureIndex(Generic[T]):
         for at, (item, figure) in enumerate(entries):
             self._items.append(item)
             self._sorted += [(_magnitude(value) % 1, at) for value in figure.values]
-            if figure.unit in MEASURES:
+            if figure.unit in _CONVERTIBLE:
                 self._measured.append(at)
         self._sorted.sort()
 
     def like(self, stated: Figure) -> list[T]:
         """Return the few items whose figures could agree with a stated one, in their order."""
-        places = set(self._measured if stated.unit in MEASURES else ())
+        places = set(self._measured if stated.unit in _CONVERTIBLE else ())
         for low, high in _bounds(stated):
             if low <= 0:
                 return self._items

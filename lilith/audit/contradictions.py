@@ -1,14 +1,11 @@
 """Whether an answer says of a figure something else than its source does.
 
-A figure is contradicted only by something that the answer names: another period, row, column or
-subject, another currency or sign, or the opposite direction. A synonym names nothing.
+A figure is contradicted only by something that the answer names: another period, row or column,
+another currency or sign, or the opposite direction. A synonym names nothing.
 """
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import PurePosixPath
 
 from lilith.audit.comparison import currency_of
 from lilith.audit.descriptions import (
@@ -19,20 +16,14 @@ from lilith.audit.descriptions import (
     speaks_of_change,
     words_of,
 )
-from lilith.audit.evidence import Evidence, Reading
+from lilith.audit.figures import TEMPERATURES
+from lilith.audit.periods import clash, in_words, meet, year_before
 from lilith.audit.stated import StatedFigure
 from lilith.audit.values import TOTAL, Label, SourceValue
-from lilith.core.urls import is_web
-from lilith.documents.structure import NOTICE
-
-TITLE_CHARS = 150
-NEARBY_CHARS = 1500  # within which a source may itself name what a value is about
-MENTIONS_OF_SUBJECT = 5  # times as many as of a name that a document is not about
 
 _GAIN = re.compile(r"\b(?:profit|income|earn|gain|surplus|inflow)", re.I)
 _LOSS = re.compile(r"\b(?:los[st]|negativ|minus|deficit|outflow|below|shortfall)", re.I)
 _OUTGOING = re.compile(r"\b(?:cost|expen|spen|paid|pay|charge|tax|used\b|purchas|capex)", re.I)
-_NAME = re.compile(r"[^\W_]*[^\W\d_][^\W_]*")
 
 
 def contradiction(
@@ -47,11 +38,10 @@ def contradiction(
     that other figures of the sentence stand for.
     """
     said = stated.description
-    if not stated.figure.is_date and names_other_period(said, value, claimed):
-        years = " or ".join(map(str, sorted(said.years)))
-        return f'{value.shown} is "{value.label}", which is not for {years}.'
+    if not stated.figure.is_date and names_other_period(said, value, rivals, claimed):
+        return f"{value.named}, which is not for {in_words(said.periods)}."
     if other_row(said, value, rivals, claimed) or names_other_column(said, value, claimed):
-        return f'{value.shown} is "{value.label}".'
+        return f"{value.named}."
     return None
 
 
@@ -64,26 +54,43 @@ def unit_mismatch(stated: StatedFigure, value: SourceValue) -> str | None:
     if stated.figure.is_date:
         return None
     moved = _direction_of(value)
-    if moved and moved == -stated.direction:
+    # That A is higher than B is also said as "B is lower than A".
+    is_turned = bool(naming_words(stated.description.text.partition(" than ")[2]))
+    if moved and moved == -stated.direction and not is_turned:
         return f"The source gives {value.shown} as a {'rise' if moved > 0 else 'fall'}."
-    if not moved and _signs_differ(stated, value):
+    is_converted = {stated.figure.unit, value.figure.unit} == set(TEMPERATURES)
+    if not moved and not is_converted and _signs_differ(stated, value):
         return f"The source gives {value.shown}, with the other sign."
     return None
 
 
-def names_other_period(said: Description, value: SourceValue, claimed: Collection[int]) -> bool:
+def names_other_period(
+    said: Description, value: SourceValue, rivals: Sequence[SourceValue], claimed: Collection[int]
+) -> bool:
     """Return whether the answer dates a figure otherwise than its source does."""
-    wanted = said.years - value.row_years if value.column_years else said.years
-    if not wanted or wanted & value.years or value.is_label:
+    # The year of "Notes due 2030" is a part of the row's name.
+    wanted = said.periods - (value.row_periods - value.periods)
+    units = {period.unit for period in wanted}
+    if "quarter" in units and any(period.unit == "day" for period in value.periods):
+        wanted |= year_before(wanted)  # a business year may be named for the year in which it ends
+    if not wanted or meet(wanted, value.periods) or value.is_label:
         return False
-    named = [other for other in value.siblings if other.series == value.series]
-    named = [other for other in named if wanted & other.years and other.offset != value.offset]
-    if not said.has_own_years and any(id(other) in claimed for other in named):
-        return False  # the sentence's year goes with another of its figures
-    if value.table:
-        return bool(value.years)
-    # In prose a year may date something else, so the sentence must give the named year's figure.
-    return bool(named) and (bool(value.years) or value.description.is_baseline)
+    named = [
+        other
+        for other in [*value.siblings, *rivals]
+        if (other.reading, other.series) == (value.reading, value.series)
+        and meet(wanted, other.periods)
+        and other.offset != value.offset
+    ]
+    if not said.has_own_periods and any(id(other) in claimed for other in named):
+        return False  # the sentence's period goes with another of its figures
+    if clash(wanted, value.column_periods):
+        return True
+    # Elsewhere a date may be that of something else, such as the end of a lease.
+    is_dated_by_row = value.table is not None and not value.row.words
+    if clash(wanted, value.periods):
+        return bool(named) or is_dated_by_row
+    return bool(named) and value.description.is_baseline
 
 
 def other_row(
@@ -140,6 +147,9 @@ def _names_row_instead(said: Description, value: SourceValue, rival: SourceValue
     naming = said.lead
     if 2 * len(overlap(said.trail, rival.row)) >= len(said.trail):
         naming |= said.trail
+    for phrase in said.context[1:2]:  # as in "For Scotland, the count was"
+        if said.has_own_name and phrase in said.text and naming_words(phrase) in rival.row.names:
+            naming |= naming_words(phrase)
     naming -= value.column.words
     ours = overlap(said.words, value.row) - value.column.words
     theirs = overlap(naming, rival.row)
@@ -148,6 +158,8 @@ def _names_row_instead(said: Description, value: SourceValue, rival: SourceValue
     if named <= 0.5:
         # A part of its label is enough for the row that the answer quotes.
         return rival.is_quoted and not value.is_quoted and bool(theirs) and not ours
+    if value.is_quoted and ours and named < 1:
+        return False
     if theirs > ours:
         return True
     if is_own_named or len(theirs) < len(ours):
@@ -160,7 +172,7 @@ def _names_row_instead(said: Description, value: SourceValue, rival: SourceValue
 
 
 def _names_clause_instead(said: Description, value: SourceValue, rival: SourceValue) -> bool:
-    """Return whether a description has the words that set the rival's clause apart, and not ours."""
+    """Return whether a description has words that set the rival's clause apart, and not ours."""
     if not (value.description.has_own_name and rival.description.has_own_name):
         return False
     ours = naming_words(value.description.text) - rival.row.words
@@ -173,7 +185,9 @@ def _names_clause_instead(said: Description, value: SourceValue, rival: SourceVa
         opening = [word for word in rival.description.text.split() if words_of(word) & theirs]
         theirs &= words_of(" ".join(opening[: max(1, len(ours))]))
     named = theirs & (said.lead | said.trail)
-    return bool(ours and named) and not ours & said.words and 2 * len(named) >= len(theirs)
+    unexplained = naming_words(said.text) - named - words_of(value.reading.name)
+    is_named = 2 * len(named) >= len(theirs) or len(named) >= len(unexplained)
+    return bool(ours and named) and not ours & said.words and is_named
 
 
 def names_other_column(said: Description, value: SourceValue, claimed: Collection[int]) -> bool:
@@ -205,7 +219,7 @@ def _other_columns(value: SourceValue) -> Iterator[SourceValue]:
     """Yield the row's other values whose columns differ in words. Years are judged apart."""
     for rival in value.siblings:
         is_other = rival.column_number not in (None, value.column_number)
-        are_dated_alike = bool(rival.column_years) == bool(value.column_years)
+        are_dated_alike = bool(rival.column_periods) == bool(value.column_periods)
         if is_other and are_dated_alike and is_comparable(value, rival):
             yield rival
 
@@ -258,113 +272,3 @@ def _signs_differ(stated: StatedFigure, value: SourceValue) -> bool:
         return False
     # An outflow in brackets may be stated without them, but not as a gain.
     return value.figure.sign == "-" or bool(_GAIN.search(said))
-
-
-@dataclass(frozen=True)
-class _Subject:
-    """What a document is about, as its name and its title say."""
-
-    document: str
-    names: Words  # which may be proper names
-    words: Words  # all of them
-
-
-class Subjects:
-    """Tells when an answer gives one document's figure as that of another's subject."""
-
-    def __init__(self, evidence: Evidence, answer: str) -> None:
-        self._evidence = evidence
-        self._answer = f"{answer}\n{evidence.question}"
-        self._mentions: dict[tuple[Reading, str], list[str]] = {}
-
-    def mismatch(self, said: Description, value: SourceValue) -> str | None:
-        """Return why a value's document is not about what the answer names, or None."""
-        own = _subject_of(value.reading.name, value.reading.text.text)
-        for phrase in said.context:
-            names = _capitalised(phrase)
-            for name in names.keys() - own.words:
-                for other in self._by_name.get(name, ()):
-                    if self._contrast(own, other, name, value, names):
-                        return f"{value.shown} is from {own.document}, which is not about {names[name]}."
-            if names.keys() & own.names and not names.keys() <= self._shared(own):
-                return None
-        return None
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[_Subject]]:
-        texts = dict.fromkeys(self._evidence.documents, "")
-        texts |= {reading.name: reading.text.raw for reading in self._evidence.readings}
-        subjects: dict[str, list[_Subject]] = {}
-        for document, text in texts.items():
-            subject = _subject_of(document, text)
-            for name in subject.names:
-                subjects.setdefault(name, []).append(subject)
-        return subjects
-
-    def _shared(self, own: _Subject) -> Words:
-        """Return the words of a subject that other documents have too, such as "Report"."""
-        return frozenset(name for name in own.names if len(self._by_name.get(name, ())) > 1)
-
-    def _contrast(
-        self, own: _Subject, other: _Subject, name: str, value: SourceValue, said: Collection[str]
-    ) -> bool:
-        """Return whether two documents are about different things, of which `name` is the other."""
-        reading = value.reading
-        own_names = [each for each in own.names - other.words if self._is_proper(each, reading)]
-        if not self._is_proper(name, reading) or not own_names or set(own_names) & set(said):
-            return False
-        nearby = reading.text.text[
-            max(0, value.offset - NEARBY_CHARS) : value.offset + NEARBY_CHARS
-        ]
-        if name in _capitalised(f"{nearby}\n{value.passage}"):
-            return False
-        most = max(len(self._mentioned(each, reading)) for each in own_names)
-        if MENTIONS_OF_SUBJECT * len(self._mentioned(name, reading)) > most:
-            return False
-        are_alike = bool(own.words & other.words)  # as two reports of one kind are
-        text = f"{self._answer}\n{reading.text.text}"
-        return are_alike or any(_is_used_as_name(each, text) for each in own_names)
-
-    def _is_proper(self, name: str, reading: Reading) -> bool:
-        """Return whether a word is hardly ever in lower case, in the answer or in a source."""
-        found = [*self._mentioned(name, reading), *_mentions(name, self._answer)]
-        return 5 * sum(map(str.islower, found)) <= len(found)
-
-    def _mentioned(self, name: str, reading: Reading) -> list[str]:
-        if (reading, name) not in self._mentions:
-            self._mentions[reading, name] = _mentions(name, reading.text.text)
-        return self._mentions[reading, name]
-
-
-def _subject_of(document: str, text: str) -> _Subject:
-    stem = "" if is_web(document) else str(PurePosixPath(document).stem)
-    opening = NOTICE.sub("", text[: 3 * TITLE_CHARS]).strip()[:TITLE_CHARS]
-    title = re.split(r"\n|\. |\t| \| ", opening.lstrip("# ").removeprefix("Title: "))[0]
-    in_name = frozenset(_NAME.findall(stem.casefold()))
-    names = frozenset(name for name in in_name | _capitalised(title).keys() if words_of(name))
-    return _Subject(document, names, in_name | frozenset(_NAME.findall(title.casefold())))
-
-
-def _capitalised(text: str) -> dict[str, str]:
-    """Return a text's capitalised words by their lower case, and each pair of them run together."""
-    names = {}
-    previous = ""
-    for word in _NAME.findall(text):
-        if word.islower() or len(word) < 2:
-            previous = ""
-            continue
-        names[word.casefold()] = word
-        if previous:
-            names[f"{previous}{word}".casefold()] = f"{previous} {word}"
-        previous = word
-    return names
-
-
-def _mentions(name: str, text: str) -> list[str]:
-    return re.findall(rf"(?<![\w./]){re.escape(name)}(?![\w/]|\.\w)", text, re.I)
-
-
-def _is_used_as_name(name: str, text: str) -> bool:
-    """Return whether a word is capitalised inside a sentence, or is said to own something."""
-    word = f"(?i:{re.escape(name)})"
-    return bool(re.search(rf"(?<=[a-z,] )(?=[A-Z]){word}\b|\b{word}['’]s\b", text))

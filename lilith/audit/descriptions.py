@@ -1,19 +1,30 @@
-"""Reading what a sentence says each of its figures is: what it counts, when, and which way it moved.
+"""Reading what a sentence says each figure is: what it counts, when, and which way it moved.
 
 An answer's sentences and a source's are read alike. Where the wording is unclear, a description
 says less, so that it contradicts nothing.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import pairwise
+from itertools import cycle, pairwise
 from typing import Literal
 
 import Stemmer
 
-from lilith.audit.figures import DATE, HEDGE, MONTHS, Figure, given_figures
+from lilith.audit.figures import HEDGE, UNKNOWN_STYLE, Figure, NumberStyle
+from lilith.audit.periods import (
+    Period,
+    Periods,
+    completed,
+    find_periods,
+    is_span,
+    masked,
+    periods_in,
+    year_before,
+)
 from lilith.audit.text import SKIPPED_WORDS, Span, folded
 from lilith.core.words import split_words, word_set
 
@@ -34,33 +45,32 @@ _FALL = re.compile(
     r"|slip\w*|slid|dip\w*|plung\w+)\b",
     re.I,
 )
-_CHANGE = re.compile(
-    r"\b(?:chang|differ|improv|worsen|add(?:ed|s|ing)|more\b|less\b|fewer)|Δ", re.I
-)
+_CHANGE = re.compile(r"\b(?:chang|differ|improv|worsen|add(?:ed|s|ing))|Δ", re.I)
+_COMPARATIVES: dict[str, Direction] = {"more": 1, "above": 1, "less": -1, "fewer": -1, "below": -1}
 # What follows one of these is only what the figure, or the subject, is compared with.
 _COMPARED = r"from|since|than|against|versus|vs\.?|compared[ ](?:with|to)|relative[ ]to|unlike"
 _BASELINE = re.compile(rf"\b(?:{_COMPARED})\b", re.I)
-_BASE_YEAR = re.compile(
-    rf"\b(?:{_COMPARED}|over|on)(?:[ ](?:in|the|fiscal|year|FY|@+))*[ ]?$", re.I
+_BASE_PERIOD = re.compile(
+    rf"\b(?:{_COMPARED}|over|on)(?:[ ](?:in|the|fiscal|year|FY|of|end|@+))*[ ]?$", re.I
 )
 _YEAR_BEFORE = re.compile(
     r"\b(?:year[ -](?:earlier|before|ago)|(?:prior|previous)[ -]year)\b", re.I
 )
+_START_OF = re.compile(r"\b(?:start|beginning) of (?:fiscal |FY ?)?$", re.I)
+_RANGE = re.compile(r" (?:and|to|or) #")
 _PAUSE = re.compile(r"[,;()—]|[ ]-[ ]|\b(?:but|while|whereas)\b", re.I)
 _JOINT = re.compile(rf"\b(?:and|or|with|{_COMPARED.removeprefix('from|')})\b|\b(?:from|to)(?=\W*$)")
 _NEW_THOUGHT = re.compile(r"\b(?:as|by|after|because|despite|due|thanks|which|that|when|to)\b|:")
 _ROLE = re.compile(r"\b(from|to|by)\W*$", re.I)
-_QUARTERS = {"first": "q1", "second": "q2", "third": "q3", "fourth": "q4"}
-_QUARTER = re.compile(rf"\b({'|'.join(_QUARTERS)})[ -]quarter\b", re.I)
-_NOT_WORDS = re.compile(
-    r"['’]s\b|\((?:\d{1,2}|[a-z])\)|\[\^?\w{1,3}\]|(?:\b[FC]Y)?(?:1[89]|20)\d\d\b"
-)
+_NOT_WORDS = re.compile(r"['’]s\b|\((?:\d{1,2}|[a-z])\)|\[\^?\w{1,3}\]")
 _ACRONYM = re.compile(r"(?<=\b[A-Z])&(?=[A-Z]\b)|(?<=\b[A-Z]{2})&(?=[A-Z]\b)")
-_SPACED_YEAR = re.compile(r"\b[12](?: \d){3}\b")
 # These may stand in a clause that names nothing, and so speaks of what was named before it.
-_CONNECTIVES = """year years fiscal fy earlier prior previous before ago last compared against versus
-    vs relative over about around roughly nearly almost approximately just only reach stood came
-    end ended respectively per percent while whereas since between level time point points"""
+_CONNECTIVES = """year years fiscal fy earlier prior previous before ago last compared against
+    versus vs relative over about around roughly nearly almost approximately just only reach stood
+    came end ended respectively per percent while whereas since between level time point points"""
+
+
+_SKIPPED = SKIPPED_WORDS - {"not", "no"}
 
 
 @dataclass(frozen=True)
@@ -73,9 +83,9 @@ class Description:
     trail: Words = frozenset()  # and those right after it
     context: tuple[str, ...] = ()  # its own phrase, then the sentence's earlier ones going back
     has_own_name: bool = True  # or else `lead` comes from an earlier clause
-    years: frozenset[int] = frozenset()
-    has_own_years: bool = True  # or else they come from another clause
-    base_years: frozenset[int] = frozenset()  # that it is compared with, as in "up from 2021"
+    periods: Periods = frozenset()
+    has_own_periods: bool = True  # or else they come from another clause
+    base_periods: Periods = frozenset()  # that it is compared with, as in "up from 2021"
     role: Role = ""
     is_baseline: bool = False  # it is what another figure is compared with
     direction: Direction = 0
@@ -84,19 +94,17 @@ class Description:
 
 @lru_cache(maxsize=1 << 16)
 def _stem(word: str) -> str:
-    if word in MONTHS:
-        return f"month{MONTHS[word]}"
     return str(Stemmer.Stemmer("english", 0).stemWord(word))  # threads cannot share a stemmer
 
 
 def word_list(text: str) -> list[str]:
     """Return the stems of the words that can tell one row or column from another, in order."""
+    text = masked(text, (period.span for period in find_periods(text)))
     text = _ACRONYM.sub("", _NOT_WORDS.sub(" ", text))
-    text = _QUARTER.sub(lambda found: _QUARTERS[found[1].lower()], text)
     stems = []
     for at, word in enumerate(split_words(text)):
         is_letter_name = at > 0 and len(word) == 1 and word.isupper()  # as in "Class A"
-        if is_letter_name or word.casefold() not in SKIPPED_WORDS:
+        if is_letter_name or word.casefold() not in _SKIPPED:
             stems.append(_stem(word.casefold()))
     return stems
 
@@ -106,21 +114,12 @@ def words_of(text: str) -> Words:
     return frozenset(word_list(text))
 
 
-PERIOD_WORDS = frozenset([*_QUARTERS.values(), *map(_stem, MONTHS)])
-_NAMING_NOTHING = PERIOD_WORDS | frozenset(map(_stem, word_set(_CONNECTIVES)))
+_NAMING_NOTHING = frozenset(map(_stem, word_set(_CONNECTIVES)))
 
 
 def naming_words(text: str) -> Words:
     """Return the words that could name a thing, without those of time, comparison and change."""
     return words_of(_FALL.sub(" ", _RISE.sub(" ", text))) - _NAMING_NOTHING
-
-
-@lru_cache(maxsize=1 << 12)
-def years_in(label: str) -> frozenset[int]:
-    """Return the years that a heading or a row's label names."""
-    label = _SPACED_YEAR.sub(lambda found: found[0].replace(" ", ""), label)
-    years = [figure for figure in given_figures(label) if figure.kind == "year"]
-    return frozenset(int(year.value) for year in years)
 
 
 def direction_in(text: str) -> Direction:
@@ -135,43 +134,56 @@ def speaks_of_change(text: str) -> bool:
     return any(pattern.search(text) for pattern in (_RISE, _FALL, _CHANGE))
 
 
-def describe(text: str, figures: Sequence[Figure], dates: Sequence[Figure]) -> list[Description]:
-    """Return a description for each of a sentence's `figures`, which stand in order."""
-    sentence = _Sentence(text, figures, dates)
-    descriptions: list[Description] = []
-    for figure, clause in zip(figures, sentence.clauses(), strict=True):
-        own = sentence.describe(figure, clause)
-        descriptions.append(_inherit(own, descriptions[-1]) if descriptions else own)
-    return _with_shared_years(descriptions, sentence)
+def describe(
+    text: str, figures: Sequence[Figure], style: NumberStyle = UNKNOWN_STYLE
+) -> dict[Figure, Description]:
+    """Return the descriptions of a sentence's amounts and days. Its years only date those."""
+    periods = find_periods(text, style)
+    dated = {at for period in periods for at in range(*period.span)}
+    days = [figure for figure in figures if figure.kind == "day"]
+    amounts = [figure for figure in figures if not figure.is_date and figure.start not in dated]
+    described: dict[Figure, Description] = {}
+    for group in filter(None, [days, amounts]):
+        starts = {figure.start for figure in group}
+        others = [period for period in periods if period.span[0] not in starts]
+        sentence = _Sentence(text, group, others)
+        descriptions: list[Description] = []
+        for figure, clause in zip(group, sentence.clauses(), strict=True):
+            own = sentence.describe(figure, clause)
+            descriptions.append(_inherit(own, descriptions[-1]) if descriptions else own)
+        described |= zip(group, _with_shared_periods(descriptions, sentence), strict=True)
+    return described
 
 
 def describe_cell(own: Description, row_label: str, heading: str, caption: str) -> Description:
     """Return the description of a figure in the answer's own table, from its row and column."""
     labels = f"{row_label}, {heading}"
-    years = own.years or years_in(heading) or years_in(row_label)
+    periods = completed(own.periods, periods_in(heading), periods_in(row_label))
     return replace(
         own,
         words=own.words | words_of(labels) | words_of(caption),
-        lead=words_of(DATE.sub(" ", labels)),
+        lead=words_of(labels),
         trail=frozenset(),
         context=(labels, caption),
-        years=years or years_in(caption),
-        has_own_years=bool(years),
+        has_own_name=bool(naming_words(labels)),
+        periods=periods or periods_in(caption),
+        has_own_periods=bool(periods),
         direction=own.direction or direction_in(labels),
-        is_change=own.is_change or speaks_of_change(labels) or len(years) > 1,
+        is_change=own.is_change or speaks_of_change(labels) or is_span(periods),
     )
 
 
 class _Sentence:
     """A sentence that is cut into one clause for each figure."""
 
-    def __init__(self, text: str, figures: Sequence[Figure], dates: Sequence[Figure]) -> None:
+    def __init__(self, text: str, figures: Sequence[Figure], periods: Sequence[Period]) -> None:
         self.figures = figures
-        self.years = [date for date in dates if date.kind == "year"]
-        text = folded(text)
+        self.periods = periods
+        numbers = [(figure.start, figure.end) for figure in figures]
+        dates = [period.span for period in periods]
         # Every character keeps its offset in both of these.
-        self.plain = _masked(text, [*figures, *self.years], " ")
-        marked = _masked(_masked(text, dates, "@"), figures, "#")
+        self.plain = masked(folded(text), [*numbers, *dates])
+        marked = masked(masked(folded(text), dates, "@"), numbers, "#")
         self.marked = re.sub(r"(?<=@),(?= ?@)|\((?=#)(?=#+\))|(?<=#)\)(?=%)", " ", marked)
 
     def clauses(self) -> list[Span]:
@@ -206,7 +218,8 @@ class _Sentence:
         after = self._phrases(figure.end, end)[0]
         trail = _NEW_THOUGHT.split(_BASELINE.split(after)[0])[0]
         # Where no boundary is found, the words up to the next figure may belong to either.
-        following = self.plain[figure.end :][:80] if end == figure.end else ""
+        is_open = end == figure.end or bool(_RANGE.match(self.marked, figure.end))
+        following = self.plain[figure.end :][:80] if is_open else ""
         lead = before
         if not naming_words(before):  # as in "Net income, at $612m"
             lead = next(filter(naming_words, earlier), before)
@@ -214,9 +227,10 @@ class _Sentence:
         role = _ROLE.search(self.marked, start, opening)
         if role and role[1] == "by" and not direction_in(" ".join(before.split()[-2:])):
             role = None  # "cut its debt by" may give an amount that was paid
-        years, base_years = self._years(start, end, figure)
+        periods, base_periods = self._periods(start, end, figure)
         looks_back = _BASELINE.search(before[-40:]) or _YEAR_BEFORE.search(f"{before} {after}")
         is_baseline = bool(looks_back) and not naming_words(_BASELINE.split(before)[0])
+        direction = _direction(before, _PAUSE.split(after)[0])
         return Description(
             text=self.plain[start:end],
             words=words_of(f"{self.plain[start:end]} {following}"),
@@ -224,12 +238,12 @@ class _Sentence:
             trail=words_of(trail),
             context=(f"{lead} , {trail}", *context[:MAX_CONTEXT]),
             has_own_name=bool(naming_words(f"{lead} {trail}")),
-            years=years,
-            base_years=base_years,
+            periods=periods,
+            base_periods=base_periods,
             role=_role(role[1].lower() if role else ""),
             is_baseline=is_baseline or (role is not None and role[1].lower() == "from"),
-            direction=_direction(before, _PAUSE.split(after)[0]),
-            is_change=speaks_of_change(self.plain[start:end]),
+            direction=direction,
+            is_change=bool(direction) or speaks_of_change(self.plain[start:end]),
         )
 
     def _phrases(self, start: int, end: int) -> list[str]:
@@ -240,28 +254,23 @@ class _Sentence:
             start = pause.end()
         return [*phrases, self.plain[start:end]]
 
-    def _years(self, start: int, end: int, figure: Figure) -> tuple[frozenset[int], frozenset[int]]:
-        """Return the years that a clause gives its figure, and those that it compares with."""
-        own, base = set(), set()
-        # Past a second pause, the clause has moved on, as in "$5m, its best result since 2019".
-        pauses = [pause.start() for pause in _PAUSE.finditer(self.marked, figure.end, end)]
-        for year in self.years:
-            if not start <= year.start < end:
+    def _periods(self, start: int, end: int, figure: Figure) -> tuple[Periods, Periods]:
+        """Return the periods that a clause gives its figure, and those that it compares with."""
+        own = set()
+        base = set()
+        # Past a pause, the clause may have moved on, as in "$5m, its best result since 2019".
+        pause = _PAUSE.search(self.marked, figure.end, end)
+        for period in self.periods:
+            at = period.span[0]
+            if not start <= at < end:
                 continue
-            is_base = _BASE_YEAR.search(self.marked, max(0, year.start - 50), year.start)
-            is_aside = bool(pauses) and naming_words(self.plain[pauses[0] : year.start])
-            if is_base:
-                base.add(int(year.value))
-            elif not is_aside:
-                own.add(int(year.value))
+            if _BASE_PERIOD.search(self.marked, max(0, at - 50), at):
+                base.add(period)
+            elif not (pause and naming_words(self.plain[pause.start() : at])):
+                own.add(period)
+                if _START_OF.search(self.marked, max(0, at - 30), at):
+                    own |= year_before(frozenset([period]))  # which ended then
         return frozenset(own), frozenset(base)
-
-
-def _masked(text: str, figures: Sequence[Figure], mask: str) -> str:
-    characters = list(text)
-    for figure in figures:
-        characters[figure.start : figure.end] = mask * (figure.end - figure.start)
-    return "".join(characters)
 
 
 def _role(word: str) -> Role:
@@ -276,7 +285,8 @@ def _direction(before: str, after: str) -> Direction:
         last = max(moves, key=lambda move: move.start())
         if len(naming_words(before[last.end() :])) <= MAX_WORDS_TO_VERB:
             return direction_in(last[0])
-    return direction_in(" ".join(after.split()[:1]))  # as in "an 8% rise"
+    following = " ".join(after.split()[:1])  # as in "an 8% rise" and "8% more"
+    return _COMPARATIVES.get(following.lower()) or direction_in(following)
 
 
 def _inherit(own: Description, earlier: Description) -> Description:
@@ -294,23 +304,26 @@ def _inherit(own: Description, earlier: Description) -> Description:
     )
 
 
-def _with_shared_years(descriptions: list[Description], sentence: _Sentence) -> list[Description]:
-    """Give each figure without a year of its own the one that the sentence means for it."""
-    listed = [int(year.value) for year in sentence.years]
-    if "respectively" in sentence.plain and len(listed) > 1:
+def _with_shared_periods(descriptions: list[Description], sentence: _Sentence) -> list[Description]:
+    """Give each figure without a period of its own the one that the sentence means for it."""
+    if "respectively" in sentence.plain and is_span(frozenset(sentence.periods)):
+        counts = Counter(period.unit for period in set(sentence.periods))
+        unit = max(counts, key=lambda unit: (counts[unit], unit == "year", unit))
+        listed = [period for period in sentence.periods if period.unit == unit]
         if len(descriptions) % len(listed):
-            return [replace(each, years=frozenset(listed)) for each in descriptions]
-        years = (listed[at % len(listed)] for at in range(len(descriptions)))
-        return [replace(d, years=frozenset([y])) for d, y in zip(descriptions, years, strict=True)]
-    stated = [each.years for each in descriptions if each.years and not each.is_baseline]
-    shared = stated[0] if len(set(stated)) == 1 else frozenset()
-    completed = []
+            return [replace(each, periods=frozenset(sentence.periods)) for each in descriptions]
+        in_turn = zip(descriptions, cycle(listed))
+        return [replace(each, periods=frozenset([period])) for each, period in in_turn]
+    stated = {each.periods for each in descriptions if each.periods and not each.is_baseline}
+    shared: Periods = stated.pop() if len(stated) == 1 else frozenset()
+    dated = []
     for each in descriptions:
-        if each.years or each.base_years:
-            shared = shared if each.is_baseline else each.years or shared
+        if each.periods or each.base_periods:
+            if each.periods and not each.is_baseline:
+                shared = each.periods
         elif not each.is_baseline:
-            each = replace(each, years=shared, has_own_years=False)
-        elif len(shared) == 1 and _YEAR_BEFORE.search(each.text):
-            each = replace(each, years=frozenset([min(shared) - 1]))
-        completed.append(each)
-    return completed
+            each = replace(each, periods=shared, has_own_periods=False)
+        elif not is_span(shared) and _YEAR_BEFORE.search(each.text):
+            each = replace(each, periods=year_before(shared))
+        dated.append(each)
+    return dated

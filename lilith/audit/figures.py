@@ -51,7 +51,7 @@ DATE = re.compile(
       | (?P<either>{_DAY}([-/.]){_DAY})\4(?P<last_year>{_YEAR}|(?<=/)\d\d)(?!\d)
       | (?:(?P<from_day>{_DAY})(?:-|[ ](?:to|and)[ ])(?=\d))?
         (?P<named>{_DAY}(?:st|nd|rd|th|er|\.)?[ -](?:of[ ]|de[ ])?{_MONTH}
-          | {_MONTH}\.?[ ]{_DAY}(?:st|nd|rd|th)?(?!\w|[.:]\d|,\d{{3}}\b|[ ]?%))
+          | (?:{_MONTH}|\b(?:may|march))\.?[ ]{_DAY}(?:st|nd|rd|th)?(?!\w|[.:]\d|,\d{{3}}\b|[ ]?%))
         (?:(?<=\d)-(?P<to_day>{_DAY})(?![\w%]|[.:]\d|[ ]{_MONTH}))?(?:,(?=\d{{4}}))?
       | (?P<from_year>{_YEAR})[-/](?P<to_year>\d\d)(?![\w%]|[.,/-]\d)
       | \b[FC]Y[ ]?'?(?P<fiscal>\d\d)(?!\d)
@@ -441,6 +441,13 @@ def given_figures(text: str, style: NumberStyle = UNKNOWN_STYLE) -> list[Figure]
     return [*figures, *spoken_shares(text)]
 
 
+def dates_in(text: str, style: NumberStyle = UNKNOWN_STYLE) -> list[Figure]:
+    """Return the years, days and times in a text."""
+    if not re.search(r"\d", text):
+        return []
+    return [figure for figure in _read_figures(folded(text), style) if figure.is_date]
+
+
 def spoken_shares(text: str) -> Iterator[Figure]:
     """Yield each phrase such as "six in ten" as a percentage."""
     for share in ONE_IN.finditer(text):
@@ -622,6 +629,8 @@ def _opening_a_range(first: Figure, second: Figure, written: str) -> Figure:
     if first.kind != "amount" or first.scaled:
         return first
     if second.kind == "percent" and not first.unit:
+        if abs(100 * first.value - second.value) < second.value / 50:
+            return first  # "0.54 or 54%" is one value
         return replace(first, kind="percent")
     if scale := re.search(rf"(?:{SCALE_WORD}|{SCALE_LETTER})$", written, re.I):
         power = _power_of(scale[0])

@@ -1,22 +1,18 @@
-"""Finding the value in the cited sources that a figure stands for, or the one that contradicts it."""
+"""Finding the cited source's value that a figure stands for, or the one that contradicts it."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
 from lilith.audit.comparison import ANY_SCALE, MAX_SMALL_COUNT, agreed_value, currency_of, precision
-from lilith.audit.contradictions import (
-    Subjects,
-    contradiction,
-    coverage,
-    is_a_change,
-    overlap,
-    unit_mismatch,
-)
-from lilith.audit.descriptions import Description, word_list, words_of
+from lilith.audit.contradictions import contradiction, coverage, is_a_change, overlap, unit_mismatch
+from lilith.audit.descriptions import Description, words_of
+from lilith.audit.periods import meet
 from lilith.audit.stated import StatedFigure
+from lilith.audit.subjects import Subjects
 from lilith.audit.surroundings import QuoteLocation
 from lilith.audit.values import SourceValue
+from lilith.core.words import split_words
 
 CHANCE_MARGIN = 5  # an unnamed cell counts if fewer than one figure in five would match some cell
 NAME_CHARS = 30  # on each side of a number, in which the rest of its name stands
@@ -87,13 +83,13 @@ class Lookup:
         """Return the label of which a figure is a part, as 4 is of the row "Ward 4"."""
         figure = stated.figure
         text = stated.statement.text
-        before = word_list(text[max(0, figure.start - NAME_CHARS) : figure.start])[-1:]
-        after = word_list(text[figure.end : figure.end + NAME_CHARS])[:1]
+        before = _plain_words(text[max(0, figure.start - NAME_CHARS) : figure.start])[-1:]
+        after = _plain_words(text[figure.end : figure.end + NAME_CHARS])[:1]
         for value in [] if figure.is_date else self._like(stated):
             if value.figure.value != figure.value:
                 continue
-            cell = word_list(value.name)
-            own = word_list(value.written)
+            cell = _plain_words(value.name)
+            own = _plain_words(value.written)
             if any(_holds(cell, words) for words in _around(before, own, after)):
                 return Candidate(value, figure.value)
         return None
@@ -106,7 +102,7 @@ class Lookup:
             for value in self.named(said)
             if _is_same_kind(stated, value)
             and not contradiction(stated, value, (), ())
-            and (value.is_quoted or coverage(said.words, value.row) > 0.5 or not value.table)
+            and _may_be_meant(said, value)
         ]
         fitting.sort(key=lambda value: _likeness(stated, value), reverse=True)
         return next((value for value in fitting if not self._subjects.mismatch(said, value)), None)
@@ -131,11 +127,12 @@ class Lookup:
         if figure.is_date:
             return False
         if value.is_label:
-            return candidate.exact != figure.value or not (
-                value.is_quoted or _is_named(said, value)
-            )
-        if disputed and disputed.value.table and not value.table and said.years:
-            return not said.years & value.years  # prose without a year does not overrule a table
+            is_tied = words_of(value.name) & said.words or (value.is_quoted and not said.is_change)
+            return candidate.exact != figure.value or not is_tied
+        if disputed and disputed.value.table and not value.table and said.periods:
+            return not meet(
+                said.periods, value.periods
+            )  # prose without a year does not overrule a table
         if value.is_quoted or _is_named(said, value):
             return False
         is_small_count = figure.whole and figure.value <= MAX_SMALL_COUNT and not figure.unit
@@ -156,10 +153,14 @@ class Lookup:
             return None
         for value in self._like(stated):
             is_tied = value.is_quoted or _is_named(stated.description, value)
-            if is_tied and _is_same_kind(stated, value):
-                if agreed_value(figure, stated.units, value.figure, ANY_SCALE) is not None:
-                    return Candidate(value, figure.value, f"The source gives {value.shown}.")
+            has_digits = agreed_value(figure, stated.units, value.figure, ANY_SCALE) is not None
+            if is_tied and has_digits and _is_same_kind(stated, value):
+                return Candidate(value, figure.value, f"The source gives {value.shown}.")
         return None
+
+
+def _plain_words(text: str) -> list[str]:
+    return split_words(text.casefold())
 
 
 def _around(before: list[str], own: list[str], after: list[str]) -> list[list[str]]:
@@ -173,9 +174,15 @@ def _holds(words: list[str], part: list[str]) -> bool:
 
 def _is_named(said: Description, value: SourceValue) -> bool:
     """Return whether a description shares a word with a value's row or clause, or its column."""
-    if overlap(said.words, value.row) or said.years & value.row_years:
+    if overlap(said.words, value.row) or meet(said.periods, value.row_periods):
         return True
     return not value.row.words and bool(overlap(said.words, value.column))
+
+
+def _may_be_meant(said: Description, value: SourceValue) -> bool:
+    if value.table:
+        return value.is_quoted or coverage(said.words, value.row) > 0.5
+    return bool(value.description.context)  # unlike a word such as "third"
 
 
 def _is_telling(stated: StatedFigure, value: SourceValue) -> bool:
@@ -197,7 +204,7 @@ def _is_same_kind(stated: StatedFigure, value: SourceValue) -> bool:
 def _level_as_change(stated: StatedFigure, value: SourceValue) -> str:
     """Return why "rose by" is wrong before a row's own level, or ""."""
     said = stated.description
-    is_level = value.table and len(value.siblings) > 1 and value.years and not is_a_change(value)
+    is_level = value.table and len(value.siblings) > 1 and value.periods and not is_a_change(value)
     if said.role == "by" and is_level and coverage(said.lead, value.row) == 1:
         return f'{value.shown} is "{value.label}" itself, not a change in it.'
     return ""
@@ -211,7 +218,7 @@ def _fit(stated: StatedFigure, candidate: Candidate) -> tuple[float, ...]:
         not value.is_label,
         len(overlap(said.words, value.row)) + value.is_quoted,
         candidate.exact == stated.figure.value,
-        bool(said.years & value.years),
+        bool(meet(said.periods, value.periods)),
         value.is_quoted,
     )
 
@@ -228,6 +235,6 @@ def _likeness(stated: StatedFigure, value: SourceValue) -> tuple[float, ...]:
         coverage(said.words, value.row) == 1,
         value.is_quoted,
         len(overlap(nearby, value.column)),
-        bool(said.years & value.years),
+        bool(meet(said.periods, value.periods)),
         -abs(stated.figure.value.adjusted() - value.amounts[0].adjusted()),
     )

@@ -13,6 +13,7 @@ from lilith.audit.figures import NumberStyle, number_style
 from lilith.audit.text import (
     NOTE,
     SKIPPED_WORDS,
+    STRUCK_OUT,
     TOKEN,
     Span,
     blanked,
@@ -171,7 +172,7 @@ class Searchable:
         if _CSV_COMMA.search(quote) and " | " in self.raw:  # a CSV file is shown as a table
             with suppress(csv.Error):
                 yield " | ".join(next(csv.reader([bare]))), self._index_without_notes
-        if re.search(r"[<>=\\]", quote):  # it may quote the markup itself
+        if re.search(r"[<>=\\]|~~", quote):  # it may quote the markup itself
             yield quote, self._index_with_markup
         for index in self._indexes_across_pages:
             yield bare, index
@@ -191,12 +192,17 @@ class Searchable:
         return [index.skipping(spans) for spans in choices for index in indexes]
 
     @cached_property
+    def _present(self) -> str:
+        """Return what is searched of the text, without the words that are struck out."""
+        return blanked(STRUCK_OUT, _searched(self.text))
+
+    @cached_property
     def _index(self) -> "_TokenIndex":
-        return _TokenIndex.of(self.text, _searched(self.text))
+        return _TokenIndex.of(self.text, self._present)
 
     @cached_property
     def _index_without_notes(self) -> "_TokenIndex":
-        searched = _searched(self.text)
+        searched = self._present
         if not NOTE.search(searched):
             return self._index
         return _TokenIndex.of(self.text, blanked(NOTE, searched))
@@ -204,7 +210,8 @@ class Searchable:
     @cached_property
     def _index_with_markup(self) -> "_TokenIndex":
         text = readable(self.raw)
-        return self._index if text == self.text else _TokenIndex.of(text, _searched(text))
+        is_same = text == self.text and "~~" not in text
+        return self._index if is_same else _TokenIndex.of(text, _searched(text))
 
 
 def is_slight(quote: str, match: Match) -> bool:

@@ -10,7 +10,7 @@ from lilith.audit.descriptions import Description, describe, describe_cell
 from lilith.audit.figures import Figure, currencies_in, declared_powers
 from lilith.audit.statements import Statement
 from lilith.audit.values import SourceValue, declares_percent
-from lilith.core.records import Finding
+from lilith.core.records import Finding, Grade
 
 
 @dataclass(eq=False)
@@ -30,6 +30,7 @@ class StatedFigure:
     amounts: list[Decimal] = field(default_factory=list)  # its size at each scale it may have
     basis: list[SourceValue] = field(default_factory=list)  # the values that it rests on
     value: SourceValue | None = None  # the one that it gives, unless it was worked out
+    is_level: bool = True  # or else it was found to be a change, or a part of a name
 
     @property
     def text(self) -> str:
@@ -43,6 +44,10 @@ class StatedFigure:
     @property
     def column(self) -> int:
         return self.statement.text.count("|", 0, self.figure.start)
+
+    @property
+    def unrounded(self) -> Figure:
+        return replace(self.figure, values=(self.exact,)) if self.exact else self.figure
 
     @property
     def is_traced(self) -> bool:
@@ -71,6 +76,20 @@ class StatedFigure:
     def wording(self) -> str:
         """Return the words that may tell its sign."""
         return " ".join([*self.description.context[:1], self.description.text])
+
+    def graded(self, verdict: Grade, why: str, value: SourceValue | None = None) -> Finding:
+        """Return a finding about it, which shows a source's value if one is given."""
+        finding = Finding("figure", self.text, verdict, why, self.start)
+        if not value:
+            return finding
+        return replace(
+            finding,
+            citation=value.number,
+            passage=value.passage,
+            source=value.reading.name,
+            page=value.reading.text.structure.page_at(value.offset),
+            label=value.label,
+        )
 
 
 def stated_figures(statements: Sequence[Statement]) -> Iterator[list[StatedFigure]]:
@@ -107,15 +126,12 @@ def describe_figures(stated: Sequence[StatedFigure], names: Collection[StatedFig
         statement = figures[0].statement
         cells = statement.text.split("|")
         text = (" " * len("|".join([*cells[:column], ""])) + cells[column]) if cells else ""
-        days = [each for each in figures if each.figure.kind == "day"]
-        amounts = [each for each in figures if not each.figure.is_date]
-        for group in (days, amounts):
-            dates = [each.figure for each in figures if each.figure.is_date and each not in group]
-            descriptions = describe(text, [each.figure for each in group], dates)
-            for each, own in zip(group, descriptions, strict=True):
-                if each.heading or each.row_label:
-                    own = describe_cell(own, each.row_label, each.heading, each.caption)
-                each.description = own
+        described = describe(text, [each.figure for each in figures])
+        for each in figures:
+            own = described.get(each.figure, Description())
+            if each.figure in described and (each.heading or each.row_label):
+                own = describe_cell(own, each.row_label, each.heading, each.caption)
+            each.description = own
 
 
 def _cell(figure: Figure, row: Statement, caption: str) -> StatedFigure:

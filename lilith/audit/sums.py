@@ -107,17 +107,17 @@ class Sum:
         factors = [term for term in self.constants if _is_scale(term.figure)]
         return len(self.terms) - len(factors) == 1
 
-    def as_change(self) -> list[Change]:
+    def as_change(self) -> Change | None:
         """Return the change that the sum measures, if it subtracts one row's two periods."""
         values = in_order(self.basis)
         has_minus = any(isinstance(node, ast.Sub) for node in ast.walk(self.tree))
         if len(self.basis) != 2 or len(values) != 2 or not has_minus:
-            return []
+            return None
         earlier, later = values
-        is_dated = earlier.years and later.years and earlier.years != later.years
+        is_dated = earlier.periods and later.periods and earlier.periods != later.periods
         is_plain = not (earlier.is_negative and later.is_negative)
         is_one_row = earlier.table is not None and earlier.series == later.series
-        return [Change(earlier, later)] if is_dated and is_plain and is_one_row else []
+        return Change(earlier, later) if is_dated and is_plain and is_one_row else None
 
     def outcomes(self) -> list[Figure]:
         """Return what the sum comes to as it is written, and the result that is claimed for it."""
@@ -126,7 +126,7 @@ class Sum:
         return [*figures, self.result.figure] if self.result else figures
 
     def gives(self, stated: StatedFigure, *, on_the_way: bool = False) -> Decimal | None:
-        """Return the exact value that a figure stands for, if the sum or a part of it gives that."""
+        """Return the exact value that a figure stands for, if the sum or a part gives that."""
         values = self.values_for(stated, on_the_way=on_the_way)
         if stated.figure.sign == "-":
             values = [value for value in values if value <= 0]
@@ -293,6 +293,8 @@ def _constants(terms: list[StatedFigure], operators: list[str]) -> list[StatedFi
             100,
             *OTHER_FACTORS,
         )
-        if is_count_of_terms or (is_constant(figure) and (is_factor or may_be_added)):
+        is_large_dividend = operators[at : at + 1] == ["/"] and not at and figure.value > 366
+        is_free = is_constant(figure) and (is_factor or may_be_added) and not is_large_dividend
+        if is_count_of_terms or is_free:
             constants.append(term)
     return constants

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from lilith.audit.comparison import Units
 from lilith.audit.evidence import Reading
-from lilith.audit.figures import Figure, declared_powers, given_figures
+from lilith.audit.figures import Figure, dates_in, declared_powers
 from lilith.audit.quotes import Match
 from lilith.audit.text import Span, blanked, excerpt, is_row, keywords, sentences
 from lilith.audit.values import (
@@ -67,16 +67,16 @@ class QuoteLocation:
         return ValueSet(prose, tables)
 
     @cached_property
-    def dates_above(self) -> list[Figure]:
-        """Return the dates in the source's name, its title and the headings above the quote."""
+    def dates_above(self) -> list[tuple[str, Figure]]:
+        """Return the dates in the source's name, its title and the headings, each with its line."""
         text = self.reading.text.text
         heading = text.rfind("\n#", 0, self.match.start) + 1
         openings = [excerpt(text, (start, start), TITLE_CHARS) for start in (0, heading)]
         lines = [re.sub(r"[_/]", " ", self.reading.name)]
         lines += [opening.partition(". ")[0] for opening in openings]
-        lines += [table.caption for table in self._tables]
-        figures = given_figures("\n".join(lines), self.reading.text.number_style)
-        return [figure for figure in figures if figure.is_date]
+        lines += [line for table in self._tables for line in table.caption.split("\n")]
+        style = self.reading.text.number_style
+        return [(line, date) for line in lines for date in dates_in(line, style)]
 
     def passage(self) -> str:
         """Return the quote's sentences and their neighbours, or its rows under their headings."""

@@ -29,6 +29,7 @@ _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _ENTITY = re.compile(r"&#?\w{1,30};")
 _EMPHASIS = re.compile(r"[*_`]+")
 
+STRUCK_OUT = re.compile(r"~~(?=[^\s~])[^~\n]{1,2000}+~~")
 _JSON_ESCAPE = re.compile(r"\\{1,4}(?:u([0-9a-fA-F]{4})|[nrt])")
 _BACKSLASH = re.compile(r"\\(?=[^\w\s]|_)")
 _SUPERSCRIPT = re.compile(r"<sup>(-?\d{1,3})</sup>", re.I)

@@ -1,12 +1,13 @@
 """Tracing each figure of an answer to a source's value, a written sum, code or the question."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
 
-from lilith.audit.asides import is_aside, is_own_count, stands_in
+from lilith.audit.asides import is_aside, is_own_count, may_be_own_count, stands_in
 from lilith.audit.changes import Change, changes_meant, wrong_direction
 from lilith.audit.code_results import CodeResults
 from lilith.audit.comparison import (
@@ -18,140 +19,151 @@ from lilith.audit.comparison import (
     precision,
     respelt,
 )
-from lilith.audit.contradictions import Subjects, contradiction, names_other_period
 from lilith.audit.evidence import Evidence, Reading, only_in_own
-from lilith.audit.figures import given_figures, spoken_shares
+from lilith.audit.figures import Figure, given_figures, spoken_shares
 from lilith.audit.lookup import Candidate, Lookup
+from lilith.audit.periods import clash
 from lilith.audit.quotes import negation_in
 from lilith.audit.stated import StatedFigure, describe_figures, stated_figures
 from lilith.audit.statements import Statement
-from lilith.audit.sums import MAX_TERMS, Sum, read_sums
+from lilith.audit.subjects import Subjects
 from lilith.audit.surroundings import QuoteLocation
 from lilith.audit.values import SourceValue
-from lilith.core.records import Finding
+from lilith.audit.working import Working, misused_term
+from lilith.core.records import Finding, Grade
 
 MAX_ROUNDS = 4  # in which figures are traced to others that were traced in the round before
 MAX_SHARE_POINTS = Decimal(5)  # by which "six in ten" may differ from a percentage
 TELLING_DIGITS = 3  # so many do not match by chance
+MAX_RECURRING = 20  # a count up to this recurs by chance
 
 ASK_FOR_WORKING = "If it was worked out, add the sum among the sources as a `[=]` line."
 SEEN = "A model saw it in a picture, which is no text to check it against."
 
 
 class Tracer:
-    """Traces the figures of one answer."""
+    """Traces the figures of one answer.
+
+    Figures are first looked up in the sources. The rest are then tried, round by round, as
+    results of sums, repetitions, changes, outputs of code and figures of the question.
+    """
 
     def __init__(
         self,
         statements: Sequence[Statement],
-        working: Sequence[Statement],
+        working_lines: Sequence[Statement],
         locations: Mapping[int, Sequence[QuoteLocation]],
-        seen: Sequence[int],
+        seen: Sequence[int | None],
         evidence: Evidence,
+        subjects: Subjects,
     ) -> None:
-        """`working` are the `[=]` lines, and `seen` the numbers of citations of pictures."""
+        """`seen` are the numbers of the citations that give what a model saw in a picture."""
         self._locations = locations
         self._seen = seen
         self._evidence = evidence
-        self._subjects = Subjects(evidence, "\n".join(each.written for each in statements))
+        self._subjects = subjects
         self._code = CodeResults(evidence)
         self._lookups: dict[tuple[int, ...], Lookup] = {}
-        self._answer = list(stated_figures(statements))
-        self._groups = [*stated_figures(working), *self._answer]
-        self._working = {each for group in self._groups[: len(working)] for each in group}
-        self._by_statement = {id(group[0].statement): group for group in self._groups if group}
-        self._sums = {
-            key: list(read_sums(group[0].statement, group))
-            for key, group in self._by_statement.items()
-        }
-        self._all_sums = [each for sums in self._sums.values() for each in sums]
-        self._terms = {term for each in self._all_sums for term in each.terms}
-        self._constants = {term for each in self._all_sums for term in each.constants}
-        self._asides: set[StatedFigure] = set()
-        self._objections: dict[StatedFigure, Finding] = {}  # which stand unless it is traced
+        lines = list(filter(None, stated_figures(working_lines)))
+        self._answer = list(filter(None, stated_figures(statements)))
+        self._groups = {group[0].statement: group for group in [*lines, *self._answer]}
+        self._working = Working(lines, self._answer)
+        self._stated: FigureIndex[StatedFigure] = FigureIndex([])
+        self._no_figures = set(self._working.constants)
+        self._objections: dict[StatedFigure, Finding] = {}  # each stands unless it is traced
 
     def findings(self) -> list[Finding]:
         """Return a finding for each figure of the answer."""
-        for group in self._groups:
+        for group in self._groups.values():
             self._look_up(group)
         for _ in range(MAX_ROUNDS):
             if not self._derive():
                 break
         for group in self._answer:
             for stated in self._open(group):
-                if not self._is_term_only(stated):
-                    stated.finding = self._explain(stated)
-            for stated, change in wrong_direction(group, self._cited(group[0]) if group else None):
-                stated.finding = _finding(stated, "failed", f"The direction is wrong. {change}")
-                stated.finding = _with_value(stated.finding, change.later)
+                stated.finding = self._explain(stated)
+            for stated, change in list(wrong_direction(group, self._cited(group[0]))):
+                why = f"The direction is wrong. {change}"
+                stated.finding = _of_change(stated, "failed", why, change)
         return [finding for group in self._answer for finding in _with_whole_dates(group)]
 
     def _open(self, group: Sequence[StatedFigure]) -> list[StatedFigure]:
-        return [each for each in group if not each.finding and each not in self._asides]
-
-    def _is_term_only(self, stated: StatedFigure) -> bool:
-        return stated in self._constants
+        return [each for each in group if not each.finding and each not in self._no_figures]
 
     def _cited(self, stated: StatedFigure) -> Lookup:
         """Return the values around a figure's quotes. A heading or a sum may rest on any quote."""
-        numbers = stated.numbers
-        if stated in self._terms or (not numbers and stated.statement.titles):
-            numbers = tuple(dict.fromkeys([*numbers, *self._locations]))
+        is_in_heading = stated.statement.titles and not stated.numbers
+        if stated in self._working.terms or is_in_heading:
+            return self._lookup(tuple(dict.fromkeys([*stated.numbers, *self._locations])))
+        return self._lookup(stated.numbers)
+
+    def _lookup(self, numbers: tuple[int, ...]) -> Lookup:
         if numbers not in self._lookups:
             cited = [each for number in numbers for each in self._locations.get(number, ())]
             self._lookups[numbers] = Lookup(cited, self._subjects)
         return self._lookups[numbers]
 
+    def _object(self, stated: StatedFigure, why: str, value: SourceValue) -> None:
+        """Note what contradicts a figure, with the value that its name really has."""
+        meant = self._cited(stated).meant(stated)
+        if meant and meant.figure.value != value.figure.value:
+            why += f" {_gives(meant)}"
+        self._objections.setdefault(stated, stated.graded("failed", why, value))
+
     # Figures that a source gives
 
     def _look_up(self, group: Sequence[StatedFigure]) -> None:
         """Trace the figures of one statement that stand in its sources."""
-        plain = [each for each in group if each not in self._terms and each not in self._working]
-        names = {each: name for each in plain if (name := self._cited(each).in_a_name(each))}
-        for stated, name in names.items():
-            _give(stated, name, f"It stands in a label beside quote [{name.value.number}].")
-        self._asides.update(e for e in self._open(plain) if is_own_count(e, self._cited(e)))
-        describe_figures(group, {*names, *self._asides.intersection(group)})
+        working = self._working
+        plain = [
+            each for each in group if each not in working.terms and each not in working.in_lines
+        ]
+        for stated in plain:
+            if name := self._cited(stated).in_a_name(stated):
+                _give(stated, name)
+            elif is_own_count(stated, self._cited(stated)):
+                self._no_figures.add(stated)
+        describe_figures(group, set(plain) - set(self._open(plain)))
         agreeing = {each: self._cited(each).agreeing(each) for each in self._open(plain)}
+        claims = Counter(id(each.value) for found in agreeing.values() for each in found)
         for stated in self._open(group):
-            if stated in self._terms:
+            if stated in working.terms:
                 self._as_term(stated)
-            elif stated in agreeing and not self._own_sum_giving(stated):
-                others = [
-                    found for each in agreeing if each is not stated for found in agreeing[each]
-                ]
-                self._in_sources(stated, {id(found.value) for found in others})
+            elif stated in agreeing and not working.own_sum(stated):
+                own = Counter(id(each.value) for each in agreeing[stated])
+                self._in_sources(stated, claims - own)
 
     def _as_term(self, term: StatedFigure) -> None:
         """Trace a sum's term by its digits. What it is called is judged with the sum's result."""
-        if term in self._constants:
-            return
         term.units = ANY_SCALE
         found = self._cited(term).agreeing(term)
-        found.sort(key=lambda each: each.exact != term.figure.value)
-        for candidate in found:
-            if candidate.exact == term.figure.value or precision(term.figure) > 1:
-                _give(term, candidate, f"It stands beside quote [{candidate.value.number}].")
-                return
+        exact = [each for each in found if each.exact == term.figure.value]
+        if exact or (found and precision(term.figure) > 1):
+            _give(term, (exact or found)[0])
 
-    def _in_sources(self, stated: StatedFigure, claimed: set[int]) -> None:
-        cited = self._cited(stated)
-        found = cited.find(stated, claimed)
-        if found and not found.objection:
-            _give(stated, found, f"It stands beside quote [{found.value.number}].")
-        elif found:
+    def _in_sources(self, stated: StatedFigure, claimed: Collection[int]) -> None:
+        found = self._cited(stated).find(stated, claimed)
+        if found and found.objection:
             self._object(stated, found.objection, found.value)
+        elif found:
+            _give(stated, found)
         elif stated.figure.is_date:
-            for location in cited.locations:
-                dates = location.dates_above
-                if any(agreed_value(stated.figure, PLAIN, each, PLAIN) for each in dates):
-                    why = f"It stands in a title or heading of [{location.number}]."
-                    finding = _finding(stated, "ok", why)
-                    source = location.reading.name
-                    stated.finding = replace(finding, citation=location.number, source=source)
-                    return
+            self._in_title(stated)
         else:
             self._as_spoken_share(stated)
+
+    def _in_title(self, stated: StatedFigure) -> None:
+        for location in self._cited(stated).locations:
+            for line, date in location.dates_above:
+                if agreed_value(stated.figure, PLAIN, date, PLAIN) is not None:
+                    why = f"It stands in a title or heading of [{location.number}]."
+                    stated.finding = replace(
+                        stated.graded("ok", why),
+                        citation=location.number,
+                        passage=line,
+                        source=location.reading.name,
+                    )
+                    return
 
     def _as_spoken_share(self, stated: StatedFigure) -> None:
         """Trace the numbers of "six in ten", neither of which stands in a source that says 62%."""
@@ -163,307 +175,231 @@ class Tracer:
                 is_close = gap < min(share.value / 10, MAX_SHARE_POINTS)
                 if value.figure.kind == "percent" and value.is_quoted and is_close:
                     why = f"It rounds a percentage in quote [{value.number}]."
-                    stated.finding = _with_value(_finding(stated, "ok", why), value)
-
-    def _object(self, stated: StatedFigure, why: str, value: SourceValue) -> None:
-        """Note what contradicts a figure, with the value that its name really has."""
-        meant = self._cited(stated).meant(stated)
-        if meant and meant is not value and meant.figure.value != value.figure.value:
-            why += f" {_gives(meant)}"
-        self._objections.setdefault(stated, _with_value(_finding(stated, "failed", why), value))
+                    stated.finding = stated.graded("ok", why, value)
 
     # Figures that follow from others
 
     def _derive(self) -> bool:
         """Try each open figure once more. Return whether any was traced."""
-        entries = []
-        for stated in (each for group in self._groups for each in group):
-            exact = [stated.exact] if stated.exact else []
-            entries.append((stated, replace(stated.figure, values=(*stated.figure.values, *exact))))
-        everything = FigureIndex(entries)
+        figures = [stated for group in self._groups.values() for stated in group]
+        self._stated = FigureIndex((each, each.unrounded) for each in figures)
         has_progress = False
-        for group in self._groups:
-            for stated in self._open(group):
-                if stated in self._constants:
-                    continue
-                self._by_sum(stated)
-                if not stated.finding and not self._is_result(stated):
-                    self._as_repeated(stated, everything.like(stated.figure))
-                if not stated.finding and not self._is_result(stated):
-                    self._as_change(stated)
+        for stated in self._open(figures):
+            ways = [
+                self._by_sum,
+                self._as_repeated,
+                self._as_change,
+                self._in_output,
+                self._in_question,
+            ]
+            if stated in self._working.results:
+                ways = [self._by_sum, self._in_output]
+            for way in ways:
                 if not stated.finding:
-                    self._in_output(stated)
-                if not stated.finding and not self._is_result(stated):
-                    self._in_question(stated)
-                has_progress |= stated.is_traced
+                    way(stated)
+            has_progress |= stated.is_traced
         return has_progress
 
-    def _own_sum_giving(self, stated: StatedFigure) -> Sum | None:
-        """Return the sum in a figure's own statement that comes to it, or that it should."""
-        for each in self._sums[id(stated.statement)]:
-            if stated is each.result:
-                return each
-            is_step = stated not in each.terms and not stated.figure.is_date
-            if is_step and each.gives(stated, on_the_way=True) is not None:
-                return each
-        return None
-
-    def _is_result(self, stated: StatedFigure) -> bool:
-        return any(stated is each.result for each in self._sums[id(stated.statement)])
-
-    @cached_property
-    def _sum_index(self) -> FigureIndex[Sum]:
-        return FigureIndex((each, figure) for each in self._all_sums for figure in each.outcomes())
-
-    def _sums_giving(self, stated: StatedFigure) -> Iterator[tuple[Sum, Decimal]]:
-        """Yield the written sums that come to a figure, each with its exact value."""
-        own = self._own_sum_giving(stated)
-        others = [] if self._is_result(stated) else self._sum_index.like(stated.figure)
-        for each in dict.fromkeys(filter(None, [own, *others])):
-            is_step = each is own and stated is not each.result
-            exact = each.gives(stated, on_the_way=is_step)
-            is_count = stated.figure.kind != "year" or each.has_years
-            if exact is not None and stated not in each.terms and is_count:
-                yield each, exact
-
     def _by_sum(self, stated: StatedFigure) -> None:
-        for written, exact in self._sums_giving(stated):
+        is_named = stated not in self._working.in_lines and stated not in self._working.terms
+        for written, exact in self._working.giving(stated):
             if written.untraced_terms:
                 continue
-            if self._misuses_terms(stated, written):
+            cited = self._cited(written.terms[0])
+            if is_named and (misuse := misused_term(stated, written, cited, self._subjects)):
+                self._objections[stated] = stated.graded("failed", *misuse)
                 continue
-            why = f"It is worked out: {written.text}."
-            stated.finding = replace(_finding(stated, "ok", why), passage=written.passage)
+            finding = stated.graded("ok", f"It is worked out: {written.text}.")
+            stated.finding = replace(finding, passage=written.passage)
             stated.exact = exact
             stated.amounts = written.amounts()
             stated.basis = written.basis
             return
 
-    def _misuses_terms(self, stated: StatedFigure, written: Sum) -> bool:
-        """Note an objection if a sum's terms are not of the period or subject that it is given."""
-        if stated in self._working or stated in self._terms:
-            return False
-        said = stated.description
-        basis = written.basis
-        cited = self._cited(written.terms[0])
-        if len(basis) == 1 and written.is_conversion:
-            if objection := contradiction(stated, basis[0], cited.named(said), ()):
-                self._object(stated, objection, basis[0])
-                return True
-        for value in basis:
-            same_row = [each for each in basis if each.series == value.series]
-            has_the_period = any(said.years & each.years for each in value.siblings)
-            if has_the_period and all(names_other_period(said, each, ()) for each in same_row):
-                why = f'Its working uses {value.shown}, which is "{value.label}".'
-                self._object(stated, why, value)
-                return True
-        mismatches = [self._subjects.mismatch(said, value) for value in basis]
-        if mismatches and all(mismatches):
-            self._object(stated, f"Its working is for another subject: {mismatches[0]}", basis[0])
-            return True
-        for change in written.as_change():
-            is_sized = written.result is None or stated.figure.kind == written.result.figure.kind
-            if is_sized and change.goes_against(stated):
-                self._object(stated, f"The direction is wrong. {change}", change.later)
-                return True
-        return False
+    def _as_repeated(self, stated: StatedFigure) -> None:
+        """Trace a figure that repeats a traced one, and says nothing else of it.
 
-    def _as_repeated(self, stated: StatedFigure, alike: Sequence[StatedFigure]) -> None:
-        """Trace a figure that repeats a traced one, and says nothing else of it."""
-        group = self._by_statement[id(stated.statement)]
+        Under a marker, it must stand beside a figure that the marker supports.
+        """
+        group = self._groups[stated.statement]
         is_supported = any(each.is_traced and not each.figure.is_date for each in group)
-        may_rest_elsewhere = stated.figure.is_date or stated in self._terms or is_supported
-        if stated.statement.numbers and not may_rest_elsewhere:
+        is_term = stated in self._working.terms
+        if stated.statement.numbers and not (is_supported or is_term or stated.figure.is_date):
             return
-        for other in alike:
-            if not other.finding or not other.is_traced or other in self._working:
+        for other in self._stated.like(stated.figure):
+            if not other.finding or not other.is_traced or other in self._working.in_lines:
                 continue
-            given = replace(other.figure, values=(other.exact or other.figure.value,))
-            exact = agreed_value(stated.figure, stated.units, given, other.units)
-            if exact is None and other.value:
-                exact = agreed_value(
-                    stated.figure, stated.units, other.value.figure, other.value.units
-                )
-            if exact is None or not _is_same_thing(stated, other):
-                continue
-            if other.value and stated not in self._terms:
-                if objection := self._cited(other).objection(stated, other.value, ()):
-                    if precision(stated.figure) > 1:
-                        self._object(stated, objection, other.value)
-                    continue
-            elif stated not in self._terms and not self._fits_result(stated, other):
-                continue
-            stated.finding = replace(other.finding, text=stated.text, start=stated.start)
-            stated.exact = exact
-            stated.amounts = other.amounts
-            stated.basis = other.basis
-            stated.value = other.value
-            return
+            exact = _repeated_value(stated, other)
+            if exact is not None and (is_term or self._says_the_same(stated, other)):
+                stated.finding = replace(other.finding, text=stated.text, start=stated.start)
+                stated.exact = exact
+                stated.amounts = other.amounts
+                stated.basis = other.basis
+                stated.value = other.value
+                return
 
-    def _fits_result(self, stated: StatedFigure, result: StatedFigure) -> bool:
-        """Return whether a figure has the direction, period and subject of a worked-out one."""
+    def _says_the_same(self, stated: StatedFigure, other: StatedFigure) -> bool:
+        """Return whether a figure has the name, period and direction of a traced one."""
         said = stated.description
-        years = result.description.years
-        if stated.direction * result.direction < 0 or (
-            said.years and years and not said.years & years
-        ):
+        if other.value:
+            objection = self._cited(other).objection(stated, other.value, ())
+            if objection and precision(stated.figure) > 1:
+                self._object(stated, objection, other.value)
+            return not objection
+        if stated.direction * other.direction < 0 or clash(said.periods, other.description.periods):
             return False
-        mismatches = [self._subjects.mismatch(said, value) for value in result.basis]
-        return not (mismatches and all(mismatches))
+        return not self._subjects.mismatch_of_all(said, other.basis)
 
     def _neighbours(self, stated: StatedFigure) -> list[StatedFigure]:
-        """Return the traced amounts of a figure's sentence, or of its row or else its column."""
+        """Return the traced amounts of a figure's statement, its column, or the sentence before."""
         statement = stated.statement
-        own = self._by_statement[id(statement)]
-        above = [each for row in statement.above for each in self._by_statement.get(id(row), ())]
+        above = [each for row in statement.above for each in self._groups.get(row, ())]
         column = [each for each in above if each.column == stated.column]
-        before = self._by_statement.get(id(statement.previous), [])
-        for figures in (own, column, before):
+        before = self._groups.get(statement.previous or statement, [])
+        for figures in (self._groups[statement], column, before):
             traced = [each for each in figures if each.is_traced and not each.figure.is_date]
-            levels = [each for each in traced if each.value or not each.description.is_change]
+            levels = [each for each in traced if each.is_level]
             if levels:
-                levels.sort(key=lambda each: abs(each.start - stated.start))
-                return levels[:MAX_TERMS]
+                return sorted(levels, key=lambda each: abs(each.start - stated.start))
         return []
 
     def _changes(self, stated: StatedFigure) -> Iterator[Change]:
         """Yield the changes that a figure may give, if it is stated as one."""
         said = stated.description
-        is_a_level = said.is_baseline or said.role == "to" or stated in self._terms
-        if stated.figure.is_date or is_a_level:
+        if stated.figure.is_date or said.is_baseline or said.role == "to":
             return
         neighbours = self._neighbours(stated)
-        is_compared = said.base_years or any(each.description.is_baseline for each in neighbours)
-        if said.is_change or stated.direction or is_compared:
-            yield from changes_meant(stated, neighbours, self._cited(stated), self._subjects)
+        is_compared = said.base_periods or any(each.description.is_baseline for each in neighbours)
+        if said.is_change or stated.direction or is_compared or stated in self._working.terms:
+            cited = self._lookup(stated.numbers or tuple(self._locations))
+            yield from changes_meant(stated, neighbours, cited, self._subjects)
 
     def _as_change(self, stated: StatedFigure) -> None:
         for change in self._changes(stated):
             for signed in (change, replace(change, keeps_signs=True)):
                 exact = signed.gives(stated)
-                if exact is not None and not signed.goes_against(stated):
-                    why = f"It is the change {change.working}."
-                    stated.finding = _with_value(_finding(stated, "ok", why), change.later)
-                    stated.finding = replace(stated.finding, passage=change.passage)
-                    stated.exact = exact
-                    stated.amounts = [
-                        exact if stated.figure.kind == "percent" else abs(change.difference)
-                    ]
-                    stated.basis = [change.earlier, change.later]
-                    return
+                if exact is None or signed.goes_against(stated):
+                    continue
+                why = f"It is the change {change.working}."
+                stated.finding = _of_change(stated, "ok", why, change)
+                stated.exact = exact
+                stated.amounts = [
+                    exact if stated.figure.kind == "percent" else abs(change.difference)
+                ]
+                stated.basis = [change.earlier, change.later]
+                stated.is_level = False
+                return
 
     def _in_output(self, stated: StatedFigure) -> None:
         is_misnamed = stated in self._objections and precision(stated.figure) >= TELLING_DIGITS
         if is_misnamed or not self._evidence.cells:
             return
-        is_disputed = self._cited(stated).meant(stated) is not None and stated not in self._terms
+        is_term = stated in self._working.terms
+        is_disputed = not is_term and self._cited(stated).meant(stated) is not None
         printed = self._code.find(stated, is_disputed=is_disputed)
-        if printed:
-            finding = _finding(stated, "ok", printed.objection or "Code that ran gave it.")
-            run = printed.run
-            finding = replace(
-                finding, passage=printed.value.passage, code=run.code, files=run.files
-            )
-            if printed.objection:
-                verdict = "failed" if stated.numbers else "untraced"
-                self._objections.setdefault(stated, replace(finding, verdict=verdict))
-            else:
-                stated.finding = finding
-                stated.exact = printed.exact
+        if not printed:
+            return
+        finding = replace(
+            stated.graded("ok", printed.objection or "Code that ran gave it."),
+            passage=printed.value.passage,
+            code=printed.run.code,
+            files=printed.run.files,
+        )
+        if printed.objection:
+            self._objections.setdefault(stated, replace(finding, verdict=_unsupported(stated)))
+        else:
+            stated.finding = finding
+            stated.exact = printed.exact
 
     @cached_property
-    def _asked(self) -> FigureIndex:
+    def _asked(self) -> FigureIndex[Figure]:
         return FigureIndex((each, each) for each in given_figures(self._evidence.question))
 
     def _in_question(self, stated: StatedFigure) -> None:
-        """Trace a figure to the user's words, unless it is given as a source's against that."""
+        """Trace a figure to the user's words, unless it is given as a source's, which differs."""
         asked = self._asked.like(stated.figure)
         if all(agreed_value(stated.figure, stated.units, each, PLAIN) is None for each in asked):
             return
-        if stated.numbers and stated not in self._terms and not stated.figure.is_date:
-            is_against_source = stated in self._objections or (
-                self._cited(stated).is_named_otherwise(stated)
-                and not stated.description.is_baseline
-            )
-            if is_against_source and not negation_in(stated.description.text):
-                return
-        stated.finding = _finding(stated, "ok", "It stands in the question.")
+        said = stated.description
+        is_asserted = stated.numbers and not said.is_baseline and not negation_in(said.text)
+        is_amount = not stated.figure.is_date and stated not in self._working.terms
+        is_disputed = stated in self._objections or self._cited(stated).is_named_otherwise(stated)
+        if not (is_asserted and is_amount and is_disputed):
+            stated.finding = stated.graded("ok", "It stands in the question.")
 
     # Figures that were not traced
 
     def _explain(self, stated: StatedFigure) -> Finding | None:
         """Return why a figure was not traced, or None if it claims nothing."""
         cited = self._cited(stated)
-        if wrong := self._wrong_sum(stated):
-            return wrong
-        if stated not in self._terms and is_aside(stated, cited):
+        if mistake := self._working.mistake(stated):
+            return stated.graded("failed", mistake)
+        if stated not in self._working.terms and is_aside(stated, cited):
             return None
         if set(stated.numbers) & set(self._seen):
-            return _finding(stated, "untraced", SEEN)
-        verdict = "failed" if stated.numbers else "untraced"
-        for written, _ in self._sums_giving(stated):
-            if terms := written.untraced_terms:
-                why = f"It rests on {written.text}, in which {terms[0].text} was not traced."
-                is_reported = terms[0].statement is stated.statement  # as a figure of its own
-                return _finding(stated, "untraced" if is_reported else verdict, why)
-        change = next(self._changes(stated), None)
-        if change and (stated not in self._objections or change.gives(stated)):
-            why = f"{change}" if change.gives(stated) else f"{change} {ASK_FOR_WORKING}"
-            if change.gives(stated) or stated.numbers:
-                finding = _with_value(_finding(stated, "failed", why), change.later)
-                return replace(finding, passage=change.passage)
-        if stated in self._objections:
-            return self._objections[stated]
+            return stated.graded("untraced", SEEN)
+        finding = self._untraced_term(stated) or self._other_change(stated)
+        if finding := finding or self._objections.get(stated):
+            return finding
         if not cited.locations and (briefing := self._briefing_with(stated)):
-            return _finding(stated, verdict, only_in_own(briefing))
-        if not stated.numbers or not (stated.statement.numbers or cited.locations):
-            return _finding(stated, "untraced", "No source is cited for it.")
+            return stated.graded(_unsupported(stated), only_in_own(briefing))
+        if not stated.statement.numbers and not (stated.numbers and cited.locations):
+            return stated.graded("untraced", "No source is cited for it.")
+        if may_be_own_count(stated, cited):
+            return stated.graded("untraced", "The source gives no such count.")
         return _not_found(stated, cited)
 
-    def _wrong_sum(self, stated: StatedFigure) -> Finding | None:
-        """Return a failure if a figure is, or repeats, the result of a sum that does not give it."""
-        for each in self._all_sums:
-            result = each.result
-            is_repeated = result in self._working and result and result.text == stated.text
-            if result and (stated is result or is_repeated) and each.gives(result) is None:
-                values = each.values_for(result) or [Decimal(0)]
-                nearest = min(values, key=lambda value: abs(abs(value) - result.figure.value))
-                right = respelt(result.figure, result.text.lstrip("-−–"), abs(nearest))
-                why = f"The sum is wrong: {each.text} comes to {'−' * (nearest < 0)}{right}."
-                return _finding(stated, "failed", why)
+    def _untraced_term(self, stated: StatedFigure) -> Finding | None:
+        """Return a finding if a sum gives a figure, but from a term that was not traced."""
+        for written, _ in self._working.giving(stated):
+            for term in written.untraced_terms:
+                why = f"It rests on {written.text}, in which {term.text} was not traced."
+                has_own_finding = term.statement is stated.statement
+                return stated.graded("untraced" if has_own_finding else _unsupported(stated), why)
+        return None
+
+    def _other_change(self, stated: StatedFigure) -> Finding | None:
+        """Return a failure that gives the real change, if a figure is stated as another."""
+        if stated in self._working.terms:
+            return None
+        changes = [change for change in self._changes(stated) if change.is_ordered]
+        for change in changes:
+            if change.gives(stated) is not None:
+                return _of_change(stated, "failed", f"The direction is wrong. {change}", change)
+        if changes and stated.numbers and stated not in self._objections:
+            return _of_change(stated, "failed", f"{changes[0]} {ASK_FOR_WORKING}", changes[0])
         return None
 
     def _briefing_with(self, stated: StatedFigure) -> Reading | None:
-        for briefing in self._evidence.own:
-            for given in given_figures(briefing.text.text):
-                if agreed_value(stated.figure, stated.units, given, PLAIN) is not None:
-                    return briefing
+        for briefing, given in self._in_briefings.like(stated.figure):
+            if agreed_value(stated.figure, stated.units, given, PLAIN) is not None:
+                return briefing
         return None
 
-
-def _finding(stated: StatedFigure, verdict: str, why: str) -> Finding:
-    return Finding("figure", stated.text, verdict, why, stated.start)
-
-
-def _with_value(finding: Finding, value: SourceValue) -> Finding:
-    """Return a finding that shows a source's value."""
-    return replace(
-        finding,
-        citation=value.number,
-        passage=value.passage,
-        source=value.reading.name,
-        page=value.reading.text.structure.page_at(value.offset),
-        label=value.label,
-    )
+    @cached_property
+    def _in_briefings(self) -> FigureIndex[tuple[Reading, Figure]]:
+        own = self._evidence.own
+        return FigureIndex(((each, f), f) for each in own for f in given_figures(each.text.text))
 
 
-def _give(stated: StatedFigure, found: Candidate, why: str) -> None:
+def _unsupported(stated: StatedFigure) -> Grade:
+    """Return the verdict on a figure that nothing supports. It fails if it claims a source."""
+    return "failed" if stated.numbers else "untraced"
+
+
+def _give(stated: StatedFigure, found: Candidate) -> None:
     """Trace a figure to a source's value."""
-    stated.finding = _with_value(_finding(stated, "ok", why), found.value)
+    value = found.value
+    stated.finding = stated.graded("ok", f"It stands beside quote [{value.number}].", value)
     stated.exact = found.exact
-    stated.amounts = found.value.amounts
-    stated.basis = [found.value]
-    stated.value = found.value
+    stated.amounts = value.amounts
+    stated.basis = [value]
+    stated.value = value
+    stated.is_level = not value.name
+
+
+def _of_change(stated: StatedFigure, verdict: Grade, why: str, change: Change) -> Finding:
+    return replace(stated.graded(verdict, why, change.later), passage=change.passage)
 
 
 def _gives(value: SourceValue) -> str:
@@ -472,24 +408,28 @@ def _gives(value: SourceValue) -> str:
     return f'Nearest is {value.shown}, in: "{value.passage}"'
 
 
-def _is_same_thing(stated: StatedFigure, other: StatedFigure) -> bool:
-    """Return whether two equal figures count the same. A small number recurs by chance."""
-    nouns = {stated.figure.noun, other.figure.noun}
-    return stated.figure.value > 20 or "" in nouns or len(nouns) == 1
+def _repeated_value(stated: StatedFigure, other: StatedFigure) -> Decimal | None:
+    """Return the exact value that a figure stands for, if it repeats another."""
+    nouns = {stated.figure.noun, other.figure.noun} - {""}
+    if stated.figure.value <= MAX_RECURRING and len(nouns) > 1:
+        return None
+    if other.value:
+        return agreed_value(stated.figure, stated.units, other.value.figure, other.value.units)
+    return agreed_value(stated.figure, stated.units, other.unrounded, other.units)
 
 
 def _not_found(stated: StatedFigure, cited: Lookup) -> Finding:
     """Return the failure of a cited figure that stands nowhere near its quotes."""
     markers = "".join(f"[{number}]" for number in stated.numbers)
     if not cited.locations:
-        return _finding(stated, "failed", f"It rests on {markers}, which has no verified quote.")
+        return stated.graded("failed", f"It rests on {markers}, which has no verified quote.")
     figure = stated.figure
     number = re.search(r"\d[\d,.]*\d", stated.text)
     is_elsewhere = number and any(stands_in(number[0], each) for each in cited.locations)
     if figure.is_date:
         has_own = any(each.is_quoted and each.figure.kind == figure.kind for each in cited.near)
         if any(stands_in(stated.text, each) for each in cited.locations) and not has_own:
-            return _finding(stated, "untraced", "It stands in the source, but not by the quote.")
+            return stated.graded("untraced", "It stands in the source, but not by the quote.")
     sentences = [f"Nothing beside quote {markers} gives it."]
     meant = cited.meant(stated)
     if meant:
@@ -501,8 +441,7 @@ def _not_found(stated: StatedFigure, cited: Lookup) -> Finding:
         sentences.append("It stands elsewhere in that source: quote that place.")
     elif not figure.is_date:
         sentences.append(ASK_FOR_WORKING)
-    finding = _finding(stated, "failed", " ".join(sentences))
-    return _with_value(finding, meant) if meant else finding
+    return stated.graded("failed", " ".join(sentences), meant)
 
 
 def _with_whole_dates(group: Sequence[StatedFigure]) -> list[Finding]:

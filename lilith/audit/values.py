@@ -12,26 +12,19 @@ from decimal import Decimal
 from functools import cached_property, lru_cache
 
 from lilith.audit.comparison import PLAIN, FigureIndex, Units, currency_of
-from lilith.audit.descriptions import (
-    PERIOD_WORDS,
-    Description,
-    Words,
-    describe,
-    word_list,
-    words_of,
-    years_in,
-)
+from lilith.audit.descriptions import Description, Words, describe, word_list, words_of
 from lilith.audit.evidence import Reading
 from lilith.audit.figures import (
-    DATE,
     SCALE_NAMES,
     Figure,
+    NumberStyle,
     claimed_figures,
     currencies_in,
     declared_powers,
     given_figures,
 )
-from lilith.audit.text import Span, blanked, excerpt
+from lilith.audit.periods import Period, Periods, completed, is_span, periods_in, year_before
+from lilith.audit.text import STRUCK_OUT, Span, blanked, excerpt
 from lilith.documents.tables import Table, TableCell, TableRow
 
 NEAR_ROWS = 60  # on each side of a quote. Rows further off are found by their labels or digits.
@@ -42,7 +35,7 @@ SHOWN_CHARS = 300  # of a long sentence or row, on each side of a value
 LABEL_CHARS = 100
 TOTAL = "total"
 
-_FOOTNOTE = re.compile(r"\[\^?\d{1,3}\]")
+_NO_VALUE = re.compile(rf"\[\^?\d{{1,3}}\]|{STRUCK_OUT.pattern}")
 _BRACKETED = re.compile(r"\([^()]*\)")
 _PERCENT = re.compile(r"(?<![\d)])(?<![\d)] )(?:%|per ?cent)", re.I)
 _EXCEPTION = re.compile(r"\b(?:except|other than)\b(.*)", re.I)
@@ -76,8 +69,8 @@ class SourceValue:
     row: Label = Label()
     column: Label = Label()
     column_number: int | None = None
-    row_years: frozenset[int] = frozenset()
-    column_years: frozenset[int] = frozenset()
+    row_periods: Periods = frozenset()
+    column_periods: Periods = frozenset()
     description: Description = field(default_factory=Description)  # by its sentence or its cell
     is_label: bool = False  # it is a part of a heading or of a row's name
     name: str = ""  # the text of that heading or name
@@ -86,8 +79,8 @@ class SourceValue:
     )  # of its row or sentence
 
     @property
-    def years(self) -> frozenset[int]:
-        return self.column_years or self.row_years
+    def periods(self) -> Periods:
+        return completed(self.column_periods, self.row_periods)
 
     @property
     def following(self) -> str:
@@ -124,12 +117,18 @@ class SourceValue:
         is_bare = self.figure.kind == "amount" and not self.figure.scaled
         return f"{written} (in {scale})" if scale and is_bare else written
 
+    @property
+    def named(self) -> str:
+        """Return a clause that says what the source calls the value."""
+        verb = "is" if self.table else "stands in"
+        return f'{self.shown} {verb} "{self.label.rstrip(".")}"'
+
     @cached_property
     def series(self) -> object:
         """Return a key that is equal for the values of one thing at different times."""
         if not self.table:
             return id(self.siblings), self.figure.kind, self.figure.unit
-        words = (self.row.words | self.row.section | self.column.words) - PERIOD_WORDS
+        words = self.row.words | self.row.section | self.column.words
         return words, self.figure.kind == "percent", self.is_label
 
 
@@ -141,7 +140,6 @@ def declares_percent(text: str) -> bool:
 @lru_cache(maxsize=1 << 12)
 def label_of(texts: tuple[str, ...], section: str = "") -> Label:
     """Return the label that these cells or lines make up."""
-    texts = tuple(DATE.sub(_month_only, text) for text in texts)
     names = []
     initials = set()
     for text in texts:
@@ -155,10 +153,6 @@ def label_of(texts: tuple[str, ...], section: str = "") -> Label:
     opening = tuple(word_list(texts[0])) if texts else ()
     named = tuple(filter(None, names))
     return Label(named, words, words_of(section), frozenset(initials | _initials(section)), opening)
-
-
-def _month_only(date: re.Match[str]) -> str:
-    return re.sub(r"\d+", " ", date[0])
 
 
 def _initials(text: str) -> set[str]:
@@ -176,7 +170,7 @@ def prose_values(
 ) -> list[SourceValue]:
     """Return the values in one sentence of a source."""
     start, end = span
-    sentence = blanked(_FOOTNOTE, reading.text.text[start:end])
+    sentence = blanked(_NO_VALUE, reading.text.text[start:end])
     values: list[SourceValue] = []
     for figure, description in _described(sentence, reading):
         own = figure.start, figure.end
@@ -192,8 +186,8 @@ def prose_values(
                 passage=excerpt(sentence, own, SHOWN_CHARS).lstrip("# "),
                 is_quoted=is_quoted,
                 units=units,
-                row=Label((named,), description.words),
-                row_years=description.years,
+                row=Label((named,) if named else (), description.words),
+                row_periods=description.periods,
                 description=description,
                 siblings=values,
             )
@@ -204,15 +198,10 @@ def prose_values(
 def _described(text: str, reading: Reading) -> Iterator[tuple[Figure, Description]]:
     """Yield every figure that a text can be taken to give, with what the text says of it."""
     style = reading.text.number_style
-    stated = claimed_figures(text, style)
-    dates = [figure for figure in stated if figure.is_date]
-    amounts = [figure for figure in stated if not figure.is_date]
-    days = [figure for figure in dates if figure.kind == "day"]
-    by_start = {}
-    for figures in (days, amounts):
-        others = [date for date in dates if date not in figures]
-        for figure, description in zip(figures, describe(text, figures, others), strict=True):
-            by_start[figure.start] = description
+    by_start = {
+        figure.start: description
+        for figure, description in describe(text, claimed_figures(text, style), style).items()
+    }
     whole = Description(text, words_of(text))
     for figure in given_figures(text, style):
         yield figure, by_start.get(figure.start, whole)
@@ -229,6 +218,7 @@ class TableValues:
         self._rows = [(part, row) for part in self._parts for row in part.rows]
         self._values: dict[int, list[SourceValue]] = {}
         self._table = table
+        self._style = reading.text.number_style
 
     @cached_property
     def near(self) -> list[SourceValue]:
@@ -240,7 +230,7 @@ class TableValues:
 
     def named(self, description: Description) -> list[SourceValue]:
         """Return the values of the rows that share most words with a description."""
-        words = [*description.words, *map(str, description.years)]
+        words: list[str | Period] = [*description.words, *description.periods]
         postings = sorted(filter(None, map(self._rows_by_word.get, words)), key=len)
         shared: dict[int, int] = defaultdict(int)
         for places in postings:
@@ -260,11 +250,11 @@ class TableValues:
         return [value for at in places for value in self._row(at)]
 
     @cached_property
-    def _rows_by_word(self) -> dict[str, set[int]]:
+    def _rows_by_word(self) -> dict[str | Period, set[int]]:
         rows = defaultdict(set)
         for at, (_, row) in enumerate(self._rows):
             text = " , ".join([row.section, *row.labels])
-            words = [*word_list(text), *re.findall(r"\d{4}", text)]
+            words: list[str | Period] = [*word_list(text), *periods_in(text, self._style)]
             if len(self._rows) <= MAX_FAR_ROWS * 10:
                 words += label_of(tuple(row.labels), row.section).initials
             for word in words:
@@ -297,6 +287,8 @@ class TableValues:
                 each.is_amount for each in row.cells[: row.cells.index(cell) + 1]
             )
             is_name = is_heading or cell.position == 0 or (is_before_amounts and row.has_amounts)
+            if is_heading:
+                label = " ".join(cell.text.split())
             for figure, description in self._cell_figures(cell):
                 values.append(
                     SourceValue(
@@ -313,8 +305,12 @@ class TableValues:
                         row=label_of(tuple(others), row.section),
                         column=label_of(tuple(headings)),
                         column_number=column,
-                        row_years=years_in(" , ".join(others)) or years_in(row.section),
-                        column_years=_column_years(tuple(headings)),
+                        row_periods=completed(
+                            periods_in(" , ".join(others), self._style),
+                            periods_in(row.section),
+                            periods_in(_title(table)),
+                        ),
+                        column_periods=_column_periods(tuple(headings), self._style),
                         description=description,
                         is_label=is_heading or cell.position == 0,
                         name=cell.text if is_name else "",
@@ -324,11 +320,11 @@ class TableValues:
         return values
 
     def _cell_figures(self, cell: TableCell) -> Iterator[tuple[Figure, Description]]:
-        text = blanked(_FOOTNOTE, cell.text)
+        text = blanked(_NO_VALUE, cell.text)
         if not cell.is_amount:
             yield from _described(text, self._reading)
             return
-        for figure in given_figures(text, self._reading.text.number_style):
+        for figure in given_figures(text, self._style):
             if "%" in cell.symbols and not figure.is_date:
                 figure = replace(figure, kind="percent")
             elif figure.kind == "year":  # the table's cell is an amount, whatever it looks like
@@ -420,16 +416,20 @@ def _scale_lines(caption: str) -> list[str]:
 
 
 @lru_cache(maxsize=1 << 10)
-def _column_years(headings: tuple[str, ...]) -> frozenset[int]:
-    """Return the years of the lowest heading that has any.
+def _column_periods(headings: tuple[str, ...], style: NumberStyle) -> Periods:
+    """Return the periods of a column's headings, of which the lowest count most.
 
     A business year that ends in January or February may be called by the year before.
     """
-    years = next(filter(None, map(years_in, reversed(headings))), frozenset())
-    days = [figure for figure in given_figures(" ".join(headings)) if figure.kind == "day"]
-    if len(years) == 1 and days and all(max(day.values) < 300 for day in days):
-        return years | {min(years) - 1}
-    return years
+    periods = completed(frozenset(), *(periods_in(each, style) for each in reversed(headings)))
+    ends_early = any(period.unit == "day" and period.number < 300 for period in periods)
+    return periods | year_before(periods) if ends_early and not is_span(periods) else periods
+
+
+def _title(table: Table) -> str:
+    """Return the last line above a table if it is a heading, which may date the whole table."""
+    line = table.caption.rpartition("\n")[2]
+    return line if line.startswith("#") else ""
 
 
 def _with_continuations(table: Table, tables: Sequence[Table]) -> list[Table]:

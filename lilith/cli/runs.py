@@ -168,8 +168,8 @@ def _write_run(
     from lilith.core.journal import Journal
     from lilith.report.briefing import check_output, write_briefing
     from lilith.report.run_report import run_report
+    from lilith.result import read_by_run
     from lilith.run import storage
-    from lilith.run.storage import read_by_run
 
     journal = Journal.read(storage.find(read_settings().home, run))
     output = output or Path(f"lilith-{journal.path.parent.name}.html")
@@ -188,7 +188,7 @@ def _write_batch(
     from lilith.batches.score import score_batch
     from lilith.report.output_file import NO_INPUTS
     from lilith.report.run_report import batch_report
-    from lilith.run.storage import read_by_run
+    from lilith.result import read_by_run
 
     output = output or Path(f"lilith-{expanded(batch).resolve().name}.html")
     inputs = NO_INPUTS

@@ -15,6 +15,7 @@ from lilith.core.messages import ToolCall
 from lilith.core.model import ToolSpec
 from lilith.core.usage import Charge
 
+Grade = Literal["ok", "untraced", "failed"]
 Kind = Literal["figure", "quotation", "link", "marker", "claim"]
 Fault = Literal["unread", "missing", "slight", "scattered", "changed", "seen"]
 
@@ -53,7 +54,7 @@ class Finding:
 
     kind: Kind
     text: str
-    verdict: Literal["ok", "untraced", "failed"]
+    verdict: Grade
     why: str = ""
     start: int | None = None  # where `text` stands in the answer
     citation: int | None = None  # the number of the source in which it was found

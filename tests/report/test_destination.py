@@ -12,7 +12,7 @@ from lilith.core import seals
 from lilith.documents import formats
 from lilith.report.briefing import check_output, write_briefing
 from lilith.report.output_file import Destination, Inputs, write_beside
-from lilith.run.storage import read_by_run
+from lilith.result import read_by_run
 from tests.support import runs
 from tests.support.command import Command
 from tests.support.provider import MODELS, Provider, Say

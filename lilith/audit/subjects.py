@@ -1,0 +1,144 @@
+"""Telling when an answer gives one document's figure as that of another document's subject."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from lilith.audit.descriptions import Description, Words, naming_words, words_of
+from lilith.audit.evidence import Evidence, Reading
+from lilith.audit.values import SourceValue
+from lilith.core.urls import is_web
+from lilith.documents.structure import NOTICE
+
+TITLE_CHARS = 150
+NEARBY_CHARS = 1500  # within which a source may itself name what a value is about
+MENTIONS_OF_SUBJECT = 5  # times as many as of a name that a document is not about
+
+_NAME = re.compile(r"[^\W_]*[^\W\d_][^\W_]*")
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """What a document is about, as its name and its title say."""
+
+    document: str
+    names: Words  # which may be proper names
+    words: Words  # all of them
+    opening: Words  # of its text, if that was read
+
+
+class Subjects:
+    """What the run's documents are about, by their names and titles."""
+
+    def __init__(self, evidence: Evidence, answer: str) -> None:
+        self._evidence = evidence
+        self._answer = f"{answer}\n{evidence.question}"
+        self._mentions: dict[tuple[Reading, str], list[str]] = {}
+
+    def mismatch(self, said: Description, value: SourceValue) -> str | None:
+        """Return why a value's document is not about what the answer names, or None."""
+        own = _subject_of(value.reading.name, value.reading.text.text)
+        for phrase in said.context:
+            names = _capitalised(phrase)
+            for name in names.keys() - own.words:
+                for other in self._by_name.get(name, ()):
+                    if self._contrast(own, other, name, value, names):
+                        source = f"{value.shown} is from {own.document}"
+                        return f"{source}, which is not about {names[name]}."
+            if names.keys() & own.names and not names.keys() <= self._shared(own):
+                return None
+        return None
+
+    def mismatch_of_all(self, said: Description, values: Sequence[SourceValue]) -> str | None:
+        """Return why none of the values behind a result is about what the answer names, or None."""
+        mismatches = [self.mismatch(said, value) for value in values]
+        return mismatches[0] if mismatches and all(mismatches) else None
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[_Subject]]:
+        texts = dict.fromkeys(self._evidence.documents, "")
+        texts |= {reading.name: reading.text.raw for reading in self._evidence.readings}
+        subjects: dict[str, list[_Subject]] = {}
+        for document, text in texts.items():
+            subject = _subject_of(document, text)
+            for name in subject.names:
+                subjects.setdefault(name, []).append(subject)
+        return subjects
+
+    def _shared(self, own: _Subject) -> Words:
+        """Return the words of a subject that other documents have too, such as "Report"."""
+        return frozenset(name for name in own.names if len(self._by_name.get(name, ())) > 1)
+
+    def _contrast(
+        self, own: _Subject, other: _Subject, name: str, value: SourceValue, said: Collection[str]
+    ) -> bool:
+        """Return whether two documents are about different things, of which `name` is the other."""
+        reading = value.reading
+        own_names = [each for each in own.names - other.words if self._is_proper(each, reading)]
+        if not self._is_proper(name, reading) or not own_names or set(own_names) & set(said):
+            return False
+        nearby = reading.text.text[
+            max(0, value.offset - NEARBY_CHARS) : value.offset + NEARBY_CHARS
+        ]
+        if name in _capitalised(f"{nearby}\n{value.passage}"):
+            return False
+        most = max(len(self._mentioned(each, reading)) for each in own_names)
+        if MENTIONS_OF_SUBJECT * len(self._mentioned(name, reading)) > most:
+            return False
+        # Two reports of one kind share a part of their names, or most of their first words.
+        are_alike = bool(own.words & other.words) or 2 * len(own.opening & other.opening) > len(
+            own.opening
+        )
+        text = f"{self._answer}\n{reading.text.text}"
+        return are_alike or any(_is_used_as_name(each, text) for each in own_names)
+
+    def _is_proper(self, name: str, reading: Reading) -> bool:
+        """Return whether a word is hardly ever in lower case, in the answer or in a source."""
+        found = [*self._mentioned(name, reading), *_mentions(name, self._answer)]
+        return 5 * sum(map(str.islower, found)) <= len(found)
+
+    def _mentioned(self, name: str, reading: Reading) -> list[str]:
+        if (reading, name) not in self._mentions:
+            self._mentions[reading, name] = _mentions(name, reading.text.text)
+        return self._mentions[reading, name]
+
+
+def _subject_of(document: str, text: str) -> _Subject:
+    stem = "" if is_web(document) else str(PurePosixPath(document).stem)
+    opening = NOTICE.sub("", text[: 3 * TITLE_CHARS]).strip()[:TITLE_CHARS]
+    title = re.split(r"\n|\. |\t| \| ", opening.lstrip("# ").removeprefix("Title: "))[0]
+    in_name = frozenset(_NAME.findall(stem.casefold()))
+    names = frozenset(name for name in in_name | _capitalised(title).keys() if words_of(name))
+    return _Subject(
+        document,
+        names,
+        in_name | frozenset(_NAME.findall(title.casefold())),
+        naming_words(re.sub(r"\d", "", opening)),
+    )
+
+
+def _capitalised(text: str) -> dict[str, str]:
+    """Return a text's capitalised words by their lower case, and each pair of them run together."""
+    names = {}
+    previous = ""
+    for word in _NAME.findall(text):
+        if word.islower() or len(word) < 2:
+            previous = ""
+            continue
+        names[word.casefold()] = word
+        if previous:
+            names[f"{previous}{word}".casefold()] = f"{previous} {word}"
+        previous = word
+    return names
+
+
+def _mentions(name: str, text: str) -> list[str]:
+    return re.findall(rf"(?<![\w./]){re.escape(name)}(?![\w/]|\.\w)", text, re.I)
+
+
+def _is_used_as_name(name: str, text: str) -> bool:
+    """Return whether a word is capitalised inside a sentence, or is said to own something."""
+    word = f"(?i:{re.escape(name)})"
+    return bool(re.search(rf"(?<=[a-z,] )(?=[A-Z]){word}\b|\b{word}['’]s\b", text))

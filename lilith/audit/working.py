@@ -1,0 +1,98 @@
+"""The sums of a whole answer: which of them gives a figure, and whether it is the right sum."""
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from functools import cached_property
+
+from lilith.audit.comparison import FigureIndex, respelt
+from lilith.audit.contradictions import contradiction, names_other_period
+from lilith.audit.lookup import Lookup
+from lilith.audit.periods import meet
+from lilith.audit.stated import StatedFigure
+from lilith.audit.statements import Statement
+from lilith.audit.subjects import Subjects
+from lilith.audit.sums import Sum, read_sums
+from lilith.audit.values import SourceValue
+
+
+class Working:
+    """The sums that an answer writes out, in its text or as `[=]` lines among its sources."""
+
+    def __init__(
+        self, lines: Sequence[Sequence[StatedFigure]], text: Sequence[Sequence[StatedFigure]]
+    ) -> None:
+        """`lines` and `text` hold the figures of each `[=]` line and of each statement."""
+        self.in_lines = {stated for line in lines for stated in line}
+        self._by_statement: dict[Statement, list[Sum]] = {}
+        for group in filter(None, [*lines, *text]):
+            self._by_statement[group[0].statement] = list(read_sums(group[0].statement, group))
+        self._sums = [each for sums in self._by_statement.values() for each in sums]
+        self.terms = {term for each in self._sums for term in each.terms}
+        self.constants = {term for each in self._sums for term in each.constants}
+        self.results = {each.result: each for each in self._sums if each.result}
+
+    def own_sum(self, stated: StatedFigure) -> Sum | None:
+        """Return the sum in a figure's own statement that comes to it, or that should."""
+        if stated in self.results:
+            return self.results[stated]
+        for each in self._by_statement[stated.statement]:
+            may_be_step = stated not in each.terms and not stated.figure.is_date
+            if may_be_step and each.gives(stated, on_the_way=True) is not None:
+                return each
+        return None
+
+    def giving(self, stated: StatedFigure) -> Iterator[tuple[Sum, Decimal]]:
+        """Yield the sums that come to a figure, each with its exact value."""
+        own = self.own_sum(stated)
+        others = [] if stated in self.results else self._index.like(stated.figure)
+        for each in dict.fromkeys(filter(None, [own, *others])):
+            exact = each.gives(stated, on_the_way=each is own and stated is not each.result)
+            may_be_date = each.has_years or stated is each.result
+            if exact is None or stated in each.terms:
+                continue
+            if may_be_date or not stated.figure.is_date:
+                yield each, exact
+
+    def mistake(self, stated: StatedFigure) -> str:
+        """Return what a sum really comes to, if a figure is or repeats its wrong result."""
+        for result, written in self._wrong.items():
+            if stated is result or (result in self.in_lines and result.text == stated.text):
+                values = written.values_for(result) or [Decimal(0)]
+                nearest = min(values, key=lambda value: abs(abs(value) - result.figure.value))
+                right = respelt(result.figure, result.text.lstrip("-−–"), abs(nearest))
+                sign = "−" if nearest < 0 else ""
+                return f"The sum is wrong: {written.text} comes to {sign}{right}."
+        return ""
+
+    @cached_property
+    def _index(self) -> FigureIndex[Sum]:
+        return FigureIndex((each, figure) for each in self._sums for figure in each.outcomes())
+
+    @cached_property
+    def _wrong(self) -> dict[StatedFigure, Sum]:
+        """Return the sums that do not give their results. Ask once their terms are traced."""
+        return {result: each for result, each in self.results.items() if each.gives(result) is None}
+
+
+def misused_term(
+    stated: StatedFigure, written: Sum, cited: Lookup, subjects: Subjects
+) -> tuple[str, SourceValue] | None:
+    """Return why a right sum is not for the period or subject that a figure has, and the term."""
+    said = stated.description
+    basis = written.basis
+    if len(basis) == 1 and written.is_conversion:
+        objection = contradiction(stated, basis[0], cited.named(said), ())
+        return (objection, basis[0]) if objection else None
+    for value in basis:
+        same_row = [each for each in basis if each.series == value.series]
+        periods = [each.periods for each in cited.near if each.series == value.series]
+        has_the_period = any(meet(said.periods, each) for each in periods)
+        if has_the_period and all(names_other_period(said, e, cited.near, ()) for e in same_row):
+            return f"Its working uses another period: {value.named}.", value
+    if mismatch := subjects.mismatch_of_all(said, basis):
+        return f"Its working is for another subject: {mismatch}", basis[0]
+    change = written.as_change()
+    is_its_size = written.result is None or stated.figure.kind == written.result.figure.kind
+    if change and is_its_size and change.goes_against(stated):
+        return f"The direction is wrong. {change}", change.later
+    return None
