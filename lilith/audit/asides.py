@@ -4,6 +4,7 @@ import re
 
 from lilith.audit.comparison import MAX_SMALL_COUNT
 from lilith.audit.descriptions import words_of
+from lilith.audit.figures import spoken_shares
 from lilith.audit.lookup import Lookup
 from lilith.audit.stated import StatedFigure
 from lilith.audit.sums import is_constant
@@ -19,6 +20,9 @@ _SEPARATOR = re.compile(r"[,;] (?:and |or )?| and | or ")
 
 def _is_small_count(stated: StatedFigure) -> bool:
     figure = stated.figure
+    shares = spoken_shares(stated.statement.text)
+    if any(share.start <= figure.start < share.end for share in shares):
+        return False
     is_plain = figure.kind == "amount" and figure.whole and not figure.scaled
     return is_plain and figure.value <= MAX_SMALL_COUNT and figure.unit in ("", "yr")
 

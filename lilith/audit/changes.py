@@ -1,7 +1,7 @@
 """The change of one row between two periods: the one result that needs no written sum."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import combinations, pairwise, permutations
 
@@ -12,6 +12,7 @@ from lilith.audit.contradictions import (
     names_other_column,
     other_row,
     overlap,
+    speaks_of_gain,
 )
 from lilith.audit.descriptions import Description
 from lilith.audit.evidence import Reading
@@ -52,6 +53,13 @@ class Change:
     def _signed(self, value: SourceValue) -> Decimal:
         are_sizes = self.earlier.is_negative and self.later.is_negative and not self.keeps_signs
         return -value.amounts[0] if value.is_negative and not are_sizes else value.amounts[0]
+
+    def readings(self, stated: StatedFigure) -> list["Change"]:
+        """Return the change of size and, where a loss may be spoken of as a result, that of sign."""
+        has_minus = "-" in (stated.figure.sign, self.later.figure.sign)
+        if has_minus or speaks_of_gain(stated.wording):
+            return [self, replace(self, keeps_signs=True)]
+        return [self]
 
     def sizes(self, stated: StatedFigure) -> Iterator[Decimal]:
         """Yield the size of the change in each way that the stated figure may give it."""

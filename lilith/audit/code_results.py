@@ -27,7 +27,9 @@ _SHOWING = {"print", "display", "str", "repr", "format", "int", "float", "write"
 _NUMBER = re.compile(r"\d(?:[\d.,]*\d)?")
 _FORMAT = re.compile(r"\{[^{}]*+\}|%[-+ 0#]*+\d*+(?:\.\d++)?[dfegs]")
 _PATH = re.compile(r"\S*[^\W\d]\.\w{1,8}|\w+://\S+")
-_NO_RESULT = re.compile(r"^\d{1,6}(?= {2,}\S)|^\[Files (?:made|changed): .*", re.M)
+_NO_RESULT = re.compile(
+    r"^(?!(?:19|20)\d\d )\d{1,6}(?= {2,}\S)|^\[Files (?:made|changed): .*", re.M
+)
 
 
 @dataclass(frozen=True)

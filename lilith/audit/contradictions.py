@@ -246,6 +246,10 @@ def is_a_change(value: SourceValue) -> bool:
     )
 
 
+def speaks_of_gain(text: str) -> bool:
+    return bool(_GAIN.search(text))
+
+
 def _direction_of(value: SourceValue) -> int:
     """Return whether a source gives a value as a rise or a fall, or 0 if as neither."""
     if not value.table:

@@ -209,7 +209,7 @@ class Tracer:
             if is_named and (misuse := misused_term(stated, written, cited, self._subjects)):
                 self._objections[stated] = stated.graded("failed", *misuse)
                 continue
-            finding = stated.graded("ok", f"It is worked out: {written.text}.")
+            finding = stated.graded("ok", "It is worked out from traced figures.")
             stated.finding = replace(finding, passage=written.passage)
             stated.exact = exact
             stated.amounts = written.amounts()
@@ -276,7 +276,7 @@ class Tracer:
 
     def _as_change(self, stated: StatedFigure) -> None:
         for change in self._changes(stated):
-            for signed in (change, replace(change, keeps_signs=True)):
+            for signed in change.readings(stated):
                 exact = signed.gives(stated)
                 if exact is None or signed.goes_against(stated):
                     continue

@@ -20,7 +20,7 @@ QUOTE = "ran eleven kilns until 1904"
         'It ran kilns [1]. If you see "kiln is too hot", wait.',
         "![The chart](sandbox:/mnt/data/chart.png), or [save it](/mnt/data/chart.png).",
         "> We make the best tiles\n> in the county. [1]",
-        'It was a "model" works, with 5" tiles and the owners\' "pride" [1].',
+        'It was a "model" works, with 11" tiles and the owners\' "pride" [1].',
         'Its motto means "good clay makes good pots" [1].',
         'It ran kilns [1]. Think of it as "a bakery for clay".',
         'I searched for "pottery kiln fire insurance" and found nothing.',

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lilith.audit.comparison import agreed_value
+from lilith.audit.comparison import PLAIN, agreed_value
 from lilith.audit.figures import (
     NumberStyle,
     claimed_figures,
@@ -46,10 +46,10 @@ def test_a_true_rounding_agrees_and_a_changed_last_digit_does_not(number, places
     (source,) = given_figures(f"${number:,}")
     exact, digit = Decimal(number).scaleb(-6), Decimal(1).scaleb(-places)
     rounded = exact.quantize(digit)
-    assert agreed_value(claimed_figures(f"${rounded} million")[0], source) == number
+    assert agreed_value(claimed_figures(f"${rounded} million")[0], PLAIN, source, PLAIN) == number
     wrong = rounded + change * digit
     if wrong > 0 and abs(wrong - exact) > digit / 2 and (places or wrong % 10):
-        assert agreed_value(claimed_figures(f"${wrong} million")[0], source) is None
+        assert agreed_value(claimed_figures(f"${wrong} million")[0], PLAIN, source, PLAIN) is None
 
 
 PIECES = [

@@ -7,7 +7,9 @@ from lilith.audit.source_lines import Quote
 FILLER = "\n\n".join(["Clay came by barge from the estuary, and lay in long sheds."] * 30)
 
 
-def audited(answer, source, quote, *, name="notes.md", cited=None, question="", cells=()):
+def audited(
+    answer, source, quote, *, name="notes.md", cited=None, question="", cells=(), working=()
+):
     readings = list(readings_of(name, source, "2024-05-06"))
     evidence = Evidence(
         question, readings, [CodeRun(*cell) for cell in cells], year=2024, files=["chart.png"]
@@ -16,7 +18,7 @@ def audited(answer, source, quote, *, name="notes.md", cited=None, question="", 
     listed = [
         Quote(cited or name, words, number) for number, words in enumerate(quotes, 1) if words
     ]
-    return audit(answer, listed, evidence)
+    return audit(answer, listed, evidence, working)
 
 
 def citation(source, quote, **names):

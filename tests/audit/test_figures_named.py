@@ -1,0 +1,165 @@
+"""A figure is held to what its source calls it. Sources are invented, and cases model-labelled."""
+
+import pytest
+
+from lilith.audit.answer import audit
+from lilith.audit.evidence import Evidence, readings_of
+from lilith.audit.source_lines import Quote
+from tests.support.audits import audited, failed, verdicts
+
+ACCOUNTS = """# Dunmore Looms: annual report
+
+## Page 7
+
+(in thousands of euros)
+
+| | 2025 | 2024 |
+|---|---|---|
+| Turnover | 8,431 | 7,602 |
+| Wages | (3,118) | (3,274) |
+| Research and development | 954 | 716 |
+| Profit | 1,207 | 885 |
+| Currency result | -64 | 29 |
+"""
+TURNOVER = "Turnover | 8,431 | 7,602"
+TRIAL = """| Outcome | Drug | Placebo |
+|---|---|---|
+| Headache | 41 (13.4%) | 27 (8.9%) |
+| Nausea | 63 (20.6%) | 19 (6.3%) |
+
+| Score | Week 12 | Week 24 |
+|---|---|---|
+| Pain | 6.4 | 4.8 |
+"""
+WARDS = "| Ward | Homes | People |\n|---|---|---|\n" + "".join(
+    f"| Ward {n} | {1003 + 17 * n} | {40_009 + 131 * n} |\n" for n in range(1, 400)
+)
+
+
+def is_sound(answer, source, quote, **more):
+    found = verdicts(answer, source, quote, **more)
+    return bool(found) and set(found.values()) == {"ok"}
+
+
+@pytest.mark.parametrize(
+    ("answer", "right", "wrong"),
+    [
+        ("Turnover was {} in 2025 [1].", "€8.4 million", "€7.6 million"),
+        ("Turnover was {} in 2025 [1].", "€8.4 million", "€8.4 billion"),
+        ("Turnover was {} in 2025 [1].", "€8.4 million", "$8.4 million"),
+        ("Sales were {} in 2024 [1].", "7,602", "8,431"),
+        ("Profit was {} in 2025 [1].", "€1,207,000", "€8,431,000"),
+        ("R&D cost {} in 2025 [1].", "€954,000", "€1,207,000"),
+        ("Wages were {} in 2025 [1].", "€3,118k", "€3,274k"),
+        ("The currency result was {} in 2024 [1].", "€29,000", "-€29,000"),
+        ("At the start of 2025 turnover stood at {} [1].", "€7,602k", "€885k"),
+        ("Turnover was €8,431k in 2025, against {} a year earlier [1].", "€7,602k", "€8,431k"),
+        ("| €k | 2024 |\n|---|---|\n| Profit [1] | {} |", "885", "1,207"),
+        ("| Year | Profit, €m |\n|---|---|\n| 2025 [1] | {} |", "1.2", "8.4"),
+    ],
+)
+def test_a_cell_passes_only_under_its_own_name(answer, right, wrong):
+    assert is_sound(answer.format(right), ACCOUNTS, TURNOVER)
+    assert [found.text for found in failed(answer.format(wrong), ACCOUNTS, TURNOVER)] == [wrong]
+
+
+@pytest.mark.parametrize(
+    ("answer", "right", "wrong"),
+    [
+        ("Nausea affected {} on placebo [1].", "6.3%", "20.6%"),
+        ("On the drug, {} had a headache [1].", "41", "63"),
+        ("The pain score was {} in week 24 [1].", "4.8", "6.4"),
+        ("Pain {} 25% by week 24 [1].", "fell", "rose"),
+    ],
+)
+def test_arms_and_weeks_are_names_too(answer, right, wrong):
+    assert is_sound(answer.format(right), TRIAL, "Nausea | 63")
+    assert len(failed(answer.format(wrong), TRIAL, "Nausea | 63")) == 1
+
+
+def test_a_row_is_found_by_its_numbered_name_at_any_distance():
+    assert is_sound("Ward 350 has 6,953 homes [1].", WARDS, "Ward 1 | 1020")
+    (finding,) = failed("Ward 350 has 6,970 homes [1].", WARDS, "Ward 1 | 1020")
+    assert '"Ward 351 · Homes"' in finding.why and "6953" in finding.why
+
+
+def test_a_finding_gives_its_cell_and_a_failure_the_right_value():
+    right = audited("Profit was €885k in 2024 [1].", ACCOUNTS, TURNOVER).findings[0]
+    assert (right.source, right.page, right.label) == ("notes.md", 7, "Profit · 2024")
+    assert right.passage == "(in thousands of euros)\n| 2025 | 2024\nProfit | 1,207 | 885"
+    (wrong,) = failed("Profit was €885k in 2025 [1].", ACCOUNTS, TURNOVER)
+    assert wrong.why == (
+        '885 (in thousands) is "Profit · 2024", which is not for 2025. '
+        '"Profit · 2025" is 1,207 (in thousands).'
+    )
+
+
+def test_an_unmarked_repetition_is_held_to_the_same_name():
+    answer = "Profit was €885k in 2024 [1].\n\nSo profit was €885k in 2025."
+    assert "not for 2025" in failed(answer, ACCOUNTS, TURNOVER)[0].why
+
+
+@pytest.mark.parametrize(("firm", "verdict"), [("Dunmore", "ok"), ("Pellam", "failed")])
+def test_a_figure_of_one_document_is_not_that_of_anothers_subject(firm, verdict):
+    readings = list(readings_of("dunmore.md", ACCOUNTS))
+    evidence = Evidence("", readings, documents=["dunmore.md", "pellam.md"])
+    answer = f"In 2025 {firm}'s turnover was €8,431k, more than Dunmore had before [1]."
+    result = audit(answer, [Quote("dunmore.md", TURNOVER, 1)], evidence)
+    assert result.findings[1].verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("answer", "right", "wrong"),
+    [
+        ("Turnover {} 10.9% in 2025 [1].", "grew", "fell"),
+        ("Turnover changed by {} in 2025 [1].", "+10.9%", "−10.9%"),
+        ("Turnover grew {} in 2025 [1].", "10.9%", "9.8%"),
+        ("{} grew 36% in 2025 [1].", "Profit", "Turnover"),
+        ("Wages {} by €156,000 [1].", "fell", "rose"),
+        ("Turnover {} from €7,602k to €8,431k [1].", "rose", "fell"),
+        ("Turnover {} to €8,431k in 2025 [1].", "rose", "fell"),
+        ("Profit rose by {} [1].", "€322k", "€1,207k"),
+        ("Profit was €1,207k in 2025, €322k {} than in 2024 [1].", "more", "less"),
+        (
+            "| €k | 2025 | 2024 | Change |\n|-|-|-|-|\n| Profit [1] | 1,207 | 885 | {} |",
+            "+36%",
+            "+27%",
+        ),
+    ],
+)
+def test_the_change_of_one_row_needs_no_sum_but_has_a_direction(answer, right, wrong):
+    assert is_sound(answer.format(right), ACCOUNTS, TURNOVER)
+    assert len(failed(answer.format(wrong), ACCOUNTS, TURNOVER)) == 1
+
+
+@pytest.mark.parametrize(
+    ("source", "answer"),
+    [
+        ("Der Umsatz betrug 7.480,50 € und die Miete 1.250 €.", "Rent was €1,250 [1]."),
+        ("当期の売上高は3億5000万円でした。", "Sales were ¥350 million [1]."),
+        ("Der Vertrag beginnt am 03.04.2026 in Bonn.", "It begins on 3 April 2026 [1]."),
+    ],
+)
+def test_numbers_and_dates_are_read_as_their_document_writes_them(source, answer):
+    assert is_sound(answer, source, source)
+
+
+def test_the_writers_own_count_is_no_figure_but_a_count_of_the_sources_things_is():
+    source = "The works has eleven kilns.\n\n| Site | Cranes |\n|---|---|\n| Quay | 2 |"
+    assert verdicts("The other two are idle, for three reasons [1].", source, "eleven kilns") == {}
+    assert verdicts("All twelve kilns are idle [1].", source, "eleven kilns") == {
+        "twelve": "failed"
+    }
+
+
+def test_struck_out_words_give_no_figure_and_no_quote():
+    source = "Either party may end it with ~~30 days~~ 60 days of notice."
+    assert is_sound("Notice is 60 days [1].", source, "end it with 60 days of notice")
+    assert failed("Notice is 30 days [1].", source, "Either party may end it")
+    assert not audited("So [1].", source, "end it with 30 days").citations[0].verified
+
+
+def test_a_figure_from_the_question_is_not_ticked_against_the_source():
+    asked = {"question": "Was profit €5,000k in 2025?"}
+    assert failed("Yes, profit was €5,000k in 2025 [1].", ACCOUNTS, TURNOVER, **asked)
+    assert is_sound("Profit was not €5,000k but €1,207k [1].", ACCOUNTS, TURNOVER, **asked)
