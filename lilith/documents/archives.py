@@ -25,6 +25,7 @@ from lilith.documents.document import (
 )
 from lilith.documents.file_types import binary_kind, decode
 from lilith.documents.html.markdown import html_to_markdown
+from lilith.documents.structure import member_mark
 from lilith.documents.zip_package import Package, attribute, find, find_all, resolve, text_of
 
 MAX_INCLUDED_CHARS = 2_000_000  # later members are listed, and can be read one at a time
@@ -88,7 +89,7 @@ def read_members(
                 except Exception as error:  # one bad member must not hide the others
                     remark = f", not read: {cause_of(error)}"
                 else:
-                    parts.append(f"# File {member.name}\n{document.text.rstrip()}")
+                    parts.append(f"{member_mark(member.name)}\n{document.text.rstrip()}")
                     for table in document.tables:
                         tables.append(Table(f"{member.name} {table.name}".strip(), table.csv))
                     chars_left -= len(document.text)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lilith.documents import images
 from lilith.documents.document import Allowance, Document, UnreadableError
+from lilith.documents.structure import OCR_NOTICE, page_mark
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from lilith.documents.pdf.glyphs import Fragment
 
 
-RECOGNISED = "[Text recognised by OCR; it may hold mistakes.]"
 NOTHING_FOUND = "[OCR found no text that it could read.]"
 NOT_INSTALLED = "scanned text needs OCR, from pip install 'lilith-agent[ocr]'"
 OUT_OF_TIME = "the time for OCR of one file is used up; ask for later pages or pictures alone"
@@ -84,7 +84,7 @@ def obstacle(allowance: Allowance) -> str:
 
 
 def read(image: "Image", allowance: Allowance) -> str:
-    """Return a picture's text under the mark `RECOGNISED`, or a remark on why there is none.
+    """Return a picture's text under the mark `OCR_NOTICE`, or a remark on why there is none.
 
     Print that cannot be read is marked where it stands, and noted as a gap.
     """
@@ -115,7 +115,7 @@ def read_picture(data: bytes, allowance: Allowance) -> Document:
         return Document(f"{opening}\n{_page_text(data, 1, allowance)}")
     parts = [f"Image of {count} pages. To see one, ask inspect_visual_content with its page."]
     for page in range(1, count + 1):
-        parts.append(f"## Page {page}\n{_page_text(data, page, allowance)}")
+        parts.append(f"{page_mark(page)}\n{_page_text(data, page, allowance)}")
     return Document("\n\n".join(parts))
 
 
@@ -148,7 +148,7 @@ def _recognise(image: "Image") -> str:
         return NOTHING_FOUND
     if all(line.text == UNREAD for line in lines):
         return UNREAD_REMARK
-    text = f"{RECOGNISED}\n{_lay_out(lines)}"
+    text = f"{OCR_NOTICE}\n{_lay_out(lines)}"
     return f"{text}\n{UNREAD_REMARK}" if UNREAD in text else text
 
 

@@ -25,7 +25,8 @@ from typing import Any, Literal, NamedTuple
 from lilith.core.files import write_atomically
 from lilith.documents import formats, ocr
 from lilith.documents.document import Allowance
-from lilith.index.passages import ENGLISH, Passage, is_row, language_of, split_passages, terms
+from lilith.documents.structure import is_row
+from lilith.index.passages import ENGLISH, Passage, language_of, split_passages, terms
 
 OCR_SECONDS = 3000  # for one file, before what is recognised so far is stored
 WAITING = "it waits for OCR"

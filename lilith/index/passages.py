@@ -11,8 +11,6 @@ import Stemmer
 
 from lilith.core.words import STOP_WORDS_BY_LANGUAGE, UNSEGMENTED, split_words
 from lilith.documents.structure import MAX_TITLE_CHARS, OCR_NOTICE, Section, Structure, TextPosition
-from lilith.documents.structure import PAGE_MARK as PAGE_MARK
-from lilith.documents.structure import is_row as is_row
 
 PAGE_CHARS = 6_000  # nearly every printed page is one passage
 SECTION_CHARS = 2_000

@@ -16,8 +16,9 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from lilith.core.words import STOP_WORDS_BY_LANGUAGE, UNSEGMENTED
+from lilith.documents.structure import PAGE_MARK, is_row, member_mark
 from lilith.index.database import Database
-from lilith.index.passages import ENGLISH, PAGE_MARK, Passage, is_row, search_words, stem, terms
+from lilith.index.passages import ENGLISH, Passage, search_words, stem, terms
 
 MAX_WORDS = 100
 MAX_GLUED_WORDS = 3
@@ -332,7 +333,7 @@ class _Search:
 def excerpt(passage: Passage, ranking: Ranking, room: int) -> str:
     """Return about `room` characters of a passage: its heading, and what best fits the query."""
     text = passage.text.strip("\n")
-    if PAGE_MARK.match(text) or text.startswith(f"# File {passage.member}\n"):
+    if PAGE_MARK.match(text) or text.startswith(f"{member_mark(passage.member)}\n"):
         text = text.partition("\n")[2]
     heading = "" if passage.page else passage.heading
     context = "".join(f"{line}\n" for line in (heading, passage.columns) if line)[: room // 2]

@@ -24,6 +24,7 @@ from lilith.core.workspace import Workspace
 from lilith.documents import file_types, worker
 from lilith.documents.document import UnreadableError
 from lilith.documents.file_types import decode
+from lilith.documents.structure import page_mark
 from lilith.tools.loading import count, files_under, split_path
 from lilith.tools.matching import MatchedLine, check_length, is_binary, matching_lines
 from lilith.tools.services import Ctx
@@ -391,6 +392,6 @@ def _match_sources(file: str, lines: list[MatchedLine]) -> list[Source]:
         if isinstance(where, int):
             texts.setdefault(file, []).append(f"{file}:{where}: {text}")
         else:
-            mark = f"## Page {where.page}\n" if where.page else ""
+            mark = f"{page_mark(where.page)}\n" if where.page else ""
             texts.setdefault(where.path_from(file), []).append(mark + text)
     return [Source(name, "\n".join(found)) for name, found in texts.items()]

@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 from lilith.documents import images, ocr
 from lilith.documents.document import Allowance, UnreadableError
 from lilith.documents.formats import read
+from lilith.documents.structure import OCR_NOTICE
 
 needs_ocr = pytest.mark.skipif(not ocr.is_installed(), reason="the ocr extra is not installed")
 CRATES = "Orchard\tMonday\tTuesday\nBirch\t14\nDamson\t\t26"
@@ -31,13 +32,13 @@ def fax(*pages, **options):
 @pytest.mark.parametrize("degrees", [3, 90, 180])
 def test_a_turned_table_keeps_its_values_under_their_headings(degrees):
     scan = printed(CRATES).rotate(degrees, Image.Resampling.BICUBIC, True, fillcolor="white")
-    assert ocr.read(scan, Allowance()) == f"{ocr.RECOGNISED}\n{CRATES}"
+    assert ocr.read(scan, Allowance()) == f"{OCR_NOTICE}\n{CRATES}"
 
 
 @needs_ocr
 def test_each_page_of_a_fax_is_marked():
     text = read(fax(printed(""), printed("Rye flour")), "order.tif").text
-    assert text.endswith(f"1\n{ocr.NOTHING_FOUND}\n\n## Page 2\n{ocr.RECOGNISED}\nRye flour")
+    assert text.endswith(f"1\n{ocr.NOTHING_FOUND}\n\n## Page 2\n{OCR_NOTICE}\nRye flour")
 
 
 @needs_ocr
@@ -119,7 +120,7 @@ def test_a_line_or_a_word_in_another_alphabet_is_marked_where_it_stands():
     lines = ["The mill ground 275 sacks of rye", "The carter is Фёдор in the next village"]
     page = lettered(lines[0], "Мука лежит в амбаре", lines[1])
     assert ocr.read(page, Allowance()).split("\n") == [
-        ocr.RECOGNISED,
+        OCR_NOTICE,
         lines[0],
         ocr.UNREAD,
         lines[1].replace("Фёдор", ocr.UNREAD),

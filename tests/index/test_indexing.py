@@ -17,6 +17,7 @@ from PIL import Image
 from lilith.core.concurrency import together
 from lilith.core.errors import ToolError
 from lilith.documents import ocr, worker
+from lilith.documents.structure import OCR_NOTICE
 from lilith.index import database as store
 from lilith.index import indexing
 from lilith.index.database import Database
@@ -219,7 +220,7 @@ def recognised(folder, monkeypatch):
 
     def recognise(image):
         widths.append(image.width)
-        return f"{ocr.RECOGNISED}\nSaggar {image.width}"
+        return f"{OCR_NOTICE}\nSaggar {image.width}"
 
     async def in_this_process(function, *arguments, timeout):
         return function(*arguments)

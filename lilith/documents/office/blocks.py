@@ -8,8 +8,6 @@ from itertools import groupby, takewhile
 from lilith.documents.document import Document
 from lilith.documents.zip_package import Package, attribute, find_all, text_of
 
-MERGED_LEFT = "(merged with left)"
-MERGED_ABOVE = "(merged with above)"
 MAX_COLUMNS = 63  # Word's own limit
 QUOTED_CHARS = 120
 ROMAN = (

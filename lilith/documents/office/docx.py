@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from lilith.documents.document import Document, UnreadableError
 from lilith.documents.office.blocks import (
     MAX_COLUMNS,
-    MERGED_ABOVE,
-    MERGED_LEFT,
     Marks,
     Paragraph,
     byline,
@@ -25,6 +23,7 @@ from lilith.documents.office.drawings import (
     equation_text,
     preferred_content,
 )
+from lilith.documents.tables import MERGED_ABOVE, MERGED_LEFT
 from lilith.documents.zip_package import Element, Package, attribute, find, find_all, tag, value
 
 NUMERALS = {

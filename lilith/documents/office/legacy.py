@@ -11,8 +11,6 @@ from olefile import OleFileIO
 
 from lilith.documents.document import LOCKED, Allowance, Document, UnreadableError
 from lilith.documents.office.blocks import (
-    MERGED_ABOVE,
-    MERGED_LEFT,
     Marks,
     Paragraph,
     join_blocks,
@@ -21,6 +19,7 @@ from lilith.documents.office.blocks import (
     superscript,
 )
 from lilith.documents.office.pictures import picture_text
+from lilith.documents.tables import MERGED_ABOVE, MERGED_LEFT
 
 NUMERALS = {"lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
 UNREAD_IN_RTF = "[Not read in this format: headers, footers, comments and file properties.]"

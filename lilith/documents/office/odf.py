@@ -7,8 +7,6 @@ from itertools import repeat, takewhile
 
 from lilith.documents.document import LOCKED, Document, UnreadableError
 from lilith.documents.office.blocks import (
-    MERGED_ABOVE,
-    MERGED_LEFT,
     Marks,
     Paragraph,
     byline,
@@ -18,6 +16,8 @@ from lilith.documents.office.blocks import (
     quote_excerpt,
     superscript,
 )
+from lilith.documents.structure import slide_mark
+from lilith.documents.tables import MERGED_ABOVE, MERGED_LEFT
 from lilith.documents.zip_package import Element, Package, attribute, find, find_all, tag, text_of
 
 MAX_REPEATS = 100  # of a space, a cell or a row; a file can ask for millions
@@ -82,7 +82,7 @@ class _OdfReader:
                 self.slides += 1
                 style = self.styles.get(attribute(node, "style-name"))
                 hidden = attribute(find(style, "drawing-page-properties"), "visibility") == "hidden"
-                return f"\n## Slide {self.slides}{' (hidden)' if hidden else ''}\n{self.read(node)}"
+                return f"\n{slide_mark(self.slides, hidden=hidden)}\n{self.read(node)}"
             case "notes":
                 text = self.read(node)
                 return f"[Speaker notes: {text}]" if text else ""

@@ -4,8 +4,6 @@ import re
 
 from lilith.documents.document import Document, counted
 from lilith.documents.office.blocks import (
-    MERGED_ABOVE,
-    MERGED_LEFT,
     Marks,
     Paragraph,
     byline,
@@ -21,6 +19,8 @@ from lilith.documents.office.drawings import (
     equation_text,
     preferred_content,
 )
+from lilith.documents.structure import slide_mark
+from lilith.documents.tables import MERGED_ABOVE, MERGED_LEFT
 from lilith.documents.zip_package import (
     Element,
     Package,
@@ -60,10 +60,10 @@ def read_pptx(package: Package) -> Document:
 def _slide(slide: OfficePart, number: int, authors: dict[str, str]) -> str:
     """Return a slide's title, other shapes, speaker notes and comments."""
     if slide.root is None:
-        return f"## Slide {number}\n[This slide is missing from the file.]"
-    hidden = " (hidden)" if attribute(slide.root, "show", "1") not in ON else ""
+        return f"{slide_mark(number)}\n[This slide is missing from the file.]"
+    hidden = attribute(slide.root, "show", "1") not in ON
     shapes = sorted(find_all(slide.root, "cSld/spTree/*"), key=lambda shape: not _is_title(shape))
-    parts = [f"## Slide {number}{hidden}"]
+    parts = [slide_mark(number, hidden=hidden)]
     for shape in shapes:
         parts.append(_shape(shape, slide))
     for background in find_all(slide.root, "cSld/bg//blip"):

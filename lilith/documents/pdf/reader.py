@@ -23,6 +23,7 @@ from lilith.documents.pdf.continuation import PageParts, TableFollower
 from lilith.documents.pdf.graphics import Graphics, find_graphics
 from lilith.documents.pdf.layout import Part, arrange, lay_out, write_block
 from lilith.documents.pdf.text_layer import LINE_END_HYPHEN, TextLayer, read_text_layer
+from lilith.documents.structure import OCR_NOTICE, page_mark
 
 MAX_PAGES = 10_000
 RENDER_PIXELS = 2000  # on the longer side
@@ -43,7 +44,8 @@ def read_pdf(data: bytes, pages: str = "", allowance: Allowance | None = None) -
         tables = TableFollower(lambda number: _earlier_page(pdf, number))
         for number in numbers:
             content = _page_text(pdf, number, allowance, defaults, tables)
-            lines = [_page_heading(pdf, number), *headings.get(number, []), content]
+            mark = page_mark(number, pdf.get_page_label(number - 1))
+            lines = [mark, *headings.get(number, []), content]
             parts.append("\n".join(lines))
     return Document(_mend_hyphens("\n\n".join(parts)))
 
@@ -140,13 +142,6 @@ def _counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
-def _page_heading(pdf: Any, number: int) -> str:
-    """Return a page's heading, with its printed number where that differs."""
-    label = pdf.get_page_label(number - 1)
-    printed = f", numbered {label}" if label not in ("", str(number)) else ""
-    return f"## Page {number}{printed}"
-
-
 def _page_text(
     pdf: Any, number: int, allowance: Allowance, defaults: FormDefaults, tables: TableFollower
 ) -> str:
@@ -207,7 +202,7 @@ def _with_print(
     remark = f"[This page has {_counted(len(shares), 'picture')}: {to_see}.]" if shares else ""
     if doubtful := scans.garbled_words(text):
         recognised = _recognise(page, allowance)
-        if ocr.RECOGNISED not in recognised:
+        if OCR_NOTICE not in recognised:
             return [f"[This page's text layer seems garbled: {to_see}.]", text, remark, recognised]
         if not scans.are_printed(doubtful, recognised):
             return [f"[This page's text layer is garbled and left out: {to_see}.]", recognised]

@@ -8,6 +8,7 @@ from PIL import Image
 from lilith.documents import ocr
 from lilith.documents.formats import read
 from lilith.documents.office import pictures
+from lilith.documents.structure import OCR_NOTICE
 from tests.support.packages import links, office, part, zipped
 
 
@@ -53,13 +54,13 @@ def open_document(picture, centimetres=20):
 @pytest.fixture
 def scripted_ocr(monkeypatch):
     monkeypatch.setattr(ocr, "is_installed", lambda: True)
-    monkeypatch.setattr(ocr, "_recognise", lambda image: f"{ocr.RECOGNISED}\nRye flour")
+    monkeypatch.setattr(ocr, "_recognise", lambda image: f"{OCR_NOTICE}\nRye flour")
 
 
 @pytest.mark.parametrize("make", [deck, word, open_document])
 def test_a_picture_is_read(make, scripted_ocr):
     document = read(make(png()), "file")
-    assert f"a.png:]\n{ocr.RECOGNISED}\nRye flour" in document.text
+    assert f"a.png:]\n{OCR_NOTICE}\nRye flour" in document.text
     assert not document.gaps
 
 

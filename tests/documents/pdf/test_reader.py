@@ -7,6 +7,7 @@ from PIL import Image, ImageDraw
 from lilith.documents import ocr
 from lilith.documents.document import Allowance, UnreadableError
 from lilith.documents.pdf.reader import page_numbers, read_pdf, render_page
+from lilith.documents.structure import OCR_NOTICE
 from tests.support.pdfs import PICTURE, lines, pdf, text
 
 ROWS = [
@@ -157,7 +158,7 @@ def test_a_scan_is_recognised_and_marked():
     scan = Image.new("RGB", (800, 600), "white")
     ImageDraw.Draw(scan).text((100, 200), "The kiln held 275 pots\nin May", "black", font_size=20)
     scan.save(data := io.BytesIO(), "PDF")
-    _, _, found = read_pdf(data.getvalue()).text.partition(ocr.RECOGNISED)
+    _, _, found = read_pdf(data.getvalue()).text.partition(OCR_NOTICE)
     assert "".join(found.split()) == "Thekilnheld275potsinMay"
 
 

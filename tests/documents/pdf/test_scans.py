@@ -8,6 +8,7 @@ from lilith.documents import ocr
 from lilith.documents.document import Allowance
 from lilith.documents.pdf.reader import read_pdf
 from lilith.documents.pdf.scans import garbled_words
+from lilith.documents.structure import OCR_NOTICE
 from tests.support.pdfs import PICTURE, lines, pdf
 
 SENTENCES = [
@@ -34,7 +35,7 @@ def misnamed(shift):
 def recognises(monkeypatch):
     def script(words):
         monkeypatch.setattr(ocr, "is_installed", lambda: True)
-        monkeypatch.setattr(ocr, "read", lambda image, allowance: f"{ocr.RECOGNISED}\n{words}")
+        monkeypatch.setattr(ocr, "read", lambda image, allowance: f"{OCR_NOTICE}\n{words}")
 
     return script
 
@@ -67,7 +68,7 @@ def test_a_language_is_not_garbled(sound):
 def test_the_print_replaces_a_garbled_layer(recognises):
     recognises(ENGLISH)
     found = read_pdf(misnamed(3), "1").text.split("\n")
-    assert "garbled" in found[1] and found[2:] == [ocr.RECOGNISED, ENGLISH]
+    assert "garbled" in found[1] and found[2:] == [OCR_NOTICE, ENGLISH]
 
 
 def test_a_garbled_layer_is_named_where_there_is_no_ocr(monkeypatch):
@@ -87,11 +88,11 @@ def test_codes_that_the_print_confirms_stay(recognises):
 def test_a_scan_over_a_long_footer_is_read_and_the_footer_only_once(recognises, place):
     recognises(f"Order 17\n{SENTENCES[0]}")
     found = read_pdf(pdf(PICTURE.replace("90 0 0 90 50 50", place) + FOOTER)).text
-    assert found.endswith(f"{ocr.RECOGNISED}\nOrder 17")
+    assert found.endswith(f"{OCR_NOTICE}\nOrder 17")
 
 
 @pytest.mark.parametrize("words", [lines(72, 500, *SENTENCES * 3), f"3 Tr {FOOTER}"])
 def test_a_picture_behind_its_text_needs_no_ocr(recognises, words):
     recognises("Order 17")
     page = PICTURE.replace("90 0 0 90 50 50", "612 0 0 792 0 0") + words
-    assert ocr.RECOGNISED not in read_pdf(pdf(page)).text
+    assert OCR_NOTICE not in read_pdf(pdf(page)).text
