@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from lilith.documents.structure import NOTICE, PageSpan, Structure
+from lilith.documents.structure import NOTICE, TABLE_CONTINUES, PageSpan, Structure
 
 MARGIN_LINES = 6  # at each edge of a page, at most
 FOOTNOTE_LINES = 30
 COMPARED_PAGES = 2  # on each side, as left and right pages may have different heads
 
 _LINE = re.compile(r"\S.*")
-_ADDED_LINE = re.compile(r"#{3,6} .*|\[[A-Z].*\]")  # by the reader, for a bookmark or a comment
+_ADDED_LINE = re.compile(r"#{3,6} .*|\[[A-Z].*\]")  # a bookmark, a comment or a watermark
 _NUMBER = re.compile(r"\d{1,9}")
 _RAISED_DIGITS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
 _RAISED_MARK = re.compile(r"[⁰¹²³⁴-⁹]+|(?:\^|\[\^?)\d{1,3}|[†‡]")
@@ -25,7 +25,7 @@ _ROMAN_NUMBER = re.compile(r"\W*[ivxl]{1,7}\W*")
 class PageBreak:
     """The spans of the lines between one page's last words and the next page's first."""
 
-    margins: list[tuple[int, int]]  # running heads, footers, page numbers and bookmarks
+    margins: list[tuple[int, int]]  # running heads and feet, bookmarks and a table's headings
     footnotes: list[tuple[int, int]]
 
 
@@ -43,7 +43,8 @@ class _PrintedPage:
         self.lines = [
             _PageLine(line[0].rstrip(), line.span()) for line in found if not NOTICE.match(line[0])
         ]
-        self.edges = [*self.lines[:MARGIN_LINES], *self.lines[-MARGIN_LINES:]]
+        printed = [line for line in self.lines if not _ADDED_LINE.fullmatch(line.text)]
+        self.edges = [*printed[:MARGIN_LINES], *printed[-MARGIN_LINES:]]
         self.wordings = [_wording(line.text) for line in self.edges]
 
 
@@ -58,7 +59,8 @@ def find_page_breaks(structure: Structure) -> list[PageBreak]:
         footer = _margin(before.lines[::-1], before, near)[::-1]
         head = _margin(after.lines, after, near)
         body = before.lines[: len(before.lines) - len(footer)]
-        margins = [line.span for line in (*footer, *head)]
+        headings = _repeated_headings(structure, before, after)
+        margins = sorted({line.span for line in (*footer, *head, *headings)})
         breaks.append(PageBreak(margins, [line.span for line in _footnotes(body)]))
     return breaks
 
@@ -69,11 +71,34 @@ def _margin(
     """Return the lines from a page's edge up to the first that belongs to its body."""
 
     def is_marginal(line: _PageLine) -> bool:
-        if _ADDED_LINE.fullmatch(line.text) or _is_page_number(line.text, page.page):
+        if _is_page_number(line.text, page.page):
             return True
         return any(_repeats(line.text, page, other) for other in near if other is not page)
 
-    return list(takewhile(is_marginal, inwards[:MARGIN_LINES]))
+    margin = []
+    printed = 0  # what the reader has added takes no room in the margin
+    for line in inwards:
+        if not _ADDED_LINE.fullmatch(line.text):
+            printed += 1
+            if printed > MARGIN_LINES or not is_marginal(line):
+                break
+        margin.append(line)
+    return margin
+
+
+def _repeated_headings(
+    structure: Structure, before: _PrintedPage, after: _PrintedPage
+) -> list[_PageLine]:
+    """Return the scale and headings that a continued table has again on the later page."""
+    notice = TABLE_CONTINUES.format(before.page.number)
+    start = structure.text.find(notice, after.page.start, after.page.end)
+    if start < 0:
+        return []
+    tables = structure.tables_between(start, after.page.end)
+    end = max((row.end for table in tables[:1] for row in table.headings), default=start)
+    earlier = {tuple(line.text.split()) for line in before.lines}
+    opening = (line for line in after.lines if start < line.span[0] < end)
+    return list(takewhile(lambda line: tuple(line.text.split()) in earlier, opening))
 
 
 def _is_page_number(line: str, page: PageSpan) -> bool:

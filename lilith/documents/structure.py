@@ -17,6 +17,7 @@ MAX_HEAD_CHARS = 2_000
 TABLE_OPENING_CHARS = 12_000
 
 OCR_NOTICE = "[Text recognised by OCR; it may hold mistakes.]"
+TABLE_CONTINUES = "[The table continues from page {}.]"
 
 PAGE_MARK = re.compile(
     r"^## (?P<kind>Page|Slide) (?P<number>\d{1,9})(?:, numbered (?P<printed>.+)| \(hidden\))?\r?$",

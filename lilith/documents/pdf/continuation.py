@@ -20,8 +20,7 @@ from lilith.documents.pdf.layout import (
     has_figures,
     is_figure,
 )
-
-CONTINUES = "[The table continues from page {}.]"
+from lilith.documents.structure import TABLE_CONTINUES
 
 MARGIN = 0.07  # of the page's height: only running heads and feet stand so near its edge
 FOOT = 0.8  # of the page's height: a table that fills its page ends below this
@@ -96,7 +95,7 @@ class TableFollower:
             return None
         opening, headings = carried
         table = next(part for part in page.parts if part[0] == opening[0])
-        notice = CONTINUES.format(number - 1)
+        notice = TABLE_CONTINUES.format(number - 1)
         if _repeats(table, headings):
             return Preamble(_top_of_headings(table, page.parts), [notice], [])
         return Preamble(table, [notice, *headings.scale], headings.spanning + headings.rows)
