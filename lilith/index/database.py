@@ -59,7 +59,7 @@ create virtual table if not exists occurrences using fts5vocab(passage_terms, in
 _PASSAGE_COLUMNS = "start, page, member, member_start, text, heading, columns"
 _FILE_COLUMNS = "id, path, stamp, digest, language, problem, is_plain, text_digest, waits_for_ocr"
 
-FORMAT = 4  # of the tables, the terms and the passages
+FORMAT = 5  # of the tables, the readers' text, the terms and the passages
 SOURCE = "source"  # the file beside an index that holds the path of its lent folder
 OCR_LOCK = "ocr.lock"  # claimed in place of the folder, so that new plain text need not wait
 # Errors of the machine, which a new index would meet too.

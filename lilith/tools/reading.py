@@ -32,6 +32,7 @@ RANGE = re.compile(r"(\d{1,9})([-–](\d{0,9}))?")
 REMEMBERED_DOCUMENTS = 4
 MAX_SAVED_TABLES = 50
 MAX_RENDERED_PAGES = 5
+SUFFIXES_WITH_OCR = ("pdf", "pptx", "docx", "odp", "odt")
 
 
 @dataclass(frozen=True)
@@ -246,8 +247,8 @@ class _ParsedDocuments(dict[tuple[str, ...], Document]):
 
 
 async def _indexed_text(ctx: Ctx, path: str) -> str:
-    """Return a PDF's text from the index, or "". The index has had time to OCR every page."""
-    if file_types.suffix_of(path) != "pdf":
+    """Return a file's text from the index, or "". The index has had time for all of its OCR."""
+    if file_types.suffix_of(path) not in SUFFIXES_WITH_OCR:
         return ""
     from lilith.index.indexing import IndexedFolder
 

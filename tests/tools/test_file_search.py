@@ -5,9 +5,12 @@ import zipfile
 
 import pytest
 
+from lilith.documents import ocr, worker
+from lilith.documents.structure import OCR_NOTICE
 from lilith.tools.file_search import grep, search_files
 from lilith.tools.files import glob_files
 from lilith.tools.reading import read_file
+from tests.documents.office.test_pictures import deck, open_document, png, word
 from tests.support.pdfs import pdf, text
 from tests.support.tools import Bench
 
@@ -125,6 +128,23 @@ async def test_pages_are_the_same_from_the_file_and_from_the_index(bench):
         await hits(bench, "pilots")
     put(bench, "book.pdf", pdf(text(50, 700, "Wrecks")))
     assert "Wrecks" in await bench.text("read_file", path="docs/book.pdf")
+
+
+@pytest.mark.parametrize("suffix", ["pptx", "docx", "odp", "odt"])
+async def test_the_ocr_of_an_office_files_pictures_comes_from_the_index(bench, monkeypatch, suffix):
+    async def in_this_process(function, *arguments, **limits):
+        return function(*arguments)
+
+    monkeypatch.setattr(worker, "run", in_this_process)
+    monkeypatch.setattr(ocr, "is_installed", lambda: True)
+    monkeypatch.setattr(ocr, "_recognise", lambda image: f"{OCR_NOTICE}\nRye flour")
+    make = {"pptx": deck, "docx": word}.get(suffix, open_document)
+    put(bench, f"a.{suffix}", make(png()))
+    assert await hits(bench, "rye")
+    monkeypatch.setattr(ocr, "_recognise", lambda image: f"{OCR_NOTICE}\nOat flour")
+    assert "Rye flour" in await bench.text("read_file", path=f"docs/a.{suffix}")
+    put(bench, f"a.{suffix}", make(png(700, 400)))
+    assert "Oat flour" in await bench.text("read_file", path=f"docs/a.{suffix}")
 
 
 async def test_a_folder_is_listed(bench):
