@@ -64,6 +64,14 @@ def test_a_broken_guard_is_found(monkeypatch, name):
         samples.agent().verify(VERIFIED["guards"])
 
 
+def test_a_stored_finding_keeps_where_its_figure_came_from():
+    found = {finding.text: finding for finding in lilith.replay(VERIFIED["figures"] / NAME).audit}
+    assert {finding.verdict for finding in found.values()} == {"ok"}
+    assert (found["120"].source, found["120"].label) == ("firings.csv", "north · pots")
+    assert "120 + 95" in found["215"].passage
+    assert "print(sum(" in found["111"].code and found["111"].files == ("firings.csv",)
+
+
 def test_the_samples_hold_no_absolute_path():
     for path in filter(Path.is_file, FOLDER.rglob("*")):
         assert not re.search(rb"/(tmp|home|root|Users|var)/", path.read_bytes()), path

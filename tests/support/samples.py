@@ -21,6 +21,7 @@ VERIFIED = {
     "files": FOLDER / "format-2-files",
     "guards": FOLDER / "format-2-guards",
     "approval": FOLDER / "format-2-approval",
+    "figures": FOLDER / "format-3-figures",
 }
 FILES = {
     "notes.txt": "The north kiln cracked in the frost.\nThe wheel was oiled in spring.\n",
@@ -108,10 +109,25 @@ def approval():
     return buyer.approve(buyer.reject(asyncio.run(steered()), "Bricks will do."))
 
 
+def figures():
+    """An answer with figures from a table's cells, from a line of working and from code."""
+    table = "kiln,pots,bowls\nnorth,120,64\nsouth,95,47\n"
+    total = "rows = open('firings.csv').read().split()[1:]\n"
+    total += "print(sum(int(row.split(',')[2]) for row in rows), 'bowls')"
+    answer = (
+        "The north kiln fired 120 pots [1], and the south kiln fired 95 pots [2]. "
+        "That makes 215 pots. The kilns also fired 111 bowls.\n\n"
+        '[1] firings.csv "north,120,64"\n[2] firings.csv "south,95,47"\n[=] 120 + 95 = 215'
+    )
+    counter = agent([use("run_python", code=total), answer], ["read_file", "run_python"])
+    return counter.run("How much was fired?", files={"firings.csv": table})
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ["LILITH_HOME"] = home
-        result = {"files": files, "guards": guards, "approval": approval}[sys.argv[1]]()
+        kinds = {"files": files, "guards": guards, "approval": approval, "figures": figures}
+        result = kinds[sys.argv[1]]()
         caches = shutil.ignore_patterns("*.index", "*.shared", ".lilith")
         shutil.copytree(Path(result.journal).parent, sys.argv[2], ignore=caches)
         print(result.status, result.error or "")
