@@ -187,7 +187,13 @@ def answering(journal: Journal, answer: Answer, later: Approver | None) -> Appro
 
 
 def _ids_to_decide(journal: Journal, answer: Answer) -> Collection[str]:
-    """Return the ids that an answer holds for, or raise a UsageError that shows what waits."""
+    """Return the ids of the waiting plans and calls that a person's decision covers.
+
+    A decision that names ids covers just those.
+    Without ids, a rejection covers all that waits.
+    Without ids, an approval covers only what already waited before the run's first approval.
+    Raise UsageError if nothing waits, or if the decision covers nothing or what does not wait.
+    """
     run = journal.header.run_id
     undecided = waiting(journal)
     if not undecided:

@@ -134,6 +134,8 @@ class Scope:
         """Journal a value as a step, or return the one that is already recorded here.
 
         This is for what Lilith decided or worded, which a later release might do differently.
+        `asked` is what the value answers, and is journalled as a digest.
+        A replay raises DivergenceError if it differs from what was recorded.
         """
 
         async def given() -> T:

@@ -1,4 +1,8 @@
-"""The list of built-in tools. A new one is added here, and nowhere else."""
+"""The list of built-in tools, and which of them are offered by default.
+
+A new tool needs a row in MODULES. To be offered by default, it must also be in SHORT_TOOLSET or
+FULL_TOOLSET. A tool that uses the network is also named in web_guard.py.
+"""
 
 from collections.abc import Iterable
 from importlib import import_module

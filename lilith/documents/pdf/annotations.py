@@ -31,10 +31,11 @@ class FormDefaults:
 
 
 def find_defaults(data: bytes) -> FormDefaults:
-    """Find the form fields that are unfilled or still hold their default.
+    """Return the names of the form fields that have a default and that nobody has changed.
 
-    PDFium gives a field's default (DV) in place of a missing value (V), with no way to tell the two
-    apart, so this uses pypdf.
+    A field is `unfilled` if it has no value (V), and `kept` if its value equals its default (DV).
+    PDFium gives the default in place of a missing value, so pypdf is used to tell them apart.
+    If pypdf cannot read the file, the fields found up to then are returned.
     """
     import pypdf
 
