@@ -16,9 +16,6 @@ if TYPE_CHECKING:
     from lilith.audit.answer import Claim
     from lilith.audit.source_lines import Quote
 
-
-# In strict mode, the cheap model holds each cited claim against its passage.
-
 CLAIMS_PER_CALL = 6
 JUDGE = """\
 You check a research agent's claims against the passages that it cites for them. Each claim comes
@@ -31,49 +28,11 @@ Reply with one line for each claim, and nothing else:
 2: UNSUPPORTED, and the reason in a few words"""
 
 _VERDICT = re.compile(
-    r"^\W*(?:claim )?(\d+)\W+(?:(SUPPORTED)[*_. ]*(?:$|[-–—,:(])|(?:UN|NOT )SUPPORTED\b\W*)(.*)",
+    r"^\W*(?:claim )?(?P<number>\d+)\W+"
+    r"(?:(?P<supported>SUPPORTED)[*_. ]*(?:$|[-–—,:(])|(?:UN|NOT )SUPPORTED\b\W*)"
+    r"(?P<reason>.*)",
     re.I | re.M,
 )
-
-
-async def judge_claims(scope: Scope, job: Job, claims: Sequence["Claim"]) -> list[Finding]:
-    findings: list[Finding] = []
-    for first in range(0, len(claims), CLAIMS_PER_CALL):
-        batch = claims[first : first + CLAIMS_PER_CALL]
-        silence = "The judge gave no readable verdict."
-        try:
-            reply = await second_opinion(scope, job, job.cheap_model(), JUDGE, _brief(batch))
-        except NoOpinionError as why:
-            reply, silence = "", f"The judge {why}."
-        verdicts = _VERDICT.findall(reply)
-        for number, claim in enumerate(batch, 1):
-            own = [(approves, why) for given, approves, why in verdicts if given == str(number)]
-            objections = [
-                f"The judge objects: {why or 'no reason given.'}" for ok, why in own if not ok
-            ]
-            findings.append(
-                _finding(claim, objections[0] if objections else None if own else silence)
-            )
-    return findings
-
-
-def _finding(claim: "Claim", objection: str | None) -> Finding:
-    if objection:
-        return Finding("claim", claim.text, "failed", objection, claim.start, claim.citation)
-    why = "The judge found it supported by its passage."
-    return Finding("claim", claim.text, "ok", why, claim.start, claim.citation)
-
-
-def _brief(claims: Sequence["Claim"]) -> Message:
-    parts = (
-        f"Claim {number}\n{delimit('before', claim.context)}\n{delimit('claim', claim.text)}\n"
-        f"{delimit('passage', claim.passages)}"
-        for number, claim in enumerate(claims, 1)
-    )
-    return Message.user("\n\n".join(parts))
-
-
-# Auditing a reply, and deciding which of the findings fail it.
 
 
 async def audited(
@@ -87,6 +46,7 @@ async def audited(
 ) -> tuple[tuple[Citation, ...], tuple[Finding, ...]]:
     """Audit an answer, and return its citations and findings.
 
+    `working` holds the answer's written sums. `may_consult` allows a call to the judge.
     Call it inside a check step, so that a replay needs none of the files that it reads.
     """
     from lilith.audit.answer import audit
@@ -99,12 +59,16 @@ async def audited(
     findings = found.findings
     if job.options.system_prompt is not None and not quotes and not job.options.strict:
         # Nothing asked this agent for sources, so it is not held to them.
-        findings = tuple(
-            replace(f, verdict="untraced") if f.verdict != "ok" else f for f in findings
-        )
-    if job.options.strict and may_consult and not any(failures(job, found.citations, findings)):
+        findings = tuple(map(_without_failure, findings))
+    has_failed = any(failures(job, found.citations, findings))
+    if job.options.strict and may_consult and not has_failed:
         findings += tuple(await judge_claims(scope, job, found.claims))
     return found.citations, findings
+
+
+def _without_failure(finding: Finding) -> Finding:
+    """Return a finding as untraced, unless it is ok."""
+    return finding if finding.verdict == "ok" else replace(finding, verdict="untraced")
 
 
 def failures(
@@ -112,11 +76,14 @@ def failures(
 ) -> tuple[list[Citation], list[Finding]]:
     """Return the citations and findings that send an answer back.
 
-    A short answer is not put at risk for the prose above it, and a run of journal format 1 keeps
-    the rule under which it began: only a quote that is not there fails them.
+    What has failed does so, and in strict mode also what is untraced.
+    Outside strict mode, two kinds of run go back only for a quote that is not in its source:
+    a short answer, which should not be put at risk for the prose above it,
+    and a run of journal format 1, which keeps the rule under which it began.
     """
     strict = job.options.strict
-    if not strict and (job.options.short_answer or job.loop.scope.journal.header.format == 1):
+    only_quotes_count = job.options.short_answer or job.loop.scope.journal.header.format == 1
+    if only_quotes_count and not strict:
         absent = ("unread", "missing", "changed")
         return [citation for citation in citations if citation.fault in absent], []
     failing = ("failed", "untraced") if strict else ("failed",)
@@ -124,3 +91,50 @@ def failures(
         [citation for citation in citations if citation.verdict in failing],
         [finding for finding in findings if finding.verdict in failing],
     )
+
+
+# In strict mode, the cheap model holds each cited claim against its passage.
+
+
+async def judge_claims(scope: Scope, job: Job, claims: Sequence["Claim"]) -> list[Finding]:
+    """Return a finding for each claim. A claim on which the judge gives no verdict fails."""
+    findings: list[Finding] = []
+    for first in range(0, len(claims), CLAIMS_PER_CALL):
+        batch = claims[first : first + CLAIMS_PER_CALL]
+        why_no_verdict = "The judge gave no readable verdict."
+        try:
+            reply = await second_opinion(scope, job, job.cheap_model(), JUDGE, _question(batch))
+        except NoOpinionError as why:
+            reply, why_no_verdict = "", f"The judge {why}."
+        for number, claim in enumerate(batch, 1):
+            findings.append(_finding(claim, _objection(reply, number, why_no_verdict)))
+    return findings
+
+
+def _objection(reply: str, number: int, why_no_verdict: str) -> str | None:
+    """Return why the claim of this number fails, or None if each verdict on it supports it."""
+    verdicts = [found for found in _VERDICT.finditer(reply) if found["number"] == str(number)]
+    if not verdicts:
+        return why_no_verdict
+    for verdict in verdicts:
+        if not verdict["supported"]:
+            return f"The judge objects: {verdict['reason'] or 'no reason given.'}"
+    return None
+
+
+def _finding(claim: "Claim", objection: str | None) -> Finding:
+    """Return a claim's finding, which fails if there is an objection."""
+    if objection:
+        return Finding("claim", claim.text, "failed", objection, claim.start, claim.citation)
+    why = "The judge found it supported by its passage."
+    return Finding("claim", claim.text, "ok", why, claim.start, claim.citation)
+
+
+def _question(claims: Sequence["Claim"]) -> Message:
+    """Return the message that puts the numbered claims and their passages to the judge."""
+    parts = (
+        f"Claim {number}\n{delimit('before', claim.context)}\n{delimit('claim', claim.text)}\n"
+        f"{delimit('passage', claim.passages)}"
+        for number, claim in enumerate(claims, 1)
+    )
+    return Message.user("\n\n".join(parts))

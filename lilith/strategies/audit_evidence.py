@@ -43,35 +43,35 @@ async def gather(job: Job, cited: Sequence[str]) -> Evidence:
     """
     workspace = job.loop.dispatcher.workspace
     runs = [*job.earlier, job.loop.scope.journal]
-    record = _Record(workspace)
-    await in_thread(partial(record.add_all, _tool_steps(job)))
-    sightings = await cited_sightings(workspace, runs, record.sightings, cited)
-    texts = record.texts
+    results = _ToolResults(workspace)
+    await in_thread(partial(results.add_all, _tool_steps(job)))
+    sightings = await cited_sightings(workspace, runs, results.sightings, cited)
+    texts = results.texts
     unread = [name for name, text in texts if text is None]
     unread += [run.header.piped for run in runs if run.header.piped]
-    unread += [seen.name for seen in record.sightings if seen.name.lower().endswith(".pdf")]
-    unread += record.changed
-    for name in _wanted(unread, cited, [name for name, _ in texts]):
+    unread += [seen.name for seen in results.sightings if seen.name.lower().endswith(".pdf")]
+    unread += results.changed
+    for name in _cited_but_unread(unread, cited, [name for name, _ in texts]):
         texts[name, await _received_text(job, name)] = ""
     readings: list[Reading] = []
     for (name, text), day in texts.items():
         if text:
-            readings += readings_of(name, text, day, is_speech=(name, text) in record.speech)
+            readings += readings_of(name, text, day, is_speech=(name, text) in results.speech)
     return Evidence(
-        question=_asked(job, runs),
+        question=_users_words(job, runs),
         readings=readings,
-        cells=record.cells,
+        cells=results.cells,
         year=int(runs[-1].header.date[:4]),
-        visited=record.visited,
+        visited=results.visited,
         files=[*await in_thread(workspace.files), *unread],
         documents=await in_thread(partial(_documents, workspace, runs)),
         sightings=sightings,
-        changed=list(dict.fromkeys(record.changed)),
+        changed=list(dict.fromkeys(results.changed)),
     )
 
 
-class _Record:
-    """What the tool calls gave, without all that came from a lent file that has since changed."""
+class _ToolResults:
+    """What the tool calls gave, less anything from a lent file that has since changed."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.texts: dict[tuple[str, str | None], str] = {}  # the day, by source and text
@@ -88,7 +88,7 @@ class _Record:
         self._outdated_variables: set[str] = set()
 
     def add_all(self, steps: Iterable[tuple[Journal, Step]]) -> None:
-        """Take in the steps, in which a call's inner calls come before it. This blocks."""
+        """Add each step's results. A call's inner calls must come before it. This blocks."""
         for journal, step in steps:
             done = journal.value(step, ToolStep)
             changed = done.changed_files(self._workspace, step.time)
@@ -110,7 +110,7 @@ class _Record:
     def _add_sources(
         self, journal: Journal, done: ToolStep, changed: Sequence[str], day: str
     ) -> None:
-        """Take in the texts, pictures and address of one call."""
+        """Add the texts, pictures and address of one call."""
         self.sightings += [seen for seen in sightings_in(journal, done) if seen.name not in changed]
         url = str(done.call.arguments.get("url", ""))
         if done.fate == "ok" and is_web(url):
@@ -185,11 +185,13 @@ def _lent_paths(folder: LentFolder) -> Iterator[str]:
 
 
 def _tool_steps(job: Job) -> Iterator[tuple[Journal, Step]]:
-    """Those of the agent, its code and its team, after those of its thread's earlier runs."""
+    """Yield the tool steps of the thread's earlier runs, then of this agent, its code and team."""
     scope = job.loop.scope
     # Votes are independent, so one cannot lean on what another read.
-    own = (f"{scope.key}/", "attachments/") if scope.key else ("",)
-    for journal, prefixes in [*((run, ("",)) for run in job.earlier), (scope.journal, own)]:
+    every_key: tuple[str, ...] = ("",)
+    own_keys = (f"{scope.key}/", "attachments/") if scope.key else every_key
+    journals = [(run, every_key) for run in job.earlier]
+    for journal, prefixes in [*journals, (scope.journal, own_keys)]:
         for step in list(journal.steps.values()):
             if step.kind == "tool" and step.key.startswith(prefixes):
                 yield journal, step
@@ -197,7 +199,8 @@ def _tool_steps(job: Job) -> Iterator[tuple[Journal, Step]]:
 
 def _written_texts(journal: Journal, done: ToolStep) -> Iterator[CodeRun]:
     """Yield the texts that the model gave a tool with effects, which code could print later."""
-    if not any(t.name == done.call.name and t.effect == "write" for t in journal.header.tools):
+    with_effects = {tool.name for tool in journal.header.tools if tool.effect == "write"}
+    if done.call.name not in with_effects:
         return
     arguments = done.call.arguments
     path = ""
@@ -209,13 +212,21 @@ def _written_texts(journal: Journal, done: ToolStep) -> Iterator[CodeRun]:
             yield CodeRun(value, path=path)
 
 
-def _wanted(unread: Sequence[str], cited: Sequence[str], read: Sequence[str]) -> list[str]:
+def _cited_but_unread(
+    unread: Sequence[str], cited: Sequence[str], read: Sequence[str]
+) -> list[str]:
+    """Return the unread files that the cited names stand for.
+
+    A name that matches no file may be inside an archive: the one that it begins with, or else any.
+    """
+    archives = [name for name in unread if name.lower().endswith(ARCHIVES)]
     wanted = []
     for source in cited:
-        names = matching_names(source, [*read, *unread])
-        archives = [name for name in unread if name.lower().endswith(ARCHIVES)]
-        holding = [name for name in archives if source_key(source).startswith(f"{name}/")]
-        wanted += [name for name in names if name in unread] if names else holding or archives
+        if names := matching_names(source, [*read, *unread]):
+            wanted += [name for name in names if name in unread]
+        else:
+            holding = [name for name in archives if source_key(source).startswith(f"{name}/")]
+            wanted += holding or archives
     return list(dict.fromkeys(wanted))
 
 
@@ -231,8 +242,11 @@ async def _received_text(job: Job, path: str) -> str:
         return ""
 
 
-def _asked(job: Job, runs: Sequence[Journal]) -> str:
-    """The user's words in the whole thread. A team member's question is only the lead's words."""
+def _users_words(job: Job, runs: Sequence[Journal]) -> str:
+    """Return the user's words in the whole thread, with the instructions and the date.
+
+    A team member's question is left out, because the lead wrote it.
+    """
     steering = [event.text for run in runs for event in run.events if event.kind == "steer"]
     told = [job.options.instructions, job.options.system_prompt or "", runs[-1].header.date]
     return "\n".join([*(run.header.question for run in runs), *steering, *told])
@@ -243,8 +257,8 @@ def _asked(job: Job, runs: Sequence[Journal]) -> str:
 # A run may read an earlier briefing. If that counted as a source, a figure that was never traced
 # would get its tick from having been written down once.
 
-SUFFIXES = (*seals.TEXT_SUFFIXES, *seals.OFFICE_SUFFIXES)
-_STRING = re.compile(r"""["']([^"'\n]{1,300}\.\w{1,8})["']""")
+SEALED_SUFFIXES = (*seals.TEXT_SUFFIXES, *seals.OFFICE_SUFFIXES)
+_QUOTED_FILE_NAME = re.compile(r"""["']([^"'\n]{1,300}\.\w{1,8})["']""")
 
 
 async def without_own_writing(job: Job, evidence: Evidence) -> Evidence:
@@ -259,10 +273,12 @@ async def without_own_writing(job: Job, evidence: Evidence) -> Evidence:
     texts: dict[str, str] = {}
     for cell in evidence.cells:
         briefings = sorted(opened.get(cell.code, set()) & own_names)
-        for name in (name for name in briefings if name not in texts):
-            texts[name] = await _text(job, name)
+        for name in briefings:
+            if name in texts:
+                continue
+            texts[name] = await _text_or_empty(job, name)
             own.append(Reading(name, Searchable(texts[name])))
-            # Variables last, so in later cells its figures count as typed in, not as computed.
+            # Variables outlive a cell, so later cells get no credit for computing its figures.
             cells.append(CodeRun(texts[name]))
         if briefings:
             printed = f"the output of code that opened {briefings[0]}"
@@ -285,7 +301,7 @@ def _opened_by_code(job: Job) -> dict[str, set[str]]:
             inner = (step for place, step in steps.items() if place.startswith(f"{key}/"))
             opened[code].update(done.sources, *(step.sources for step in inner))
             if done.fate != "ok":  # what a failed cell opened is not on record
-                opened[code].update(_STRING.findall(code))
+                opened[code].update(_QUOTED_FILE_NAME.findall(code))
     return opened
 
 
@@ -297,22 +313,26 @@ async def _own_names(job: Job, names: set[str], evidence: Evidence) -> set[str]:
         try:
             is_own = await in_thread(partial(_is_own_file, workspace, name))
         except ToolError:  # it may be a member of an archive, or a mail's attachment
-            is_own = name.lower().endswith(SUFFIXES) and seals.is_own_text(await _text(job, name))
+            may_be_sealed = name.lower().endswith(SEALED_SUFFIXES)
+            is_own = may_be_sealed and seals.is_own_text(await _text_or_empty(job, name))
         if is_own:
             own.add(name)
     return own
 
 
 def _own_readings(readings: Iterable[Reading]) -> set[str]:
+    """Return the names of the readings whose text shows that Lilith wrote them."""
     return {reading.name for reading in readings if seals.is_own_text(reading.text.raw)}
 
 
 def _is_own_file(workspace: Workspace, path: str) -> bool:
+    """Return whether Lilith wrote a file, or raise ToolError if it cannot be opened."""
     with workspace.open(path) as file:
         return seals.is_own_file(file)
 
 
-async def _text(job: Job, path: str) -> str:
+async def _text_or_empty(job: Job, path: str) -> str:
+    """Return a file's present text, or "" if it cannot be read."""
     try:
         return await job.file_text(job.loop.dispatcher.workspace, path)
     except ToolError:
