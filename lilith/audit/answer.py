@@ -326,7 +326,7 @@ def _claims(
         if own := _locations_of(statement.numbers, locations):
             context = statement.above[0] if statement.above else before
             passages = (
-                f"From {location.reading.name}:\n{location.wide_passage()}" for location in own
+                f"From {location.reading.name}:\n{location.wide_passage}" for location in own
             )
             yield Claim(
                 statement.written,

@@ -55,7 +55,7 @@ class Change:
         return -value.amounts[0] if value.is_negative and not are_sizes else value.amounts[0]
 
     def readings(self, stated: StatedFigure) -> list["Change"]:
-        """Return the change of size and, where a loss may be spoken of as a result, that of sign."""
+        """Return the change of size and, for a result that may be a loss, the signed one."""
         has_minus = "-" in (stated.figure.sign, self.later.figure.sign)
         if has_minus or speaks_of_gain(stated.wording):
             return [self, replace(self, keeps_signs=True)]

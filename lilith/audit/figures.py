@@ -443,9 +443,10 @@ def given_figures(text: str, style: NumberStyle = UNKNOWN_STYLE) -> list[Figure]
 
 def dates_in(text: str, style: NumberStyle = UNKNOWN_STYLE) -> list[Figure]:
     """Return the years, days and times in a text."""
-    if not re.search(r"\d", text):
+    text = folded(text)
+    if not re.search(_YEAR, text) and not DATE.search(text):  # to be quick over a long table
         return []
-    return [figure for figure in _read_figures(folded(text), style) if figure.is_date]
+    return [figure for figure in _read_figures(text, style) if figure.is_date]
 
 
 def spoken_shares(text: str) -> Iterator[Figure]:

@@ -92,6 +92,7 @@ class QuoteLocation:
         kept = [each for each in shown if not each.distance or self._adjoins(each, quoted)]
         return " ".join(map(self._shown, kept))
 
+    @cached_property
     def wide_passage(self) -> str:
         """Return all sentences and rows near the quote, for a model to judge a claim by."""
         near = [each for each in self._sentences if each.distance <= NEAR_CHARS]

@@ -14,7 +14,6 @@ from functools import lru_cache
 
 from lilith.core.words import STOP_WORDS, UNSPACED, word_set
 from lilith.documents.structure import INLINE_MARK
-from lilith.documents.structure import NOTICE as NOTICE
 
 Span = tuple[int, int]
 
