@@ -7,7 +7,7 @@ ways: as Markdown, as a sheet's numbered rows, and with tabs between the cells o
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -41,6 +41,7 @@ _COLUMN_LETTERS = re.compile(r"row(?: \| [A-Z]{1,3})++")
 _ROW_NUMBER = re.compile(r"\d++ \|")
 _CONTINUED = re.compile(r"\[The table continues from page \d++\.\]")
 _SECTION_PREFIX = re.compile(r"([^:]{3,80}):\s+(\S.*)")
+_ROW_KEY = re.compile(r"\d++\.?|\d{1,2}(?:\.\d{1,2})++\.?|\(\d++\)")  # such as 1042, 3.1 or (2)
 _TOTAL = re.compile(r"(?:sub-?)?total\b", re.I)
 
 
@@ -73,6 +74,7 @@ class TableRow:
     style: Style
     section: str = ""  # the label above a group of rows, such as "Operating expenses:"
     wrapped: str = ""  # the start of its label, if that stands on the line above
+    first_position: int = 0  # 1 if the table's first column holds values, and not labels
 
     @property
     def end(self) -> int:
@@ -88,7 +90,7 @@ class TableRow:
         if has_margin:  # the row's number, or the nothing before the first bar
             offset += len(pieces.pop(0)) + 1
         cells = []
-        for position, piece in enumerate(pieces):
+        for position, piece in enumerate(pieces, self.first_position):
             if piece.strip():
                 indent = len(piece) - len(piece.lstrip())
                 cells.append(TableCell(piece.strip(), offset + indent, position))
@@ -277,10 +279,26 @@ def _table(lines: list[TableRow], caption: str) -> Table | None:
     if not (has_amounts if is_tabbed else len(lines) > 1):
         return None
     count = _count_headings(lines, is_ruled and not titles)
+    if not is_tabbed and _opens_with_values(lines[count : count + SAMPLE_ROWS]):
+        lines = [replace(line, first_position=1) for line in lines]
     table = Table("\n".join([caption, *titles]).strip(), bool(_CONTINUED.search(caption)))
     table.headings = lines[:count]
     table.rows = list(_with_sections(lines[count:]))
     return table if table.rows else None
+
+
+def _opens_with_values(rows: Sequence[TableRow]) -> bool:
+    """Return whether the first column holds amounts, and words further right name the rows.
+
+    Numbers that could be the rows' keys, such as those of orders or clauses, stay labels.
+    """
+    firsts = [row.cells[0] for row in rows if row.cells and row.cells[0].position == 0]
+    values = [cell for cell in firsts if not _NO_VALUE.fullmatch(cell.text)]
+    if not all(cell.is_amount for cell in values):
+        return False
+    if all(_ROW_KEY.fullmatch(cell.text) for cell in values):
+        return False
+    return all(any(cell.position and cell.is_label for cell in row.cells) for row in rows)
 
 
 def _is_label_line(line: TableRow) -> bool:
