@@ -17,11 +17,11 @@ from lilith.audit.contradictions import (
 from lilith.audit.descriptions import Description
 from lilith.audit.evidence import Reading
 from lilith.audit.lookup import Lookup
-from lilith.audit.periods import chronology, completed, in_words, is_span, meet
+from lilith.audit.periods import chronology, clash, completed, in_words, is_span, meet
 from lilith.audit.quotes import Searchable
 from lilith.audit.stated import StatedFigure
 from lilith.audit.subjects import Subjects
-from lilith.audit.values import SourceValue
+from lilith.audit.values import Label, SourceValue
 
 MAX_PERIODS = 40
 MAX_NEIGHBOURS = 8
@@ -130,7 +130,7 @@ def changes_meant(
         is_in_period = not (said.has_own_periods and said.periods and later.description.periods)
         is_in_period |= meet(said.periods, later.description.periods)
         if is_in_period and (not later.value or fits(later.value)):
-            yield Change(_as_value(earlier), _as_value(later))
+            yield Change(as_value(earlier), as_value(later))
     given = [each.value for each in neighbours if each.value]
     by_name = sorted(named, key=lambda value: -len(overlap(said.words, value.row)))
     rows = [value for value in by_name if coverage(said.words, value.row) > 0.5]
@@ -148,6 +148,17 @@ def changes_meant(
             yield from _changes_of(value, series, said, given)
 
 
+def change_between(values: Sequence[SourceValue]) -> Change | None:
+    """Return the change between two values, if they are of one row and of two periods."""
+    if len(values) != 2 or all(value.is_negative for value in values):
+        return None
+    earlier, later = sorted(values, key=_period)
+    is_one_row = earlier.series == later.series if earlier.table else earlier.row == later.row
+    if is_one_row and clash(earlier.periods, later.periods):
+        return Change(earlier, later)
+    return None
+
+
 def wrong_direction(
     group: Sequence[StatedFigure], cited: Lookup
 ) -> Iterator[tuple[StatedFigure, Change]]:
@@ -163,7 +174,7 @@ def wrong_direction(
             compared.add(later)
             is_moved_to = later.description.role == "to"
             direction = (later if is_moved_to else earlier).description.direction
-            change = Change(_as_value(earlier), _as_value(later))
+            change = Change(as_value(earlier), as_value(later))
             has_signs = any(each.is_negative for each in (change.earlier, change.later))
             if direction and change.direction == -direction and not has_signs:
                 yield later, change
@@ -227,7 +238,7 @@ def _are_one_row(earlier: SourceValue, later: SourceValue, is_baseline: bool) ->
     return earlier.siblings is later.siblings or (is_same_column and is_row_of_a_period)
 
 
-def _as_value(stated: StatedFigure) -> SourceValue:
+def as_value(stated: StatedFigure) -> SourceValue:
     """Return the source's value that a figure gives, or the figure itself if it was worked out."""
     is_converted = stated.value and stated.value.figure.unit not in ("", stated.figure.unit)
     if stated.value and not is_converted:
@@ -235,10 +246,11 @@ def _as_value(stated: StatedFigure) -> SourceValue:
     figure = stated.unrounded
     reading = stated.basis[0].reading if stated.basis else Reading("", Searchable(""))
     passage = stated.finding.passage if stated.finding else ""
-    periods = stated.description.periods
-    return SourceValue(
-        figure, stated.text, reading, None, 0, "", passage, False, stated.units, row_periods=periods
-    )
+    value = SourceValue(figure, stated.text, reading, None, 0, "", passage, False, stated.units)
+    periods = {each.periods for each in stated.basis}
+    value.row_periods = periods.pop() if len(periods) == 1 else stated.description.periods
+    value.row = Label(words=frozenset().union(*(each.row.words for each in stated.basis)))
+    return value
 
 
 def _changes_of(
@@ -251,7 +263,7 @@ def _changes_of(
 
     `stated` are the values that the answer gives beside the change.
     """
-    members = in_order([value, *series])
+    members = _in_order([value, *series])
     if len(members) < 2 or len({_period(each) for each in members}) < len(members):
         return _without_periods(members, stated)
     given = [each for each in members if any(_is_same(each, other) for other in stated)]
@@ -276,7 +288,7 @@ def _changes_of(
 
 def _changes_to(value: SourceValue, series: Sequence[SourceValue]) -> list[Change]:
     """Return the changes that end in a value, the shortest first, if its periods are known."""
-    members = in_order([value, *series])
+    members = _in_order([value, *series])
     if len({_period(each) for each in members}) < len(members) or not value.periods:
         return []
     return [Change(before, value) for before in members[: members.index(value)][::-1]]
@@ -301,7 +313,7 @@ def _without_periods(members: Sequence[SourceValue], stated: Sequence[SourceValu
     return changes
 
 
-def in_order(values: Sequence[SourceValue]) -> list[SourceValue]:
+def _in_order(values: Sequence[SourceValue]) -> list[SourceValue]:
     """Return one value for each place or repeated figure, the earliest period first."""
     members: list[SourceValue] = []
     for value in values[: 10 * MAX_PERIODS]:

@@ -1,17 +1,18 @@
 """Figures that code worked out from what the run read, as opposed to those that it was told."""
 
 import ast
+import builtins
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 
-from lilith.audit.comparison import Units, agreed_value, precision
+from lilith.audit.comparison import Units, agreed_value, currency_of, precision
 from lilith.audit.contradictions import contradiction, overlap
 from lilith.audit.descriptions import words_of
 from lilith.audit.evidence import CodeRun, Evidence, Reading
-from lilith.audit.figures import Figure, declared_powers, given_figures
+from lilith.audit.figures import Figure, currencies_in, declared_powers, given_figures
 from lilith.audit.quotes import Searchable
 from lilith.audit.stated import StatedFigure
 from lilith.audit.sums import is_constant
@@ -22,6 +23,7 @@ from lilith.documents.structure import NOTICE
 MAX_SETTING = 100  # a small whole number in a call, as in round(x, 2), is no input
 FEW_VALUES = 3  # among so few, none matches by chance
 MIN_COPIED_CHARS = 40
+SAMPLE_CHARS = 200_000  # of a source, in which its scales and currencies are sought
 
 _SHOWING = {"print", "display", "str", "repr", "format", "int", "float", "write", "Decimal"}
 _NUMBER = re.compile(r"\d(?:[\d.,]*\d)?")
@@ -66,6 +68,9 @@ class CodeResults:
         """
         # "48,000" is not 47,669, unless the answer says "about".
         figure = stated.figure if stated.figure.hedge else replace(stated.figure, whole=False)
+        currency = currency_of(stated.figure, stated.units)
+        if currency and self._currencies and currency not in self._currencies:
+            return None
         refused = None
         for run, values, inputs in reversed(self._outputs):
             for value in reversed(values.like(stated.figure, stated.text, stated.description)):
@@ -141,9 +146,16 @@ class CodeResults:
         return {digits for text in texts for digits in _digits_in(text)}
 
     @cached_property
+    def _currencies(self) -> set[str]:
+        """Return the currencies that the question, the sources and the code name."""
+        texts = [self._evidence.question, *(each.text.raw for each in self._evidence.readings)]
+        texts += [run.code + run.output for run in self._evidence.cells]
+        return {currency for text in texts for currency in currencies_in(text[:SAMPLE_CHARS])}
+
+    @cached_property
     def _powers(self) -> tuple[int, ...]:
         """Return the scales that a result may have: those that the run's sources declare."""
-        texts = (reading.text.raw[:200_000] for reading in self._evidence.readings)
+        texts = (reading.text.raw[:SAMPLE_CHARS] for reading in self._evidence.readings)
         return (0, *sorted({power for text in texts for power in declared_powers(text)}))
 
     def _values(self, run: CodeRun) -> ValueSet:
@@ -173,6 +185,8 @@ def _fits(
     if contradiction(stated, value, values.named(said), ()):
         return False
     if stated.figure.sign == "-" and not value.is_negative:
+        return False
+    if value.is_negative and stated.direction > 0:
         return False
     if overlap(said.words, value.row) or overlap(said.words, value.column):
         return True
@@ -238,7 +252,8 @@ def _typed_numbers(node: ast.AST, *, is_data: bool) -> Iterator[Decimal]:
             name = getattr(function, "id", None) or getattr(function, "attr", None)
             yield from _typed_numbers(function, is_data=False)
             for at, argument in enumerate([] if name == "range" else arguments):
-                is_shown = name in _SHOWING or (name, at) == ("round", 0)
+                is_own = isinstance(function, ast.Name) and not hasattr(builtins, function.id)
+                is_shown = is_own or name in _SHOWING or (name, at) == ("round", 0)
                 yield from _typed_numbers(argument, is_data=is_shown)
             for keyword in keywords:
                 if isinstance(keyword.value, ast.List | ast.Dict | ast.BinOp) or name == "dict":

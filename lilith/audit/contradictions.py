@@ -14,6 +14,7 @@ from lilith.audit.descriptions import (
     direction_in,
     naming_words,
     speaks_of_change,
+    word_list,
     words_of,
 )
 from lilith.audit.figures import TEMPERATURES
@@ -21,6 +22,10 @@ from lilith.audit.periods import clash, in_words, meet, year_before
 from lilith.audit.stated import StatedFigure
 from lilith.audit.values import TOTAL, Label, SourceValue
 
+_YEAR_AFTER = re.compile(r",? (\d{4})\b")
+_RATE = re.compile(
+    r" ?(?:an? |per |each |/)(hour|day|week|month|year)\b(?! (?:earl|before|ago|later))", re.I
+)
 _GAIN = re.compile(r"\b(?:profit|income|earn|gain|surplus|inflow)", re.I)
 _LOSS = re.compile(r"\b(?:los[st]|negativ|minus|deficit|outflow|below|shortfall)", re.I)
 _OUTGOING = re.compile(r"\b(?:cost|expen|spen|paid|pay|charge|tax|used\b|purchas|capex)", re.I)
@@ -46,11 +51,16 @@ def contradiction(
 
 
 def unit_mismatch(stated: StatedFigure, value: SourceValue) -> str | None:
-    """Return why a figure's currency, sign or direction is not the source's, or None."""
+    """Return why a figure's currency, rate, sign or direction is not the source's, or None."""
     ours = currency_of(stated.figure, stated.units)
     is_money = bool(stated.figure.unit) or value.units.powers[0] > 0 or bool(value.figure.unit)
     if ours and value.currency and ours != value.currency and is_money:
         return f"The source gives {value.shown} in {value.currency}, not in {ours}."
+    following = stated.statement.text[stated.figure.end :]
+    qualifier = _YEAR_AFTER if stated.figure.kind == "day" else _RATE
+    said, given = qualifier.match(following), qualifier.match(value.following)
+    if said and given and said[1].lower() != given[1].lower():
+        return f"The source gives {value.written}{given[0]}."
     if stated.figure.is_date:
         return None
     moved = _direction_of(value)
@@ -147,14 +157,18 @@ def _names_row_instead(said: Description, value: SourceValue, rival: SourceValue
     naming = said.lead
     if 2 * len(overlap(said.trail, rival.row)) >= len(said.trail):
         naming |= said.trail
+    naming -= value.column.words
     for phrase in said.context[1:2]:  # as in "For Scotland, the count was"
         if said.has_own_name and phrase in said.text and naming_words(phrase) in rival.row.names:
             naming |= naming_words(phrase)
-    naming -= value.column.words
-    ours = overlap(said.words, value.row) - value.column.words
+    spoken = said.words
+    if said.setting and not naming_words(said.context[0]) - value.column.words:
+        naming |= said.setting  # as "Nausea:" does for a list of a trial's arms
+        spoken |= said.setting
+    ours = overlap(spoken, value.row) - value.column.words
     theirs = overlap(naming, rival.row)
     named = coverage(naming, rival.row)
-    is_own_named = coverage(said.words, value.row) == 1
+    is_own_named = coverage(spoken, value.row) == 1
     if named <= 0.5:
         # A part of its label is enough for the row that the answer quotes.
         return rival.is_quoted and not value.is_quoted and bool(theirs) and not ours
@@ -173,21 +187,39 @@ def _names_row_instead(said: Description, value: SourceValue, rival: SourceValue
 
 def _names_clause_instead(said: Description, value: SourceValue, rival: SourceValue) -> bool:
     """Return whether a description has words that set the rival's clause apart, and not ours."""
-    if not (value.description.has_own_name and rival.description.has_own_name):
+    if not all(
+        each.description.has_own_name and each.description.context for each in (value, rival)
+    ):
         return False
-    ours = naming_words(value.description.text) - rival.row.words
-    theirs = (
-        naming_words(rival.description.context[0]) if rival.description.context else frozenset()
-    )
-    theirs -= value.row.words
-    if rival.siblings is value.siblings and rival.offset < value.offset:
-        # In "Lane won 240 votes, Moss 198", only "Lane" is set against "Moss".
-        opening = [word for word in rival.description.text.split() if words_of(word) & theirs]
-        theirs &= words_of(" ".join(opening[: max(1, len(ours))]))
+    ours = _contrasting_words(value, rival)
+    theirs = _contrasting_words(rival, value)
     named = theirs & (said.lead | said.trail)
-    unexplained = naming_words(said.text) - named - words_of(value.reading.name)
+    unexplained = naming_words(said.text) - named - value.row.words - words_of(value.reading.name)
     is_named = 2 * len(named) >= len(theirs) or len(named) >= len(unexplained)
     return bool(ours and named) and not ours & said.words and is_named
+
+
+def _contrasting_words(value: SourceValue, other: SourceValue) -> Words:
+    """Return the words that set a value's clause against another's.
+
+    Within a sentence, what only one clause says before or after its figure holds for both. So in
+    "Lane won 240 votes, Moss 198", only "Lane" is set against "Moss".
+    """
+    own = value.description
+    theirs = other.description
+    words = naming_words(own.context[0]) - other.row.words
+    if value.siblings is not other.siblings:
+        return words
+    before, _, after = theirs.context[0].rpartition(" , ")
+    is_first = value.offset < other.offset
+    if is_first and not naming_words(after):
+        words -= own.trail - own.lead
+    if is_first and not naming_words(before):
+        return words - own.lead
+    if is_first:
+        opening = [word for word in word_list(own.context[0]) if word in words & own.lead]
+        words -= set(opening[max(2, len(naming_words(before) - value.row.words)) :])
+    return words
 
 
 def names_other_column(said: Description, value: SourceValue, claimed: Collection[int]) -> bool:
@@ -199,16 +231,11 @@ def names_other_column(said: Description, value: SourceValue, claimed: Collectio
         supporting = (words | said.words) if not distance else words
         for rival in _other_columns(value):
             theirs = _distinct(rival.column, value.column)
-            ours = value.column.words - rival.column.words
-            is_named = coverage(words, theirs) > 0.5 and len(theirs.words & words) > len(
-                ours & supporting
-            )
+            ours = _distinct(value.column, rival.column)
+            has_more_words = len(theirs.words & words) > len(ours.words & supporting)
+            is_named = coverage(words, theirs) > 0.5 and has_more_words
             is_taken = id(rival) in claimed and (distance > 0 or not said.has_own_name)
-            if (
-                is_named
-                and not is_taken
-                and coverage(supporting, _distinct(value.column, rival.column)) < 1
-            ):
+            if is_named and not is_taken and coverage(supporting, ours) < 1:
                 return True
         if supporting & value.column.words:
             return False
@@ -220,7 +247,8 @@ def _other_columns(value: SourceValue) -> Iterator[SourceValue]:
     for rival in value.siblings:
         is_other = rival.column_number not in (None, value.column_number)
         are_dated_alike = bool(rival.column_periods) == bool(value.column_periods)
-        if is_other and are_dated_alike and is_comparable(value, rival):
+        are_headings = value.is_label and rival.is_label  # as two arms' sizes are
+        if is_other and are_dated_alike and (are_headings or is_comparable(value, rival)):
             yield rival
 
 
@@ -258,6 +286,7 @@ def _direction_of(value: SourceValue) -> int:
         return -1 if value.is_negative else value.description.direction
     heading = value.label.rpartition(" · ")[2]
     is_change = speaks_of_change(heading) or (value.is_percent and speaks_of_change(value.label))
+    is_change |= value.figure.sign == "-" and speaks_of_change(value.label)
     if not is_change or value.is_label:
         return 0
     return -1 if value.is_negative else direction_in(value.label) or 1

@@ -37,27 +37,27 @@ MAX_CONTEXT = 12  # earlier phrases of one sentence
 
 _RISE = re.compile(
     r"\b(?:rose|ris[ei]\w*|gr[eo]w\w*|increas\w+|up(?![ ]to\b)|higher|gained|climb\w*|jump\w*"
-    r"|expand\w*|widen\w*|surg\w+|soar\w*)\b",
+    r"|expand\w*|widen\w*|surg\w+|soar\w*)\b|[▲↑]",
     re.I,
 )
 _FALL = re.compile(
     r"\b(?:f[ae]ll\w*|drop\w*|declin\w+|decreas\w+|down|lower|reduc\w+|shr[aiu]nk\w*|narrow[ei]\w+"
-    r"|slip\w*|slid|dip\w*|plung\w+)\b",
+    r"|slip\w*|slid|dip\w*|plung\w+|cut|contracted|sank)\b|[▼↓]",
     re.I,
 )
-_CHANGE = re.compile(r"\b(?:chang|differ|improv|worsen|add(?:ed|s|ing))|Δ", re.I)
+_CHANGE = re.compile(r"\b(?:chang|differ|improv|worsen|add(?:ed|s|ing)|lost\b)|Δ", re.I)
 _COMPARATIVES: dict[str, Direction] = {"more": 1, "above": 1, "less": -1, "fewer": -1, "below": -1}
 # What follows one of these is only what the figure, or the subject, is compared with.
 _COMPARED = r"from|since|than|against|versus|vs\.?|compared[ ](?:with|to)|relative[ ]to|unlike"
 _BASELINE = re.compile(rf"\b(?:{_COMPARED})\b", re.I)
 _BASE_PERIOD = re.compile(
-    rf"\b(?:{_COMPARED}|over|on)(?:[ ](?:in|the|fiscal|year|FY|of|end|@+))*[ ]?$", re.I
+    rf"\b(?:{_COMPARED}|over|on|above|below)(?:[ ](?:in|the|fiscal|year|FY|of|end|@+))*[ ]?$", re.I
 )
 _YEAR_BEFORE = re.compile(
     r"\b(?:year[ -](?:earlier|before|ago)|(?:prior|previous)[ -]year)\b", re.I
 )
 _START_OF = re.compile(r"\b(?:start|beginning) of (?:fiscal |FY ?)?$", re.I)
-_RANGE = re.compile(r" (?:and|to|or) #")
+_PAIR = re.compile(r" (?:and|to|or|(?:out )?of) #+([^#]*)")
 _PAUSE = re.compile(r"[,;()—]|[ ]-[ ]|\b(?:but|while|whereas)\b", re.I)
 _JOINT = re.compile(rf"\b(?:and|or|with|{_COMPARED.removeprefix('from|')})\b|\b(?:from|to)(?=\W*$)")
 _NEW_THOUGHT = re.compile(r"\b(?:as|by|after|because|despite|due|thanks|which|that|when|to)\b|:")
@@ -67,7 +67,7 @@ _ACRONYM = re.compile(r"(?<=\b[A-Z])&(?=[A-Z]\b)|(?<=\b[A-Z]{2})&(?=[A-Z]\b)")
 # These may stand in a clause that names nothing, and so speaks of what was named before it.
 _CONNECTIVES = """year years fiscal fy earlier prior previous before ago last compared against
     versus vs relative over about around roughly nearly almost approximately just only reach stood
-    came end ended respectively per percent while whereas since between level time point points"""
+    came respectively per percent while whereas since between level time point points"""
 
 
 _SKIPPED = SKIPPED_WORDS - {"not", "no"}
@@ -82,6 +82,7 @@ class Description:
     lead: Words = frozenset()  # those right before it, which say what it is
     trail: Words = frozenset()  # and those right after it
     context: tuple[str, ...] = ()  # its own phrase, then the sentence's earlier ones going back
+    setting: Words = frozenset()  # of the nearest line that leads into its list or table
     has_own_name: bool = True  # or else `lead` comes from an earlier clause
     periods: Periods = frozenset()
     has_own_periods: bool = True  # or else they come from another clause
@@ -135,9 +136,15 @@ def speaks_of_change(text: str) -> bool:
 
 
 def describe(
-    text: str, figures: Sequence[Figure], style: NumberStyle = UNKNOWN_STYLE
+    text: str,
+    figures: Sequence[Figure],
+    style: NumberStyle = UNKNOWN_STYLE,
+    setting: Sequence[str] = (),
 ) -> dict[Figure, Description]:
-    """Return the descriptions of a sentence's amounts and days. Its years only date those."""
+    """Return the descriptions of a sentence's amounts and days. Its years only date those.
+
+    `setting` are the lines above it that supply what it leaves out, the nearest first.
+    """
     periods = find_periods(text, style)
     dated = {at for period in periods for at in range(*period.span)}
     days = [figure for figure in figures if figure.kind == "day"]
@@ -151,22 +158,41 @@ def describe(
         for figure, clause in zip(group, sentence.clauses(), strict=True):
             own = sentence.describe(figure, clause)
             descriptions.append(_inherit(own, descriptions[-1]) if descriptions else own)
-        described |= zip(group, _with_shared_periods(descriptions, sentence), strict=True)
+        descriptions = _with_listed_periods(descriptions, sentence) or _with_shared_periods(
+            _with_listed_names(descriptions, sentence), _period_of(setting)
+        )
+        for figure, description in zip(group, descriptions, strict=True):
+            context = *description.context, *setting
+            described[figure] = replace(description, context=context, setting=_name_in(setting))
     return described
 
 
-def describe_cell(own: Description, row_label: str, heading: str, caption: str) -> Description:
+def _name_in(setting: Sequence[str]) -> Words:
+    return next(filter(None, map(naming_words, setting)), frozenset())
+
+
+def _period_of(setting: Sequence[str]) -> Periods:
+    """Return the period of the nearest line that names any, unless it names several."""
+    periods = next(filter(None, map(periods_in, setting)), frozenset())
+    return frozenset() if is_span(periods) else periods
+
+
+def describe_cell(
+    own: Description, row_label: str, heading: str, setting: Sequence[str]
+) -> Description:
     """Return the description of a figure in the answer's own table, from its row and column."""
     labels = f"{row_label}, {heading}"
     periods = completed(own.periods, periods_in(heading), periods_in(row_label))
+    is_earlier = bool(_YEAR_BEFORE.search(labels))
     return replace(
         own,
-        words=own.words | words_of(labels) | words_of(caption),
+        words=own.words | words_of(labels) | words_of(" , ".join(setting)),
         lead=words_of(labels),
         trail=frozenset(),
-        context=(labels, caption),
+        context=(labels, *setting),
+        setting=_name_in(setting),
         has_own_name=bool(naming_words(labels)),
-        periods=periods or periods_in(caption),
+        periods=periods if is_earlier else periods or _period_of(setting),
         has_own_periods=bool(periods),
         direction=own.direction or direction_in(labels),
         is_change=own.is_change or speaks_of_change(labels) or is_span(periods),
@@ -200,8 +226,7 @@ class _Sentence:
             return start
         # In "for research and development and $5m", the last "and" is the one that joins clauses.
         ends_the_gap = not naming_words(self.plain[joints[-1].end() : end])
-        is_second = len(joints) > 1 and naming_words(self.plain[start : joints[0].start()])
-        if ends_the_gap and is_second:
+        if ends_the_gap and naming_words(self.plain[start : joints[-1].start()]):
             return joints[-1].start()
         return joints[0].start()
 
@@ -215,16 +240,20 @@ class _Sentence:
         start, end = clause
         opening = self._before_hedge(start, figure.start)
         *earlier, before = self._phrases(start, opening)
-        after = self._phrases(figure.end, end)[0]
+        # The words after "5 to 7" or "87 of 201" are said of both figures.
+        pair = _PAIR.match(self.marked, figure.end)
+        after = self._phrases(*(pair.span(1) if pair else (figure.end, end)))[0]
+        if pair:
+            after = _JOINT.split(after, maxsplit=1)[0] if " of " not in pair[0][:8] else after
         trail = _NEW_THOUGHT.split(_BASELINE.split(after)[0])[0]
         # Where no boundary is found, the words up to the next figure may belong to either.
-        is_open = end == figure.end or bool(_RANGE.match(self.marked, figure.end))
-        following = self.plain[figure.end :][:80] if is_open else ""
+        following = self.plain[figure.end :][:80] if end == figure.end or pair else ""
         lead = before
         if not naming_words(before):  # as in "Net income, at $612m"
             lead = next(filter(naming_words, earlier), before)
         context = [phrase for phrase in reversed(earlier) if not _BASELINE.search(phrase)]
         role = _ROLE.search(self.marked, start, opening)
+        is_change = speaks_of_change(self.plain[start:end]) or bool(role and role[1] == "by")
         if role and role[1] == "by" and not direction_in(" ".join(before.split()[-2:])):
             role = None  # "cut its debt by" may give an amount that was paid
         periods, base_periods = self._periods(start, end, figure)
@@ -243,7 +272,7 @@ class _Sentence:
             role=_role(role[1].lower() if role else ""),
             is_baseline=is_baseline or (role is not None and role[1].lower() == "from"),
             direction=direction,
-            is_change=bool(direction) or speaks_of_change(self.plain[start:end]),
+            is_change=bool(direction) or is_change,
         )
 
     def _phrases(self, start: int, end: int) -> list[str]:
@@ -304,18 +333,49 @@ def _inherit(own: Description, earlier: Description) -> Description:
     )
 
 
-def _with_shared_periods(descriptions: list[Description], sentence: _Sentence) -> list[Description]:
-    """Give each figure without a period of its own the one that the sentence means for it."""
-    if "respectively" in sentence.plain and is_span(frozenset(sentence.periods)):
-        counts = Counter(period.unit for period in set(sentence.periods))
-        unit = max(counts, key=lambda unit: (counts[unit], unit == "year", unit))
-        listed = [period for period in sentence.periods if period.unit == unit]
-        if len(descriptions) % len(listed):
-            return [replace(each, periods=frozenset(sentence.periods)) for each in descriptions]
-        in_turn = zip(descriptions, cycle(listed))
-        return [replace(each, periods=frozenset([period])) for each, period in in_turn]
+def _with_listed_periods(descriptions: list[Description], sentence: _Sentence) -> list[Description]:
+    """Pair a list of periods with a list of figures, in order. Return [] if there are no such lists."""
+    if not is_span(frozenset(sentence.periods)):
+        return []
+    counts = Counter(period.unit for period in set(sentence.periods))
+    unit = max(counts, key=lambda unit: (counts[unit], unit == "year", unit))
+    listed = [period for period in sentence.periods if period.unit == unit]
+    if "respectively" not in sentence.plain:
+        roles = [each.role for each in descriptions]
+        are_levels = roles == ["from", "to"] or not any(each.is_change for each in descriptions)
+        are_alike = len({(figure.kind, figure.unit) for figure in sentence.figures}) == 1
+        stand_together = any(each.periods >= set(listed) for each in descriptions)
+        if not (are_levels and are_alike and stand_together and len(listed) == len(descriptions)):
+            return []
+    if len(descriptions) % len(listed):
+        return [replace(each, periods=frozenset(sentence.periods)) for each in descriptions]
+    in_turn = zip(descriptions, cycle(listed))
+    return [replace(each, periods=frozenset([period])) for each, period in in_turn]
+
+
+def _with_listed_names(descriptions: list[Description], sentence: _Sentence) -> list[Description]:
+    """Pair names with figures in order, as in "A and B were 5 and 7, respectively"."""
+    names = descriptions[0].context[0].split(" and ")
+    if "respectively" not in sentence.plain or len(names) != len(descriptions):
+        return descriptions
+    return [
+        replace(
+            each,
+            words=words_of(name),
+            lead=words_of(name),
+            has_own_name=True,
+            context=(name, *each.context[1:]),
+        )
+        for each, name in zip(descriptions, names, strict=True)
+    ]
+
+
+def _with_shared_periods(descriptions: list[Description], above: Periods) -> list[Description]:
+    """Give each figure without a period the one that its sentence, or the line above, gives."""
     stated = {each.periods for each in descriptions if each.periods and not each.is_baseline}
-    shared: Periods = stated.pop() if len(stated) == 1 else frozenset()
+    shared: Periods = frozenset()
+    if len(stated) < 2:
+        shared = stated.pop() if stated else above
     dated = []
     for each in descriptions:
         if each.periods or each.base_periods:

@@ -184,6 +184,7 @@ MEASURES = {
     unit: (dimension, Decimal(size))
     for dimension, units in {
         "length": "mm=1 cm=10 m=1e3 km=1e6 inch=25.4 ft=304.8 yd=914.4 mi=1609344",
+        "area": "sqm=1 sqkm=1e6 sqft=0.092903 sqmi=2589988 acre=4046.86 hectare=1e4",
         "mass": "mg=1 g=1e3 kg=1e6 tonne=1e9 oz=28349.5 lb=453592",
         "time": "s=1 min=60 h=3600 day=86400 week=604800 month=2629800 yr=31557600",
         "volume": "ml=1 l=1e3 gal=3785.41",
@@ -549,7 +550,7 @@ def _figure(found: re.Match[str], style: NumberStyle) -> Figure:
         scaled=bool(found["scale"] or found["letter"] or found["compound"]),
         whole=not re.search(r"\.\d|,\d\d?$|^0,", digits) and not found["fraction"],
         spelled=bool(found["spelled"]),
-        unit=unit or _unit(word),
+        unit=unit or _unit_after(text, end),
         noun=word if is_noun else "",
         hedge=_hedge(text, start, end),
     )
@@ -572,6 +573,15 @@ def _hedge(text: str, start: int, end: int) -> str:
     if hedge := HEDGE.search(text, max(0, start - 24), start):
         return hedge.lastgroup or ""
     return "over" if text[end : end + 1] == "+" else ""
+
+
+def _unit_after(text: str, at: int) -> str:
+    """Return the short name of the unit that follows a number, or ""."""
+    after = _NEXT_WORD.match(text, at)
+    if after and after[1].lower() in ("square", "sq"):
+        area = f"sq{_unit_after(text, after.end())}"
+        return area if area in MEASURES else ""
+    return _unit(after[1].lower()) if after else ""
 
 
 def _unit(word: str) -> str:

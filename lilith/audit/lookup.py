@@ -5,8 +5,16 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from lilith.audit.comparison import ANY_SCALE, MAX_SMALL_COUNT, agreed_value, currency_of, precision
-from lilith.audit.contradictions import contradiction, coverage, is_a_change, overlap, unit_mismatch
+from lilith.audit.contradictions import (
+    contradiction,
+    coverage,
+    is_a_change,
+    names_other_column,
+    overlap,
+    unit_mismatch,
+)
 from lilith.audit.descriptions import Description, words_of
+from lilith.audit.figures import MEASURES
 from lilith.audit.periods import meet
 from lilith.audit.stated import StatedFigure
 from lilith.audit.subjects import Subjects
@@ -69,14 +77,17 @@ class Lookup:
 
     def objection(self, stated: StatedFigure, value: SourceValue, claimed: Collection[int]) -> str:
         """Return why a value is not what the answer says that a figure is, or ""."""
-        if value.is_label or stated.figure.kind == "year":
-            return ""
         said = stated.description
+        if stated.figure.kind == "year":
+            return ""
+        if value.is_label:
+            return f"{value.named}." if names_other_column(said, value, claimed) else ""
         return (
             contradiction(stated, value, self.named(said), claimed)
             or self._subjects.mismatch(said, value)
             or unit_mismatch(stated, value)
             or _level_as_change(stated, value)
+            or _bracket_as_value(stated, value, claimed)
         )
 
     def in_a_name(self, stated: StatedFigure) -> Candidate | None:
@@ -130,9 +141,8 @@ class Lookup:
             is_tied = words_of(value.name) & said.words or (value.is_quoted and not said.is_change)
             return candidate.exact != figure.value or not is_tied
         if disputed and disputed.value.table and not value.table and said.periods:
-            return not meet(
-                said.periods, value.periods
-            )  # prose without a year does not overrule a table
+            # Prose without a period does not overrule a table.
+            return not meet(said.periods, value.periods)
         if value.is_quoted or _is_named(said, value):
             return False
         is_small_count = figure.whole and figure.value <= MAX_SMALL_COUNT and not figure.unit
@@ -147,15 +157,20 @@ class Lookup:
         return bool(10**digits < CHANCE_MARGIN * cells)
 
     def _at_another_scale(self, stated: StatedFigure) -> Candidate | None:
-        """Return a named or quoted value that would agree with a figure but for its scale."""
+        """Return a named or quoted value that would agree with a figure but for its scale or unit."""
         figure = stated.figure
         if figure.kind != "amount" or precision(figure) < 2:
             return None
         for value in self._like(stated):
             is_tied = value.is_quoted or _is_named(stated.description, value)
             has_digits = agreed_value(figure, stated.units, value.figure, ANY_SCALE) is not None
+            has_digits |= figure.value == value.figure.value
             if is_tied and has_digits and _is_same_kind(stated, value):
-                return Candidate(value, figure.value, f"The source gives {value.shown}.")
+                unit = (
+                    " ".join(value.following.split()[:2]) if value.figure.unit in MEASURES else ""
+                )
+                given = f"{value.shown} {unit}".rstrip(" .,")
+                return Candidate(value, figure.value, f"The source gives {given}.")
         return None
 
 
@@ -207,7 +222,23 @@ def _level_as_change(stated: StatedFigure, value: SourceValue) -> str:
     is_level = value.table and len(value.siblings) > 1 and value.periods and not is_a_change(value)
     if said.role == "by" and is_level and coverage(said.lead, value.row) == 1:
         return f'{value.shown} is "{value.label}" itself, not a change in it.'
+    roles = {said.role, value.description.role}
+    if roles == {"by", "to"} and said.direction and value.description.direction:
+        return f'The source has "{value.description.role} {value.written}".'
     return ""
+
+
+def _bracket_as_value(stated: StatedFigure, value: SourceValue, claimed: Collection[int]) -> str:
+    """Return why the 11.4 of "57.2 (11.4)" is not what its row is called, or ""."""
+    said = stated.description
+    main = value.main
+    if not main or stated.figure.kind == "percent" or coverage(said.words, value.row) <= 0.5:
+        return ""
+    in_cell = [each for each in value.siblings if each is main or each.main is main]
+    in_brackets = value.row.words.difference(*value.row.names)
+    if any(id(each) in claimed for each in in_cell) or said.words & in_brackets:
+        return ""
+    return f"{value.written} stands in brackets after {main.written}."
 
 
 def _fit(stated: StatedFigure, candidate: Candidate) -> tuple[float, ...]:
@@ -230,6 +261,8 @@ def _likeness(stated: StatedFigure, value: SourceValue) -> tuple[float, ...]:
     same_noun = bool(stated.figure.noun) and stated.figure.noun == value.figure.noun
     is_named = coverage(said.lead | said.trail, value.row) > 0.5
     return (
+        same_noun and not value.table and value.is_quoted,
+        bool(value.table) and (is_named or value.is_quoted),
         same_noun,
         len(overlap(said.words, value.row)) if is_named or not value.table else 0,
         coverage(said.words, value.row) == 1,

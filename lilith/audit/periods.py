@@ -8,13 +8,13 @@ from functools import lru_cache
 from lilith.audit.figures import MONTHS, TIME_OF_DAY, UNKNOWN_STYLE, NumberStyle, dates_in
 from lilith.audit.text import Span
 
-_ORDINALS = ("first", "second", "third", "fourth")
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
 _NAMED = re.compile(
     rf"""\b(?:
         (?P<month>Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?
           |Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)
       | (?P<letter>[QH])(?P<part>[1-4])
-      | (?i:(?P<ordinal>{"|".join(_ORDINALS)})[ -](?P<share>quarter|half))
+      | (?i:(?P<ordinal>{"|".join(_ORDINALS)})[ -](?P<share>quarter|half|year|month|week))
       | (?i:(?P<unit>day|week|month|year)[ ](?P<count>\d{{1,3}})(?![.,]?\d|[ ]?%))
     )\b""",
     re.X,
@@ -59,6 +59,8 @@ def _named(found: re.Match[str]) -> Period:
         unit, number = {"Q": "quarter", "H": "half"}[found["letter"]], int(found["part"])
     elif found["ordinal"]:
         unit, number = found["share"].lower(), _ORDINALS.index(found["ordinal"].lower()) + 1
+        if unit not in ("quarter", "half"):
+            unit = f"numbered {unit}"
     else:
         unit, number = f"numbered {found['unit'].lower()}", int(found["count"])
     return Period(unit, number, found[0], found.span())

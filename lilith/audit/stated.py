@@ -21,9 +21,9 @@ class StatedFigure:
     statement: Statement
     numbers: tuple[int, ...]  # of the sources that it cites
     units: Units = PLAIN
-    row_label: str = ""  # these three are set in the answer's own tables
+    row_label: str = ""  # these two are set in the answer's own tables
     heading: str = ""
-    caption: str = ""
+    setting: tuple[str, ...] = ()  # the lines that lead into its table or list
     description: Description = field(default_factory=Description)
     finding: Finding | None = None
     exact: Decimal | None = None  # what it was rounded from
@@ -68,8 +68,6 @@ class StatedFigure:
             return -1 if self.description.is_change else 0
         if re.search(r"(?<![\w%)] )(?<![\w%)])\+$", self.statement.text[: self.figure.start][-3:]):
             return 1
-        if self.statement.row and self.description.is_change:
-            return self.description.direction if self.description.text.strip() else 0
         return self.description.direction
 
     @property
@@ -96,13 +94,15 @@ def stated_figures(statements: Sequence[Statement]) -> Iterator[list[StatedFigur
     """Yield the described figures of each statement."""
     notes = [statement.text for statement in statements if not statement.figures]
     general_powers = declared_powers("\n".join(notes))[-1:]  # as in "All amounts are in millions."
-    caption = ""
     for statement in statements:
         if statement.row:
-            stated = [_cell(figure, statement, caption) for figure in statement.figures]
+            stated = [_cell(figure, statement) for figure in statement.figures]
         else:
-            caption = statement.text
-            powers = [0, *declared_powers(statement.text), *general_powers]
+            powers = [
+                0,
+                *declared_powers("\n".join([statement.text, *statement.setting])),
+                *general_powers,
+            ]
             units = Units(tuple(dict.fromkeys(powers)))
             numbers = statement.numbers or statement.lent
             stated = [StatedFigure(each, statement, numbers, units) for each in statement.figures]
@@ -126,15 +126,16 @@ def describe_figures(stated: Sequence[StatedFigure], names: Collection[StatedFig
         statement = figures[0].statement
         cells = statement.text.split("|")
         text = (" " * len("|".join([*cells[:column], ""])) + cells[column]) if cells else ""
-        described = describe(text, [each.figure for each in figures])
+        setting = () if statement.row else statement.setting
+        described = describe(text, [each.figure for each in figures], setting=setting)
         for each in figures:
             own = described.get(each.figure, Description())
             if each.figure in described and (each.heading or each.row_label):
-                own = describe_cell(own, each.row_label, each.heading, each.caption)
+                own = describe_cell(own, each.row_label, each.heading, each.setting)
             each.description = own
 
 
-def _cell(figure: Figure, row: Statement, caption: str) -> StatedFigure:
+def _cell(figure: Figure, row: Statement) -> StatedFigure:
     """Return a figure of the answer's own table, with the labels of its row and its column."""
     stated = StatedFigure(figure, row, row.numbers or row.lent)
     if not row.above:
@@ -152,11 +153,11 @@ def _cell(figure: Figure, row: Statement, caption: str) -> StatedFigure:
     stated.row_label = " , ".join(labels)
     stated.heading = headings[column] if column < len(headings) else ""
     corner = headings[first] if first < len(headings) else ""
-    stated.caption = f"{corner} , {caption}"
+    stated.setting = corner, *row.setting
     own = _numbers_in(row, column)
     shared = (*row.numbers, *_numbers_in(head, column))
     stated.numbers = own or tuple(dict.fromkeys(shared)) or row.lent
-    stated.units = _units([stated.row_label, stated.heading], [corner, caption])
+    stated.units = _units([stated.row_label, stated.heading], list(stated.setting))
     return stated
 
 

@@ -57,6 +57,7 @@ class Statement:
     titles: bool = False  # it is a heading, or the head of a table
     above: list["Statement"] = field(default_factory=list, repr=False)  # its table's earlier rows
     previous: "Statement | None" = field(default=None, repr=False)  # in the same paragraph
+    setting: tuple[str, ...] = ()  # the line that leads into its table or list, and the heading
 
     @property
     def numbers(self) -> tuple[int, ...]:
@@ -102,6 +103,7 @@ def read_statements(answer: str, known: Collection[int]) -> list[Statement]:
     prose = blanked(URL, blanked(LINK_TARGET, prose))
     text = blanked(_DECORATION, blanked(_LIST_NUMBER, blanked(MARKER, prose)))
     statements: list[Statement] = []
+    lead_in = heading = ""
     for start, end in sentences(prose):
         own = markers[bisect_left(starts, start) : bisect_left(starts, end)]
         words = text[start:end]
@@ -115,6 +117,13 @@ def read_statements(answer: str, known: Collection[int]) -> list[Statement]:
         if statements:
             _join_to_previous(statement, statements[-1], answer)
         statement.titles = words.startswith("#") or (statement.row and not statement.above)
+        if statement.row or _is_listed(statement, answer):
+            statement.setting = lead_in, heading
+        elif words.startswith("#"):
+            lead_in = ""
+            heading = words
+        else:
+            lead_in = words
         skipped = _row_number_end(statement)
         statement.figures = [figure for figure in claimed_figures(words) if figure.start >= skipped]
         statements.append(statement)

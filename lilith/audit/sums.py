@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise, permutations
 
-from lilith.audit.changes import Change, in_order
+from lilith.audit.changes import Change, as_value, change_between
 from lilith.audit.comparison import MAX_SMALL_COUNT, SCALES, covers, currency_of, precision
 from lilith.audit.figures import MEASURES, Figure
 from lilith.audit.stated import StatedFigure
@@ -43,7 +43,7 @@ _EQUALS = re.compile(
     rf"[ ]?[^\W\d]*+[ )\]}}$]*+(?:{_EQUALS_SIGN})[ ~$(]*+(?:about |roughly |approximately )?"
 )
 # A term's name, as in "4,812 (revenue 2024) - 2,933".
-_NAME_IN_BRACKETS = re.compile(r"(?<=[\w%] )\((?=[^()]*[^\W\d]{2})(?:[^\d()]|(?:19|20)\d\d)*+\)")
+_NAME_IN_BRACKETS = re.compile(r"(?<=[\w%] )\((?:(?:19|20)\d\d )?[^\W\d]{2}[^()+*/=×÷]*+\)")
 _OPERATIONS: dict[type, Callable[[float, float], float]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -108,16 +108,11 @@ class Sum:
         return len(self.terms) - len(factors) == 1
 
     def as_change(self) -> Change | None:
-        """Return the change that the sum measures, if it subtracts one row's two periods."""
-        values = in_order(self.basis)
-        has_minus = any(isinstance(node, ast.Sub) for node in ast.walk(self.tree))
-        if len(self.basis) != 2 or len(values) != 2 or not has_minus:
-            return None
-        earlier, later = values
-        is_dated = earlier.periods and later.periods and earlier.periods != later.periods
-        is_plain = not (earlier.is_negative and later.is_negative)
-        is_one_row = earlier.table is not None and earlier.series == later.series
-        return Change(earlier, later) if is_dated and is_plain and is_one_row else None
+        """Return the change that the sum's values show, if they are one thing in two periods."""
+        terms = {term.figure.value: term for term in self.terms if term.basis}
+        return change_between([as_value(term) for term in terms.values()]) or change_between(
+            self.basis
+        )
 
     def outcomes(self) -> list[Figure]:
         """Return what the sum comes to as it is written, and the result that is claimed for it."""

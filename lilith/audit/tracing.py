@@ -435,7 +435,7 @@ def _not_found(stated: StatedFigure, cited: Lookup) -> Finding:
     if meant:
         sentences.append(_gives(meant))
     exact = meant and min(meant.amounts, key=lambda amount: abs(amount - figure.value))
-    if exact and not figure.is_date and is_slip(figure, exact):
+    if exact and exact != figure.value and not figure.is_date and is_slip(figure, exact):
         sentences.append(f"That is {respelt(figure, stated.text, exact)}.")
     elif is_elsewhere and not any(number and number[0] in each.written for each in cited.near):
         sentences.append("It stands elsewhere in that source: quote that place.")

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property, lru_cache
+from weakref import WeakKeyDictionary
 
 from lilith.audit.comparison import PLAIN, FigureIndex, Units, currency_of
 from lilith.audit.descriptions import Description, Words, describe, word_list, words_of
@@ -29,6 +30,8 @@ from lilith.documents.tables import Table, TableCell, TableRow
 
 NEAR_ROWS = 60  # on each side of a quote. Rows further off are found by their labels or digits.
 MAX_FAR_ROWS = 60
+MAX_COLUMNS = 300
+MAX_LABELS = 8  # cells of words that name one row
 SCALE_REACH_CHARS = 20_000  # how far above a table its "in millions" may stand
 SCALE_NOTE_CHARS = 400  # and how far below
 SHOWN_CHARS = 300  # of a long sentence or row, on each side of a value
@@ -38,6 +41,8 @@ TOTAL = "total"
 _NO_VALUE = re.compile(rf"\[\^?\d{{1,3}}\]|{STRUCK_OUT.pattern}")
 _BRACKETED = re.compile(r"\([^()]*\)")
 _PERCENT = re.compile(r"(?<![\d)])(?<![\d)] )(?:%|per ?cent)", re.I)
+_RATES = words_of("rate share pct")
+_PER = re.compile(r"\bper\b", re.I)
 _EXCEPTION = re.compile(r"\b(?:except|other than)\b(.*)", re.I)
 
 
@@ -74,6 +79,7 @@ class SourceValue:
     description: Description = field(default_factory=Description)  # by its sentence or its cell
     is_label: bool = False  # it is a part of a heading or of a row's name
     name: str = ""  # the text of that heading or name
+    main: "SourceValue | None" = None  # the value after which it stands in brackets, in one cell
     siblings: list["SourceValue"] = field(
         default_factory=list, repr=False
     )  # of its row or sentence
@@ -207,6 +213,50 @@ def _described(text: str, reading: Reading) -> Iterator[tuple[Figure, Descriptio
         yield figure, by_start.get(figure.start, whole)
 
 
+def _row_labels(headings: Sequence[TableRow], row: TableRow) -> list[str]:
+    """Return a row's labels. A bare number takes its column's heading, as in "Lease year 2"."""
+    labels = row.labels[:MAX_LABELS]
+    is_numbered = labels and labels[0].isdecimal() and len(labels[0]) < 4
+    if is_numbered and headings and not headings[0].cells[0].position:
+        labels[0] = f"{headings[0].cells[0].text} {labels[0]}"
+    return labels
+
+
+class _RowIndex:
+    """The places of a table's rows, by the words of their labels and by their numbers."""
+
+    def __init__(
+        self, rows: Sequence[tuple[Sequence[TableRow], TableRow]], style: NumberStyle
+    ) -> None:
+        """Each of the `rows` comes with the last line of headings above it."""
+        self._rows = rows
+        self._style = style
+
+    @cached_property
+    def by_word(self) -> dict[str | Period, set[int]]:
+        places = defaultdict(set)
+        for at, (headings, row) in enumerate(self._rows):
+            labels = _row_labels(headings, row)
+            text = " , ".join([row.section, *labels])
+            words: list[str | Period] = [*word_list(text), *periods_in(text, self._style)]
+            if len(self._rows) <= MAX_FAR_ROWS * 10:
+                words += label_of(tuple(labels), row.section).initials
+            for word in words:
+                places[word].add(at)
+        return places
+
+    @cached_property
+    def by_digits(self) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for at, (_, row) in enumerate(self._rows):
+            for number in re.findall(r"\d(?:[,.]?\d)*", row.text):
+                places[number.replace(",", "").replace(".", "")].append(at)
+        return places
+
+
+_INDEXES: WeakKeyDictionary[Table, _RowIndex] = WeakKeyDictionary()  # shared by a table's quotes
+
+
 class TableValues:
     """The values of one table and of its later pages, read a row at a time as they are needed."""
 
@@ -219,6 +269,11 @@ class TableValues:
         self._values: dict[int, list[SourceValue]] = {}
         self._table = table
         self._style = reading.text.number_style
+        if table not in _INDEXES:
+            _INDEXES[table] = _RowIndex(
+                [(part.headings[-1:], row) for part, row in self._rows], self._style
+            )
+        self._index = _INDEXES[table]
 
     @cached_property
     def near(self) -> list[SourceValue]:
@@ -231,7 +286,7 @@ class TableValues:
     def named(self, description: Description) -> list[SourceValue]:
         """Return the values of the rows that share most words with a description."""
         words: list[str | Period] = [*description.words, *description.periods]
-        postings = sorted(filter(None, map(self._rows_by_word.get, words)), key=len)
+        postings = sorted(filter(None, map(self._index.by_word.get, words)), key=len)
         shared: dict[int, int] = defaultdict(int)
         for places in postings:
             if len(shared) < MAX_FAR_ROWS:  # the rarest words choose the rows
@@ -246,28 +301,8 @@ class TableValues:
         digits = re.sub(r"\D", "", written)
         if len(self._rows) <= NEAR_ROWS or not digits:
             return []
-        places = self._rows_by_digits.get(digits, [])[:MAX_FAR_ROWS]
+        places = self._index.by_digits.get(digits, [])[:MAX_FAR_ROWS]
         return [value for at in places for value in self._row(at)]
-
-    @cached_property
-    def _rows_by_word(self) -> dict[str | Period, set[int]]:
-        rows = defaultdict(set)
-        for at, (_, row) in enumerate(self._rows):
-            text = " , ".join([row.section, *row.labels])
-            words: list[str | Period] = [*word_list(text), *periods_in(text, self._style)]
-            if len(self._rows) <= MAX_FAR_ROWS * 10:
-                words += label_of(tuple(row.labels), row.section).initials
-            for word in words:
-                rows[word].add(at)
-        return rows
-
-    @cached_property
-    def _rows_by_digits(self) -> dict[str, list[int]]:
-        rows = defaultdict(list)
-        for at, (_, row) in enumerate(self._rows):
-            for digits in re.findall(r"\d+", re.sub(r"(?<=\d)[,.](?=\d)", "", row.text)):
-                rows[digits].append(at)
-        return rows
 
     def _row(self, at: int) -> list[SourceValue]:
         if at not in self._values:
@@ -276,47 +311,55 @@ class TableValues:
 
     def _read_row(self, table: Table, row: TableRow, is_heading: bool) -> list[SourceValue]:
         values: list[SourceValue] = []
-        is_quoted = row.start < self._quoted[1] and self._quoted[0] < row.end
-        for cell in row.cells:
+        labels = _row_labels(table.headings[-1:], row)
+        first_amount = next((cell.position for cell in row.cells[1:] if cell.is_amount), 0)
+        for cell in row.cells[:MAX_COLUMNS]:
             column = table.column_of(row, cell)
             headings = table.headings_of(column)
-            others = [label for label in row.labels if label != cell.text or not cell.position]
-            names = " ".join(" ".join(others).split())
-            label = " · ".join(filter(None, [names, " ".join(" ".join(headings).split())]))
-            is_before_amounts = not any(
-                each.is_amount for each in row.cells[: row.cells.index(cell) + 1]
-            )
-            is_name = is_heading or cell.position == 0 or (is_before_amounts and row.has_amounts)
+            others = tuple(label for label in labels if label != cell.text or not cell.position)
+            label = " · ".join(filter(None, [" ".join(others), " ".join(headings)]))
+            name = ""
             if is_heading:
-                label = " ".join(cell.text.split())
+                label = name = cell.text
+            elif not cell.position:
+                name = labels[0] if labels else cell.text
+            elif cell.position < first_amount:
+                name = cell.text
+            row_periods = periods_in(" , ".join(others), self._style)
+            above = periods_in(row.section), periods_in(_title(table))
+            in_cell: list[SourceValue] = []
             for figure, description in self._cell_figures(cell):
-                values.append(
-                    SourceValue(
-                        figure,
-                        cell.text[figure.start : figure.end],
-                        self._reading,
-                        self._number,
-                        cell.start + figure.start,
-                        label=excerpt(label, (0, 0), 2 * LABEL_CHARS),
-                        passage=self._passage(table, row, cell),
-                        is_quoted=is_quoted,
-                        units=self._units(table, row, cell, headings),
-                        table=self._table,
-                        row=label_of(tuple(others), row.section),
-                        column=label_of(tuple(headings)),
-                        column_number=column,
-                        row_periods=completed(
-                            periods_in(" , ".join(others), self._style),
-                            periods_in(row.section),
-                            periods_in(_title(table)),
-                        ),
-                        column_periods=_column_periods(tuple(headings), self._style),
-                        description=description,
-                        is_label=is_heading or cell.position == 0,
-                        name=cell.text if is_name else "",
-                        siblings=values,
-                    )
+                value = SourceValue(
+                    figure,
+                    cell.text[figure.start : figure.end],
+                    self._reading,
+                    self._number,
+                    cell.start + figure.start,
+                    label=excerpt(label, (0, 0), 2 * LABEL_CHARS),
+                    passage=self._passage(table, row, cell),
+                    is_quoted=row.start < self._quoted[1] and self._quoted[0] < row.end,
+                    units=self._units(table, row, cell, headings),
+                    table=self._table,
+                    row=label_of(others, row.section),
+                    column=label_of(tuple(headings)),
+                    column_number=column,
+                    row_periods=completed(row_periods, *above),
+                    column_periods=_column_periods(tuple(headings), self._style),
+                    description=description,
+                    is_label=is_heading or cell.position == 0,
+                    name=name,
+                    siblings=values,
                 )
+                if (
+                    cell.is_amount
+                    and in_cell
+                    and "(" in cell.text[in_cell[0].figure.end : figure.end]
+                ):
+                    value.main = in_cell[0]
+                in_cell.append(value)
+            if any(value.main for value in in_cell) and "(%)" in label:  # as in "n (%)"
+                in_cell[0].units = replace(in_cell[0].units, percent=False)
+            values += in_cell
         return values
 
     def _cell_figures(self, cell: TableCell) -> Iterator[tuple[Figure, Description]]:
@@ -342,7 +385,7 @@ class TableValues:
 
     def _units(self, table: Table, row: TableRow, cell: TableCell, headings: list[str]) -> Units:
         """Return a cell's scale and currency, by the nearest label that declares one."""
-        labels = [*row.labels, *reversed(headings), row.section]
+        labels = [*row.labels[:MAX_LABELS], *reversed(headings), row.section]
         general = "\n".join([table.corner, *_scale_lines(table.caption)])
         own_powers = next(filter(None, map(_declared, labels)), ())
         signs = self._signs(table)
@@ -350,7 +393,8 @@ class TableValues:
         is_percent = any(map(_PERCENT.search, labels))
         currencies = next(filter(None, map(currencies_in, [cell.symbols, *labels])), set())
         currencies = currencies or signs - {"%"} or currencies_in(general) or self._currencies
-        may_be_percent = column in self._percent_columns or "%" in row.text
+        is_a_rate = any(words_of(label.replace("_", " ")) & _RATES for label in labels)
+        may_be_percent = column in self._percent_columns or "%" in row.text or is_a_rate
         is_in_caption = _PERCENT.search(f"{table.corner}\n{table.caption}") and not currencies
         return Units(
             own_powers or self._general_powers(general, " , ".join(labels)),
@@ -365,8 +409,10 @@ class TableValues:
             return (*self._distant_powers, 0)
         exception = _EXCEPTION.search(declaration)
         is_excepted = exception and words_of(exception[1]) & words_of(labels)
-        if is_excepted or re.search(r"\bper\b|/", labels):
-            return (0, *powers) if re.search(r"\bper\b", labels) else (*powers, 0)
+        if is_excepted or _PER.search(labels) or "/" in labels:
+            if not _PER.search(labels):
+                return (*powers, 0)
+            return (0,) if is_excepted else (0, *powers)
         return _declared(_EXCEPTION.sub("", declaration)) or powers
 
     @cached_property
@@ -444,7 +490,7 @@ def _with_continuations(table: Table, tables: Sequence[Table]) -> list[Table]:
 
 def show_row(row: TableRow, cell: TableCell | None = None) -> str:
     """Return a row with bars between its cells. A long one is cut to its label and `cell`."""
-    texts = [" ".join(f"{each.symbols}{each.text}".split()) for each in row.cells]
+    texts = [" ".join(f"{each.symbols}{each.text}".split()) for each in row.cells[:LABEL_CHARS]]
     if row.cells and row.cells[0].position:
         texts.insert(0, "")
     line = " | ".join(texts).strip()

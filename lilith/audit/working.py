@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import cached_property
 
-from lilith.audit.comparison import FigureIndex, respelt
-from lilith.audit.contradictions import contradiction, names_other_period
+from lilith.audit.comparison import FigureIndex, currency_of, respelt
+from lilith.audit.contradictions import contradiction, names_other_period, other_row
 from lilith.audit.lookup import Lookup
 from lilith.audit.periods import meet
 from lilith.audit.stated import StatedFigure
@@ -56,7 +56,9 @@ class Working:
     def mistake(self, stated: StatedFigure) -> str:
         """Return what a sum really comes to, if a figure is or repeats its wrong result."""
         for result, written in self._wrong.items():
-            if stated is result or (result in self.in_lines and result.text == stated.text):
+            if stated is result or (
+                result in self.in_lines and result.figure.value == stated.figure.value
+            ):
                 values = written.values_for(result) or [Decimal(0)]
                 nearest = min(values, key=lambda value: abs(abs(value) - result.figure.value))
                 right = respelt(result.figure, result.text.lstrip("-−–"), abs(nearest))
@@ -89,10 +91,17 @@ def misused_term(
         has_the_period = any(meet(said.periods, each) for each in periods)
         if has_the_period and all(names_other_period(said, e, cited.near, ()) for e in same_row):
             return f"Its working uses another period: {value.named}.", value
+    currency = currency_of(stated.figure, stated.units)
+    currencies = {value.currency for value in basis}
+    if currency and len(currencies) == 1 and not currencies & {"", currency}:
+        return f"Its working is in {basis[0].currency}, not in {currency}.", basis[0]
+    is_of_its_row = said.is_change or stated.figure.kind == "amount"
+    rivals = [other_row(said, value, cited.named(said), ()) for value in basis if value.table]
+    if is_of_its_row and rivals and all(rivals) and not set(rivals) & set(basis):
+        return f"Its working uses another row: {basis[0].named}.", basis[0]
     if mismatch := subjects.mismatch_of_all(said, basis):
         return f"Its working is for another subject: {mismatch}", basis[0]
     change = written.as_change()
-    is_its_size = written.result is None or stated.figure.kind == written.result.figure.kind
-    if change and is_its_size and change.goes_against(stated):
+    if change and change.goes_against(stated):
         return f"The direction is wrong. {change}", change.later
     return None

@@ -29,7 +29,7 @@ _SYMBOL = r"(?:[A-Z]{0,2}[$€£¥₹]|[A-Z]{3}(?=[ ]?[\d(]))"
 _AMOUNT = re.compile(
     rf"""(?!(?:19|20)\d\d(?:$|[ ]?[(\[^*⁰¹²³⁴-⁹])|\d\d?\.\d\d?\.\d{{4}}$|[12](?:[ ]\d){{3}}$)
     [-−–+(<>~≈ ]*+{_SYMBOL}?[-−–( ]*+
-    \.?\d[\d.,'’ ]*+
+    \.?\d[\d.,'’ 千万萬億亿]*+
     [)%*† ]*+(?:[$€£¥₹]|[kmx]|mn|bn|bps|pp|pts?|[mb]illion|[⁰¹²³⁴-⁹]++|\^\w++)?[)%*† ]*+
     (?:[(\[±].{{1,40}})?  # a footnote, an interval, or a sheet's exact value""",
     re.X,
@@ -339,6 +339,8 @@ def _with_sections(lines: Sequence[TableRow]) -> Iterator[TableRow]:
             continue
         if text == MERGED_ABOVE:
             line.wrapped = last_label
+        elif not text and line.has_amounts and line.cells[0].is_label:
+            line.wrapped = last_label  # a group's name is written in its first row alone
         elif alone and text[:1].islower() and line.style == "tabs":
             line.wrapped = alone
         else:
