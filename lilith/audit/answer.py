@@ -50,6 +50,7 @@ _INSERTION = re.compile(r"\b\w++\[\w{1,3}\]|\[[^\[\]]{2,60}\]")  # "make[s]", "[
 _WORD = re.compile(rf"[{UNSPACED}]{{2}}|[^\s{UNSPACED}]*\w[^\s{UNSPACED}]*")
 
 MAX_COMPARED = 200
+MAX_WEIGHED = 8  # figures, by which one of a quote's locations is chosen
 RESPELT = "The run did not meet this address word for word, so it is not a live link."
 
 # The addresses of one paper differ, and a listing may give its identifier alone.
@@ -115,7 +116,7 @@ def audit(
 def _support(stated: Sequence[StatedFigure], subjects: Subjects, location: QuoteLocation) -> int:
     """Return how many of the figures stand beside one of a quote's locations."""
     cited = Lookup([location], subjects)
-    found = [cited.find(each, ()) for each in stated]
+    found = [cited.find(each, ()) for each in stated[:MAX_WEIGHED]]
     return sum(bool(each and not each.objection) for each in found)
 
 

@@ -134,6 +134,7 @@ def changes_meant(
     given = [each.value for each in neighbours if each.value]
     by_name = sorted(named, key=lambda value: -len(overlap(said.words, value.row)))
     rows = [value for value in by_name if coverage(said.words, value.row) > 0.5]
+    rows += [value for value in by_name if coverage(said.words, value.column) > 0.5]
     quoted = [value for value in named if value.is_quoted]
     anchors: dict[object, SourceValue] = {}
     for value in [*given, *rows, *quoted]:

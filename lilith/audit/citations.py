@@ -49,8 +49,17 @@ def cite(
         locations = _on_page(quote, locations) or locations
     location = locations[0]
     if len(locations) > 1:
-        location = max(locations[:MAX_MATCHES], key=support)
+        location = max(_one_for_each_table(locations[:MAX_MATCHES]), key=support)
     return _verified(quote, location), location
+
+
+def _one_for_each_table(locations: Sequence[QuoteLocation]) -> list[QuoteLocation]:
+    """Leave out a table's later copies of a row, which support the same figures as its first."""
+    distinct: dict[object, QuoteLocation] = {}
+    for location in locations:
+        table = location.reading.text.structure.table_at(location.match.start)
+        distinct.setdefault(table or location, location)
+    return list(distinct.values())
 
 
 def unfair_ellipsis(match: Match) -> str:

@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 
-from lilith.audit.comparison import Units, agreed_value, currency_of, precision
+from lilith.audit.comparison import TELLING_DIGITS, Units, agreed_value, currency_of, precision
 from lilith.audit.contradictions import contradiction, overlap
 from lilith.audit.descriptions import words_of
 from lilith.audit.evidence import CodeRun, Evidence, Reading
 from lilith.audit.figures import Figure, currencies_in, declared_powers, given_figures
+from lilith.audit.periods import meet, periods_in
 from lilith.audit.quotes import Searchable
 from lilith.audit.stated import StatedFigure
 from lilith.audit.sums import is_constant
@@ -62,7 +63,7 @@ class CodeResults:
         self._evidence = evidence
 
     def find(self, stated: StatedFigure, *, is_disputed: bool) -> Printed | None:
-        """Return the latest printed value that gives a figure, or else one that fails to.
+        """Return the best named printed value that gives a figure, or else one that fails to.
 
         `is_disputed` says that the cited source has another value under the figure's name.
         """
@@ -71,17 +72,20 @@ class CodeResults:
         currency = currency_of(stated.figure, stated.units)
         if currency and self._currencies and currency not in self._currencies:
             return None
-        refused = None
+        found = []
         for run, values, inputs in reversed(self._outputs):
             for value in reversed(values.like(stated.figure, stated.text, stated.description)):
                 exact = agreed_value(figure, stated.units, value.figure, value.units)
-                if exact is None or not _fits(stated, value, values, run, is_disputed):
+                if exact is None:
                     continue
-                printed = Printed(value, exact, run, self._objection(value, inputs))
-                if not printed.objection:
-                    return printed
-                refused = refused or printed
-        return refused
+                misnamed = contradiction(stated, value, values.named(stated.description), ())
+                if misnamed and precision(figure) >= TELLING_DIGITS:
+                    found.append(Printed(value, exact, run, f"In the code's output, {misnamed}"))
+                elif not misnamed and _fits(stated, value, values, run, is_disputed):
+                    found.append(Printed(value, exact, run, self._objection(value, inputs)))
+        return max(
+            found, key=lambda each: (not each.objection, *_ties(stated, each.value)), default=None
+        )
 
     def _objection(self, value: SourceValue, inputs: _Inputs) -> str:
         """Return why a printed value shows nothing, or "" if it was worked out."""
@@ -169,32 +173,45 @@ class CodeResults:
             if not structure.table_at(line.start()):
                 prose += prose_values(reading, line.span(), None, is_quoted=False)
         values = ValueSet(prose, tables)
+        with_percent_column = {value.table for value in values.near if value.units.percent}
         for value in values.near:
             # Among the many counts of a line, a whole number is no percentage.
             is_count = value.figure.whole and len(value.siblings) > 2
             powers = tuple(dict.fromkeys([*value.units.powers, *self._powers]))
-            value.units = Units(powers, value.units.percent or not is_count)
+            has_percent_column = value.table and value.table in with_percent_column
+            value.units = Units(powers, value.units.percent or not (is_count or has_percent_column))
         return values
+
+
+def _ties(stated: StatedFigure, value: SourceValue) -> tuple[int, ...]:
+    """Return how much of a printed value's labels a figure's clause names, and its sentence."""
+    said = stated.description
+    sentence = stated.statement.text
+    return (
+        len(overlap(said.words, value.row)) + meet(said.periods, value.periods),
+        len(overlap(words_of(sentence), value.row)) + meet(periods_in(sentence), value.periods),
+        len(overlap(said.words, value.column)),
+    )
 
 
 def _fits(
     stated: StatedFigure, value: SourceValue, values: ValueSet, run: CodeRun, is_disputed: bool
 ) -> bool:
-    """Return whether a printed value has no contrary label, and is no match by chance."""
+    """Return whether a printed value has a figure's sign, and is no match by chance."""
     said = stated.description
-    if contradiction(stated, value, values.named(said), ()):
-        return False
     if stated.figure.sign == "-" and not value.is_negative:
         return False
     if value.is_negative and stated.direction > 0:
         return False
     if overlap(said.words, value.row) or overlap(said.words, value.column):
         return True
+    if any(_ties(stated, value)) and not is_disputed:
+        return True
     has_label = bool(value.row.words | value.column.words)
     is_few = len(values.near) <= FEW_VALUES
     if not has_label and (is_few or said.words & words_of(run.code)):
         return True
-    if precision(stated.figure) > 2:
+    if precision(stated.figure) >= TELLING_DIGITS:
         return is_few or not is_disputed
     return is_few and not is_disputed
 
@@ -253,7 +270,11 @@ def _typed_numbers(node: ast.AST, *, is_data: bool) -> Iterator[Decimal]:
             yield from _typed_numbers(function, is_data=False)
             for at, argument in enumerate([] if name == "range" else arguments):
                 is_own = isinstance(function, ast.Name) and not hasattr(builtins, function.id)
-                is_shown = is_own or name in _SHOWING or (name, at) == ("round", 0)
+                is_shown = (
+                    is_own
+                    or name in _SHOWING
+                    or (name == "round" and not at and isinstance(function, ast.Name))
+                )
                 yield from _typed_numbers(argument, is_data=is_shown)
             for keyword in keywords:
                 if isinstance(keyword.value, ast.List | ast.Dict | ast.BinOp) or name == "dict":

@@ -15,6 +15,7 @@ T = TypeVar("T")
 MAX_ROUNDING = Decimal("0.2")  # "about 100" does not stand for 149
 MAX_FRACTION = 10  # a larger decimal is no share that could be given in percent
 MAX_SMALL_COUNT = 12
+TELLING_DIGITS = 3  # so many do not match by chance
 SCALES = (3, 6, 9, 12)
 SLACK = 1e-9  # for the rounding of floats
 
@@ -37,9 +38,11 @@ ANY_SCALE = Units((0, *SCALES), percent=True)
 
 def currency_of(figure: Figure, units: Units = PLAIN) -> str:
     """Return the currency of a figure, by its own sign or else by its headings."""
+    if figure.kind != "amount":
+        return ""
     if figure.unit in CURRENCIES.values():
         return figure.unit
-    return "" if figure.unit or figure.kind != "amount" else units.currency
+    return "" if figure.unit else units.currency
 
 
 def agreed_value(

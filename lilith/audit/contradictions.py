@@ -46,7 +46,7 @@ def contradiction(
     if not stated.figure.is_date and names_other_period(said, value, rivals, claimed):
         return f"{value.named}, which is not for {in_words(said.periods)}."
     if other_row(said, value, rivals, claimed) or names_other_column(said, value, claimed):
-        return f"{value.named}."
+        return f"{value.named}, but the answer names something else."
     return None
 
 
@@ -166,13 +166,14 @@ def _names_row_instead(said: Description, value: SourceValue, rival: SourceValue
         naming |= said.setting  # as "Nausea:" does for a list of a trial's arms
         spoken |= said.setting
     ours = overlap(spoken, value.row) - value.column.words
-    theirs = overlap(naming, rival.row)
+    ours -= value.row.section & rival.row.section
+    theirs = overlap(naming, rival.row) - (value.row.section & rival.row.section)
     named = coverage(naming, rival.row)
     is_own_named = coverage(spoken, value.row) == 1
     if named <= 0.5:
         # A part of its label is enough for the row that the answer quotes.
         return rival.is_quoted and not value.is_quoted and bool(theirs) and not ours
-    if value.is_quoted and ours and named < 1:
+    if named < 1 and (is_own_named or (value.is_quoted and ours)):
         return False
     if theirs > ours:
         return True
@@ -191,6 +192,10 @@ def _names_clause_instead(said: Description, value: SourceValue, rival: SourceVa
         each.description.has_own_name and each.description.context for each in (value, rival)
     ):
         return False
+    noun = words_of(value.figure.noun)
+    is_shared = rival.siblings is value.siblings and not rival.figure.noun
+    if noun & said.words and noun != words_of(rival.figure.noun) and not is_shared:
+        return False  # it counts what this value counts
     ours = _contrasting_words(value, rival)
     theirs = _contrasting_words(rival, value)
     named = theirs & (said.lead | said.trail)
@@ -248,7 +253,8 @@ def _other_columns(value: SourceValue) -> Iterator[SourceValue]:
         is_other = rival.column_number not in (None, value.column_number)
         are_dated_alike = bool(rival.column_periods) == bool(value.column_periods)
         are_headings = value.is_label and rival.is_label  # as two arms' sizes are
-        if is_other and are_dated_alike and (are_headings or is_comparable(value, rival)):
+        are_alike = are_dated_alike and rival.is_percent == value.is_percent
+        if is_other and are_alike and (are_headings or is_comparable(value, rival)):
             yield rival
 
 
@@ -294,7 +300,8 @@ def _direction_of(value: SourceValue) -> int:
 
 def _signs_differ(stated: StatedFigure, value: SourceValue) -> bool:
     """Return whether one side gives a negative amount where the other gives a positive one."""
-    said = stated.wording
+    after = " ".join(stated.statement.text[stated.figure.end :][:40].split()[:1])
+    said = after if _GAIN.match(after) or _LOSS.match(after) else stated.wording
     source = value.description.text if not value.table else value.label
     if stated.is_negative:
         return not (value.is_negative or _LOSS.search(source) or _OUTGOING.search(source))
@@ -303,5 +310,7 @@ def _signs_differ(stated: StatedFigure, value: SourceValue) -> bool:
         return bool(is_called_a_loss and _GAIN.search(source) and not _LOSS.search(source))
     if _LOSS.search(said) or _OUTGOING.search(said) or stated.description.is_change:
         return False
+    if speaks_of_change(value.label if value.table else value.passage):
+        return False  # the size of a change is often stated alone
     # An outflow in brackets may be stated without them, but not as a gain.
     return value.figure.sign == "-" or bool(_GAIN.search(said))

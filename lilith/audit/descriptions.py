@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import cycle, pairwise
 from typing import Literal
 
@@ -70,6 +70,7 @@ _CONNECTIVES = """year years fiscal fy earlier prior previous before ago last co
     came respectively per percent while whereas since between level time point points"""
 
 
+_IRREGULAR = {"lost": "loss", "won": "win", "paid": "pay", "spent": "spend"}
 _SKIPPED = SKIPPED_WORDS - {"not", "no"}
 
 
@@ -92,9 +93,15 @@ class Description:
     direction: Direction = 0
     is_change: bool = False  # something is said to have changed, whichever way
 
+    @cached_property
+    def all_words(self) -> Words:
+        """Return its words with those of its context."""
+        return self.words.union(*map(words_of, self.context))
+
 
 @lru_cache(maxsize=1 << 16)
 def _stem(word: str) -> str:
+    word = _IRREGULAR.get(word, word)
     return str(Stemmer.Stemmer("english", 0).stemWord(word))  # threads cannot share a stemmer
 
 
@@ -129,6 +136,10 @@ def direction_in(text: str) -> Direction:
     if rises == bool(_FALL.search(text)):
         return 0
     return 1 if rises else -1
+
+
+def says_year_before(text: str) -> bool:
+    return bool(_YEAR_BEFORE.search(text))
 
 
 def speaks_of_change(text: str) -> bool:
@@ -182,8 +193,10 @@ def describe_cell(
 ) -> Description:
     """Return the description of a figure in the answer's own table, from its row and column."""
     labels = f"{row_label}, {heading}"
-    periods = completed(own.periods, periods_in(heading), periods_in(row_label))
-    is_earlier = bool(_YEAR_BEFORE.search(labels))
+    base = {each for each in find_periods(labels) if _BASE_PERIOD.search(labels, 0, each.span[0])}
+    base = set() if is_span(periods_in(labels)) else base  # "2024 vs 2023" names both ends
+    periods = completed(own.periods, periods_in(heading) - base, periods_in(row_label) - base)
+    is_earlier = says_year_before(labels)
     return replace(
         own,
         words=own.words | words_of(labels) | words_of(" , ".join(setting)),
@@ -194,6 +207,7 @@ def describe_cell(
         has_own_name=bool(naming_words(labels)),
         periods=periods if is_earlier else periods or _period_of(setting),
         has_own_periods=bool(periods),
+        base_periods=own.base_periods | base,
         direction=own.direction or direction_in(labels),
         is_change=own.is_change or speaks_of_change(labels) or is_span(periods),
     )
@@ -247,7 +261,8 @@ class _Sentence:
             after = _JOINT.split(after, maxsplit=1)[0] if " of " not in pair[0][:8] else after
         trail = _NEW_THOUGHT.split(_BASELINE.split(after)[0])[0]
         # Where no boundary is found, the words up to the next figure may belong to either.
-        following = self.plain[figure.end :][:80] if end == figure.end or pair else ""
+        is_open = end == figure.end and not _PAUSE.match(self.marked, end)
+        following = self.plain[figure.end :][:80] if is_open or pair else ""
         lead = before
         if not naming_words(before):  # as in "Net income, at $612m"
             lead = next(filter(naming_words, earlier), before)
@@ -334,7 +349,7 @@ def _inherit(own: Description, earlier: Description) -> Description:
 
 
 def _with_listed_periods(descriptions: list[Description], sentence: _Sentence) -> list[Description]:
-    """Pair a list of periods with a list of figures, in order. Return [] if there are no such lists."""
+    """Pair listed periods with listed figures, in order. Return [] if there are no such lists."""
     if not is_span(frozenset(sentence.periods)):
         return []
     counts = Counter(period.unit for period in set(sentence.periods))

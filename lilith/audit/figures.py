@@ -160,7 +160,7 @@ PERCENT = r"\\?%|(?:per[ ]?cent(?:age[ -]points?)?|pct|pp|ppts?|prozent|pour[ ]c
 BASIS_POINTS = r"(?:basis[ -]points?|bps?)\b"
 
 CURRENCIES = {
-    name: names[0]
+    name: names.split()[0]
     for names in (
         "$ usd dollar dollars 美元 ドル 달러",
         "€ eur euro euros 欧元 歐元 ユーロ 유로",

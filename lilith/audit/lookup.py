@@ -4,7 +4,14 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from lilith.audit.comparison import ANY_SCALE, MAX_SMALL_COUNT, agreed_value, currency_of, precision
+from lilith.audit.comparison import (
+    ANY_SCALE,
+    MAX_SMALL_COUNT,
+    TELLING_DIGITS,
+    agreed_value,
+    currency_of,
+    precision,
+)
 from lilith.audit.contradictions import (
     contradiction,
     coverage,
@@ -15,7 +22,7 @@ from lilith.audit.contradictions import (
 )
 from lilith.audit.descriptions import Description, words_of
 from lilith.audit.figures import MEASURES
-from lilith.audit.periods import meet
+from lilith.audit.periods import clash, meet
 from lilith.audit.stated import StatedFigure
 from lilith.audit.subjects import Subjects
 from lilith.audit.surroundings import QuoteLocation
@@ -108,15 +115,18 @@ class Lookup:
     def meant(self, stated: StatedFigure) -> SourceValue | None:
         """Return the value that has the name, the period and the kind that a figure is given."""
         said = stated.description
-        fitting = [
-            value
-            for value in self.named(said)
-            if _is_same_kind(stated, value)
-            and not contradiction(stated, value, (), ())
-            and _may_be_meant(said, value)
-        ]
+        alike = [value for value in self.named(said) if _is_same_kind(stated, value)]
+        fitting = [value for value in alike if _may_be_meant(stated, value)]
         fitting.sort(key=lambda value: _likeness(stated, value), reverse=True)
-        return next((value for value in fitting if not self._subjects.mismatch(said, value)), None)
+        for value in fitting:
+            if not (contradiction(stated, value, (), ()) or self._subjects.mismatch(said, value)):
+                return value
+        return None
+
+    def gives_another(self, stated: StatedFigure) -> bool:
+        """Return whether a value has a figure's name, and so leaves no room for another."""
+        value = self.meant(stated)
+        return bool(value and _is_well_named(stated.description, value))
 
     def is_named_otherwise(self, stated: StatedFigure) -> bool:
         """Return whether a table has a cell under the figure's whole name."""
@@ -143,6 +153,9 @@ class Lookup:
         if disputed and disputed.value.table and not value.table and said.periods:
             # Prose without a period does not overrule a table.
             return not meet(said.periods, value.periods)
+        is_rough = precision(figure) < 2 and candidate.exact != figure.value
+        if is_rough and value.column.words and not _is_well_named(said, value):
+            return True
         if value.is_quoted or _is_named(said, value):
             return False
         is_small_count = figure.whole and figure.value <= MAX_SMALL_COUNT and not figure.unit
@@ -157,7 +170,7 @@ class Lookup:
         return bool(10**digits < CHANCE_MARGIN * cells)
 
     def _at_another_scale(self, stated: StatedFigure) -> Candidate | None:
-        """Return a named or quoted value that would agree with a figure but for its scale or unit."""
+        """Return a named or quoted value that agrees with a figure but for its scale or unit."""
         figure = stated.figure
         if figure.kind != "amount" or precision(figure) < 2:
             return None
@@ -187,6 +200,25 @@ def _holds(words: list[str], part: list[str]) -> bool:
     return any(words[at : at + len(part)] == part for at in range(len(words)))
 
 
+def is_firm(stated: StatedFigure, candidate: Candidate) -> bool:
+    """Return whether a value is so plainly the figure's that no sum or code need be tried first."""
+    value = candidate.value
+    if stated.figure.is_date or _is_well_named(stated.description, value):
+        return True
+    return value.is_quoted and precision(stated.figure) >= TELLING_DIGITS
+
+
+def _is_well_named(said: Description, value: SourceValue) -> bool:
+    """Return whether a description names most of a value's clause, or its row and its column."""
+    if not value.table:
+        return coverage(said.words, value.row) >= 0.5
+    has_column = not value.column.words or bool(overlap(said.all_words, value.column))
+    has_row = coverage(said.words, value.row) > 0.5 or (
+        not value.row.words and meet(said.periods, value.row_periods)
+    )
+    return has_row and has_column
+
+
 def _is_named(said: Description, value: SourceValue) -> bool:
     """Return whether a description shares a word with a value's row or clause, or its column."""
     if overlap(said.words, value.row) or meet(said.periods, value.row_periods):
@@ -194,10 +226,17 @@ def _is_named(said: Description, value: SourceValue) -> bool:
     return not value.row.words and bool(overlap(said.words, value.column))
 
 
-def _may_be_meant(said: Description, value: SourceValue) -> bool:
-    if value.table:
-        return value.is_quoted or coverage(said.words, value.row) > 0.5
-    return bool(value.description.context)  # unlike a word such as "third"
+def _may_be_meant(stated: StatedFigure, value: SourceValue) -> bool:
+    """Return whether a value is named, or is quoted for the only amount of its sentence."""
+    said = stated.description
+    if not value.table:
+        return bool(value.description.context)  # unlike a word such as "third"
+    is_only_amount = sum(not figure.is_date for figure in stated.statement.figures) == 1
+    is_quoted_for_it = value.is_quoted and (is_only_amount or overlap(said.words, value.row))
+    if not is_quoted_for_it and coverage(said.words, value.row) <= 0.5:
+        return False
+    is_only_column = len({each.column.words for each in value.siblings if not each.name}) < 2
+    return is_only_column or bool(overlap(said.all_words, value.column))
 
 
 def _is_telling(stated: StatedFigure, value: SourceValue) -> bool:
@@ -207,7 +246,7 @@ def _is_telling(stated: StatedFigure, value: SourceValue) -> bool:
 
 def _is_same_kind(stated: StatedFigure, value: SourceValue) -> bool:
     figure = stated.figure
-    if value.is_label:
+    if value.is_label or value.name:
         return False
     if figure.kind == "percent":
         return value.is_percent
@@ -247,6 +286,7 @@ def _fit(stated: StatedFigure, candidate: Candidate) -> tuple[float, ...]:
     said = stated.description
     return (
         not value.is_label,
+        bool(value.table) or not clash(said.periods, value.periods),
         len(overlap(said.words, value.row)) + value.is_quoted,
         candidate.exact == stated.figure.value,
         bool(meet(said.periods, value.periods)),
@@ -257,7 +297,6 @@ def _fit(stated: StatedFigure, candidate: Candidate) -> tuple[float, ...]:
 def _likeness(stated: StatedFigure, value: SourceValue) -> tuple[float, ...]:
     """Rank values by how well a figure's description fits them."""
     said = stated.description
-    nearby = said.words.union(*map(words_of, said.context))
     same_noun = bool(stated.figure.noun) and stated.figure.noun == value.figure.noun
     is_named = coverage(said.lead | said.trail, value.row) > 0.5
     return (
@@ -267,7 +306,7 @@ def _likeness(stated: StatedFigure, value: SourceValue) -> tuple[float, ...]:
         len(overlap(said.words, value.row)) if is_named or not value.table else 0,
         coverage(said.words, value.row) == 1,
         value.is_quoted,
-        len(overlap(nearby, value.column)),
+        len(overlap(said.all_words, value.column)),
         bool(meet(said.periods, value.periods)),
         -abs(stated.figure.value.adjusted() - value.amounts[0].adjusted()),
     )

@@ -8,6 +8,8 @@ from functools import lru_cache
 from lilith.audit.figures import MONTHS, TIME_OF_DAY, UNKNOWN_STYLE, NumberStyle, dates_in
 from lilith.audit.text import Span
 
+FIRST_YEAR = 1800  # a smaller number of four digits is more often a count
+
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
 _NAMED = re.compile(
     rf"""\b(?:
@@ -42,6 +44,8 @@ def find_periods(text: str, style: NumberStyle = UNKNOWN_STYLE) -> list[Period]:
     for date in dates_in(text, style):
         span = date.start, date.end
         written = text[date.start : date.end]
+        if date.kind == "year" and date.value < FIRST_YEAR:
+            continue
         if date.kind == "year":
             periods.append(Period("year", int(date.value), str(date.value), span))
         elif date.value < TIME_OF_DAY:

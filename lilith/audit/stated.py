@@ -66,7 +66,7 @@ class StatedFigure:
             return 0
         if self.is_negative:
             return -1 if self.description.is_change else 0
-        if re.search(r"(?<![\w%)] )(?<![\w%)])\+$", self.statement.text[: self.figure.start][-3:]):
+        if re.search(r"(?<![\d%)] )(?<![\w%)])\+$", self.statement.text[: self.figure.start][-3:]):
             return 1
         return self.description.direction
 

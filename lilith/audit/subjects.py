@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import PurePosixPath
 
 from lilith.audit.descriptions import Description, Words, naming_words, words_of
@@ -13,6 +13,7 @@ from lilith.core.urls import is_web
 from lilith.documents.structure import NOTICE
 
 TITLE_CHARS = 150
+MIN_PREFIX_CHARS = 5
 NEARBY_CHARS = 1500  # within which a source may itself name what a value is about
 MENTIONS_OF_SUBJECT = 5  # times as many as of a name that a document is not about
 
@@ -39,9 +40,11 @@ class Subjects:
 
     def mismatch(self, said: Description, value: SourceValue) -> str | None:
         """Return why a value's document is not about what the answer names, or None."""
-        own = _subject_of(value.reading.name, value.reading.text.text)
+        if said.is_baseline and not (said.has_own_name or said.role or said.periods):
+            return None  # "9% against 7%" may be another subject's
+        own = _subject_of(value.reading.name, value.reading.text.text[: 3 * TITLE_CHARS])
         for phrase in said.context:
-            names = _capitalised(phrase)
+            names = {self._in_full(name): each for name, each in _capitalised(phrase).items()}
             for name in names.keys() - own.words:
                 for other in self._by_name.get(name, ()):
                     if self._contrast(own, other, name, value, names):
@@ -62,10 +65,18 @@ class Subjects:
         texts |= {reading.name: reading.text.raw for reading in self._evidence.readings}
         subjects: dict[str, list[_Subject]] = {}
         for document, text in texts.items():
-            subject = _subject_of(document, text)
+            subject = _subject_of(document, text[: 3 * TITLE_CHARS])
             for name in subject.names:
                 subjects.setdefault(name, []).append(subject)
         return subjects
+
+    def _in_full(self, name: str) -> str:
+        """Return the subject's name that a word begins, as "Rolls" begins ROLLSROYCE."""
+        if len(name) < MIN_PREFIX_CHARS or name in self._by_name:
+            return name
+        longer = [each for each in self._by_name if each.startswith(name)]
+        is_plural = len(longer) == 1 and len(longer[0]) - len(name) < 4
+        return longer[0] if len(longer) == 1 and not is_plural else name
 
     def _shared(self, own: _Subject) -> Words:
         """Return the words of a subject that other documents have too, such as "Report"."""
@@ -105,9 +116,10 @@ class Subjects:
         return self._mentions[reading, name]
 
 
+@lru_cache(maxsize=64)
 def _subject_of(document: str, text: str) -> _Subject:
     stem = "" if is_web(document) else str(PurePosixPath(document).stem)
-    opening = NOTICE.sub("", text[: 3 * TITLE_CHARS]).strip()[:TITLE_CHARS]
+    opening = NOTICE.sub("", text).strip()[:TITLE_CHARS]
     title = re.split(r"\n|\. |\t| \| ", opening.lstrip("# ").removeprefix("Title: "))[0]
     in_name = frozenset(_NAME.findall(stem.casefold()))
     names = frozenset(name for name in in_name | _capitalised(title).keys() if words_of(name))

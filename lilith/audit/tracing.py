@@ -13,16 +13,19 @@ from lilith.audit.code_results import CodeResults
 from lilith.audit.comparison import (
     ANY_SCALE,
     PLAIN,
+    TELLING_DIGITS,
     FigureIndex,
     agreed_value,
     is_slip,
     precision,
     respelt,
 )
+from lilith.audit.contradictions import overlap
+from lilith.audit.descriptions import says_year_before
 from lilith.audit.evidence import Evidence, Reading, only_in_own
 from lilith.audit.figures import Figure, given_figures, spoken_shares
-from lilith.audit.lookup import Candidate, Lookup
-from lilith.audit.periods import clash
+from lilith.audit.lookup import Candidate, Lookup, is_firm
+from lilith.audit.periods import clash, is_span, meet, year_before
 from lilith.audit.quotes import negation_in
 from lilith.audit.stated import StatedFigure, describe_figures, stated_figures
 from lilith.audit.statements import Statement
@@ -32,12 +35,14 @@ from lilith.audit.values import SourceValue
 from lilith.audit.working import Working, misused_term
 from lilith.core.records import Finding, Grade
 
-MAX_ROUNDS = 4  # in which figures are traced to others that were traced in the round before
+MAX_ROUNDS = 8  # in which figures are traced to others that were traced in the round before
 MAX_SHARE_POINTS = Decimal(5)  # by which "six in ten" may differ from a percentage
-TELLING_DIGITS = 3  # so many do not match by chance
 MAX_RECURRING = 20  # a count up to this recurs by chance
 
 ASK_FOR_WORKING = "If it was worked out, add the sum among the sources as a `[=]` line."
+NO_HEADINGS = (
+    "The digits agree, but the run did not read the table's headings, which give its scale."
+)
 SEEN = "A model saw it in a picture, which is no text to check it against."
 
 
@@ -70,6 +75,7 @@ class Tracer:
         self._working = Working(lines, self._answer)
         self._stated: FigureIndex[StatedFigure] = FigureIndex([])
         self._no_figures = set(self._working.constants)
+        self._loose: dict[StatedFigure, Candidate] = {}  # each counts if nothing firmer is found
         self._objections: dict[StatedFigure, Finding] = {}  # each stands unless it is traced
 
     def findings(self) -> list[Finding]:
@@ -77,11 +83,13 @@ class Tracer:
         for group in self._groups.values():
             self._look_up(group)
         for _ in range(MAX_ROUNDS):
-            if not self._derive():
+            if not self._derive() and not self._settle_loose_matches():
                 break
         for group in self._answer:
             for stated in self._open(group):
                 stated.finding = self._explain(stated)
+            for stated in filter(_has_guessed_scale, group):
+                stated.finding = stated.graded("untraced", NO_HEADINGS, stated.basis[0])
             for stated, change in list(wrong_direction(group, self._cited(group[0]))):
                 why = f"The direction is wrong. {change}"
                 stated.finding = _of_change(stated, "failed", why, change)
@@ -105,7 +113,12 @@ class Tracer:
 
     def _object(self, stated: StatedFigure, why: str, value: SourceValue) -> None:
         """Note what contradicts a figure, with the value that its name really has."""
+        periods = stated.description.periods
+        same_row = [each for each in value.siblings if each.series == value.series]
+        dated = [each for each in same_row if each is not value and meet(periods, each.periods)]
         meant = self._cited(stated).meant(stated)
+        if dated and not (meant and meant.table and overlap(stated.description.words, meant.row)):
+            meant = dated[0]
         if meant and meant.figure.value != value.figure.value:
             why += f" {_gives(meant)}"
         self._objections.setdefault(stated, stated.graded("failed", why, value))
@@ -138,19 +151,39 @@ class Tracer:
         term.units = ANY_SCALE
         found = self._cited(term).agreeing(term)
         exact = [each for each in found if each.exact == term.figure.value]
-        if exact or (found and precision(term.figure) > 1):
-            _give(term, (exact or found)[0])
+        if not exact and not (found and precision(term.figure) > 1):
+            return
+        best = (exact or found)[0]
+        if self._evidence.cells and not best.value.is_quoted:
+            self._loose[term] = best
+        else:
+            _give(term, best)
 
     def _in_sources(self, stated: StatedFigure, claimed: Collection[int]) -> None:
+        self._date_by_neighbour(stated)
         found = self._cited(stated).find(stated, claimed)
         if found and found.objection:
             self._object(stated, found.objection, found.value)
-        elif found:
+        elif found and is_firm(stated, found):
             _give(stated, found)
+        elif found:
+            self._loose[stated] = found
         elif stated.figure.is_date:
             self._in_title(stated)
         else:
             self._as_spoken_share(stated)
+
+    def _date_by_neighbour(self, stated: StatedFigure) -> None:
+        """Give "a year earlier" its year, where only the source dates the figure before it."""
+        said = stated.description
+        if said.periods or not says_year_before(said.text):
+            return
+        earlier = [each for each in self._groups[stated.statement] if each.start < stated.start]
+        for other in [each for each in earlier if not each.figure.is_date][-1:]:
+            value = self._loose[other].value if other in self._loose else other.value
+            if value and not is_span(value.periods):
+                years = frozenset(period for period in value.periods if period.unit == "year")
+                stated.description = replace(said, periods=year_before(years))
 
     def _in_title(self, stated: StatedFigure) -> None:
         for location in self._cited(stated).locations:
@@ -185,18 +218,26 @@ class Tracer:
         self._stated = FigureIndex((each, each.unrounded) for each in figures)
         has_progress = False
         for stated in self._open(figures):
-            ways = [
-                self._by_sum,
-                self._as_repeated,
-                self._as_change,
-                self._in_output,
-                self._in_question,
-            ]
             if stated in self._working.results:
                 ways = [self._by_sum, self._in_output]
+            elif self._working.own_sum(stated):
+                ways = [self._by_sum, self._as_change, self._as_repeated, self._in_output]
+            else:
+                ways = [self._as_change, self._as_repeated, self._in_output, self._by_sum]
             for way in ways:
                 if not stated.finding:
                     way(stated)
+            has_progress |= stated.is_traced
+        return has_progress
+
+    def _settle_loose_matches(self) -> bool:
+        """Trace what is left to a loosely named value or the question. Return whether any was."""
+        has_progress = False
+        for stated in self._open([each for group in self._groups.values() for each in group]):
+            if stated in self._loose and not self._is_reversed_change(stated):
+                _give(stated, self._loose[stated])
+            elif stated not in self._working.results:
+                self._in_question(stated)
             has_progress |= stated.is_traced
         return has_progress
 
@@ -215,6 +256,10 @@ class Tracer:
             stated.amounts = written.amounts()
             stated.basis = written.basis
             return
+
+    def _is_reversed_change(self, stated: StatedFigure) -> bool:
+        changes = (change for change in self._changes(stated) if change.is_ordered)
+        return any(change.gives(stated) and change.goes_against(stated) for change in changes)
 
     def _as_repeated(self, stated: StatedFigure) -> None:
         """Trace a figure that repeats a traced one, and says nothing else of it.
@@ -246,8 +291,12 @@ class Tracer:
             if objection and precision(stated.figure) > 1:
                 self._object(stated, objection, other.value)
             return not objection
+        if stated in self._objections:
+            return False
         if stated.direction * other.direction < 0 or clash(said.periods, other.description.periods):
             return False
+        if precision(stated.figure) < TELLING_DIGITS and not said.words & other.description.words:
+            return not said.has_own_name
         return not self._subjects.mismatch_of_all(said, other.basis)
 
     def _neighbours(self, stated: StatedFigure) -> list[StatedFigure]:
@@ -266,7 +315,12 @@ class Tracer:
     def _changes(self, stated: StatedFigure) -> Iterator[Change]:
         """Yield the changes that a figure may give, if it is stated as one."""
         said = stated.description
-        if stated.figure.is_date or said.is_baseline or said.role == "to":
+        is_rival_change = said.is_change and stated.figure.kind == "percent"  # "9% against 7%"
+        if (
+            stated.figure.is_date
+            or said.role in ("from", "to")
+            or (said.is_baseline and not is_rival_change)
+        ):
             return
         neighbours = self._neighbours(stated)
         is_compared = said.base_periods or any(each.description.is_baseline for each in neighbours)
@@ -295,7 +349,7 @@ class Tracer:
         if is_misnamed or not self._evidence.cells:
             return
         is_term = stated in self._working.terms
-        is_disputed = not is_term and self._cited(stated).meant(stated) is not None
+        is_disputed = not is_term and self._cited(stated).gives_another(stated)
         printed = self._code.find(stated, is_disputed=is_disputed)
         if not printed:
             return
@@ -338,13 +392,15 @@ class Tracer:
             return None
         if set(stated.numbers) & set(self._seen):
             return stated.graded("untraced", SEEN)
+        if not cited.locations and (briefing := self._briefing_with(stated)):
+            return stated.graded(_unsupported(stated), only_in_own(briefing))
         finding = self._untraced_term(stated) or self._other_change(stated)
         if finding := finding or self._objections.get(stated):
             return finding
-        if not cited.locations and (briefing := self._briefing_with(stated)):
-            return stated.graded(_unsupported(stated), only_in_own(briefing))
         if not stated.statement.numbers and not (stated.numbers and cited.locations):
             return stated.graded("untraced", "No source is cited for it.")
+        if stated.figure.hedge in ("over", "under") and not cited.meant(stated):
+            return stated.graded("untraced", "It is a bound, and no one value gives it.")
         if may_be_own_count(stated, cited):
             return stated.graded("untraced", "The source gives no such count.")
         return _not_found(stated, cited)
@@ -364,9 +420,12 @@ class Tracer:
             return None
         changes = [change for change in self._changes(stated) if change.is_ordered]
         for change in changes:
-            if change.gives(stated) is not None:
+            if change.gives(stated) is not None and change.goes_against(stated):
                 return _of_change(stated, "failed", f"The direction is wrong. {change}", change)
-        if changes and stated.numbers and stated not in self._objections:
+        said = stated.description
+        is_plainly_a_change = stated.direction or said.role == "by" or stated.statement.row
+        changes = [change for change in changes if change.later.label]
+        if changes and is_plainly_a_change and stated.numbers and stated not in self._objections:
             return _of_change(stated, "failed", f"{changes[0]} {ASK_FOR_WORKING}", changes[0])
         return None
 
@@ -380,6 +439,12 @@ class Tracer:
     def _in_briefings(self) -> FigureIndex[tuple[Reading, Figure]]:
         own = self._evidence.own
         return FigureIndex(((each, f), f) for each in own for f in given_figures(each.text.text))
+
+
+def _has_guessed_scale(stated: StatedFigure) -> bool:
+    """Return whether a figure was traced at a scale that nothing in the run's reading declares."""
+    is_scaled = stated.figure.scaled and stated.figure.kind == "amount"
+    return stated.is_traced and is_scaled and any(value.lacks_scale for value in stated.basis)
 
 
 def _unsupported(stated: StatedFigure) -> Grade:

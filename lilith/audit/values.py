@@ -12,7 +12,7 @@ from decimal import Decimal
 from functools import cached_property, lru_cache
 from weakref import WeakKeyDictionary
 
-from lilith.audit.comparison import PLAIN, FigureIndex, Units, currency_of
+from lilith.audit.comparison import PLAIN, SCALES, FigureIndex, Units, currency_of
 from lilith.audit.descriptions import Description, Words, describe, word_list, words_of
 from lilith.audit.evidence import Reading
 from lilith.audit.figures import (
@@ -87,6 +87,12 @@ class SourceValue:
     @property
     def periods(self) -> Periods:
         return completed(self.column_periods, self.row_periods)
+
+    @property
+    def lacks_scale(self) -> bool:
+        """Return whether it is in a row that was read without its table's headings."""
+        is_bare = self.figure.kind == "amount" and not self.figure.scaled
+        return is_bare and self.table is not None and self.units.powers == (0, *SCALES)
 
     @property
     def following(self) -> str:
@@ -285,7 +291,7 @@ class TableValues:
 
     def named(self, description: Description) -> list[SourceValue]:
         """Return the values of the rows that share most words with a description."""
-        words: list[str | Period] = [*description.words, *description.periods]
+        words: list[str | Period] = [*description.words, *description.setting, *description.periods]
         postings = sorted(filter(None, map(self._index.by_word.get, words)), key=len)
         shared: dict[int, int] = defaultdict(int)
         for places in postings:
@@ -321,6 +327,7 @@ class TableValues:
             name = ""
             if is_heading:
                 label = name = cell.text
+                others = ()
             elif not cell.position:
                 name = labels[0] if labels else cell.text
             elif cell.position < first_amount:
@@ -406,7 +413,11 @@ class TableValues:
         """Return the scales that a cell may have under a line such as "In millions, except ..."."""
         powers = _declared(declaration)
         if not powers:
-            return (*self._distant_powers, 0)
+            return (
+                (*self._distant_powers, 0)
+                if self._table.headings or self._distant_powers
+                else (0, *SCALES)
+            )
         exception = _EXCEPTION.search(declaration)
         is_excepted = exception and words_of(exception[1]) & words_of(labels)
         if is_excepted or _PER.search(labels) or "/" in labels:

@@ -48,10 +48,19 @@ class Working:
         for each in dict.fromkeys(filter(None, [own, *others])):
             exact = each.gives(stated, on_the_way=each is own and stated is not each.result)
             may_be_date = each.has_years or stated is each.result
-            if exact is None or stated in each.terms:
+            if (
+                exact is None
+                or stated in each.terms
+                or not (each is own or self._serves(each, stated))
+            ):
                 continue
             if may_be_date or not stated.figure.is_date:
                 yield each, exact
+
+    def _serves(self, written: Sum, stated: StatedFigure) -> bool:
+        """Return whether a sum is working for another statement, unlike the 9/411 of a count."""
+        is_working = written.result or written.terms[0] in self.in_lines
+        return bool(is_working) or "=" in stated.statement.text
 
     def mistake(self, stated: StatedFigure) -> str:
         """Return what a sum really comes to, if a figure is or repeats its wrong result."""

@@ -54,7 +54,7 @@ def origin_of(finding: Finding) -> str:
     if finding.code:
         return "code"
     page = f" page {finding.page}" if finding.page else ""
-    return ", ".join(filter(None, [finding.label, finding.source + page]))
+    return ", ".join(filter(None, [finding.label.rstrip("."), finding.source + page]))
 
 
 def recognition_of(citation: Citation) -> str:

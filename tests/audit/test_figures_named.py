@@ -163,3 +163,58 @@ def test_a_figure_from_the_question_is_not_ticked_against_the_source():
     asked = {"question": "Was profit €5,000k in 2025?"}
     assert failed("Yes, profit was €5,000k in 2025 [1].", ACCOUNTS, TURNOVER, **asked)
     assert is_sound("Profit was not €5,000k but €1,207k [1].", ACCOUNTS, TURNOVER, **asked)
+
+
+@pytest.mark.parametrize(
+    ("answer", "right", "wrong"),
+    [
+        ("## Results for 2025\n\n- Turnover: {} [1]", "€8,431k", "€7,602k"),
+        ("**Profit**\n\n- 2025: {} [1]", "€1,207k", "€954k"),
+        ("Turnover in 2024 and 2025 was {} and €8,431k [1].", "€7,602k", "€885k"),
+        ("Turnover and profit were {} and €1,207k, respectively [1].", "€8,431k", "€954k"),
+        ("Profit was €1,207k, against {} a year earlier [1].", "€885k", "€1,207k"),
+        (
+            "| 2025 | €k |\n|-|-|\n| Turnover [1] | 8,431 |\n| Change on 2024 [1] | {} |",
+            "+829",
+            "-829",
+        ),
+    ],
+)
+def test_a_name_may_come_from_a_heading_or_a_paired_list(answer, right, wrong):
+    assert is_sound(answer.format(right), ACCOUNTS, TURNOVER)
+    assert [found.text for found in failed(answer.format(wrong), ACCOUNTS, TURNOVER)] == [wrong]
+
+
+LEASE = """The term begins on 1 March 2031 and ends on 28 February 2036. Arrears bear 6% a year.
+The shop has 3,100 square feet. Fires killed 16 sheep and injured 140.
+Vacancy fell to 5.3% from 6.8%.
+
+| Lease year | Rent | Staff, n (%) | Mean age (SD) |
+|---|---|---|---|
+| 1 | $91,000 | 34 (17.2) | 47.5 (9.6) |
+| 2 | $93,730 | 45 (22.8) | 44.1 (8.3) |
+"""
+
+
+@pytest.mark.parametrize(
+    ("answer", "right", "wrong"),
+    [
+        ("The lease ends on {} [1].", "28 February 2036", "1 March 2031"),
+        ("The lease ends on 28 February {} [1].", "2036", "2031"),
+        ("Arrears bear 6% a {} [1].", "year", "month"),
+        ("The shop has 3,100 square {} [1].", "feet", "metres"),
+        ("{} sheep were injured [1].", "140", "16"),
+        ("Vacancy fell {} 5.3% [1].", "to", "by"),
+        ("Rent in the second year is {} [1].", "$93,730", "$91,000"),
+        ("Rent {} 3% from year 1 to year 2 [1].", "rises", "falls"),
+        ("Staff were {}% in year 2 [1].", "22.8", "45"),
+    ],
+)
+def test_a_lease_is_held_to_its_own_terms(answer, right, wrong):
+    assert is_sound(answer.format(right), LEASE, "The shop has 3,100")
+    assert failed(answer.format(wrong), LEASE, "The shop has 3,100")
+
+
+def test_a_row_that_was_read_without_its_headings_gives_no_scale():
+    row = "Free cash flow\t$ 6,132\t$ 7,699"
+    assert verdicts("It was $6.1 billion [1].", row, row) == {"$6.1 billion": "untraced"}

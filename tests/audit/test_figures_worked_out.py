@@ -36,6 +36,8 @@ def test_a_figure_that_needs_a_sum_passes_with_it_and_is_asked_for_it_without(an
         ("Profit fell 36% [1].", "(1,207 - 885) / 885 = 36.4%", "direction is wrong"),
         ("Profit was €8.4 million [1].", "8,431 / 1,000 = 8.4", '"Turnover · 2025"'),
         ("The margin was 42.7% [1].", "3,600 / 8,431 = 42.7%", "3,600 was not traced"),
+        ("Turnover grew 36.4% [1].", "(1,207 - 885) / 885 = 36.4%", "another row"),
+        ("Wages and research cost $4,072k [1].", "3,118 + 954 = 4,072", "not in $"),
     ],
 )
 def test_a_sum_must_be_right_and_rest_on_the_right_terms(answer, working, why):
@@ -81,3 +83,16 @@ def test_a_finding_keeps_its_code_and_the_files_that_it_read():
     cell = ("print(margin('notes.md'))", "14.316", ("notes.md",))
     finding = audited(MARGIN, ACCOUNTS, TURNOVER, cells=[cell]).findings[0]
     assert (finding.code, finding.passage, finding.files) == cell
+
+
+def test_a_printed_row_is_held_to_its_name_even_where_another_figure_repeats_it():
+    cells = [("print(table)", "        value\ntown\nOrby    56033\nSelk    47789")]
+    answer = "Orby had 47,789 [1]. Selk had 47,789 [1]."
+    (finding,) = failed(answer, ACCOUNTS, TURNOVER, cells=cells)
+    assert finding.start < 10 and '"Selk · value"' in finding.why
+
+
+def test_a_change_is_not_credited_to_an_unrelated_sum_of_the_same_size():
+    working = ["954 / 8,752 = 10.9%", "8,431 + 321 = 8,752"]
+    found = audited("Turnover rose 10.9% [1].", ACCOUNTS, TURNOVER, working=working).findings
+    assert found[0].label == "Turnover · 2025"
