@@ -87,6 +87,7 @@ class StatedFigure:
             source=value.reading.name,
             page=value.reading.text.structure.page_at(value.offset),
             label=value.label,
+            value=value.written,
         )
 
 

@@ -5,7 +5,7 @@ import operator
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import pairwise, permutations
 
@@ -16,6 +16,7 @@ from lilith.audit.stated import StatedFigure
 from lilith.audit.statements import Statement
 from lilith.audit.text import blanked, folded
 from lilith.audit.values import SourceValue
+from lilith.core.records import Finding
 
 MAX_TERMS = 40
 CALENDAR = (24, 28, 30, 31, 52, 60, 90, 360, 365, 365.25, 366, 1440, 3600, 86400)
@@ -92,10 +93,10 @@ class Sum:
         return list(dict.fromkeys(value for term in self.terms for value in term.basis))
 
     @property
-    def passage(self) -> str:
-        """Return the sum, and what each value in it is."""
-        names = [f"{value.shown}: {value.label}" for value in self.basis if value.table]
-        return "\n".join([self.text, *names])
+    def term_findings(self) -> tuple[Finding, ...]:
+        """Return what each of its terms was traced to, once for each. Constants have no finding."""
+        findings = {term.text: term.finding for term in self.terms if term.finding}
+        return tuple(replace(finding, start=None) for finding in findings.values())
 
     @property
     def has_years(self) -> bool:

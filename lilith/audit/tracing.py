@@ -251,7 +251,7 @@ class Tracer:
                 self._objections[stated] = stated.graded("failed", *misuse)
                 continue
             finding = stated.graded("ok", "It is worked out from traced figures.")
-            stated.finding = replace(finding, passage=written.passage)
+            stated.finding = replace(finding, passage=written.text, terms=written.term_findings)
             stated.exact = exact
             stated.amounts = written.amounts()
             stated.basis = written.basis
@@ -356,6 +356,7 @@ class Tracer:
         finding = replace(
             stated.graded("ok", printed.objection or "Code that ran gave it."),
             passage=printed.value.passage,
+            value=printed.value.written,
             code=printed.run.code,
             files=printed.run.files,
         )
@@ -464,7 +465,14 @@ def _give(stated: StatedFigure, found: Candidate) -> None:
 
 
 def _of_change(stated: StatedFigure, verdict: Grade, why: str, change: Change) -> Finding:
-    return replace(stated.graded(verdict, why, change.later), passage=change.passage)
+    """Return a finding that shows a change, with its earlier and its later value as terms."""
+    terms = []
+    for value in (change.earlier, change.later):
+        if value.label:  # or else it was itself worked out
+            term = stated.graded("ok", f"It stands beside quote [{value.number}].", value)
+            terms.append(replace(term, text=value.written, start=None))
+    finding = stated.graded(verdict, why, change.later)
+    return replace(finding, passage=change.passage, terms=tuple(terms))
 
 
 def _gives(value: SourceValue) -> str:

@@ -64,6 +64,8 @@ class Finding:
     label: str = ""  # what the source calls the value, such as "Net income · 2023"
     code: str = ""  # the cell that printed the figure
     files: tuple[str, ...] = ()  # which that cell read
+    value: str = ""  # the figure as the source writes it, which `passage` holds
+    terms: tuple["Finding", ...] = ()  # the figures that it was worked out from, with no `start`
 
 
 def audit_summary(findings: Sequence[Finding]) -> str:

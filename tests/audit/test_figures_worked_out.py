@@ -96,3 +96,15 @@ def test_a_change_is_not_credited_to_an_unrelated_sum_of_the_same_size():
     working = ["954 / 8,752 = 10.9%", "8,431 + 321 = 8,752"]
     found = audited("Turnover rose 10.9% [1].", ACCOUNTS, TURNOVER, working=working).findings
     assert found[0].label == "Turnover · 2025"
+
+
+def test_each_term_of_a_sum_has_its_own_source():
+    working = ["3,118 + 954 = 4,072", "4,072 / 8,431 = 48.3%"]
+    share = audited("They took 48% [1].", ACCOUNTS, TURNOVER, working=working).findings[0]
+    costs, turnover = share.terms
+    assert (share.passage, costs.passage) == ("4,072 / 8,431", "3,118 + 954")
+    assert (turnover.label, turnover.value, turnover.page) == ("Turnover · 2025", "8,431", 7)
+    assert [term.label for term in costs.terms] == [
+        "Wages · 2025",
+        "Research and development · 2025",
+    ]
