@@ -27,6 +27,9 @@ MEDIA_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/svg+
 AddressOf = Callable[[str], str | None]
 """Gives the address of a file that the run made, or None."""
 
+PageOf = Callable[[Citation | Finding], str | None]
+"""Gives the address of the whole page on which a quote or a figure stands, or None."""
+
 # While the Markdown is parsed, a character of this private plane follows each finding.
 _FIRST_TAG = 0xF0000
 _MAX_TAGS = 0xFFF0
@@ -89,9 +92,11 @@ class AnswerView(Prose):
         journal: Journal,
         picture: AddressOf | None = None,
         file: AddressOf | None = None,
+        page: PageOf | None = None,
         *,
         portable: bool = False,
     ) -> None:
+        self._page = page
         self.journal = journal
         self.portable = portable
         self.outcome = journal.outcome or Outcome("interrupted")
@@ -272,14 +277,17 @@ class AnswerView(Prose):
 
 
 def answer_html(
-    journal: Journal, picture: AddressOf | None = None, file: AddressOf | None = None
+    journal: Journal,
+    picture: AddressOf | None = None,
+    file: AddressOf | None = None,
+    page: PageOf | None = None,
 ) -> Markup:
     """Return a run's answer as an HTML fragment, with its own scoped style and no script.
 
     Pictures are embedded, unless `picture` gives their addresses. With `file`, the answer's links
-    to the files that the run made can be followed.
+    to the files that the run made can be followed. With `page`, a crop opens its whole page.
     """
-    return Markup(render("fragment.html", answer=AnswerView(journal, picture, file)))
+    return Markup(render("fragment.html", answer=AnswerView(journal, picture, file, page)))
 
 
 def embedded(journal: Journal, pictures: Pictures) -> AddressOf:
