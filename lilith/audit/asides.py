@@ -13,6 +13,7 @@ from lilith.audit.surroundings import QuoteLocation
 _DEFINITE = re.compile(
     r"\b(?:the|these|those|all|its|their|first|last|top|past|next|other) $", re.I
 )
+_COUNTABLE = ("", "day", "week", "month", "yr")
 _NAME = re.compile(r"(?<=[\w,] )[A-Z][\w&]*+ $")
 _LISTING = re.compile(r"[^:(—–,]{0,60}[:(—–,](.*)")
 _SEPARATOR = re.compile(r"[,;] (?:and |or )?| and | or ")
@@ -24,7 +25,7 @@ def _is_small_count(stated: StatedFigure) -> bool:
     if any(share.start <= figure.start < share.end for share in shares):
         return False
     is_plain = figure.kind == "amount" and figure.whole and not figure.scaled
-    return is_plain and figure.value <= MAX_SMALL_COUNT and figure.unit in ("", "yr")
+    return is_plain and figure.value <= MAX_SMALL_COUNT and figure.unit in _COUNTABLE
 
 
 def is_own_count(stated: StatedFigure, cited: Lookup) -> bool:
@@ -33,11 +34,9 @@ def is_own_count(stated: StatedFigure, cited: Lookup) -> bool:
         return False
     figure = stated.figure
     text = stated.statement.text
-    if figure.unit:
-        return False
     if _DEFINITE.search(text[max(0, figure.start - 10) : figure.start]):
         return figure.spelled or figure.value == len(stated.numbers)
-    return figure.spelled and text[figure.end :].rstrip().endswith(":")
+    return figure.spelled and not figure.unit and text[figure.end :].rstrip().endswith(":")
 
 
 def is_aside(stated: StatedFigure, cited: Lookup) -> bool:
@@ -53,9 +52,11 @@ def is_aside(stated: StatedFigure, cited: Lookup) -> bool:
         return True
     if not _is_small_count(stated) or _source_counts(stated, cited):
         return False
-    if figure.unit:  # the years that a table covers
+    if figure.unit == "yr":  # the years that a table covers
         years = {value.figure.value for value in cited.near if value.figure.kind == "year"}
         return len(years) > 1 and figure.value <= len(years)
+    if figure.unit:
+        return False
     listing = _LISTING.match(text[figure.end : figure.end + 400])
     if listing and figure.noun and len(_SEPARATOR.split(listing[1])) == figure.value:
         return True

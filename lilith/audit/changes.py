@@ -88,7 +88,10 @@ class Change:
         return next((size for size in self.sizes(stated) if covers(stated.figure, size)), None)
 
     def goes_against(self, stated: StatedFigure) -> bool:
-        return self.direction != 0 and stated.direction == -self.direction
+        """Return whether the answer gives this change the other direction."""
+        is_better_gain = "improv" in stated.wording and speaks_of_gain(self.later.label)
+        said = stated.direction or int(is_better_gain)
+        return self.direction != 0 and said == -self.direction
 
     def __str__(self) -> str:
         name = self.later.label.rpartition(" · ")[0] if self.later.table else ""
@@ -218,9 +221,14 @@ def _stated_pairs(figures: Sequence[StatedFigure]) -> Iterator[tuple[StatedFigur
                 completed(after.periods, before.periods)
             )
         else:
-            is_earlier = before.is_baseline and not after.is_baseline
+            leads_up_to = (
+                after.role == "to" and earlier.start < later.start and not before.is_change
+            )
+            is_earlier = (before.is_baseline or leads_up_to) and not after.is_baseline
         if earlier.value and later.value and earlier.value.table and later.value.table:
-            is_one_thing = _are_one_row(earlier.value, later.value, before.is_baseline)
+            is_one_thing = _are_one_row(
+                earlier.value, later.value, before.is_baseline or after.role == "to"
+            )
         else:
             is_one_thing = not (before.has_own_name and after.has_own_name)
             is_one_thing |= before.is_baseline or before.lead == after.lead
@@ -234,7 +242,7 @@ def _are_one_row(earlier: SourceValue, later: SourceValue, is_baseline: bool) ->
         return _period(earlier) != _period(later) or earlier.table is later.table
     if not is_baseline or earlier.table is not later.table:
         return False
-    is_row_of_a_period = not (earlier.row.words and later.row.words)
+    is_row_of_a_period = any(all(map(str.isdecimal, each.row.words)) for each in (earlier, later))
     is_same_column = earlier.column_number == later.column_number
     return earlier.siblings is later.siblings or (is_same_column and is_row_of_a_period)
 

@@ -36,7 +36,7 @@ def cite(
     locations = []
     for reading in readings:
         for match in reading.text.find(quote.quote):
-            locations.append(QuoteLocation(reading, match, number))
+            locations.append(QuoteLocation(reading, match, number, readings))
     if not locations:
         return failed(*_why_not_found(quote, readings, evidence))
     first = locations[0].match
@@ -99,7 +99,7 @@ def _search_page(quote: Quote, first: QuoteLocation) -> list[QuoteLocation]:
             if match.is_fair and is_same_text:
                 spans = tuple((start + page.start, end + page.start) for start, end in match.spans)
                 placed = replace(match, text=whole.text, spans=spans)
-                locations.append(QuoteLocation(first.reading, placed, first.number))
+                locations.append(QuoteLocation(first.reading, placed, first.number, first.others))
     return locations
 
 

@@ -12,7 +12,7 @@ from lilith.audit.comparison import TELLING_DIGITS, Units, agreed_value, currenc
 from lilith.audit.contradictions import contradiction, overlap
 from lilith.audit.descriptions import words_of
 from lilith.audit.evidence import CodeRun, Evidence, Reading
-from lilith.audit.figures import Figure, currencies_in, declared_powers, given_figures
+from lilith.audit.figures import Figure, currencies_in, given_figures
 from lilith.audit.periods import meet, periods_in
 from lilith.audit.quotes import Searchable
 from lilith.audit.stated import StatedFigure
@@ -24,7 +24,7 @@ from lilith.documents.structure import NOTICE
 MAX_SETTING = 100  # a small whole number in a call, as in round(x, 2), is no input
 FEW_VALUES = 3  # among so few, none matches by chance
 MIN_COPIED_CHARS = 40
-SAMPLE_CHARS = 200_000  # of a source, in which its scales and currencies are sought
+SAMPLE_CHARS = 200_000  # of a source, in which its currencies are sought
 
 _SHOWING = {"print", "display", "str", "repr", "format", "int", "float", "write", "Decimal"}
 _NUMBER = re.compile(r"\d(?:[\d.,]*\d)?")
@@ -159,8 +159,8 @@ class CodeResults:
     @cached_property
     def _powers(self) -> tuple[int, ...]:
         """Return the scales that a result may have: those that the run's sources declare."""
-        texts = (reading.text.raw[:SAMPLE_CHARS] for reading in self._evidence.readings)
-        return (0, *sorted({power for text in texts for power in declared_powers(text)}))
+        readings = self._evidence.readings
+        return (0, *sorted({power for each in readings for power in each.text.declared_powers}))
 
     def _values(self, run: CodeRun) -> ValueSet:
         """Read an output as a source is read. Wide gaps part the cells of a printed table."""
@@ -184,13 +184,15 @@ class CodeResults:
 
 
 def _ties(stated: StatedFigure, value: SourceValue) -> tuple[int, ...]:
-    """Return how much of a printed value's labels a figure's clause names, and its sentence."""
+    """Return how much of a printed value's labels and line a figure's sentence repeats."""
     said = stated.description
     sentence = stated.statement.text
+    beside = {each.figure.value for each in value.siblings} - {value.figure.value}
     return (
         len(overlap(said.words, value.row)) + meet(said.periods, value.periods),
         len(overlap(words_of(sentence), value.row)) + meet(periods_in(sentence), value.periods),
         len(overlap(said.words, value.column)),
+        len(beside & {each.value for each in stated.statement.figures if not each.is_date}),
     )
 
 
@@ -203,9 +205,10 @@ def _fits(
         return False
     if value.is_negative and stated.direction > 0:
         return False
-    if overlap(said.words, value.row) or overlap(said.words, value.column):
+    is_one_digit = precision(stated.figure) < 2 and stated.figure.spelled
+    if overlap(said.words, value.row) or (overlap(said.words, value.column) and not is_one_digit):
         return True
-    if any(_ties(stated, value)) and not is_disputed:
+    if any(_ties(stated, value)) and not is_disputed and not is_one_digit:
         return True
     has_label = bool(value.row.words | value.column.words)
     is_few = len(values.near) <= FEW_VALUES

@@ -30,6 +30,7 @@ class Units:
     powers: tuple[int, ...] = (0,)  # of ten, the likeliest first: (6,) under "in millions"
     percent: bool = False  # the number may be a percentage
     currency: str = ""
+    is_guessed: bool = False  # nothing that was read declares a scale for this very number
 
 
 PLAIN = Units()

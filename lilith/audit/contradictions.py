@@ -111,7 +111,10 @@ def other_row(
         if not is_comparable(value, rival) or (id(rival) in claimed and not said.has_own_name):
             continue
         if value.table:
-            is_same_column = rival.column_number == value.column_number
+            is_same_column = (rival.column_number, rival.column) == (
+                value.column_number,
+                value.column,
+            )
             if is_same_column and _names_row_instead(said, value, rival):
                 return rival
         elif _names_clause_instead(said, value, rival):

@@ -268,7 +268,6 @@ class _Sentence:
             lead = next(filter(naming_words, earlier), before)
         context = [phrase for phrase in reversed(earlier) if not _BASELINE.search(phrase)]
         role = _ROLE.search(self.marked, start, opening)
-        is_change = speaks_of_change(self.plain[start:end]) or bool(role and role[1] == "by")
         if role and role[1] == "by" and not direction_in(" ".join(before.split()[-2:])):
             role = None  # "cut its debt by" may give an amount that was paid
         periods, base_periods = self._periods(start, end, figure)
@@ -287,7 +286,7 @@ class _Sentence:
             role=_role(role[1].lower() if role else ""),
             is_baseline=is_baseline or (role is not None and role[1].lower() == "from"),
             direction=direction,
-            is_change=bool(direction) or is_change,
+            is_change=bool(direction) or speaks_of_change(self.plain[start:end]),
         )
 
     def _phrases(self, start: int, end: int) -> list[str]:
@@ -336,6 +335,8 @@ def _direction(before: str, after: str) -> Direction:
 def _inherit(own: Description, earlier: Description) -> Description:
     """Complete a description from the clause before it."""
     context = (*own.context, *earlier.context)[:MAX_CONTEXT]
+    if own.text.lstrip(" ,(").startswith("or "):  # it restates the figure before it
+        own = replace(own, is_baseline=earlier.is_baseline)
     if own.has_own_name:
         return replace(own, context=context)
     return replace(

@@ -78,7 +78,9 @@ class Lookup:
             if objection := self.objection(stated, value, claimed):
                 if not disputed and _is_telling(stated, value):
                     disputed = Candidate(value, candidate.exact, objection)
-            elif not self._is_chance(stated, candidate, disputed):
+            elif _is_beside_claimed(value, claimed) or not self._is_chance(
+                stated, candidate, disputed
+            ):
                 return candidate
         return disputed or self._at_another_scale(stated)
 
@@ -165,7 +167,12 @@ class Lookup:
             return False
         if disputed or self.is_named_otherwise(stated):
             return True
-        cells = sum(each.table is not None and _is_same_kind(stated, each) for each in self.near)
+        cells = sum(
+            each.table is not None
+            and _is_same_kind(stated, each)
+            and each.figure.value.adjusted() == value.figure.value.adjusted()
+            for each in self.near
+        )
         digits = precision(figure) + (candidate.exact == figure.value)
         return bool(10**digits < CHANCE_MARGIN * cells)
 
@@ -185,6 +192,12 @@ class Lookup:
                 given = f"{value.shown} {unit}".rstrip(" .,")
                 return Candidate(value, figure.value, f"The source gives {given}.")
         return None
+
+
+def _is_beside_claimed(value: SourceValue, claimed: Collection[int]) -> bool:
+    """Return whether another figure of the sentence gives the same row in another period."""
+    others = [each for each in value.siblings if each is not value and id(each) in claimed]
+    return bool(value.table) and any(each.series == value.series for each in others)
 
 
 def _plain_words(text: str) -> list[str]:
@@ -286,6 +299,7 @@ def _fit(stated: StatedFigure, candidate: Candidate) -> tuple[float, ...]:
     said = stated.description
     return (
         not value.is_label,
+        not (value.lacks_scale and stated.figure.scaled),
         bool(value.table) or not clash(said.periods, value.periods),
         len(overlap(said.words, value.row)) + value.is_quoted,
         candidate.exact == stated.figure.value,

@@ -57,6 +57,7 @@ class Statement:
     titles: bool = False  # it is a heading, or the head of a table
     above: list["Statement"] = field(default_factory=list, repr=False)  # its table's earlier rows
     previous: "Statement | None" = field(default=None, repr=False)  # in the same paragraph
+    next_numbers: tuple[int, ...] = ()  # that a later sentence of its paragraph cites
     setting: tuple[str, ...] = ()  # the line that leads into its table or list, and the heading
 
     @property
@@ -127,6 +128,9 @@ def read_statements(answer: str, known: Collection[int]) -> list[Statement]:
         skipped = _row_number_end(statement)
         statement.figures = [figure for figure in claimed_figures(words) if figure.start >= skipped]
         statements.append(statement)
+    for statement in reversed(statements):
+        if statement.previous:
+            statement.previous.next_numbers = statement.numbers or statement.next_numbers
     return statements
 
 

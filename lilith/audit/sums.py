@@ -81,11 +81,8 @@ class Sum:
 
     @property
     def untraced_terms(self) -> list[StatedFigure]:
-        """Return the terms that still need a source. A sum of constants alone shows nothing."""
-        needed = [term for term in self.terms if term not in self.constants]
-        if not needed and not any(term.is_traced for term in self.terms):
-            return self.terms[:1]
-        return [term for term in needed if not term.is_traced]
+        """Return the terms that still need a source."""
+        return [term for term in self.terms if term not in self.constants and not term.is_traced]
 
     @property
     def basis(self) -> list[SourceValue]:
@@ -293,4 +290,4 @@ def _constants(terms: list[StatedFigure], operators: list[str]) -> list[StatedFi
         is_free = is_constant(figure) and (is_factor or may_be_added) and not is_large_dividend
         if is_count_of_terms or is_free:
             constants.append(term)
-    return constants
+    return constants if len(constants) < len(terms) else terms[1:]  # or the sum would show nothing

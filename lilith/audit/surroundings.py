@@ -1,6 +1,7 @@
 """The sentences and tables around a quote in its source, and the values that they give."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -47,7 +48,15 @@ class Sentence:
 class QuoteLocation:
     """One place where a quote stands, with what stands around it."""
 
-    def __init__(self, reading: Reading, match: Match, number: int | None = None) -> None:
+    def __init__(
+        self,
+        reading: Reading,
+        match: Match,
+        number: int | None = None,
+        others: Sequence[Reading] = (),
+    ) -> None:
+        """`others` are all that was read of the same source."""
+        self.others = others
         holder = reading.text.holding(match)
         self.reading = reading if holder is reading.text else replace(reading, text=holder)
         self.match = match
@@ -153,7 +162,9 @@ class QuoteLocation:
         near = "\n".join(sentence.text for sentence in self._sentences)
         above = self.match.text[max(0, self.match.start - SCALE_REACH_CHARS) : self.match.start]
         powers = declared_powers(near) or declared_powers(above)[-2:]
-        return Units(tuple(dict.fromkeys([0, *powers])), declares_percent(near))
+        elsewhere = [power for each in self.others for power in each.text.declared_powers]
+        possible = tuple(dict.fromkeys([0, *(powers or elsewhere)]))
+        return Units(possible, declares_percent(near), is_guessed=bool(elsewhere and not powers))
 
     def _shown_rows(self, reach: int) -> list[str]:
         """Return the rows within reach of the quote, each table's under its headings."""

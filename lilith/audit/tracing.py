@@ -40,9 +40,7 @@ MAX_SHARE_POINTS = Decimal(5)  # by which "six in ten" may differ from a percent
 MAX_RECURRING = 20  # a count up to this recurs by chance
 
 ASK_FOR_WORKING = "If it was worked out, add the sum among the sources as a `[=]` line."
-NO_HEADINGS = (
-    "The digits agree, but the run did not read the table's headings, which give its scale."
-)
+NO_SCALE = "The digits agree, but the run did not read the heading that gives their scale."
 SEEN = "A model saw it in a picture, which is no text to check it against."
 
 
@@ -89,7 +87,7 @@ class Tracer:
             for stated in self._open(group):
                 stated.finding = self._explain(stated)
             for stated in filter(_has_guessed_scale, group):
-                stated.finding = stated.graded("untraced", NO_HEADINGS, stated.basis[0])
+                stated.finding = stated.graded("untraced", NO_SCALE, stated.basis[0])
             for stated, change in list(wrong_direction(group, self._cited(group[0]))):
                 why = f"The direction is wrong. {change}"
                 stated.finding = _of_change(stated, "failed", why, change)
@@ -103,7 +101,7 @@ class Tracer:
         is_in_heading = stated.statement.titles and not stated.numbers
         if stated in self._working.terms or is_in_heading:
             return self._lookup(tuple(dict.fromkeys([*stated.numbers, *self._locations])))
-        return self._lookup(stated.numbers)
+        return self._lookup(stated.numbers or stated.statement.next_numbers)
 
     def _lookup(self, numbers: tuple[int, ...]) -> Lookup:
         if numbers not in self._lookups:
@@ -163,7 +161,8 @@ class Tracer:
         self._date_by_neighbour(stated)
         found = self._cited(stated).find(stated, claimed)
         if found and found.objection:
-            self._object(stated, found.objection, found.value)
+            if stated.numbers or stated.statement.titles:
+                self._object(stated, found.objection, found.value)
         elif found and is_firm(stated, found):
             _give(stated, found)
         elif found:
@@ -223,7 +222,7 @@ class Tracer:
             elif self._working.own_sum(stated):
                 ways = [self._by_sum, self._as_change, self._as_repeated, self._in_output]
             else:
-                ways = [self._as_change, self._as_repeated, self._in_output, self._by_sum]
+                ways = [self._as_change, self._in_output, self._by_sum, self._as_repeated]
             for way in ways:
                 if not stated.finding:
                     way(stated)
@@ -232,8 +231,15 @@ class Tracer:
 
     def _settle_loose_matches(self) -> bool:
         """Trace what is left to a loosely named value or the question. Return whether any was."""
+        left = self._open([each for group in self._groups.values() for each in group])
+        # A change waits, since it may yet follow from the levels that are settled now.
+        levels = [
+            each
+            for each in left
+            if each in self._loose and not each.direction and each.description.role != "by"
+        ]
         has_progress = False
-        for stated in self._open([each for group in self._groups.values() for each in group]):
+        for stated in levels or left:
             if stated in self._loose and not self._is_reversed_change(stated):
                 _give(stated, self._loose[stated])
             elif stated not in self._working.results:
@@ -269,10 +275,13 @@ class Tracer:
         group = self._groups[stated.statement]
         is_supported = any(each.is_traced and not each.figure.is_date for each in group)
         is_term = stated in self._working.terms
-        if stated.statement.numbers and not (is_supported or is_term or stated.figure.is_date):
-            return
+        may_rest_elsewhere = is_supported or is_term or stated.figure.is_date
         for other in self._stated.like(stated.figure):
-            if not other.finding or not other.is_traced or other in self._working.in_lines:
+            is_cited = other.value and other.value.number in stated.numbers
+            if stated.statement.numbers and not (may_rest_elsewhere or is_cited):
+                continue
+            is_working = other in self._working.in_lines and not other.value
+            if not other.finding or not other.is_traced or is_working:
                 continue
             exact = _repeated_value(stated, other)
             if exact is not None and (is_term or self._says_the_same(stated, other)):
@@ -286,6 +295,10 @@ class Tracer:
     def _says_the_same(self, stated: StatedFigure, other: StatedFigure) -> bool:
         """Return whether a figure has the name, period and direction of a traced one."""
         said = stated.description
+        is_rough = precision(stated.figure) < TELLING_DIGITS and not stated.figure.is_date
+        is_unrelated = said.has_own_name and not said.words & other.description.words
+        if is_rough and is_unrelated and other not in self._working.terms:
+            return False
         if other.value:
             objection = self._cited(other).objection(stated, other.value, ())
             if objection and precision(stated.figure) > 1:
@@ -295,8 +308,6 @@ class Tracer:
             return False
         if stated.direction * other.direction < 0 or clash(said.periods, other.description.periods):
             return False
-        if precision(stated.figure) < TELLING_DIGITS and not said.words & other.description.words:
-            return not said.has_own_name
         return not self._subjects.mismatch_of_all(said, other.basis)
 
     def _neighbours(self, stated: StatedFigure) -> list[StatedFigure]:
@@ -444,8 +455,10 @@ class Tracer:
 
 def _has_guessed_scale(stated: StatedFigure) -> bool:
     """Return whether a figure was traced at a scale that nothing in the run's reading declares."""
-    is_scaled = stated.figure.scaled and stated.figure.kind == "amount"
-    return stated.is_traced and is_scaled and any(value.lacks_scale for value in stated.basis)
+    if not stated.is_traced or not stated.figure.scaled or not stated.exact:
+        return False
+    written = [value.figure.value for value in stated.basis if value.lacks_scale]
+    return bool(written) and stated.exact > 10 * sum(written)
 
 
 def _unsupported(stated: StatedFigure) -> Grade:

@@ -12,7 +12,7 @@ from decimal import Decimal
 from functools import cached_property, lru_cache
 from weakref import WeakKeyDictionary
 
-from lilith.audit.comparison import PLAIN, SCALES, FigureIndex, Units, currency_of
+from lilith.audit.comparison import ANY_SCALE, PLAIN, FigureIndex, Units, currency_of
 from lilith.audit.descriptions import Description, Words, describe, word_list, words_of
 from lilith.audit.evidence import Reading
 from lilith.audit.figures import (
@@ -90,9 +90,7 @@ class SourceValue:
 
     @property
     def lacks_scale(self) -> bool:
-        """Return whether it is in a row that was read without its table's headings."""
-        is_bare = self.figure.kind == "amount" and not self.figure.scaled
-        return is_bare and self.table is not None and self.units.powers == (0, *SCALES)
+        return self.units.is_guessed and self.figure.kind == "amount" and not self.figure.scaled
 
     @property
     def following(self) -> str:
@@ -184,7 +182,7 @@ def prose_values(
     start, end = span
     sentence = blanked(_NO_VALUE, reading.text.text[start:end])
     values: list[SourceValue] = []
-    for figure, description in _described(sentence, reading):
+    for figure, description in _described(sentence, reading.text.number_style):
         own = figure.start, figure.end
         named = description.lead | description.trail
         values.append(
@@ -207,16 +205,18 @@ def prose_values(
     return values
 
 
-def _described(text: str, reading: Reading) -> Iterator[tuple[Figure, Description]]:
-    """Yield every figure that a text can be taken to give, with what the text says of it."""
-    style = reading.text.number_style
+@lru_cache(maxsize=1 << 12)  # a long table's cells repeat
+def _described(text: str, style: NumberStyle) -> list[tuple[Figure, Description]]:
+    """Return every figure that a text can be taken to give, with what the text says of it."""
+    figures = given_figures(text, style)
+    if not figures:
+        return []
     by_start = {
         figure.start: description
         for figure, description in describe(text, claimed_figures(text, style), style).items()
     }
     whole = Description(text, words_of(text))
-    for figure in given_figures(text, style):
-        yield figure, by_start.get(figure.start, whole)
+    return [(figure, by_start.get(figure.start, whole)) for figure in figures]
 
 
 def _row_labels(headings: Sequence[TableRow], row: TableRow) -> list[str]:
@@ -372,7 +372,7 @@ class TableValues:
     def _cell_figures(self, cell: TableCell) -> Iterator[tuple[Figure, Description]]:
         text = blanked(_NO_VALUE, cell.text)
         if not cell.is_amount:
-            yield from _described(text, self._reading)
+            yield from _described(text, self._style)
             return
         for figure in given_figures(text, self._style):
             if "%" in cell.symbols and not figure.is_date:
@@ -403,8 +403,10 @@ class TableValues:
         is_a_rate = any(words_of(label.replace("_", " ")) & _RATES for label in labels)
         may_be_percent = column in self._percent_columns or "%" in row.text or is_a_rate
         is_in_caption = _PERCENT.search(f"{table.corner}\n{table.caption}") and not currencies
+        powers = own_powers or self._general_powers(general, " , ".join(labels))
         return Units(
-            own_powers or self._general_powers(general, " , ".join(labels)),
+            powers,
+            is_guessed=powers == ANY_SCALE.powers,
             percent=is_percent or bool(is_in_caption) or (may_be_percent and not currencies),
             currency=min(currencies) if len(currencies) == 1 and not is_percent else "",
         )
@@ -413,11 +415,8 @@ class TableValues:
         """Return the scales that a cell may have under a line such as "In millions, except ..."."""
         powers = _declared(declaration)
         if not powers:
-            return (
-                (*self._distant_powers, 0)
-                if self._table.headings or self._distant_powers
-                else (0, *SCALES)
-            )
+            has_context = self._table.headings or self._distant_powers
+            return (*self._distant_powers, 0) if has_context else ANY_SCALE.powers
         exception = _EXCEPTION.search(declaration)
         is_excepted = exception and words_of(exception[1]) & words_of(labels)
         if is_excepted or _PER.search(labels) or "/" in labels:

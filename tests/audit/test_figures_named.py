@@ -218,3 +218,16 @@ def test_a_lease_is_held_to_its_own_terms(answer, right, wrong):
 def test_a_row_that_was_read_without_its_headings_gives_no_scale():
     row = "Free cash flow\t$ 6,132\t$ 7,699"
     assert verdicts("It was $6.1 billion [1].", row, row) == {"$6.1 billion": "untraced"}
+
+
+def test_a_sentence_may_rest_on_a_later_marker_of_its_paragraph():
+    answer = "Profit was €1,207k. It grew fast [1].\n\nResearch cost €954k."
+    assert verdicts(answer, ACCOUNTS, TURNOVER) == {"€1,207k": "ok", "€954k": "untraced"}
+
+
+def test_a_scale_that_another_page_declares_is_neither_ticked_nor_failed():
+    pages = ["Dearer fuel added $9,230 to sales.", "(in millions)\n| | 2025 |\n| Rent | 14 |"]
+    readings = [reading for page in pages for reading in readings_of("a.pdf", page)]
+    quote = Quote("a.pdf", "fuel added $9,230", 1)
+    (finding,) = audit("Fuel added $9.2 billion [1].", [quote], Evidence("", readings)).findings
+    assert finding.verdict == "untraced" and "did not read the heading" in finding.why
