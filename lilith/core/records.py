@@ -3,6 +3,8 @@
 A field that is None is not written, so each field that can be None has that as its default.
 """
 
+import hashlib
+import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -66,6 +68,41 @@ class Finding:
     files: tuple[str, ...] = ()  # which that cell read
     value: str = ""  # the figure as the source writes it, which `passage` holds
     terms: tuple["Finding", ...] = ()  # the figures that it was worked out from, with no `start`
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A highlighted box on a page. Its edges are fractions of the page's width and height."""
+
+    kind: Literal["quote", "value", "contradiction"]
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crop:
+    """A kept picture of the part of a page that shows some evidence, and where it was cut from."""
+
+    evidence: tuple[str, ...]  # the `evidence_key` of each citation and finding that it marks
+    blob: str  # a PNG or a JPEG
+    file: str  # by its path in the workspace
+    member: str = ""  # the document's path inside that file, if it is an archive
+    digest: str  # the file's SHA-256
+    page: int
+    turn: float = 0  # the degrees by which the page was turned anticlockwise
+    marks: tuple[Mark, ...]
+
+
+def evidence_key(evidence: Citation | Finding) -> str:
+    """Return the name by which a crop knows a citation or a finding. Journals store it."""
+    parts: list[object] = [evidence.source, evidence.page, evidence.passage]
+    if isinstance(evidence, Citation):
+        parts.append(evidence.quote)
+    else:
+        parts += [evidence.value, evidence.label, evidence.verdict == "failed"]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
 def audit_summary(findings: Sequence[Finding]) -> str:

@@ -8,9 +8,10 @@ from functools import partial
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import HaltError
 from lilith.core.provenance import Provenance
-from lilith.core.records import Citation, Finding, Outcome
+from lilith.core.records import Citation, Crop, Finding, Outcome
 from lilith.core.scope import Scope
 from lilith.strategies.audit_check import audited, failures
+from lilith.strategies.audit_crops import make_crops
 from lilith.strategies.job import PERMANENT_CAUSES, Job, Solver
 
 RETRY = (
@@ -60,6 +61,7 @@ class CheckRound:
     retry: bool = False
     audit: tuple[Finding, ...] = ()
     only_form: bool = False  # of all the complaints, only that of the short answer has a retry left
+    crops: tuple[Crop, ...] | None = None  # only the last round has any
 
 
 def review(solver: Solver, checks: Sequence[Check]) -> Solver:
@@ -112,7 +114,12 @@ async def _run_checks(
     affordable = not stopped and not job.loop.budget.shared_spent(scope)
     retry = bool(retried) and affordable
     only_form = retried == [SHORT]
-    return CheckRound(draft.answer, draft.citations, complaints, retry, draft.audit, only_form)
+    verdict = CheckRound(draft.answer, draft.citations, complaints, retry, draft.audit, only_form)
+    if retry:
+        return verdict
+    return replace(
+        verdict, crops=await make_crops(scope, job, draft.citations, draft.audit) or None
+    )
 
 
 async def _read_draft(scope: Scope, job: Job, reply: str, stopped: bool) -> Draft:
