@@ -82,17 +82,25 @@ class Result(Generic[OutputT]):
             "warnings": self.warnings,
         }
 
-    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        force: bool = False,
+        template: str | os.PathLike[str] | None = None,
+    ) -> Path:
         """Write the briefing as a .md, .docx or .html file, and return where it went.
 
         It replaces only an empty file or an unchanged briefing, and else raises a UsageError.
         With `force` it replaces any file but one that the run read.
+        `template` is a .docx file whose styles, page set-up, headers and footers a Word file gets.
         """
-        from lilith.report.briefing import check_output, write_briefing
+        from lilith.report.briefing import check_output, check_template, write_briefing
 
         journal = Journal.read(Path(self.journal))
+        styled = check_template(None if template is None else Path(template), Path(path))
         destination = check_output(Path(path), inputs=read_by_run(journal.path), force=force)
-        return write_briefing(journal, destination)
+        return write_briefing(journal, destination, styled)
 
     def _repr_html_(self) -> str:
         """Render the answer, its sources and its cost for a notebook."""

@@ -38,6 +38,7 @@ def ask(
     options: dict[str, Any],
     files: flags.Files = None,
     output: Output = None,
+    template: flags.Template = None,
     force: flags.Force = False,
     as_json: flags.Json = False,
     go_on: flags.Continue = False,
@@ -48,6 +49,8 @@ def ask(
     ] = False,
 ) -> None:
     """Research a question, and print the answer."""
+    from dataclasses import replace
+
     from lilith.cli.running import Delivery, read_stdin, run_and_exit
     from lilith.report.output_file import NO_INPUTS
     from lilith.run import storage
@@ -60,17 +63,27 @@ def ask(
             parent, thread, kept = storage.last_conversation(read_settings())
             options = kept | options
         run = prepare_run(**options)
+        if output and (parent or thread):
+            revising = run.settings.options.model_copy(update={"revises_document": True})
+            run = replace(run, settings=run.settings.model_copy(update={"options": revising}))
         is_piped = not no_stdin and question != "-" and sys.stdin and not sys.stdin.isatty()
         piped = read_stdin() if is_piped else ""
         text = read_stdin() if question == "-" else question
         journal = storage.new_journal(run.settings.home / "runs")
         asked = Question(text, files, thread, piped, parent=parent, journal=journal)
         inputs = read_by_question(asked, run.settings) if output else NO_INPUTS
-        delivery = Delivery.checked(as_json, save, output, files or (), inputs, force=force)
+        delivery = Delivery.checked(
+            as_json, save, output, files or (), inputs, force=force, template=template
+        )
         run_and_exit(run, lambda run: run.start(asked), journal, delivery)
 
 
-def demo(output: Output = None, force: flags.Force = False, as_json: flags.Json = False) -> None:
+def demo(
+    output: Output = None,
+    template: flags.Template = None,
+    force: flags.Force = False,
+    as_json: flags.Json = False,
+) -> None:
     """Watch a whole run with a scripted model: no key, no network."""
     from dataclasses import replace
 
@@ -81,7 +94,9 @@ def demo(output: Output = None, force: flags.Force = False, as_json: flags.Json 
     from lilith.settings import Options
 
     with exit_on_error(as_json):
-        delivery = Delivery.checked(as_json, None, output, [demo.FOLDER], force=force)
+        delivery = Delivery.checked(
+            as_json, None, output, [demo.FOLDER], force=force, template=template
+        )
         options = Options(memory=False, docs=(demo.FOLDER,))
         run = prepare_run(model=ScriptedModel(demo.script))
         run = replace(run, settings=run.settings.model_copy(update={"options": options}))
@@ -99,9 +114,10 @@ def resume(
     as_json: flags.Json = False,
     save: flags.Save = None,
     output: Output = None,
+    template: flags.Template = None,
 ) -> None:
     """Go on with an interrupted or failed run, or past a limit with a larger one."""
-    _resume_run(run, None, as_json, save, output, options)
+    _resume_run(run, None, as_json, save, output, options, template)
 
 
 def approve(
@@ -110,9 +126,10 @@ def approve(
     as_json: flags.Json = False,
     save: flags.Save = None,
     output: Output = None,
+    template: flags.Template = None,
 ) -> None:
     """Approve the plan or the calls that a run waits with, and go on."""
-    _resume_run(run, _answer(True, "", only), as_json, save, output, {})
+    _resume_run(run, _answer(True, "", only), as_json, save, output, {}, template)
 
 
 def reject(
@@ -209,13 +226,14 @@ def _resume_run(
     save: Path | None,
     output: Path | None,
     changes: dict[str, Any],
+    template: Path | None = None,
 ) -> None:
     """Resume the named run, with a decision or changed limits if given, and exit."""
     from lilith.cli.running import Delivery, run_and_exit
     from lilith.run import storage
 
     with exit_on_error(as_json):
-        delivery = Delivery.checked(as_json, save, output)
+        delivery = Delivery.checked(as_json, save, output, template=template)
         run = prepare_run()
         journal = storage.find(run.settings.home, name)
         run_and_exit(run, lambda run: run.resume(journal, answer, **changes), journal, delivery)

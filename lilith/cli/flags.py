@@ -25,6 +25,10 @@ Force = Annotated[
     bool,
     Option("--force", help="Let -o replace an edited or foreign file, but never an input."),
 ]
+Template = Annotated[
+    Path | None,
+    Option("--template", metavar="FILE.docx", help="Give a Word briefing this file's styles."),
+]
 Continue = Annotated[bool, Option("-c", "--continue", help="Continue the last conversation.")]
 Thread = Annotated[
     str | None, Option("--thread", metavar="ID", help="Continue or begin this conversation.")

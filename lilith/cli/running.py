@@ -18,6 +18,7 @@ from lilith.core.journal import Journal
 from lilith.core.records import Event, Listener, Progress, Record
 from lilith.core.usage import dollars
 from lilith.core.workspace import Workspace, copy_out
+from lilith.report.briefing import check_output, check_template, write_briefing
 from lilith.report.output_file import NO_INPUTS, Destination, Inputs, require_writable
 from lilith.result import Result, result_of
 from lilith.run.lifecycle import Run
@@ -165,6 +166,7 @@ class Delivery:
     as_json: bool
     save: Path | None = None  # a folder for the files that the run made
     briefing: Destination | None = None
+    template: bytes | None = None  # of a Word briefing, as it was when it was checked
 
     @classmethod
     def checked(
@@ -176,15 +178,15 @@ class Delivery:
         inputs: Inputs = NO_INPUTS,
         *,
         force: bool | None = None,
+        template: Path | None = None,
     ) -> "Delivery":
         """Return the delivery. A wrong path raises a UsageError before the run is paid for."""
         if save:
             require_writable(save, save)
+        styled = check_template(template, briefing)
         if not briefing:
             return cls(as_json, save)
-        from lilith.report.briefing import check_output
-
-        return cls(as_json, save, check_output(briefing, attached, inputs, force=force))
+        return cls(as_json, save, check_output(briefing, attached, inputs, force=force), styled)
 
 
 def run_and_exit(
@@ -246,7 +248,7 @@ def _deliver_files(result: Result, delivery: Delivery) -> None:
     """Write the briefing and the run's files. The briefing goes first, to keep its name."""
     try:
         if delivery.briefing:
-            _deliver_briefing(result, delivery.briefing)
+            _deliver_briefing(result, delivery.briefing, delivery.template)
     finally:
         if delivery.save:
             save_files(result, delivery.save)
@@ -254,14 +256,12 @@ def _deliver_files(result: Result, delivery: Delivery) -> None:
             show_made(result)
 
 
-def _deliver_briefing(result: Result, destination: Destination) -> None:
-    from lilith.report.briefing import write_briefing
-
+def _deliver_briefing(result: Result, destination: Destination, template: bytes | None) -> None:
     if not result.answer:
         note(f"There is no answer yet, so {destination.path} was not written.", fg="yellow")
         return
     try:
-        written = write_briefing(Journal.read(Path(result.journal)), destination)
+        written = write_briefing(Journal.read(Path(result.journal)), destination, template)
     except UsageError as error:
         again = f"`lilith report {result.run_id} --briefing -o FILE` writes it at no cost."
         raise UsageError(f"{error} {again}") from error

@@ -136,22 +136,24 @@ def report(
     as_briefing: Annotated[
         bool, typer.Option("--briefing", help="Write the briefing, also to a .html file.")
     ] = False,
+    template: flags.Template = None,
     force: flags.Force = False,
     scorer: Scorer = "exact",
 ) -> None:
     """Write a run or a batch as one HTML file that works offline, or a run's briefing."""
     from lilith.batches.folder import is_batch
-    from lilith.report.briefing import DOCUMENTS
+    from lilith.report.briefing import DOCUMENTS, check_template
 
     with exit_on_error():
         suffix = output.suffix.lower() if output else ".html"
         if suffix in (".jsonl", ".json"):
             raise UsageError(f"A report is no JSON, as {output} would say. Name a .html file.")
+        styled = check_template(template, output)
         as_briefing = as_briefing or suffix in DOCUMENTS
         if not is_batch(subject):
             if scorer != "exact":
                 raise UsageError("--scorer scores a batch, and this is one run.")
-            destination, written = _write_run(subject, output, as_briefing, force)
+            destination, written = _write_run(subject, output, as_briefing, force, styled)
         elif as_briefing:
             raise UsageError("A briefing is of one run, and this is a batch. Name a .html file.")
         else:
@@ -162,7 +164,7 @@ def report(
 
 
 def _write_run(
-    run: str, output: Path | None, as_briefing: bool, force: bool
+    run: str, output: Path | None, as_briefing: bool, force: bool, template: bytes | None
 ) -> tuple["Destination", Path]:
     """Write a run's report or briefing. Return where it should go, and where it went."""
     from lilith.core.journal import Journal
@@ -176,7 +178,7 @@ def _write_run(
     inputs = read_by_run(journal.path)
     if as_briefing:
         destination = check_output(output, inputs=inputs, force=force)
-        return destination, write_briefing(journal, destination)
+        return destination, write_briefing(journal, destination, template)
     destination = _claim_page(output, inputs, force)
     return destination, destination.write(run_report(journal).encode())
 

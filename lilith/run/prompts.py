@@ -38,6 +38,12 @@ SHORT_ANSWER = (
     "as possible, or a comma-separated list of those. Unless the question says otherwise, write "
     "numbers in digits with no thousands separator or unit, and use no articles or abbreviations."
 )
+REVISION = (
+    "You are revising a document: this reply is saved as a file that is read without the "
+    "conversation. Write the whole document under its own title (`# ...`): what you wrote before, "
+    "with this request worked in, and the source lines for all of it. Do not write only the "
+    "addition, and do not comment on what changed."
+)
 TYPED = "Your answer, before any sources, must be only JSON that fits this schema: {}"
 CHANGED = (
     "These files have changed or gone since you read them: {}. What you read or computed from them "
@@ -90,6 +96,8 @@ def requirements(
     was_terse = parent and parent.options["caveman"] != "off"
     if options.caveman != "off" or was_terse:
         notes.append(STYLES[options.caveman])
+    if parent and options.revises_document:
+        notes.append(REVISION)
     if schema is not None:
         notes.append(TYPED.format(json.dumps(schema)))
     if options.short_answer:

@@ -40,3 +40,11 @@ def test_force_spares_what_is_lent_piped_or_was_attached_in_the_thread(cli, prov
     assert "the run reads" in cli.run(*forced, lease, "-c", code=2)[1]
     cli.run(*forced, lease, "--thread", "deal", code=2)
     assert (lease.read_text(), len(provider.requests)) == ("Signed, and amended since.", 1)
+
+
+def test_only_a_follow_up_with_an_output_is_told_to_revise_the_document(cli, provider):
+    cli.run("ask", "When?", "-o", "brief.md", "--thread", "deal")
+    cli.run("ask", "Add the price.", "-c", "-o", "brief.md")
+    cli.run("replay", "last")
+    cli.run("ask", "Why?", "-c")
+    assert [str(asked).count("revising a document") for asked in provider.requests] == [0, 1, 1]
