@@ -1,4 +1,5 @@
 import io
+import re
 import secrets
 import shutil
 import time
@@ -14,7 +15,7 @@ pytest.importorskip("uvicorn")
 import lilith
 from lilith.core.errors import UsageError
 from lilith.servers.web import chat as chats
-from lilith.servers.web import visitors
+from lilith.servers.web import guesses, visitors
 from lilith.servers.web.app import listen, make_app
 from lilith.settings import load_settings
 from tests.support.provider import Fail, Say, call
@@ -119,10 +120,64 @@ def test_the_password_is_needed_and_guesses_are_limited(app, visit, monkeypatch)
     assert client.get("/chats").status_code == 200
     assert client.post("/", content=b"x" * 5000).status_code == 413
     codes = [client.post("/", data={"password": "no"}).status_code for _ in range(11)]
-    assert codes == [401] * visitors.MAX_GUESSES_A_MINUTE + [429]
+    assert codes == [401] * guesses.MAX_OF_A_BROWSER + [429]
     monkeypatch.setenv("LILITH_WEB_PASSWORD", "new")
     app.start()
     assert client.get("/chats").status_code == 401
+
+
+def test_wrong_passwords_lock_out_only_the_guesser(app, visit, monkeypatch):
+    def sign_in(client, password="sesame"):
+        return client.post("/", data={"password": password}).status_code
+
+    monkeypatch.setenv("LILITH_WEB_PASSWORD", "sesame")
+    app.start()
+    guesser, regular = visit(), visit()
+    for _ in range(guesses.MAX_OF_A_NETWORK):
+        sign_in(guesser, "no")
+    assert [sign_in(guesser), sign_in(regular)] == [429, 303]
+    regular.post("/sign-out")
+    codes = []
+    for _ in range(guesses.MAX_OF_A_NETWORK):
+        guesser.cookies.clear()
+        guesser.get("/")
+        codes.append(sign_in(guesser, "no"))
+    assert codes.count(401) == guesses.MAX_OF_A_NETWORK - guesses.MAX_OF_A_BROWSER
+    assert [sign_in(guesser), sign_in(regular)] == [429, 303]
+    monkeypatch.setattr(guesses, "WINDOW_SECONDS", 0)
+    assert sign_in(guesser) == 303
+
+
+def test_guesses_count_by_network_and_in_all():
+    wrong, stranger = guesses.WrongGuesses(), guesses.Guesser.stranger
+    for n in range(guesses.MAX_OF_A_NETWORK):
+        wrong.add(stranger(f"2001:db8::{n}", str(n)))
+    assert wrong.must_wait(stranger("2001:db8::ffff", "new"))
+    assert not wrong.must_wait(stranger("192.0.2.255", "new"))
+    for n in range(guesses.MAX_OF_ALL_STRANGERS):
+        wrong.add(stranger(f"192.0.2.{n}", ""))
+    assert wrong.must_wait(stranger("192.0.2.255", "new"))
+    assert not wrong.must_wait(guesses.Guesser.known("regular"))
+
+
+def test_a_stopped_question_offers_its_own_files_and_hears_a_message_once(app, visit):
+    write = [call("write_file", path=name, content="kept") for name in ("early.txt", "late.txt")]
+    app.start().play(write[0], held := Held(Say("Never heard.")))
+    upload = {"name": "notes.txt"}
+    upload |= (client := visit()).post("/uploads", params=upload, content=b"kiln").json()
+    run = ask(client, files=[upload])
+    until(client, lambda state: len(app.provider.requests) == 2)
+    for shown in (0, 0, 1):
+        post(client, "steer", run=run, text="In euros", shown=shown).raise_for_status()
+    post(client, "stop")
+    held.release()
+    app.start().play(write[1], Say("Written."))
+    post(client, "steer", run=run, text="In euros", shown=1).raise_for_status()
+    ask(client)
+    stopped = ended(client)["turns"][0]["html"]
+    assert stopped.count("In euros") == 2
+    assert re.findall(r'/files/([^"]+)"', stopped) == ["early.txt"]
+    assert client.get(f"/runs/{run}/files/early.txt").text == "kept"
 
 
 def test_erasing_ends_a_run_and_leaves_nothing_but_other_visitors(app, visit, monkeypatch, home):
@@ -237,10 +292,12 @@ def test_what_would_leave_for_the_web_is_shown_whole_also_after_a_restart(app, v
     before = until(client, lambda state: state["shown"]["waiting"])
     app.start(**options)
     after = ended(client)
+    assert "waits for you" in client.get("/chats").text
     for shown in (before, after):
         assert "holds private text" in shown["html"] and f"&lt;b&gt;{'kiln' * 500}" in shown["html"]
     post(client, "decide", run=run, id=before["waiting"][0], approved=False, note="Keep it.")
     assert "Not sent." in ended(client)["html"] and "Keep it." in app.provider.requests[-1].text
+    assert "waits for you" not in client.get("/chats").text
 
 
 def test_a_question_sent_twice_runs_once_and_a_chat_takes_one_at_a_time(app, visit):

@@ -184,6 +184,38 @@ def test_a_run_is_steered_stopped_and_resumed_and_outlasts_a_cut(app, visit):
     expect(box(page)).to_have_value("A draft")
 
 
+def test_words_reach_a_waiting_plan_and_a_run_once_and_focus_stays_at_the_end(app, visit):
+    plans = [call("write_todos", todos=[step]) for step in ("Guess", "Count the firings")]
+    write = call("write_file", path="tally.csv", content="firings,11")
+    app.start().play(*plans, write, held := Held(Say("Never heard.")))
+    page = visit()
+    page.get_by_label("Let me approve a plan").check()
+    ask(page, "How often was the kiln fired?")
+    expect(page.locator(".waiting")).to_contain_text("Guess")
+    ask(page, "Do not guess")
+    expect(page.locator(".waiting")).to_contain_text("Count the firings")
+    assert "Do not guess" in app.provider.requests[-1].text
+    button(page, "Approve").click()
+    expect(page.locator(".steps").last).to_contain_text("tally.csv")
+    expect(box(page)).to_be_focused()
+
+    page.route("**/state?*", lambda route: route.abort())
+    page.route("**/steer", lambda route: (route.fetch(), route.abort()))  # only the reply is lost
+    ask(page, "By month")
+    expect(page.locator("#problem")).to_contain_text("may not have arrived")
+    box(page).press("Enter")
+    expect(page.locator("#problem")).to_contain_text("may not have arrived")
+    page.unroute_all()
+    expect(page.locator("article p.asked")).to_have_text(["Do not guess", "By month"])
+    expect(box(page)).to_be_empty()
+    expect(page.locator("#problem")).to_be_hidden()
+
+    button(page, "Stop").click()
+    expect(page.get_by_role("link", name="tally.csv")).to_be_visible()
+    expect(box(page)).to_be_focused()
+    held.release()
+
+
 def test_a_question_waits_for_its_files_and_runs_once(app, visit, monkeypatch):
     monkeypatch.setattr(routes, "MAX_UPLOAD_BYTES", 40)
     app.start()

@@ -6,6 +6,7 @@ import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
 from io import BytesIO
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, TypeVar
@@ -73,7 +74,10 @@ class AskRequest(BaseModel):
 
 
 class SteerRequest(BaseModel):
-    text: Text
+    text: Annotated[Text, StringConstraints(min_length=1)]
+    run: RunId | None = None
+    shown: int = 0  # how often the page showed these same words in that run
+    waiting: str | None = None  # the id of the plan or call that its buttons decided
 
 
 class ResumeRequest(BaseModel):
@@ -137,7 +141,7 @@ async def ask(request: Request) -> Response:
 async def steer(request: Request) -> Response:
     """Pass the user's added words to the running question."""
     steering = await _body(request, SteerRequest)
-    _chat(request).steer(steering.text)
+    await _chat(request).tell(steering.text, steering.run, steering.shown, steering.waiting)
     return json_response({})
 
 
@@ -338,7 +342,8 @@ def _rendered_turns(latest: Path | None, since: str, running: bool, error: str) 
         return {"turns": []}
     last = ChatTurn(journals[-1], running)
     first = journals[0].header
-    turns = [*(ChatTurn(journal, is_last=False) for journal in journals[:-1]), last]
+    turns = [ChatTurn(run, until=later.header.time) for run, later in pairwise(journals)]
+    turns.append(last)
     return {
         "turns": [
             {"run": turn.journal.header.run_id, "html": render("turn.html", turn=turn, error=error)}

@@ -7,6 +7,7 @@ import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count, groupby
@@ -26,7 +27,7 @@ from lilith.core.approval import (
     proposal_in,
 )
 from lilith.core.errors import LilithError, UsageError
-from lilith.core.journal import Journal, is_running
+from lilith.core.journal import Journal, is_running, redact
 from lilith.core.messages import ToolCall
 from lilith.core.records import FINISHED, Event, Header, Progress, Record, Step
 from lilith.core.tool_dispatch import ToolStep
@@ -36,7 +37,7 @@ from lilith.report.answer import answer_html
 from lilith.report.steps import is_from_code
 from lilith.result import Result, result_of
 from lilith.run.configuration import AgentConfig, settings_of
-from lilith.run.lifecycle import Run
+from lilith.run.lifecycle import CLOCK_SLACK, Run
 from lilith.run.question import Question
 from lilith.servers.web.views import call_status
 
@@ -51,6 +52,8 @@ PICTURES = {
     ".webp": "image/webp",
     ".svg": "image/svg+xml",
 }
+
+CUT_SHORT = ("storage", "diverged")  # failures that end a run before it lists its files
 
 APPROVAL_SECONDS = 600  # then the run ends, and a later decision resumes it
 CRASHED = "Lilith failed unexpectedly. The server's lilith.log has the details."
@@ -118,7 +121,11 @@ class ChatTurn:
 
     journal: Journal
     running: bool = False
-    is_last: bool = True
+    until: float = inf  # when the chat's next question began
+
+    @property
+    def is_last(self) -> bool:
+        return self.until == inf
 
     @cached_property
     def result(self) -> Result | None:
@@ -158,6 +165,17 @@ class ChatTurn:
         """Group neighbouring entries of one kind, each group with that kind's name."""
         kinds = {ToolStep: "calls", ShownProposal: "proposals", str: "words"}
         return [(kinds[kind], list(group)) for kind, group in groupby(self.entries, type)]
+
+    @property
+    def said(self) -> list[str]:
+        """Return the user's words after the question: steering, and notes that sent work back."""
+        words = []
+        for entry in self.entries:
+            if isinstance(entry, str):
+                words.append(entry)
+            elif isinstance(entry, ShownProposal) and entry.decision:
+                words.append(entry.decision.reason)
+        return words
 
     @cached_property
     def waiting(self) -> list[ShownProposal]:
@@ -203,6 +221,25 @@ class ChatTurn:
     def cost(self) -> str:
         ledger = self.journal.ledger
         return dollars(ledger.cost_usd, ledger.usage.estimated)
+
+    @cached_property
+    def files(self) -> list[str]:
+        """Return the paths of the files that the turn made.
+
+        A run that was cut short has recorded none, so they are looked for in its workspace.
+        """
+        outcome = self.journal.outcome
+        if outcome and outcome.status != "interrupted" and outcome.cause not in CUT_SHORT:
+            return list(outcome.files)
+        header = self.journal.header
+        workspace = self.journal.workspace
+        since = header.time - CLOCK_SLACK if header.parent else 0
+        made = []
+        for path, stat in workspace.stats().items():
+            with suppress(OSError, LilithError):  # it has gone meanwhile
+                if since <= stat.st_mtime < self.until and workspace.origin(path) != "attached":
+                    made.append(path)
+        return made
 
     @property
     def files_may_differ(self) -> bool:
@@ -305,12 +342,34 @@ class WebChat:
         if given.done():  # another page was quicker, or it was set aside
             raise UsageError(MOVED_ON if given.result() else SET_ASIDE)
         if decision.approved and decision.reason:
-            self.steer(decision.reason)
+            self._steer(decision.reason)
         given.set_result(Decision(True) if decision.approved else decision)
         for ahead in turn.waiting_ahead_of(id_):
             self._set_aside(ahead.id)
 
-    def steer(self, text: str) -> None:
+    async def tell(self, text: str, run_id: str | None, shown: int, chosen: str | None) -> None:
+        """Pass the user's words to the last run, once however often they are sent.
+
+        `shown` is how often the page showed the same words in that run: one more is this message.
+        A run that waits would not hear them, so they send back the `chosen` plan or call.
+        """
+        latest = self.latest
+        assert latest
+        turn = self._last_turn(run_id or latest.parent.name)
+        if turn.said.count(redact(text, settings_of(self._agent).secrets)) > shown:
+            return
+        undecided = [p.id for p in turn.waiting if not self._is_settled(p.id)]
+        if not (self.busy and undecided):
+            self._steer(text)
+            return
+        id_ = chosen if chosen in undecided else undecided[0]
+        await self.decide(turn.journal.header.run_id, id_, Decision(False, text))
+
+    def _is_settled(self, id_: str) -> bool:
+        """Return whether the running question has had this proposal decided or set aside."""
+        return id_ in self._decisions and self._decisions[id_].done()
+
+    def _steer(self, text: str) -> None:
         """Send the running model a message, or raise a UsageError if the run has ended."""
         if not (self._run and self._run.steer(text)):
             raise UsageError("The run ended before it could hear this. Send it as a question.")

@@ -11,10 +11,11 @@ import re
 import secrets
 import shutil
 import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from urllib.parse import parse_qsl, quote
 
@@ -27,12 +28,13 @@ from lilith.core.concurrency import in_thread
 from lilith.core.errors import StorageError, UsageError
 from lilith.core.files import storing
 from lilith.core.journal import Journal, read_header
-from lilith.core.records import Header
+from lilith.core.records import FINISHED, Header
 from lilith.memory import threads
 from lilith.report.templating import line
 from lilith.run import runtime, storage
 from lilith.run.configuration import AgentConfig
-from lilith.servers.web.chat import WebChat
+from lilith.servers.web.chat import ChatTurn, WebChat
+from lilith.servers.web.guesses import Guesser, WrongGuesses
 from lilith.servers.web.views import error_response, is_from_script, page
 from lilith.settings import Settings
 
@@ -46,7 +48,7 @@ MAX_RUNNING = 8  # of one visitor's chats
 
 COOKIE = "lilith_visitor"
 COOKIE_SECONDS = 365 * 86_400
-MAX_GUESSES_A_MINUTE = 10
+SIGN_IN_COOKIE = "lilith_sign_in"  # tells apart browsers that have not signed in yet
 MAX_LOGIN_BYTES = 4096
 MAX_REQUEST_BYTES = 1 << 20
 STATIC = "/static"
@@ -67,6 +69,7 @@ HEADERS = {
 class ListedChat:
     thread: str
     title: str
+    waits: bool  # for a decision
 
 
 def list_chats(home: Path, search: str = "") -> list[ListedChat]:
@@ -77,8 +80,26 @@ def list_chats(home: Path, search: str = "") -> list[ListedChat]:
         headers = chats[thread]
         if all(any(storage.search(list(headers), word)) for word in search.split()):
             first = min(headers.values(), key=lambda header: header.time, default=None)
-            listed.append(ListedChat(thread, chat_title(first) if first else "A damaged chat"))
+            title = chat_title(first) if first else "A damaged chat"
+            listed.append(ListedChat(thread, title, _waits(home, thread)))
     return listed
+
+
+def _waits(home: Path, thread: str) -> bool:
+    """Return whether a chat's last question has a plan or a call to decide."""
+    with suppress(UsageError, OSError):  # a damaged chat has none
+        if latest := threads.latest_run(home, thread):
+            return _journal_waits(latest, latest.stat().st_size)
+    return False
+
+
+@lru_cache(maxsize=4096)
+def _journal_waits(path: Path, size: int) -> bool:
+    """Return whether a run waits for a decision. A journal only grows, so `size` keys the cache."""
+    journal = Journal.read(path)
+    if journal.outcome and journal.outcome.status in FINISHED:
+        return False
+    return bool(ChatTurn(journal).waiting)
 
 
 def chat_title(first: Header) -> str:
@@ -271,7 +292,7 @@ class AccessMiddleware:
         self._app = app
         self._visitors = visitors
         self._password = password
-        self._wrong_guesses: deque[float] = deque(maxlen=MAX_GUESSES_A_MINUTE)
+        self._wrong_guesses = WrongGuesses()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -326,6 +347,8 @@ class AccessMiddleware:
             return error_response(request, 401, "You are signed out.")
         if not self._password:
             return error_response(request, 401, "This browser has no chats here yet.")
+        if not visitor and SIGN_IN_COOKIE not in request.cookies:
+            headers["set-cookie"] = _cookie(request, SIGN_IN_COOKIE, secrets.token_hex(8))
         return page("login.html", 200 if path == "/" else 401, onward=quote(path), problem="")
 
     def _known(self, request: Request, headers: dict[str, str]) -> Visitor | None:
@@ -356,22 +379,29 @@ class AccessMiddleware:
         onward = form.get("onward", "")
         if not re.fullmatch(r"/(chats|runs)/[\w%./~-]+", onward):
             onward = "/"
-        if refusal := self._check(form.get("password", "")):
+        if refusal := self._check(form.get("password", ""), _guesser(request, visitor)):
             status, why = refusal
             return page("login.html", status, onward=onward, problem=why)
         visitor = visitor or self._admit(request, headers)
         visitor.sign_in()
         return RedirectResponse(onward, 303)
 
-    def _check(self, given: str) -> tuple[int, str] | None:
+    def _check(self, given: str, guesser: Guesser) -> tuple[int, str] | None:
         """Return a status and a message for a wrong password or too many tries, or None."""
-        guesses = self._wrong_guesses
-        if len(guesses) == MAX_GUESSES_A_MINUTE and time.monotonic() - guesses[0] < 60:
+        if self._wrong_guesses.must_wait(guesser):
             return 429, "Too many tries. Wait a minute."
         if not self._password or hmac.compare_digest(given.encode(), self._password.encode()):
             return None
-        guesses.append(time.monotonic())
+        self._wrong_guesses.add(guesser)
         return 401, "That is not the password."
+
+
+def _guesser(request: Request, visitor: Visitor | None) -> Guesser:
+    """Return who is giving a password, as far as the request tells."""
+    if visitor:
+        return Guesser.known(visitor.home.name)
+    host = request.client.host if request.client else ""
+    return Guesser.stranger(host, request.cookies.get(SIGN_IN_COOKIE, ""))
 
 
 def _delete_data_folder(home: Path) -> None:

@@ -39,7 +39,7 @@ class Chat {
   }
 
   #show({version, running, status, streamed, shown}) {
-    const follows = isAtEnd(), isFirst = !this.#version;
+    const follows = isAtEnd(), isFirst = !this.#version, focused = document.activeElement;
     this.#version = version;
     this.running = running;
     if (shown) this.#showTurns(shown);
@@ -47,7 +47,8 @@ class Chat {
     say("status", works ? `${status} · ${this.#cost}` : "");
     say("streamed", works ? streamed : "");
     element("stop").hidden = !running;
-    element("question").placeholder = running ? "Add to the running question" : "Ask a question";
+    element("question").placeholder = this.#prompt();
+    if (focused.disabled || !focused.getClientRects().length) keepFocusAtEnd(focused);
     if (follows && works) scrollToEnd();
     const stage = [this.lastRun, running, this.waiting].join();
     if (stage === this.#stage) return;
@@ -55,6 +56,11 @@ class Chat {
     refreshList();
     if (follows) reveal();
     if (!isFirst) announce();
+  }
+
+  #prompt() {
+    if (!this.running) return "Ask a question";
+    return this.waiting ? "Say what to change, to send it back" : "Add to the running question";
   }
 
   #showTurns({turns, waiting, resume, title, cost}) {
@@ -88,11 +94,16 @@ class Chat {
 const chat = new Chat();
 const composer = new Composer(chat);
 
+// A control that goes would drop the focus to the top of the page.
+function keepFocusAtEnd(gone) {
+  if ([gone, document.body].includes(document.activeElement)) composer.focus();
+}
+
 async function act(action, body) {
   try {
     await post(action, {run: chat.lastRun, ...body});
     scrollToEnd();
-    element("transcript").focus(); // the button is about to go
+    composer.focus(); // the button is about to go
   } finally {
     await chat.refresh();
   }

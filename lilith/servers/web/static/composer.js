@@ -1,22 +1,29 @@
 // The box that a question is typed in. Its words are kept until the server has them.
 
 import {Attachments} from "./attachments.js";
-import {element, post, Problem, recall, remember, say, thread} from "./page.js";
+import {element, post, Problem, recall, remember, say, thread, Unreachable} from "./page.js";
 
 const box = element("question"), note = element("note"), plan = element("plan");
 const newRunId = () =>
   Array.from(crypto.getRandomValues(new Uint8Array(6)), n => n.toString(16).padStart(2, "0")).join("");
+
+function timesShown(run, text) {
+  const said = element(`run-${run}`)?.querySelectorAll("p.asked") ?? [];
+  return [...said].filter(words => words.textContent === text.trim()).length;
+}
 
 export class Composer {
   #chat;
   #attachments;
   #outgoing = ""; // the words that are on their way
   #attempt; // the last question sent, until it is known to have arrived
+  #steering; // likewise, the last words sent to a running question
 
   constructor(chat) {
     const draft = recall("sessionStorage", location.pathname) ?? {};
     this.#chat = chat;
     this.#attempt = draft.attempt;
+    this.#steering = draft.steering;
     this.#attachments = new Attachments(draft.files ?? [], () => this.save());
     box.value = [draft.text, box.value].filter(Boolean).join("");
     note.value = draft.note ?? "";
@@ -27,23 +34,36 @@ export class Composer {
 
   save() {
     const files = this.#attachments.all.map(({name, token}) => ({name, token}));
-    const draft = {text: this.#unsent(), note: note.value, files, attempt: this.#attempt};
+    const draft = {text: this.#unsent(), note: note.value, files, attempt: this.#attempt, steering: this.#steering};
     remember("sessionStorage", location.pathname, draft);
     box.style.height = "auto";
     box.style.height = `${box.scrollHeight}px`;
   }
 
-  // A new chat gets its address with its first question. That question leaves the box, even if
-  // the reply to sending it was lost.
+  // A new chat gets its address with its first question. Words that are in the chat leave the box,
+  // even if the reply to sending them was lost.
   settle() {
     if (this.#chat.lastRun && location.pathname === "/") this.#moveDraftTo(thread);
-    const attempt = this.#attempt;
+    const attempt = this.#attempt, steering = this.#steering;
+    if (steering && timesShown(steering.run, steering.text) > steering.shown) {
+      this.#steering = null;
+      this.#arrived(steering.text);
+    }
     if (!attempt || !element(`run-${attempt.run}`)) return;
-    this.#attempt = null;
-    if (this.#outgoing) this.#setOutgoing("");
-    else if (box.value.startsWith(attempt.text)) box.value = box.value.slice(attempt.text.length).trimStart();
+    this.#attempt = this.#steering = null;
     const sent = attempt.files.map(file => file.token);
     for (const file of this.#attachments.all) if (sent.includes(file.token)) this.#attachments.remove(file);
+    this.#arrived(attempt.text);
+  }
+
+  // On a touch screen, focus in the box would bring up the keyboard over the chat.
+  focus() {
+    (matchMedia("(pointer: coarse)").matches ? element("send") : box).focus();
+  }
+
+  #arrived(text) {
+    if (this.#outgoing) this.#setOutgoing("");
+    else if (box.value.startsWith(text)) box.value = box.value.slice(text.length).trimStart();
     say("problem", "");
     this.save();
   }
@@ -85,12 +105,14 @@ export class Composer {
     this.#setOutgoing(text);
     this.#chat.scrollToEnd();
     try {
-      await (this.#chat.running ? this.#steer(text) : this.#ask(text));
+      const steers = this.#chat.running || this.#steering?.text === text;
+      await (steers ? this.#steer(text) : this.#ask(text));
     } catch (error) {
       if (this.#outgoing !== text) return; // it is in the chat already
       box.value = this.#unsent();
       this.#setOutgoing("");
-      say("problem", `Not sent. ${error.message}`);
+      const doubt = "This may not have arrived. Send it again: it will not count twice.";
+      say("problem", error instanceof Unreachable ? `${error.message} ${doubt}` : `Not sent. ${error.message}`);
     }
     this.#chat.refresh();
   }
@@ -99,7 +121,19 @@ export class Composer {
     if (this.#attachments.all.length) {
       throw new Problem("Files go with a new question. Wait for this answer, or remove them.");
     }
-    await post("steer", {text});
+    const run = this.#chat.lastRun;
+    if (this.#steering?.text !== text) this.#steering = {run, text, shown: timesShown(run, text)};
+    const steering = this.#steering;
+    this.save();
+    try {
+      await post("steer", {...steering, waiting: this.#chat.waiting});
+    } catch (error) {
+      if (!(error instanceof Unreachable)) this.#steering = null;
+      throw error;
+    }
+    await this.#chat.refresh(); // so that the same words, sent anew, count as new
+    if (this.#steering !== steering) return; // `settle` has found them
+    this.#steering = null;
     this.#setOutgoing("");
   }
 

@@ -11,7 +11,7 @@ export async function refreshList() {
   if (search !== element("search").value) return;
   if (reply && reply.html !== drawn) draw(drawn = reply.html);
   clearTimeout(timer);
-  if (!reply || element("list").querySelector(".badge")) timer = setTimeout(refreshList, RUNNING_MS);
+  if (!reply || element("list").querySelector(".running")) timer = setTimeout(refreshList, RUNNING_MS);
 }
 
 function draw(html) {

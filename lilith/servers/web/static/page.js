@@ -4,13 +4,18 @@ const {body} = document; // signing out takes it off the page, while replies may
 export const element = id => body.querySelector(`#${CSS.escape(id)}`);
 export const {thread, visit} = element("app").dataset;
 
-const UNREACHABLE = "Lilith could not be reached.";
-
 // The status is 0 where no reply came from Lilith itself, as when a proxy answers for it.
 export class Problem extends Error {
   constructor(message, status = 0) {
     super(message);
     this.status = status;
+  }
+}
+
+// The request may have arrived all the same, with only its reply lost.
+export class Unreachable extends Problem {
+  constructor() {
+    super("Lilith could not be reached.");
   }
 }
 
@@ -20,11 +25,11 @@ export async function request(path, options) {
     response = await fetch(path, {...options, headers: {accept: "application/json", "lilith-visit": visit}});
     reply = await response.json();
   } catch {
-    throw new Problem(UNREACHABLE);
+    throw new Unreachable();
   }
   if (response.ok) return reply;
   if (response.status === 401) dispatchEvent(new Event("signed-out"));
-  throw reply?.problem ? new Problem(reply.problem, response.status) : new Problem(UNREACHABLE);
+  throw reply?.problem ? new Problem(reply.problem, response.status) : new Unreachable();
 }
 
 // A connection that has been cut can stay silent for minutes, so each request has a deadline.
