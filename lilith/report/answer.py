@@ -3,21 +3,25 @@
 import base64
 import mimetypes
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import unquote
 
 from markupsafe import Markup, escape
 
+from lilith.audit.source_lines import split_sources
 from lilith.audit.statements import markers_in
 from lilith.core.errors import ToolError
 from lilith.core.journal import Journal
 from lilith.core.messages import Image
 from lilith.core.records import Citation, Finding, Outcome, audit_summary
+from lilith.report.crops import crop_of
+from lilith.report.evidence import EvidenceList
+from lilith.report.exhibits import Crop, Evidence, find_figure, table_of
 from lilith.report.markdown import Prose, as_target, markdown
-from lilith.report.plain_text import origin_of, recognition_of
+from lilith.report.plain_text import recognition_of
 from lilith.report.templating import line, render
 
 MAX_IMAGE_BYTES = 10 << 20  # in one report, all together
@@ -34,6 +38,8 @@ PageOf = Callable[[Citation | Finding], str | None]
 _FIRST_TAG = 0xF0000
 _MAX_TAGS = 0xFFF0
 _TAG = re.compile("([\U000f0000-\U000fffff])")
+_SIGNS = {"ok": "", "untraced": "†", "failed": "✗"}
+_YEAR = re.compile(r"(?:19|20)\d\d")
 
 
 class Pictures:
@@ -64,27 +70,11 @@ def made_picture(journal: Journal, path: str) -> Image | None:
     return None
 
 
-@dataclass(frozen=True)
-class AuditNote:
-    """An entry below the answer, shared by findings with the same verdict, reason and passage."""
-
-    anchor: str
-    findings: list[Finding]
-
-    @property
-    def texts(self) -> list[str]:
-        """Return the findings' texts, each once."""
-        return list(dict.fromkeys(finding.text for finding in self.findings))
-
-    @property
-    def origin(self) -> str:
-        return origin_of(self.findings[0])
-
-
 class AnswerView(Prose):
-    """What the templates show of an answer: its HTML body, charts, citations and audit notes.
+    """What the templates show of an answer: its HTML body, charts, citations and evidence.
 
-    With `portable`, figures are not links, since a document for print or mail cannot use them.
+    With `portable`, the HTML has only plain elements, from which Word and Markdown are written.
+    `pictures` is the allowance for crops, which the answers of one report may share.
     """
 
     def __init__(
@@ -95,17 +85,34 @@ class AnswerView(Prose):
         page: PageOf | None = None,
         *,
         portable: bool = False,
+        pictures: Pictures | None = None,
     ) -> None:
-        self._page = page
         self.journal = journal
         self.portable = portable
         self.outcome = journal.outcome or Outcome("interrupted")
         self.citations = self.outcome.numbered_citations()
         self.summary = audit_summary(self.outcome.audit)
-        self._picture = picture or embedded(journal, Pictures())
+        self._pictures = pictures or Pictures()
+        self._picture = picture or embedded(journal, self._pictures)
         self._file = file
+        self._page = page
         self._placed: set[str] = set()
-        self.body = self._body()
+        self._crops: dict[bytes, Crop | None] = {}
+        self._failed_sources = {c.number for c in self.citations if c.verdict == "failed"}
+
+        is_short = journal.header.options.get("short_answer")
+        text = _TAG.sub("\ufffd", _reasoning(self.outcome) if is_short else self.outcome.answer)
+        ends = _ends(text, self.outcome.audit, search=bool(is_short))
+        self.evidence = EvidenceList(self.citations, journal.header.run_id[:6], self._crop)
+        self._links = {
+            index: self.evidence.add(finding, is_placed=index in ends)
+            for index, finding in enumerate(self.outcome.audit)
+            if _needs_a_note(finding)
+        }
+        self.evidence.finish()
+        prose = markdown(_tagged(text, ends), self)
+        self.body = escape(self.outcome.answer) if is_short else prose
+        self.reasoning = prose if is_short else Markup()
 
         # The run's pictures that the answer does not show itself, by path and address.
         self.charts: list[tuple[str, str]] = []
@@ -116,10 +123,10 @@ class AnswerView(Prose):
                 self.charts.append((path, address))
 
     @property
-    def doubts(self) -> list[AuditNote]:
-        """Return the notes on failed and untraced findings, the failed ones first."""
-        notes = (note for note in self._notes.values() if note.findings[0].verdict != "ok")
-        return sorted(notes, key=lambda note: note.findings[0].verdict != "failed")
+    def verdicts(self) -> set[str]:
+        """Return the verdicts that occur among the findings and the citations."""
+        judged: list[Evidence] = [*self.outcome.audit, *self.citations]
+        return {evidence.verdict for evidence in judged}
 
     @property
     def shows_a_failure(self) -> bool:
@@ -127,35 +134,10 @@ class AnswerView(Prose):
 
         If so, an unverified run's error need not be shown as well.
         """
-        failed = any(finding.verdict == "failed" for finding in self.outcome.audit)
-        return failed or any(citation.verdict == "failed" for citation in self.citations)
-
-    def notes_on(self, number: int | None) -> list[AuditNote]:
-        """Return the notes on traced figures that have a label, code or a passage of their own.
-
-        `number` is the source's number, or None for figures with no cited source.
-        """
-        return [
-            note
-            for note in self._notes.values()
-            if (note.findings[0].verdict, note.findings[0].citation) == ("ok", number)
-        ]
+        return "failed" in self.verdicts
 
     def recognition(self, citation: Citation) -> str:
         return recognition_of(citation)
-
-    def new_passage(self, note: AuditNote) -> str:
-        """Return a note's passage, or "" if its citation shows that already."""
-        finding = note.findings[0]
-        return "" if _is_in_citation(finding, self.citations) else finding.passage
-
-    def new_code(self, note: AuditNote) -> str:
-        """Return the code behind a note, or "" if an earlier note of its list shows it."""
-        finding = note.findings[0]
-        for other in self.notes_on(finding.citation):
-            if other.findings[0].code == finding.code:
-                return finding.code if other is note else ""
-        return ""
 
     def anchor(self, name: str, number: int | None) -> str:
         """Return an element id that holds the run's id, since answers may share a page."""
@@ -187,56 +169,65 @@ class AnswerView(Prose):
         for finding in self.outcome.audit:
             is_doubtful_link = finding.kind == "link" and finding.verdict != "ok"
             if is_doubtful_link and unquote(finding.text) == unquote(target):
-                return "†"
+                return _SIGNS[finding.verdict]
         return ""
 
     def bare(self, text: str) -> str:
         return _TAG.sub("", text)
 
     def text(self, text: str, in_link: bool) -> Markup:
-        if in_link:
-            return escape(self.bare(text))
         *pieces, rest = _TAG.split(text)
-        marked = (
-            self._marked(before, self.outcome.audit[ord(tag) - _FIRST_TAG])
-            for before, tag in zip(pieces[::2], pieces[1::2], strict=True)
-        )
-        return Markup().join([*marked, *self._with_markers(rest)])
+        html: list[str] = []
+        for before, tag in zip(pieces[::2], pieces[1::2], strict=True):
+            index = ord(tag) - _FIRST_TAG
+            finding = self.outcome.audit[index]
+            # Emphasis may have split off the finding's first words. Then its last word is marked.
+            own = finding.text if before.endswith(finding.text) else before.rpartition(" ")[2]
+            lead = before.removesuffix(own)
+            if in_link:
+                html += [lead, self._marked_in_link(finding, own)]
+            else:
+                html += [*self._with_markers(lead), self._step(index, own + _sign(finding))]
+        return Markup().join([*html, *([rest] if in_link else self._with_markers(rest))])
 
-    def _body(self) -> Markup:
-        if self.journal.header.options.get("short_answer"):
-            return escape(self.outcome.answer)
-        return markdown(self._tagged(_TAG.sub("\ufffd", self.outcome.answer)), self)
+    def after(self, text: str, is_marked: bool) -> Markup:
+        html = Markup()
+        for tag in _TAG.findall(text):
+            index = ord(tag) - _FIRST_TAG
+            finding = self.outcome.audit[index]
+            if is_marked or finding.verdict == "ok":
+                html += self._step(index, "↓")
+            else:
+                html += Markup(" ({})").format(self._step(index, finding.text + _sign(finding)))
+        return html
 
-    def _tagged(self, answer: str) -> str:
-        """Put a private character, which encodes its index, after each finding to be marked."""
-        tags = []
-        for index, finding in enumerate(self.outcome.audit[:_MAX_TAGS]):
-            if finding.start is None or not answer.startswith(finding.text, finding.start):
-                continue
-            is_failed_quotation = finding.kind == "quotation" and finding.verdict == "failed"
-            if finding.kind == "figure" or is_failed_quotation:
-                tags.append((finding.start + len(finding.text), chr(_FIRST_TAG + index)))
-        pieces = []
-        start = 0
-        for end, tag in sorted(tags):
-            pieces += [answer[start:end], tag]
-            start = end
-        return "".join(pieces) + answer[start:]
+    def _marked_in_link(self, finding: Finding, words: str) -> str:
+        """Mark a finding inside a link, where it cannot be a link itself."""
+        if finding.verdict == "ok" or self.portable:
+            return words + _sign(finding)
+        marked = Markup('<span class="finding {} {}">{}</span>')
+        return marked.format(finding.kind, finding.verdict, words + _sign(finding))
 
-    def _marked(self, before: str, finding: Finding) -> Markup:
-        """Render text that ends in a finding, with the finding linked to its note.
-
-        Emphasis may have split off the finding's first words. Then only its last word is linked.
-        """
-        own = finding.text if before.endswith(finding.text) else before.rpartition(" ")[2]
-        lead = Markup().join(self._with_markers(before.removesuffix(own)))
-        dagger = "" if finding.verdict == "ok" else "†"
+    def _step(self, index: int, words: str) -> Markup:
+        """Return the link from a finding in the answer to its note."""
+        finding = self.outcome.audit[index]
+        link = self._links[index]
         if self.portable:
-            return lead + own + dagger
-        told = line(f"{finding.why} {finding.label} {finding.passage}", 500)
-        link = Markup('<a class="finding {}" href="#{}" title="{}">{}</a>')
-        return lead + link.format(finding.verdict, self._target(finding), told, own + dagger)
+            return Markup('<a id="{}" href="#{}">{}</a>').format(link.start, link.end, words)
+        told = line(f"{finding.why} {finding.label or finding.passage}", 500)
+        html = Markup('<a class="finding {} {}" id="{}" href="#{}" title="{}">{}</a>')
+        return html.format(finding.kind, finding.verdict, link.start, link.end, told, words)
+
+    def _crop(self, evidence: Evidence) -> Crop | None:
+        """Return the crop that shows some evidence, or None. Each picture is embedded once."""
+        image = crop_of(self.journal, evidence)
+        if not image:
+            return None
+        if image.data not in self._crops:
+            address = self._pictures.address(image)
+            whole_page = self._page(evidence) if self._page else None
+            self._crops[image.data] = Crop(address, whole_page) if address else None
+        return self._crops[image.data]
 
     def _with_markers(self, text: str) -> Iterator[str]:
         """Yield the text in pieces, with each marker such as [1] linked to its source."""
@@ -255,25 +246,11 @@ class AnswerView(Prose):
         yield text[end:]
 
     def _marker(self, number: int, text: str) -> Markup:
-        link = Markup('<a class="marker" href="#{}">{}</a>')
+        if number in self._failed_sources:
+            link = Markup('<a class="marker failed" href="#{}">{}✗</a>')
+        else:
+            link = Markup('<a class="marker" href="#{}">{}</a>')
         return link.format(self.anchor("source", number), text)
-
-    def _target(self, finding: Finding) -> str:
-        """Return the anchor that a finding links to: its note, or else its source."""
-        note = self._notes.get(_note_key(finding))
-        if note:
-            return note.anchor
-        return self.anchor("source", finding.citation)
-
-    @cached_property
-    def _notes(self) -> dict[tuple[object, ...], AuditNote]:
-        """Group the findings that need a note by what the note would say."""
-        notes: dict[tuple[object, ...], AuditNote] = {}
-        for finding in self.outcome.audit:
-            if finding.verdict != "ok" or _needs_a_note(finding, self.citations):
-                fresh = AuditNote(self.anchor("note", len(notes) + 1), [])
-                notes.setdefault(_note_key(finding), fresh).findings.append(finding)
-        return notes
 
 
 def answer_html(
@@ -295,20 +272,60 @@ def embedded(journal: Journal, pictures: Pictures) -> AddressOf:
     return lambda path: pictures.of_file(journal, path)
 
 
-def _note_key(finding: Finding) -> tuple[object, ...]:
-    """Return the fields in which findings must agree to share a note."""
-    place = finding.citation, finding.passage, origin_of(finding), finding.code
-    return finding.kind, finding.verdict, finding.why, *place
+def _reasoning(outcome: Outcome) -> str:
+    """Return the text that was audited for a short answer, or "" if it is only that answer."""
+    text = split_sources(outcome.reply)[0]
+    last_line = rf"^[*_ ]*FINAL ANSWER\W*{re.escape(outcome.answer)}\W*\Z"
+    text = re.sub(last_line, "", text, flags=re.MULTILINE).strip()
+    return "" if text == outcome.answer else text
 
 
-def _needs_a_note(finding: Finding, citations: list[Citation]) -> bool:
-    """Return whether a figure or quotation has more to show than its citation's passages."""
-    if finding.kind not in ("figure", "quotation"):
+def _ends(text: str, findings: Sequence[Finding], *, search: bool) -> dict[int, int]:
+    """Return where each finding that is marked ends in the text, by the finding's index.
+
+    A short answer's findings have no place. With `search`, they are looked for in their order.
+    """
+    if search:
+        text = re.sub(r"\[[\d, ]+\]", lambda marker: " " * len(marker[0]), text)
+    ends = {}
+    position: dict[str, int] = defaultdict(int)
+    for index, finding in enumerate(findings[:_MAX_TAGS]):
+        start = finding.start
+        if search:
+            place = find_figure(finding.text, text, position[finding.kind])
+            start = place.start() if place else None
+        if start is None or not text.startswith(finding.text, start):
+            continue
+        position[finding.kind] = start + len(finding.text)
+        is_failed_quotation = finding.kind == "quotation" and finding.verdict == "failed"
+        if _needs_a_note(finding) and (finding.kind == "figure" or is_failed_quotation):
+            ends[index] = position[finding.kind]
+    return ends
+
+
+def _tagged(text: str, ends: dict[int, int]) -> str:
+    """Put a private character, which encodes its index, after each finding to be marked."""
+    pieces = []
+    start = 0
+    for index, end in sorted(ends.items(), key=lambda item: item[1]):
+        pieces += [text[start:end], chr(_FIRST_TAG + index)]
+        start = end
+    return "".join(pieces) + text[start:]
+
+
+def _sign(finding: Finding) -> str:
+    return _SIGNS[finding.verdict]
+
+
+def _needs_a_note(finding: Finding) -> bool:
+    """Return whether a finding is a doubt, or a quotation or figure that is not a mere year."""
+    if finding.verdict != "ok":
+        return True
+    return finding.kind in ("figure", "quotation") and not _is_mere_year(finding)
+
+
+def _is_mere_year(finding: Finding) -> bool:
+    """Return whether a figure looks like a year, and is neither a result nor a cell's value."""
+    if not _YEAR.fullmatch(finding.text) or finding.terms or finding.code:
         return False
-    return bool(finding.label or finding.code) or not _is_in_citation(finding, citations)
-
-
-def _is_in_citation(finding: Finding, citations: list[Citation]) -> bool:
-    """Return whether a finding's passage is part of a passage of its citation."""
-    passages = [citation.passage for citation in citations if citation.number == finding.citation]
-    return any(finding.passage in passage for passage in passages)
+    return not table_of(finding) or finding.text in (finding.label or finding.text)

@@ -20,6 +20,7 @@ _ATTRIBUTES |= {"columnalign", "displaystyle", "width"}
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*", re.IGNORECASE)
 _FILE = re.compile(r"(?:sandbox:)?([^:]+)")
+_LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 _TEX_BRACKETS = re.compile(
     r"(?P<code>```.*?(?:```|\Z)|`[^`\n]*+`)"
     r"|(?<![\w\\])\\\((?P<inline>(?:[^\\\n$]|\\[^()\n]){1,500}+)\\\)"
@@ -59,6 +60,13 @@ class Prose:
         """Return the text for code, maths or a caption, where no markup may be added."""
         return text
 
+    def after(self, text: str, is_marked: bool) -> Markup:
+        """Return the links to put after a link, code, maths or a picture, which can hold none.
+
+        `is_marked` says that the text has been through `text`, and not through `bare`.
+        """
+        return Markup()
+
     def is_live(self, url: str) -> bool:
         """Return whether a web address may be a link. A click sends that address to the site."""
         return False
@@ -95,14 +103,22 @@ def markdown(text: str, prose: Prose | None = None) -> Markup:
     text = _TEX_BRACKETS.sub(_with_dollars, text)
     # A lone `1998.` or `# 4` is an answer, not an empty list or a heading.
     tokens = parser.parse(text) if "\n" in text.strip() else parser.parseInline(text)
+    in_cell = False
     for token in tokens:
-        if token.type == "list_item_open" and token.info:  # a browser would count on by one
+        if token.tag in ("th", "td"):
+            in_cell = token.nesting > 0
+        elif token.type == "list_item_open" and token.info:  # a browser would count on by one
             token.attrSet("value", token.info)
         elif token.type.startswith("math_block"):
-            _replace(token, Markup("<p>{}</p>").format(mathml(prose.bare(token.content), True)))
+            maths = mathml(prose.bare(token.content), True)
+            after = prose.after(token.content, is_marked=False)
+            _replace(token, Markup("<p>{}{}</p>").format(maths, after))
+        elif token.type in ("fence", "code_block"):
+            code = Markup("<pre><code>{}</code></pre>").format(prose.bare(token.content))
+            _replace(token, code + prose.after(token.content, is_marked=False))
         elif token.children:
             keep_literal(token.children)
-            _write_inline(token.children, prose)
+            _write_inline(token.children, prose, in_cell)
     return Markup(parser.renderer.render(tokens, parser.options, {}))
 
 
@@ -168,11 +184,13 @@ def _with_dollars(found: re.Match[str]) -> str:
     return f"$${found['display'].strip()}$$"
 
 
-def _write_inline(inline: list[Token], prose: Prose) -> None:
+def _write_inline(inline: list[Token], prose: Prose, in_cell: bool) -> None:
     """Replace inline tokens by the HTML that `prose` gives for them."""
     closing = Markup()  # of the link that is open
+    after = Markup()  # what has to wait for that link's end
     target = ""
     for token in inline:
+        text = token.content
         if token.type == "link_open":
             target = str(token.attrs["href"])
             opening, closing = _link(target, prose)
@@ -182,12 +200,21 @@ def _write_inline(inline: list[Token], prose: Prose) -> None:
             closing = Markup()
         elif token.type == "image":
             _replace(token, _image(token, prose))
+            after += prose.after(text, is_marked=False)
         elif token.type.startswith("math_inline"):
-            _replace(token, mathml(prose.bare(token.content), token.type.endswith("double")))
+            _replace(token, mathml(prose.bare(text), token.type.endswith("double")))
+            after += prose.after(text, is_marked=False)
         elif token.type == "code_inline":
-            token.content = prose.bare(token.content)
+            _replace(token, Markup("<code>{}</code>").format(prose.bare(text)))
+            after += prose.after(text, is_marked=False)
         elif token.type == "text":
-            _replace(token, prose.text(token.content, in_link=bool(closing)))
+            lines = _LINE_BREAK.split(text) if in_cell else [text]
+            _replace(token, Markup("<br>").join(prose.text(one, bool(closing)) for one in lines))
+            if closing:
+                after += prose.after(text, is_marked=True)
+        if after and not closing:
+            token.content += str(after)
+            after = Markup()
 
 
 def _link(target: str, prose: Prose) -> tuple[Markup, Markup]:

@@ -75,22 +75,6 @@ def moment(time: float) -> str:
     return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 
-def highlighted(passage: str, quote: str) -> list[tuple[str, bool]]:
-    """Split a passage into pieces, each paired with whether it is part of the quote."""
-    from lilith.audit.quotes import Searchable
-
-    matches = Searchable(passage).find(quote)
-    if not matches:
-        return [(passage, False)]
-    text = matches[0].text
-    pieces = []
-    position = 0
-    for start, end in matches[0].spans:
-        pieces += [(text[position:start], False), (text[start:end], True)]
-        position = end
-    return [*pieces, (text[position:], False)]
-
-
 def result(task: Task) -> str:
     """Return the label for a task's result, such as "Correct" or "No answer"."""
     if not task["answer"]:
@@ -170,7 +154,6 @@ def template_environment() -> Environment:
     )
     templates.tests["web_address"] = is_web_address
     templates.filters.update(
-        highlighted=highlighted,
         cut=cut,
         duration=duration,
         failures=failures,

@@ -37,13 +37,25 @@ def journal():
     return runs.run([steps, REPORT, REPORT], files={"notes.txt": runs.NOTES})
 
 
+def entry_at(page, link):
+    """Return the list item or the source to which a link leads."""
+    node = page.css_first(link.attributes["href"])
+    while node.tag != "li" and node.attributes.get("class") != "source":
+        node = node.parent
+    return node
+
+
 def test_each_figure_leads_in_one_step_to_what_is_known_of_it(journal):
     page = LexborHTMLParser(answer_html(journal))
-    leads = {a.text(): page.css_first(a.attributes["href"]).text() for a in page.css("a.finding")}
+    leads = {a.text(): entry_at(page, a).text() for a in page.css("a.finding")}
     assert "Opened in May. The kiln reached 1,260" in leads["1,260"]
     assert "420.0" in leads["420"] and "No source" in leads["52†"]
-    assert "Nearest is 1,260" in leads["1,400†"]
-    assert [mark.text() for mark in page.css("mark")] == ["The kiln reached", "the third day"]
+    assert "Nearest is 1,260" in leads["1,400✗"]
+    assert [mark.text() for mark in page.css("mark")] == [
+        "The kiln reached",
+        "1,260",
+        "the third day",
+    ]
     assert [image.attributes["alt"] for image in page.css("img")] == ["The heat"]
     assert page.css("math msup") and not page.css("script, #planted")
 
@@ -76,7 +88,7 @@ def test_a_briefing_in_word_has_headings_a_table_maths_and_the_chart(journal, tm
     with zipfile.ZipFile(tmp_path / "brief.docx") as word:
         text = word.read("word/document.xml").decode()
         assert len([name for name in word.namelist() if name.endswith(".png")]) == 1
-    wanted = ('"Heading1"', "<w:tbl>", "<m:oMath>", "What could not be traced", "52†", "Unverified")
+    wanted = ('"Heading1"', "<w:tbl>", "<m:oMath>", "What needs attention", "52†", "Unverified")
     assert all(part in text for part in wanted)
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from lilith.report.run_report import batch_report, run_report
+from tests.report.test_evidence import mill
 from tests.support import runs
 from tests.support.runs import MARKUP
 from tests.support.scripts import use
@@ -89,3 +90,22 @@ def test_a_batch_opens_each_run_by_keyboard_on_a_phone(opened, tmp_path):
             assert page.locator("#planted").count() == 0
             page.keyboard.press("Escape")
             expect(button).to_be_focused()
+
+
+def test_a_figure_leads_to_its_evidence_and_back_with_no_script(opened):
+    with opened(run_report(mill()), viewport=PHONE, java_script_enabled=False) as page:
+        for figure in page.locator(".prose .finding, .sums [id^=figure]").all():
+            figure.click()
+            expect(page.locator(".evidence :target")).to_be_in_viewport()
+            page.locator(":target").click()
+            expect(page.locator(":target")).to_have_id(figure.get_attribute("id"))
+            expect(figure).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("media", ["screen", "print"])
+def test_a_price_in_a_narrow_table_stays_on_one_line(opened, media):
+    table = f"|{'Price|' * 6}\n|{'-|' * 6}\n|{'**€1,219,300**|' * 6}"
+    with opened(run_report(runs.run([table])), viewport=PHONE) as page:
+        page.emulate_media(media=media)
+        prices = page.locator(".prose td strong")
+        assert prices.evaluate_all("all => all.map(one => one.getClientRects().length)") == [1] * 6

@@ -51,7 +51,7 @@ def test_a_briefing_names_the_cell_the_code_and_the_notes(result, tmp_path, suff
         text = zipfile.ZipFile(path).read("word/document.xml").decode()
     else:
         text = path.read_text()
-    assert "← Net income · 2023, mill.pdf page 3" in text
+    assert "← Net income · 2023" in text and "mill.pdf, page 3" in text
     assert "code that read mill.csv" in text and "profit / turnover" in text
     assert "recognised by OCR" in text and "Seen in a picture" in text
     assert "Not verified" not in text and (suffix == ".md" or "<b>" not in text)

@@ -40,7 +40,7 @@ def titles(page):
 def test_the_question_answer_and_cost_lead_the_page():
     page = page_of(runs.research())
     assert page.css_first("h1").text() == "How hot was the kiln?"
-    assert page.css_first(".prose strong").text() == "1,260†"
+    assert page.css_first(".prose strong").text() == "1,260✗"
     assert "Unverified" in section(page, "Answer")
     figures = words(page.css_first(".figures"))
     assert "Cost $0.0200 Tokens 2,100 Cache share 75% Model calls 4 Tool calls 5" in figures
