@@ -4,6 +4,7 @@ Only letters and digits are compared, since the readers change spaces, hyphens a
 Words that cannot be told from others like them are not found: a wrong mark is worse than none.
 """
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -36,7 +37,7 @@ class Wanted:
     words: str  # a quote, a sentence, or a row with bars between its cells
     value: str = ""  # the figure among them that is marked. Without one, they all are.
     headings: tuple[str, ...] = ()  # lines that stand above them, such as a table's scale
-    labels: tuple[str, ...] = ()  # what the value's row, section and column are called
+    labels: tuple[str, ...] = ()  # what the value's row and column are called
     contradicts: bool = False
 
 
@@ -47,13 +48,19 @@ class Spot:
     marks: tuple[Box, ...]
     shown: tuple[Box, ...]  # their lines, and their headings
     is_value: bool
+    lacks_headings: bool  # they may stand on an earlier page
     line_height: float
 
 
 def _key(text: str) -> str:
     """Return a text's letters and digits, with a point for each separator inside a number."""
-    words = unicodedata.normalize("NFKD", text).casefold().split()
-    return "".join(_NOT_COMPARED.sub("", word) for word in words).replace(",", ".")
+    return "".join(_parts(text))
+
+
+def _parts(text: str) -> list[str]:
+    """Return the words and numbers that make up a text's key."""
+    plain = unicodedata.normalize("NFKD", text).casefold()
+    return [part.replace(",", ".") for part in _NOT_COMPARED.split(plain)]
 
 
 def _box(words: Iterable[Word]) -> Box:
@@ -76,7 +83,8 @@ class _WordOrder:
         self._words = [word for word in words if _key(word.text)]
         keys = [_key(word.text) for word in self._words]
         self._text = "".join(keys)
-        self._starts = {0, *accumulate(map(len, keys))}
+        parts = (part for word in self._words for part in _parts(word.text))
+        self._starts = {0, *accumulate(map(len, parts))}
         self._owners = [place for place, key in enumerate(keys) for _ in key]
 
     def find(self, text: str) -> list[Match]:
@@ -152,14 +160,18 @@ class PageSearch:
             left, top, right, bottom = _box(line)
             reach = CONTEXT * height
             shown.append(self._whole((left, top - reach, right, bottom + reach)))
-        above = [*headings, *self._section(wanted.labels, headings, _box(match))]
+        above = [*headings, *self._section(headings, _box(match))]
         shown += [self._whole(_box(heading), is_line=True) for heading in above]
-        return Spot(tuple(marks), tuple(shown), bool(cell), height)
+        lacks_headings = bool(wanted.headings) and not headings
+        return Spot(tuple(marks), tuple(shown), bool(cell), lacks_headings, height)
 
-    def text_in(self, boxes: Sequence[Box]) -> str:
-        """Return the words that some boxes show."""
-        shown = (word for word in self._words if any(overlaps(word.box, box) for box in boxes))
-        return " ".join(word.text for word in shown)
+    def last_headings(self, lines: Sequence[str]) -> list[Box]:
+        """Return the boxes of the headings of a table that runs on to a later page."""
+        below_all = (0, math.inf, 0, math.inf)
+        if not self._headings(lines[-1:], below_all):
+            return []
+        found = self._headings(lines, below_all)
+        return [self._whole(_box(heading), is_line=True) for heading in found]
 
     def _find(self, text: str) -> list[Match]:
         """Return the places of a text in the first order of reading that has it."""
@@ -201,18 +213,17 @@ class PageSearch:
                 found += filter(None, cells)
         return found
 
-    def _section(self, labels: Sequence[str], headings: Sequence[Match], row: Box) -> list[Match]:
-        """Return the labels that stand alone between the headings and a row, such as "Assets:"."""
+    def _section(self, headings: Sequence[Match], row: Box) -> list[Match]:
+        """Return the title of a row's section, such as "Sales:", if another row has its name."""
         if not headings:
             return []
+        names = [(_phrases(line), _middle(_box(line))) for line in self._lines]
+        own = [_key(_text(cells[0])) for cells, middle in names if row[1] < middle < row[3]]
+        if not own or sum(_key(_text(cells[0])) == own[0] for cells, _ in names) < 2:
+            return []
         top = max(_box(heading)[3] for heading in headings)
-        keys = {_key(label) for label in labels}
-        alone = [
-            tuple(line)
-            for line in self._lines
-            if top < _middle(_box(line)) < row[1] and _key(_text(line)) in keys
-        ]
-        return alone[-1:]
+        titles = [cells[0] for cells, middle in names if len(cells) == 1 and top < middle < row[1]]
+        return [tuple(title) for title in titles[-1:]]
 
     def _cell(self, match: Match, wanted: Wanted, headings: Sequence[Match]) -> Match | None:
         """Return the value's words, or None if the row has it twice and no heading tells which."""

@@ -68,7 +68,7 @@ def from_text_layer(data: bytes, number: int) -> PrintedPage:
     """Return a PDF's page with the words of its text layer, of which a scan has none."""
     from pypdfium2 import raw
 
-    with _pdf_page(data, number) as page, closing(page.get_textpage()) as layer:
+    with _pdf_page(data, number) as page, closing(_text_layer(page)) as layer:
         count = layer.count_chars()
         if count > MAX_CHARACTERS:
             count = 0
@@ -93,6 +93,15 @@ def _pdf_page(data: bytes, number: int) -> Iterator[Any]:
         pdf.init_forms()
         with closing(pdf[number - 1]) as page:
             yield page
+
+
+def _text_layer(page: Any) -> Any:
+    """Return a page's characters in the file's order, which PDFium changes on a rotated page."""
+    rotation = page.get_rotation()
+    page.set_rotation(0)
+    layer = page.get_textpage()
+    page.set_rotation(rotation)
+    return layer
 
 
 def _rendered(page: Any, turn: int) -> tuple["Image", Any]:

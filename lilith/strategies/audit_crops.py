@@ -29,6 +29,7 @@ MIN_SECONDS = 5.0  # which a run at its time cap still gets
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".gif", ".webp", ".heic", ".bmp")
 
 _PAGE_IN_PLACE = re.compile(r"(?:^|, )pages? \d.*")
+_YEAR = re.compile(r"(?:19|20)\d\d")
 
 log = logging.getLogger(__name__)
 
@@ -115,11 +116,11 @@ def _cited_file(citation: Citation, read: Sequence[str]) -> str:
 
 
 def _read_figures(findings: Sequence[Finding]) -> Iterator[Finding]:
-    """Yield the findings and terms that show a value as a source has it."""
+    """Yield the findings and terms that show a value as a source has it, but for years."""
     for finding in findings:
         if finding.terms:
             yield from _read_figures(finding.terms)
-        elif finding.value and finding.passage and not finding.code:
+        elif finding.value and not finding.code and not _YEAR.fullmatch(finding.text):
             yield finding
 
 
@@ -129,6 +130,8 @@ def _wanted(evidence: Evidence) -> "Wanted":
 
     *headings, row = evidence.passage.split("\n")
     if isinstance(evidence, Citation):
+        if " | " not in evidence.passage:  # it is no table
+            headings = []
         return Wanted(evidence.quote, headings=tuple(headings))
     labels = tuple(evidence.label.split(" · "))
     return Wanted(row, evidence.value, tuple(headings), labels, evidence.verdict == "failed")
