@@ -3,6 +3,7 @@
 Answers to different questions, or under different options, never mix in a folder unnoticed.
 """
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -70,13 +71,46 @@ def earlier_options(
 ) -> dict[str, Any]:
     """Return the options with which the selection, or else the rest of the batch, has run."""
     ids = {task.task_id for task in chosen}
-    for key in sorted(stored, key=lambda key: key.task_id not in ids):
-        if trial := stored[key]:
-            if trial.standing.paid:
-                return trial.options
-        elif headers := _headers(folder, key):
-            return headers[-1].options
+    selected = {key: trial for key, trial in stored.items() if key.task_id in ids}
+    for trials in (selected, stored):
+        if options := _own_options(folder, trials):
+            return options
+        for key, trial in trials.items():
+            if not trial and (headers := _headers(folder, key)):
+                return headers[-1].options
     return {}
+
+
+def _own_options(folder: BatchFolder, stored: StoredTrials) -> dict[str, Any]:
+    """Return the options that the trials had before --force gave some of them others.
+
+    They are those of the paid trial that began first, or {} if none was paid for.
+    Where every paid trial was redone, only the unpaid ones still have them.
+    """
+    trials = [trial for trial in stored.values() if trial]
+    paid = [trial for trial in trials if trial.standing.paid]
+    if not paid:
+        return {}
+    if not all(_was_redone(folder, trial) for trial in paid):
+        trials = paid
+    if all(trial.options == trials[0].options for trial in trials):
+        return trials[0].options
+    return min(trials, key=lambda trial: _start_time(folder, trial)).options
+
+
+def _was_redone(folder: BatchFolder, trial: Trial) -> bool:
+    """Return whether the trial took the place of one that had run."""
+    on_disk = {journal.parent.name for journal in folder.runs(trial.key).glob(f"*/{NAME}")}
+    return bool(trial.replaces or on_disk - {run.run_id for run in trial.runs})
+
+
+def _start_time(folder: BatchFolder, trial: Trial) -> float:
+    """Return when the trial's first run began. With no run, a redo is last and any other first."""
+    if not trial.runs:
+        return math.inf if trial.replaces else 0.0
+    first = trial.runs[0]
+    times = {header.run_id: header.time for header in _headers(folder, trial.key)}
+    return times.get(first.run_id, first.ended)
 
 
 @dataclass(frozen=True)
@@ -88,10 +122,19 @@ class BatchPlan:
     manifest: Manifest
     trials: dict[TrialKey, Trial]  # all that the batch has, which the runner keeps up to date
     chosen: list[TrialKey]  # those of the selection, an epoch at a time
+    kept: set[TrialKey]  # those of the selection that keep an answer from other options
+
+    @property
+    def due(self) -> list[TrialKey]:
+        """Return the selected trials that the command has yet to get an answer for."""
+        unanswered = (key for key in self.chosen if not self.trials[key].answered)
+        return [key for key in unanswered if key not in self.kept]
 
     @property
     def selected(self) -> list[Trial]:
-        return [self.trials[key] for key in self.chosen]
+        """Return the selected trials, each kept one as the trial whose answer stands."""
+        trials = (self.trials[key] for key in self.chosen)
+        return [trial.standing if trial.key in self.kept else trial for trial in trials]
 
     def save(self) -> None:
         """Write the trials and the manifest. The caller must hold the folder's lock."""
@@ -127,8 +170,13 @@ def plan_batch(
     tasks = {task.task_id: task for task in source}
     selection = {trial.task_id: trial for trial in blanks}
     epochs = _epoch_counts(batch, stored, source, selection)
+    kept: set[TrialKey] = set()
     if not batch.force:
-        _refuse_mixing(folder, stored, selection, tasks)
+        _refuse_other_questions(folder, stored, selection, tasks)
+        kept = _answers_to_keep(folder, stored, selection)
+    if kept:
+        names = brief_list([str(key) for key in stored if key in kept])
+        say(f"Kept as --force left them, with other options: {names}.")
     command = digest([blanks[0].options, [[t.task_id, t.digest] for t in blanks]])
     manifest = Manifest(
         split=questions.split,
@@ -145,14 +193,14 @@ def plan_batch(
     for key in manifest.keys:
         old = stored.get(key)
         blank = selection.get(key.task_id)
-        new = blank and replace(blank, epoch=key.epoch)
+        new = replace(blank, epoch=key.epoch) if blank and key not in kept else None
         if key in stored and not old:
             say(f"The record {folder.trial_file(key)} is damaged or missing.")
             old = new and _rebuilt(folder, new, say)
         if trial := _trial_to_keep(old, new, redo):
             trials[key] = _relabelled(trial, tasks[key.task_id])
     chosen = sorted((key for key in trials if key.task_id in selection), key=lambda key: key.epoch)
-    return BatchPlan(folder, stored, manifest, trials, chosen)
+    return BatchPlan(folder, stored, manifest, trials, chosen, kept)
 
 
 def _epoch_counts(
@@ -215,13 +263,10 @@ def _relabelled(trial: Trial, task: Task) -> Trial:
     return replace(trial, gold=task.gold, level=task.level, columns=task.columns, replaces=replaces)
 
 
-def _refuse_mixing(
+def _refuse_other_questions(
     folder: BatchFolder, stored: StoredTrials, selection: dict[str, Trial], tasks: dict[str, Task]
 ) -> None:
-    """Raise a UsageError if the folder holds paid trials of other questions or options.
-
-    A trial that cost nothing, such as one with a misspelt model, may be replaced freely.
-    """
+    """Raise a UsageError if the folder holds paid trials of other questions."""
     paid = [trial for trial in stored.values() if trial and trial.standing.paid]
     gone = dict.fromkeys(trial.task_id for trial in paid if trial.task_id not in tasks)
     if gone:
@@ -238,8 +283,22 @@ def _refuse_mixing(
             f"The question or its attachment has changed since {folder.path} ran it: "
             f"{brief_list([*changed])}. {_REMEDY}"
         )
+
+
+def _answers_to_keep(
+    folder: BatchFolder, stored: StoredTrials, selection: dict[str, Trial]
+) -> set[TrialKey]:
+    """Return the selected trials that were redone with other options, and have an answer.
+
+    The batch's own options leave those as they are.
+    Any other options raise a UsageError if they would replace paid trials, or mix with them.
+    A trial that cost nothing, such as one with a misspelt model, may be replaced freely.
+    """
+    paid = [trial for trial in stored.values() if trial and trial.standing.paid]
     options = next(iter(selection.values())).options
     others = [trial for trial in paid if option_differences(trial.options, options)]
+    if others and not option_differences(_own_options(folder, stored), options):
+        return {t.key for t in others if t.task_id in selection and t.standing.answered}
     # Options that --force has brought into the batch may go on, with the tasks that have them.
     clash = others
     if len(others) < len(paid):
@@ -248,6 +307,7 @@ def _refuse_mixing(
         changes = option_differences(clash[0].options, options).items()
         said = "; ".join(f"{name} was {old!r}, and is {new!r}" for name, (old, new) in changes)
         raise UsageError(f"{folder.path} was run with other options: {said}. {_REMEDY}")
+    return set()
 
 
 # The forecast of the cost.
@@ -306,7 +366,7 @@ def forecast(plan: BatchPlan, settings: Settings, max_cost: float | None) -> For
     chosen = plan.selected
     everything = plan.trials.values()
     options = settings.options
-    due = sum(not trial.answered for trial in chosen)
+    due = len(plan.due)
     costs = [trial.runs[-1].cost_usd for trial in everything if trial.answered]
     measured = [cost for cost in costs if cost is not None]
     likely = _run_cost(min(USUAL_CALLS, options.max_tool_calls), settings)

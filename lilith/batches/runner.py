@@ -147,10 +147,10 @@ class _Runner:
         self.queue: deque[TrialKey] = deque()
         self.warned_of_price = False
 
-    async def work_through(self, keys: Sequence[TrialKey]) -> str | None:
-        """Run the trials that have no answer. Return why the batch stopped early, or None."""
-        self.watcher.begin([self.trials[key] for key in keys], self.spending)
-        self.queue.extend(key for key in keys if not self.trials[key].answered)
+    async def work_through(self, plan: BatchPlan) -> str | None:
+        """Run the trials that are due. Return why the batch stopped early, or None."""
+        self.watcher.begin(plan.selected, self.spending)
+        self.queue.extend(plan.due)
         try:
             await self._drain()
             while self.outage.is_on and not self.spending.is_capped:
@@ -160,7 +160,7 @@ class _Runner:
                 await self._drain()
         except (StoppedError, StorageError) as stop:
             return str(stop)
-        if self.spending.is_capped and not all(self.trials[key].answered for key in keys):
+        if self.spending.is_capped and plan.due:
             return (
                 f"It has reached its cost cap of ${self.spending.cap:g}. "
                 "Run it again with a higher --max-cost to go on."
@@ -379,7 +379,7 @@ async def run_batch(batch: Batch, run: Run, watcher: BatchWatcher) -> BatchResul
         run_question = partial(_attempt, where, source.is_public, withheld)
         tasks = {task.task_id: task for task in chosen}
         runner = _Runner(folder, batch, run, tasks, plan.trials, run_question, watcher)
-        stopped = await runner.work_through(plan.chosen)
+        stopped = await runner.work_through(plan)
         if batch.force and not stopped:
             folder.save(replace(folder.manifest(), forcing=None))
     return BatchResult(folder, expected, plan.selected, stopped)

@@ -6,6 +6,7 @@ import pytest
 from lilith import UsageError
 from lilith.batches.score import score_batch
 from lilith.core.journal import read_header
+from tests.support.batches import Solver
 
 RUN = ("run", "--data", "questions.jsonl", "--out", "out")
 
@@ -62,3 +63,33 @@ def test_the_estimate_comes_first_and_goes_by_the_batchs_own_runs(gaia, provider
 
 def test_an_unknown_price_is_not_shown_as_nothing(gaia, provider):
     assert "cost is unknown" in gaia(*RUN, "--dry-run", "-m", "ollama:tiny").stderr
+
+
+@pytest.mark.parametrize("redone", ["t1", "t3"])
+@pytest.mark.parametrize("own", [{}, {"max_tool_calls": 4}])
+def test_the_batchs_own_command_goes_on_after_a_task_was_redone(batch, own, redone):
+    batch(3, **own)
+    batch(3, max_tool_calls=8, force=True, task_ids=[redone])
+    with pytest.warns(match=f"other options: {redone}"):
+        rows = batch(4, model := Solver(), **own)
+    assert model.asked == [4]
+    calls = {row["task_id"]: budgets(row)[0] for row in rows}
+    assert calls.pop(redone) == 8 and set(calls.values()) == {own.get("max_tool_calls", 150)}
+    with pytest.raises(UsageError, match="and is 8"):
+        batch(4, max_tool_calls=8)
+
+
+def test_a_redo_that_failed_is_not_paid_for_by_the_batchs_own_command(batch):
+    batch(2)
+    batch(2, Solver(lambda n, _: KeyError()), max_tool_calls=8, force=True, task_ids=["t1"])
+    with pytest.warns(match="other options: t1"):
+        rows = batch(2, model := Solver())
+    assert not model.asked and all(row["correct"] for row in rows)
+
+
+def test_a_stopped_batch_goes_on_after_its_only_answer_was_redone(batch):
+    with pytest.warns(match="cost cap"):
+        batch(3, max_cost=0.005, concurrency=1)
+    batch(3, max_tool_calls=8, force=True, task_ids=["t1"])
+    with pytest.warns(match="other options: t1"):
+        assert [budgets(row)[0] for row in batch(3)] == [8, 150, 150]
