@@ -30,7 +30,7 @@ from lilith.report.steps import (
     result_text,
     step_tree,
 )
-from lilith.report.templating import render
+from lilith.report.templating import failures, render
 
 _REMEDIES = {
     "outage": "When the provider can be reached again",
@@ -242,9 +242,13 @@ def run_report(journal: Journal) -> str:
 def batch_report(score: Mapping[str, Any]) -> str:
     """Return the HTML page for a batch and its runs, from what `gaia score --json` prints."""
     script = render("batch.js")
+    causes = {}
+    for cause, tasks in failures(score):
+        causes |= {(task["task_id"], task["epoch"]): cause for task in tasks}
     return render(
         "batch.html",
         score=score,
+        causes=causes,
         name=Path(score["folder"]).name,
         packed=partial(_packed_run, Pictures()),
         script=script,

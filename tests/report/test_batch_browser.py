@@ -1,3 +1,4 @@
+import pypdfium2 as pdfium
 import pytest
 
 import lilith
@@ -21,7 +22,44 @@ def test_wrong_lists_the_unanswered_too_and_each_has_its_gold_answer(opened, tmp
         expect(page.locator("#failures li")).to_contain_text(["Expected: 4"] * 3)
         page.locator("#result").select_option("No answer")
         page.locator(f"{SHOWN} button").click()
-        expect(page.locator("#opened")).to_have_text("Task refused · No answer · Expected: 4")
+        expect(page.locator("#opened")).to_have_text(
+            "Task refused · No answer · Expected: 4 · A refused or unusable reply"
+        )
+        expect(page.locator('[data-task="dear"] .cause')).to_have_text("Wrong, with no sign of why")
+        expect(page.locator('[data-task="right"] .cause')).to_have_count(0)
+
+
+def test_back_closes_an_open_task_and_stays_in_the_report(opened, tmp_path):
+    with opened(batch_report(runs.batch(tmp_path / "batch"))) as page:
+        task, opener = page.locator("dialog"), page.locator('[data-task="leaked"] button')
+        opener.click()
+        task.locator('a[href^="#step"]').first.click()
+        expect(task.locator(":target")).to_be_in_viewport()
+        page.go_back()
+        expect(task).to_be_hidden()
+        expect(opener).to_be_focused()
+        page.go_forward()
+        expect(task).to_contain_text("The leaked one")
+        page.get_by_role("button", name="Close").click()
+        while page.evaluate("history.state"):
+            page.wait_for_timeout(20)
+        page.go_back()
+        assert page.url == "about:blank"
+
+
+def printed(page):
+    pages = pdfium.PdfDocument(page.pdf(format="A6"))
+    return " ".join(" ".join(p.get_textpage().get_text_range() for p in pages).split())
+
+
+def test_the_misses_print_unfolded_and_an_open_task_prints_whole(opened, tmp_path):
+    with opened(batch_report(runs.batch(tmp_path / "batch"))) as page:
+        assert "Answer: 5" in printed(page)
+        page.locator('[data-task="leaked"] button').click()
+        expect(page.locator("dialog")).to_be_visible()
+        text = printed(page)
+        assert "The leaked one" in text and "Tokens and cost" in text
+        assert "Why it missed" not in text
 
 
 def test_the_filter_and_the_rows_agree_after_back(browser, tmp_path):

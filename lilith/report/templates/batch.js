@@ -35,18 +35,50 @@ async function openRun(key) {
   const unpacked = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
   // The run's markup comes from the same escaping templates as this page.
   $("dialog article").innerHTML = await new Response(unpacked).text();
-  const facts = [`Task ${key}`, row.dataset.result, row.querySelector(".gold").textContent];
+  const notes = Array.from(row.querySelectorAll(".gold, .cause"), (note) => note.textContent);
+  const facts = [`Task ${key}`, row.dataset.result, ...notes];
   $("#opened").textContent = facts.filter(Boolean).join(" · ");
+  if (history.state?.task !== key) return; // the reader has gone back meanwhile
   dialog.showModal();
   dialog.scrollTop = 0;
+}
+
+// An open task is an entry in the browser's history, so Back closes it and Forward opens it again.
+let isFollowingLink = false;
+function followHistory() {
+  if (isFollowingLink) return;
+  const key = history.state?.task;
+  if (!rows.some((row) => row.dataset.key === key && row.dataset.run)) dialog.close();
+  else if (!dialog.open) openRun(key);
+}
+
+// A link within the task adds no entry, so that one Back still leads to the list.
+function followLink(event) {
+  const link = event.target.closest('a[href^="#"]');
+  if (!link) return;
+  event.preventDefault();
+  const { state } = history;
+  isFollowingLink = true;
+  location.replace(link.href);
+  history.replaceState(state, "");
+  isFollowingLink = false;
 }
 
 $(".filters").addEventListener("input", filter);
 $("dialog button").addEventListener("click", () => dialog.close());
 for (const heading of headings) heading.addEventListener("click", () => sort(heading));
 for (const button of document.querySelectorAll("[data-opens]")) {
-  button.addEventListener("click", () => openRun(button.dataset.opens));
+  button.addEventListener("click", () => {
+    const state = { task: button.dataset.opens };
+    if (history.state?.task) history.replaceState(state, "");
+    else history.pushState(state, "");
+    followHistory();
+  });
 }
+dialog.addEventListener("click", followLink);
+dialog.addEventListener("close", () => history.state?.task && history.back());
+addEventListener("popstate", followHistory);
+followHistory();
 // After Back, the browser refills the controls with no input event, at about the time of pageshow.
 addEventListener("pageshow", () => setTimeout(filter));
 filter();
