@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from lilith.servers.web import app as routes
 from lilith.servers.web import chat as chats
 from tests.report.conftest import OFFLINE
+from tests.support import pdfs
 from tests.support.provider import Say, call
 from tests.support.webapp import Held
 
@@ -97,6 +98,28 @@ def test_an_answer_shows_its_audit_and_keeps_its_own_files(app, visit):
     with page.expect_download() as downloading:
         page.get_by_role("link", name="briefing as HTML").first.click()
     assert KILN in downloading.value.path().read_text()
+
+
+def test_a_crop_shows_and_opens_its_whole_page_for_its_own_visitor(app, visit, home):
+    answer = f'It was fired eleven times [1].\n\n[1] log.pdf "{KILN}"'
+    app.start().play(call("read_file", path="log.pdf"), Say(answer))
+    page = visit()
+    log = pdfs.pdf(pdfs.lines(72, 700, "The log of the pottery, kept through the winter.", KILN))
+    file = {"name": "log.pdf", "mimeType": "application/pdf", "buffer": log}
+    page.locator("input[type=file]").set_input_files(file)
+    ask(page, "How often was the kiln fired?")
+    crop = page.locator(".crop img")
+    expect(crop).not_to_have_js_property("naturalWidth", 0)
+    with page.expect_popup() as opening:
+        crop.click()
+    whole = opening.value
+    expect(whole.get_by_role("heading")).to_have_text("log.pdf, page 1")
+    shape = whole.locator("img").evaluate("i => i.decode().then(() => i.height / i.width)")
+    assert shape == pytest.approx(792 / 612, abs=0.01)
+    assert visit().request.get(whole.url).status == 404
+    next(home.glob("visitors/*/runs/*/workspace/log.pdf")).unlink()
+    whole.reload()
+    expect(whole.locator("main")).to_contain_text("changed or gone")
 
 
 def test_each_tab_keeps_its_chat_and_the_list_finds_and_deletes_them(app, visit, home):

@@ -27,7 +27,10 @@ from lilith.core.concurrency import in_thread
 from lilith.core.errors import LilithError, UsageError
 from lilith.core.files import expanded
 from lilith.core.journal import NAME, Journal, read_header
+from lilith.core.records import Citation, Finding, evidence_key
+from lilith.report.answer import Pictures
 from lilith.report.briefing import SUFFIXES, write_briefing
+from lilith.report.crops import whole_page
 from lilith.report.run_report import run_report
 from lilith.run.configuration import AgentConfig, settings_of
 from lilith.run.question import Question
@@ -56,6 +59,10 @@ CHUNK_BYTES = 1 << 18
 BYTES = "application/octet-stream"
 # A file is never opened as a page, since a model or a site may have written it.
 DOWNLOAD = {"content-disposition": "attachment", "content-security-policy": "sandbox"}
+NO_PAGE = (
+    "The whole page cannot be shown. Its file may have changed or gone since the answer was "
+    "written. The crop in the answer shows it as it was."
+)
 
 
 class Upload(BaseModel):
@@ -231,6 +238,17 @@ def briefing(request: Request) -> Response:
         return _attachment(path.read_bytes(), f"briefing-{journal.header.run_id}{suffix}")
 
 
+def source_page(request: Request) -> Response:
+    """Show the whole page that a crop was cut from, with the same marks."""
+    journal = _journal(request)
+    evidence = _evidence(journal, request.path_params["key"])
+    image = whole_page(journal, evidence)
+    address = image and Pictures().address(image)
+    if not address:
+        raise HTTPException(410, NO_PAGE)
+    return page("source.html", evidence=evidence, address=address, visit=_visitor(request).visit)
+
+
 def file(request: Request) -> Response:
     """Return a file as a download: a made one as the run left it, any other as it is now."""
     journal = _journal(request)
@@ -254,6 +272,7 @@ def file(request: Request) -> Response:
 FILE_ROUTES = [
     Route("/runs/{run}/report", report),
     Route("/runs/{run}/briefing.{form}", briefing),
+    Route("/runs/{run}/pages/{key}", source_page),
     Route("/runs/{run}/files/{path:path}", file),
 ]
 
@@ -405,6 +424,19 @@ def _journal(request: Request) -> Journal:
     if not re.fullmatch(r"[0-9a-f]{1,64}", run) or not path.is_file():
         raise HTTPException(404)
     return Journal.read(path)
+
+
+def _evidence(journal: Journal, key: str) -> Citation | Finding:
+    """Return the answer's citation, finding or term with this key, or raise a 404."""
+    outcome = journal.outcome
+    left: list[Citation | Finding] = [*outcome.citations, *outcome.audit] if outcome else []
+    while left:
+        evidence = left.pop()
+        if evidence_key(evidence) == key:
+            return evidence
+        if isinstance(evidence, Finding):
+            left += evidence.terms
+    raise HTTPException(404)
 
 
 def _zipped(folder: Path) -> bytes:

@@ -29,7 +29,17 @@ from lilith.core.approval import (
 from lilith.core.errors import LilithError, UsageError
 from lilith.core.journal import Journal, is_running, redact
 from lilith.core.messages import ToolCall
-from lilith.core.records import FINISHED, Event, Header, Progress, Record, Step
+from lilith.core.records import (
+    FINISHED,
+    Citation,
+    Event,
+    Finding,
+    Header,
+    Progress,
+    Record,
+    Step,
+    evidence_key,
+)
 from lilith.core.tool_dispatch import ToolStep
 from lilith.core.usage import dollars
 from lilith.memory import threads
@@ -215,7 +225,10 @@ class ChatTurn:
                 return f"{self.address(path)}?v={len(self.journal.records)}"
             return None
 
-        return answer_html(self.journal, picture, self.address)
+        def page(evidence: Citation | Finding) -> str:
+            return f"/runs/{self.journal.header.run_id}/pages/{evidence_key(evidence)}"
+
+        return answer_html(self.journal, picture, self.address, page)
 
     @property
     def cost(self) -> str:
