@@ -15,6 +15,7 @@ _DEFINITE = re.compile(
 )
 _COUNTABLE = ("", "day", "week", "month", "yr")
 _NAME = re.compile(r"(?<=[\w,] )[A-Z][\w&]*+ $")
+_FACTOR = re.compile(r"(?:[^\W\d]\)? [*/×÷]|\b(?:multipl|divid)[\w ]*? by) $", re.I)
 _LISTING = re.compile(r"[^:(—–,]{0,60}[:(—–,](.*)")
 _SEPARATOR = re.compile(r"[,;] (?:and |or )?| and | or ")
 
@@ -43,8 +44,7 @@ def is_aside(stated: StatedFigure, cited: Lookup) -> bool:
     """Return whether a number that no source gives is the writer's count, or part of a name."""
     figure = stated.figure
     text = stated.statement.text
-    is_in_formula = re.search(r"[*/×÷=] ?$", text[max(0, figure.start - 2) : figure.start])
-    if is_in_formula and is_constant(figure) and re.search(r"[^\W\d]\)? [*/×÷]", text):
+    if is_constant(figure) and _FACTOR.search(text, max(0, figure.start - 40), figure.start):
         return True  # as in "margin = income / sales × 100"
     name = _NAME.search(text[max(0, figure.start - 40) : figure.start])
     may_be_named = cited.locations if name and not figure.is_date else []

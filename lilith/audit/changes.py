@@ -142,7 +142,8 @@ def changes_meant(
     anchors: dict[object, SourceValue] = {}
     for value in [*given, *rows, *quoted]:
         key = id(value.table), value.series
-        is_amount = not value.is_label and not value.figure.is_date and not is_a_change(value)
+        is_amount = not value.is_label and not value.figure.is_date
+        is_amount &= bool(value.column_periods) or not is_a_change(value)
         is_amount &= bool(value.table or value.description.context)
         if is_amount and key not in anchors and len(anchors) < MAX_NEIGHBOURS and fits(value):
             anchors[key] = value

@@ -162,8 +162,12 @@ def _names_row_instead(said: Description, value: SourceValue, rival: SourceValue
         naming |= said.trail
     naming -= value.column.words
     for phrase in said.context[1:2]:  # as in "For Scotland, the count was"
-        if said.has_own_name and phrase in said.text and naming_words(phrase) in rival.row.names:
-            naming |= naming_words(phrase)
+        words = naming_words(phrase)
+        is_its_name = words in rival.row.names or (
+            rival.is_quoted and coverage(words, rival.row) == 1
+        )
+        if said.has_own_name and phrase in said.text and is_its_name:
+            naming |= words
     spoken = said.words
     if said.setting and not naming_words(said.context[0]) - value.column.words:
         naming |= said.setting  # as "Nausea:" does for a list of a trial's arms

@@ -36,13 +36,13 @@ MAX_WORDS_TO_VERB = 2  # that may stand between "rose" and the figure that it sp
 MAX_CONTEXT = 12  # earlier phrases of one sentence
 
 _RISE = re.compile(
-    r"\b(?:rose|ris[ei]\w*|gr[eo]w\w*|increas\w+|up(?![ ]to\b)|higher|gained|climb\w*|jump\w*"
+    r"\b(?:rose|ris[ei]\w*|gr[eo]w\w*|increas\w+|up(?![ ]to\b)|higher|gain(?:ed|[ ]of)|advanced|raised|lifted|climb\w*|jump\w*"
     r"|expand\w*|widen\w*|surg\w+|soar\w*)\b|[▲↑]",
     re.I,
 )
 _FALL = re.compile(
     r"\b(?:f[ae]ll\w*|drop\w*|declin\w+|decreas\w+|down|lower|reduc\w+|shr[aiu]nk\w*|narrow[ei]\w+"
-    r"|slip\w*|slid|dip\w*|plung\w+|cut|contracted|sank)\b|[▼↓]",
+    r"|slip\w*|slid|dip\w*|plung\w+|cut|contracted|sank|slump\w*|tumbl\w+|eased)\b|[▼↓]",
     re.I,
 )
 _CHANGE = re.compile(r"\b(?:chang|differ|improv|worsen|add(?:ed|s|ing)|lost\b)|Δ", re.I)
@@ -51,7 +51,8 @@ _COMPARATIVES: dict[str, Direction] = {"more": 1, "above": 1, "less": -1, "fewer
 _COMPARED = r"from|since|than|against|versus|vs\.?|compared[ ](?:with|to)|relative[ ]to|unlike"
 _BASELINE = re.compile(rf"\b(?:{_COMPARED})\b", re.I)
 _BASE_PERIOD = re.compile(
-    rf"\b(?:{_COMPARED}|over|on|above|below)(?:[ ](?:in|the|fiscal|year|FY|of|end|@+))*[ ]?$", re.I
+    rf"\b(?:{_COMPARED}|(?<!year[ -])(?:over|on)|above|below)(?:[ ](?:in|the|fiscal|year|FY|of|end|@+))*[ ]?$",
+    re.I,
 )
 _YEAR_BEFORE = re.compile(
     r"\b(?:year[ -](?:earlier|before|ago)|(?:prior|previous)[ -]year)\b", re.I
@@ -271,7 +272,8 @@ class _Sentence:
         if role and role[1] == "by" and not direction_in(" ".join(before.split()[-2:])):
             role = None  # "cut its debt by" may give an amount that was paid
         periods, base_periods = self._periods(start, end, figure)
-        looks_back = _BASELINE.search(before[-40:]) or _YEAR_BEFORE.search(f"{before} {after}")
+        about_itself = f"{before} {_BASELINE.split(after)[0]}"  # not "5% more than a year before"
+        looks_back = _BASELINE.search(before[-40:]) or _YEAR_BEFORE.search(about_itself)
         is_baseline = bool(looks_back) and not naming_words(_BASELINE.split(before)[0])
         direction = _direction(before, _PAUSE.split(after)[0])
         return Description(

@@ -190,7 +190,7 @@ class Lookup:
                     " ".join(value.following.split()[:2]) if value.figure.unit in MEASURES else ""
                 )
                 given = f"{value.shown} {unit}".rstrip(" .,")
-                return Candidate(value, figure.value, f"The source gives {given}.")
+                return Candidate(value, figure.value, f"The source gives {given}, in other units.")
         return None
 
 

@@ -98,7 +98,8 @@ class Tracer:
 
     def _cited(self, stated: StatedFigure) -> Lookup:
         """Return the values around a figure's quotes. A heading or a sum may rest on any quote."""
-        is_in_heading = stated.statement.titles and not stated.numbers
+        leads_in = stated.statement.titles or stated.statement.text.rstrip(" *").endswith(":")
+        is_in_heading = leads_in and not stated.numbers
         if stated in self._working.terms or is_in_heading:
             return self._lookup(tuple(dict.fromkeys([*stated.numbers, *self._locations])))
         return self._lookup(stated.numbers or stated.statement.next_numbers)
@@ -175,7 +176,7 @@ class Tracer:
     def _date_by_neighbour(self, stated: StatedFigure) -> None:
         """Give "a year earlier" its year, where only the source dates the figure before it."""
         said = stated.description
-        if said.periods or not says_year_before(said.text):
+        if said.periods or not said.is_baseline or not says_year_before(said.text):
             return
         earlier = [each for each in self._groups[stated.statement] if each.start < stated.start]
         for other in [each for each in earlier if not each.figure.is_date][-1:]:
@@ -335,7 +336,10 @@ class Tracer:
             return
         neighbours = self._neighbours(stated)
         is_compared = said.base_periods or any(each.description.is_baseline for each in neighbours)
-        if said.is_change or stated.direction or is_compared or stated in self._working.terms:
+        # Whatever the verb, so many digits of a percentage do not match a change by chance.
+        is_telling = stated.figure.kind == "percent" and precision(stated.figure) >= TELLING_DIGITS
+        is_term = stated in self._working.terms
+        if said.is_change or stated.direction or is_compared or is_telling or is_term:
             cited = self._lookup(stated.numbers or tuple(self._locations))
             yield from changes_meant(stated, neighbours, cited, self._subjects)
 

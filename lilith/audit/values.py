@@ -42,6 +42,7 @@ _NO_VALUE = re.compile(rf"\[\^?\d{{1,3}}\]|{STRUCK_OUT.pattern}")
 _BRACKETED = re.compile(r"\([^()]*\)")
 _PERCENT = re.compile(r"(?<![\d)])(?<![\d)] )(?:%|per ?cent)", re.I)
 _RATES = words_of("rate share pct")
+_CENTS = re.compile(r"\.\d\d\b")
 _PER = re.compile(r"\bper\b", re.I)
 _EXCEPTION = re.compile(r"\b(?:except|other than)\b(.*)", re.I)
 
@@ -138,7 +139,12 @@ class SourceValue:
         """Return a key that is equal for the values of one thing at different times."""
         if not self.table:
             return id(self.siblings), self.figure.kind, self.figure.unit
-        words = self.row.words | self.row.section | self.column.words
+        column = self.column.words
+        if self.column_periods:  # "53 weeks (restated)" and "52 weeks" head one series
+            column = frozenset(
+                word for name in self.column.names for word in name if word.isalpha()
+            )
+        words = self.row.words | self.row.section | column
         return words, self.figure.kind == "percent", self.is_label
 
 
@@ -155,7 +161,7 @@ def label_of(texts: tuple[str, ...], section: str = "") -> Label:
     for text in texts:
         plain = _BRACKETED.sub(" ", text)
         # A total goes by the name of what it adds up.
-        names.append(words_of(plain) - {TOTAL} or words_of(section) - {TOTAL} or words_of(text))
+        names.append(words_of(plain) - {TOTAL} or words_of(section) - {TOTAL} or words_of(plain))
         initials |= _initials(plain)
     words = words_of(" , ".join(texts))
     if words == {TOTAL}:
@@ -403,7 +409,7 @@ class TableValues:
         is_a_rate = any(words_of(label.replace("_", " ")) & _RATES for label in labels)
         may_be_percent = column in self._percent_columns or "%" in row.text or is_a_rate
         is_in_caption = _PERCENT.search(f"{table.corner}\n{table.caption}") and not currencies
-        powers = own_powers or self._general_powers(general, " , ".join(labels))
+        powers = own_powers or self._general_powers(general, " , ".join(labels), cell.text)
         return Units(
             powers,
             is_guessed=powers == ANY_SCALE.powers,
@@ -411,7 +417,7 @@ class TableValues:
             currency=min(currencies) if len(currencies) == 1 and not is_percent else "",
         )
 
-    def _general_powers(self, declaration: str, labels: str) -> tuple[int, ...]:
+    def _general_powers(self, declaration: str, labels: str, cell: str) -> tuple[int, ...]:
         """Return the scales that a cell may have under a line such as "In millions, except ..."."""
         powers = _declared(declaration)
         if not powers:
@@ -423,7 +429,8 @@ class TableValues:
             if not _PER.search(labels):
                 return (*powers, 0)
             return (0,) if is_excepted else (0, *powers)
-        return _declared(_EXCEPTION.sub("", declaration)) or powers
+        powers = _declared(_EXCEPTION.sub("", declaration)) or powers
+        return (*powers, 0) if exception and _CENTS.search(cell) else powers
 
     @cached_property
     def _around(self) -> str:

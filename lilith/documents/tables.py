@@ -335,7 +335,9 @@ def _with_sections(lines: Sequence[TableRow]) -> Iterator[TableRow]:
         label = re.match(r"(?:\d+ \||\|)? *([^|\t]*)", line.text)
         text = label[1].strip() if label else ""
         if _stands_alone(line):
-            alone = " ".join(cell.text for cell in line.cells)
+            words = " ".join(cell.text for cell in line.cells)
+            is_continued = words.endswith(":") and not alone.endswith(":")
+            alone = f"{alone} {words}".strip() if is_continued else words
             continue
         if text == MERGED_ABOVE:
             line.wrapped = last_label
@@ -417,7 +419,8 @@ def _lacks_its_corner(cells: Sequence[TableCell], columns: Sequence[int]) -> boo
     """Return whether the headings begin at the left edge, with no cell above the rows' labels."""
     if len(cells) != len(columns) or len(cells) < 2 or cells[0].position:
         return False
-    are_alike = any(map(str.isdigit, cells[0].text)) == any(map(str.isdigit, cells[1].text))
+    first, second = (max(map(len, re.findall(r"\d+", cell.text)), default=0) for cell in cells[:2])
+    are_alike = first == second  # both hold a year, say, or neither holds a number
     is_heading = are_alike or cells[0].text.isdigit()
     return is_heading and cells[-1].position <= columns[-2]
 

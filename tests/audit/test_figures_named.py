@@ -231,3 +231,28 @@ def test_a_scale_that_another_page_declares_is_neither_ticked_nor_failed():
     quote = Quote("a.pdf", "fuel added $9,230", 1)
     (finding,) = audit("Fuel added $9.2 billion [1].", [quote], Evidence("", readings)).findings
     assert finding.verdict == "untraced" and "did not read the heading" in finding.why
+
+
+WEEKS = """(in millions, except per share data)
+\t53 Weeks Ended\t52 Weeks Ended
+\t2025\t2024 (restated)
+Revenue\t9,127\t8,214
+Exchange differences\t310\t620
+PROFIT PER SHARE FOR THE
+OWNERS:
+Diluted\t$ 4.18\t$ 3.55
+"""
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Revenue moved 11.1% in 2025 [1].",
+        "Revenue was $9.1 billion in 2025, 11% more than the year before [1].",
+        "Exchange differences fell by 50% [1].",
+        "It earned $4.18 a share, up from $3.55 [1].",
+        "For 2025:\n\n- Revenue: $9,127 million [1]",
+    ],
+)
+def test_a_statement_is_read_as_filings_lay_it_out(answer):
+    assert is_sound(answer, WEEKS, "Revenue 9,127")
