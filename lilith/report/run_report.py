@@ -242,7 +242,7 @@ def run_report(journal: Journal) -> str:
 def batch_report(score: Mapping[str, Any]) -> str:
     """Return the HTML page for a batch and its runs, from what `gaia score --json` prints."""
     script = render("batch.js")
-    causes = {}
+    causes: dict[tuple[str, int], str] = {}
     for cause, tasks in failures(score):
         causes |= {(task["task_id"], task["epoch"]): cause for task in tasks}
     return render(

@@ -40,9 +40,8 @@ def test_back_closes_an_open_task_and_stays_in_the_report(opened, tmp_path):
         expect(opener).to_be_focused()
         page.go_forward()
         expect(task).to_contain_text("The leaked one")
-        page.get_by_role("button", name="Close").click()
-        while page.evaluate("history.state"):
-            page.wait_for_timeout(20)
+        with page.expect_event("framenavigated"):
+            page.get_by_role("button", name="Close").click()
         page.go_back()
         assert page.url == "about:blank"
 
