@@ -40,7 +40,8 @@ class Note:
     def label(self) -> str:
         """Return what the source calls the value, unless that only repeats part of a sentence."""
         label = self.finding.label
-        return "" if label.strip("… .") in self.finding.passage else label
+        is_excerpt = not table_of(self.finding) and label.strip("… .") in self.finding.passage
+        return "" if is_excerpt else label
 
     @property
     def named(self) -> list[Link]:

@@ -18,11 +18,11 @@ CALLS = (
 )
 # No source has the last figure, so that the demo shows what the audit makes of one.
 ANSWER = """\
-Only the Tern calls at the lighthouse [1]. It carried {people} passengers at a fare of €15 [2].
+Only the Tern calls at the lighthouse [1]. It carried {people} passengers at the May fare of €15 [2].
 So the route earned {people} × €15 = **€{euros:,}**. A boat of its kind seats about 180.
 
 [1] harbour/harbour-notes.txt "Only the Tern calls at the lighthouse"
-[2] harbour/fares.eml "the lighthouse fare rises from €12 to €15"
+[2] harbour/fares.pdf "Lighthouse €12 €15"
 """
 
 

@@ -63,7 +63,7 @@ def test_each_figure_leads_in_one_step_to_what_is_known_of_it(journal):
 def test_the_lines_give_each_figure_its_passage_and_end_in_the_summary(journal):
     outcome = journal.outcome
     lines = evidence_lines(outcome.citations, outcome.audit)
-    assert "    1,260 ← The kiln reached 1,260 degrees on the third day." in lines
+    assert "    1,260 ← The kiln reached 1,260 degrees on the third day, notes.txt" in lines
     assert "? 52: No source is cited for it." in lines and lines[-1] == audit_summary(outcome.audit)
 
 

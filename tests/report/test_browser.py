@@ -20,7 +20,7 @@ def listed(page):
 def test_a_run_opens_by_keyboard_and_shows_its_image(opened):
     with opened(run_report(runs.research())) as page:
         expect(page.locator("pre:visible")).to_have_count(0)
-        page.locator(".prose a").focus()
+        page.locator(".lilith-answer a:visible").last.focus()
         page.keyboard.press("Tab")
         expect(page.locator("summary:focus")).to_have_css("outline-style", "solid")
         page.keyboard.press("Tab")

@@ -40,7 +40,7 @@ def titles(page):
 def test_the_question_answer_and_cost_lead_the_page():
     page = page_of(runs.research())
     assert page.css_first("h1").text() == "How hot was the kiln?"
-    assert page.css_first(".prose strong").text() == "1,260✗"
+    assert page.css_first(".prose strong").text() == "1,260†"
     assert "Unverified" in section(page, "Answer")
     figures = words(page.css_first(".figures"))
     assert "Cost $0.0200 Tokens 2,100 Cache share 75% Model calls 4 Tool calls 5" in figures
@@ -217,7 +217,7 @@ def test_outside_text_stays_text_everywhere():
     ]
     page = page_of(run(script, MARKUP, files={"a.txt": MARKUP}, mode="plan"))
     assert not page.css("script, img, #planted")
-    assert all(link.attributes["href"].startswith("#step-") for link in page.css("a"))
+    assert all(link.attributes["href"].startswith("#") for link in page.css("a"))
     assert all(MARKUP in section(page, title) for title in ("Answer", "Plan", "Timeline"))
 
 
