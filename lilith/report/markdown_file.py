@@ -18,6 +18,7 @@ from lilith.report.html_tree import Element, Inline, blocks, collapsed, contents
 from lilith.report.markdown import is_web_address, mathml
 
 _SIGNS = {"strong": "**", "b": "**", "mark": "**", "em": "*", "i": "*", "s": "~~", "del": "~~"}
+_ARROWS = ("↑", "↓")
 _RULES = {"": "---", "left": ":---", "center": ":---:", "right": "---:"}
 # A viewer makes a link of any bare address, unless that is set as code.
 _ADDRESS = re.compile(r"((?:(?:https?|ftp)://|www\.)\S*[^\s.,;:!?”])", re.IGNORECASE)
@@ -36,7 +37,12 @@ _LINK_START = "\x02"
 
 def to_markdown(html: str, answer: str, save: Callable[[Image], str]) -> str:
     """Return a briefing's HTML as Markdown. `save` stores a picture, and returns its address."""
-    return _Writer(answer, save).children(html_tree.parse(html)) + "\n"
+    root = html_tree.parse(html)
+    # Markdown has no anchors, so a link within the briefing is only its words, if it has any.
+    for link in root.xpath("//a[starts-with(@href, '#')]"):
+        if text_of(link) in _ARROWS:
+            link.drop_tree()
+    return _Writer(answer, save).children(root) + "\n"
 
 
 class _Writer:
@@ -231,7 +237,7 @@ def _outline(element: Element) -> tuple[str, ...]:
     Links and spans are left out, since the briefing adds those around figures and markers.
     """
     tags = (inner.tag for inner in element.iter() if inner.tag not in ("a", "span", "div"))
-    return (*tags, text_of(element))
+    return (*tags, element.text_content().strip("\n"))
 
 
 def _harmless_blocks(answer: str) -> Iterator[tuple[tuple[str, ...], str]]:
@@ -239,7 +245,11 @@ def _harmless_blocks(answer: str) -> Iterator[tuple[tuple[str, ...], str]]:
     parser = MarkdownIt("js-default").use(dollarmath_plugin, allow_digits=False, allow_space=False)
     lines = re.split(r"\r\n?|\n", answer)
     for token in parser.parse(answer):
-        if token.level or not token.map or token.type in ("fence", "code_block"):
+        if token.level or not token.map:
+            continue
+        if token.type == "fence":  # written anew, since it may be open, but with its language
+            code = html_tree.parse(parser.renderer.render([token], parser.options, {}))
+            yield from ((_outline(pre), _fenced(pre)) for pre in code.iter("pre"))
             continue
         source = "\n".join(lines[slice(*token.map)]).rstrip()
         if _ACTIVE.search(source) or source.startswith((" ", "\t")):

@@ -15,14 +15,14 @@ from lilith.report.word_objects import equation, picture
 from lilith.report.word_package import INDENT, MAX_LIST_LEVEL, WordPackage, Xml, xml
 
 # For sharing a table's width among its columns, in twentieths of a point.
-CHARACTER_WIDTH = 115
+CHARACTER_WIDTH = 140  # of a bold digit in a wide font, so that no price breaks
 CELL_MARGINS = 260
 MAX_UNBROKEN_CHARS = 24
 MAX_ROWS_KEPT_TOGETHER = 8
 
 _EMPHASIS = {"strong": "b", "b": "b", "em": "i", "i": "i", "s": "strike", "del": "strike"}
 _EMPHASIS |= {"mark": "mark", "sup": "superscript", "sub": "subscript"}
-_STYLE_OF_CLASS = {"failed": "Failed", "untraced": "Untraced"}
+_STYLE_OF_SIGN = {"✗": "Failed", "†": "Untraced"}  # that ends a doubtful figure
 _SMALL_CLASSES = {"evidence", "quiet"}
 _MARKER = re.compile(r"\[[^\[\]]*\]")
 _NUMBER = re.compile(r"[^\w]*(?:[A-Z]{1,3} ?\W?)?\d[\d\W]*(?:[^\W\d]{1,8}\W*)?")
@@ -141,7 +141,9 @@ class _Writer:
             settings.append(xml("bidiVisual"))
         settings.append(xml("tblW", w=sum(widths), type="dxa"))
         settings.append(xml("tblInd", w=indent, type="dxa"))
-        settings.append(xml("tblLook", firstRow=int(_is_header(rows[0])), noVBand=1))
+        has_header = _is_header(rows[0])
+        flags = "0420" if has_header else "0400"  # the same two settings, for older readers
+        settings.append(xml("tblLook", val=flags, firstRow=int(has_header), noVBand=1))
         written = xml("tbl", settings, xml("tblGrid", *(xml("gridCol", w=w) for w in widths)))
         in_header = True
         for cells in rows:
@@ -241,8 +243,8 @@ class _Writer:
             look = replace(look, style="Hyperlink")
         elif target.startswith("#") and target[1:] in self._bookmarks:
             link = xml("hyperlink", anchor=f"place_{self._bookmarks[target[1:]]}")
-            look = replace(look, style="CrossReference")
-        runs = list(self._inline(contents(element), _look_in(element, look)))
+            look = replace(look, style=_STYLE_OF_SIGN.get(text_of(element)[-1:], "CrossReference"))
+        runs = list(self._inline(contents(element), look))
         if link is None or element.find(".//math") is not None:  # LibreOffice would drop it
             yield from runs
         else:
@@ -306,8 +308,6 @@ def _look_in(element: Element, look: _Look) -> _Look:
         look = replace(look, emphasis=look.emphasis | {_EMPHASIS[element.tag]})
     if element.tag == "code":
         look = replace(look, style="VerbatimChar")
-    for name in element.classes:
-        look = replace(look, style=_STYLE_OF_CLASS.get(name, look.style))
     return look
 
 
@@ -319,6 +319,8 @@ def _is_exhibit(block: Element | Inline | None) -> bool:
     """Return whether a block is one that the paragraph before it introduces."""
     if block is None or isinstance(block, list):
         return False
+    if "exhibit" in block.classes:
+        return True
     return block.tag in ("table", "blockquote", "pre") or bool(block.xpath("img | a/img"))
 
 

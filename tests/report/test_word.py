@@ -151,3 +151,9 @@ def test_report_takes_a_template(house, tmp_path):
     Command(tmp_path).run("report", "last", "-o", "brief.docx", "--template", "house.docx")
     header = docx.Document(tmp_path / "brief.docx").sections[0].header
     assert header.paragraphs[0].text == "Harbour Office"
+
+
+def test_a_contradicted_figure_looks_unlike_an_untraced_one():
+    document = written('<p id="n"><a href="#n">1</a><a href="#n">2†</a><a href="#n">3✗</a></p>')
+    styles = [link.runs[0].style.name for link in document.paragraphs[0].hyperlinks]
+    assert styles == ["Cross Reference", "Untraced Figure", "Failed Figure"]
