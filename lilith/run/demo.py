@@ -18,7 +18,7 @@ CALLS = (
 )
 # No source has the last figure, so that the demo shows what the audit makes of one.
 ANSWER = """\
-Only the Tern calls at the lighthouse [1]. It carried {people} passengers at the May fare of €15 [2].
+Only the Tern calls at the lighthouse [1]. It carried {people} passengers at €15 in May [2].
 So the route earned {people} × €15 = **€{euros:,}**. A boat of its kind seats about 180.
 
 [1] harbour/harbour-notes.txt "Only the Tern calls at the lighthouse"
