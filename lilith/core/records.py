@@ -87,7 +87,7 @@ class Crop:
 
     evidence: tuple[str, ...]  # the `evidence_key` of each citation and finding that it marks
     blob: str  # a PNG or a JPEG
-    file: str  # by its path in the workspace
+    file: str  # by its path in the workspace, or its web address
     member: str = ""  # the document's path inside that file, if it is an archive
     digest: str  # the file's SHA-256
     page: int

@@ -120,7 +120,7 @@ def read_picture(data: bytes, allowance: Allowance) -> Document:
 
 
 @cache
-def _engine() -> Any:
+def ocr_engine() -> Any:
     """Return the process's one OCR engine, loading its models on first use."""
     from rapidocr import RapidOCR
 
@@ -182,7 +182,7 @@ def _lines(image: "Image") -> list[OcrLine]:
     from rapidocr.utils.process_img import get_rotate_crop_image
 
     # Called for both steps at once, the engine would drop the boxes in which it reads nothing.
-    boxes = getattr(_engine()(image, use_det=True, use_rec=False), "boxes", None)
+    boxes = getattr(ocr_engine()(image, use_det=True, use_rec=False), "boxes", None)
     if boxes is None or not len(boxes):
         return []
     pixels = numpy.array(image)
@@ -198,7 +198,7 @@ def _lines(image: "Image") -> list[OcrLine]:
 
 def _read_strips(strips: list[Any]) -> list[tuple[str, float]]:
     """Return the text and the confidence for each array of RGB pixels that holds one line."""
-    found = _engine().recognize_txt([strip[:, :, ::-1] for strip in strips])  # it takes BGR
+    found = ocr_engine().recognize_txt([strip[:, :, ::-1] for strip in strips])  # it takes BGR
     results = []
     for index, strip in enumerate(strips):
         text = found.txts[index].strip()

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lilith.documents import images, ocr
 from lilith.documents.images import Box
-from lilith.documents.ocr import _engine
+from lilith.documents.ocr import ocr_engine
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -178,7 +178,7 @@ class _Recognition:
     @classmethod
     def of(cls, page: "Image", turn: float) -> "_Recognition":
         picture = _turned(page, turn)
-        found = _engine()(picture, use_det=True, use_rec=True)
+        found = ocr_engine()(picture, use_det=True, use_rec=True)
         if not getattr(found, "txts", None):
             return cls(picture, turn)
         lines = [[complex(x, y) for x, y in box] for box in found.boxes]

@@ -151,6 +151,7 @@ class Runtime:
                     cheap_model=partial(self.models.tier, "cheap"),
                     strong_model=partial(self.models.tier, "strong"),
                     file_text=self._file_text,
+                    fetched=partial(_fetched, shared),
                     approver=self.approver,
                     output=None if output_type is None else TypeAdapter(output_type),
                 )
@@ -249,6 +250,13 @@ class Runtime:
         """Return a workspace file's text, passed through the agent's filters."""
         text = await file_text(workspace, path)
         return await filter_text(ToolCall("read_file", {"path": path}), text, self.agent.filters)
+
+
+def _fetched(shared: Resources, url: str) -> bytes:
+    """Return the bytes of a page that the question fetched lately, or none."""
+    from lilith.tools.web.page_view import recent_bytes
+
+    return recent_bytes(shared, url)
 
 
 def _require_voters(settings: Settings) -> None:

@@ -80,7 +80,7 @@ def _by_page(
     named += [(finding.source, finding) for finding in _read_figures(findings)]
     pages: dict[tuple[str, int], list[Evidence]] = defaultdict(list)
     for name, evidence in named:
-        if not name or is_web(name) or name in from_outside:
+        if not name or name in from_outside:
             continue
         if evidence.page or name.lower().endswith(PICTURE_SUFFIXES):
             pages[name, evidence.page or 1].append(evidence)
@@ -145,7 +145,10 @@ async def _crops_of_page(
     from lilith.documents.crops import draw_crops
 
     workspace = job.loop.dispatcher.workspace
-    path, data = await in_thread(partial(_received_file, workspace, name))
+    if is_web(name):
+        path, data = name, job.fetched(name)
+    else:
+        path, data = await in_thread(partial(_received_file, workspace, name))
     digest = await in_thread(lambda: hashlib.sha256(data).hexdigest())
     if member := name.removeprefix(path).lstrip("/"):
         data = await worker.run(worker.extract, data, member)

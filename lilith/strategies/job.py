@@ -47,6 +47,7 @@ class Job:
     cheap_model: Callable[[], Model]
     strong_model: Callable[[], Model]
     file_text: Callable[[Workspace, str], Awaitable[str]]
+    fetched: Callable[[str], bytes]  # what a web address gave, or nothing if that is not held
     earlier: Sequence[Journal] = ()  # the runs that this one continues
     openings: Mapping[str, ToolStep] = field(default_factory=dict)  # of the attachments, by path
     approver: Approver | None = None

@@ -14,6 +14,7 @@ from lilith.strategies import audit_crops
 from tests.support import runs
 from tests.support.pdfs import grid, lines, pdf, text
 from tests.support.scripts import use
+from tests.support.site import Page, Site
 
 ROWS = [
     ("Item", "2023", "2022"),
@@ -100,6 +101,17 @@ def test_a_member_of_an_archive_is_cropped(folder):
 def test_an_attachment_is_cropped(folder):
     journal = runs.run([reply("accounts.pdf")], files=[folder / "accounts.pdf"])
     assert crop_of(journal, journal.outcome.citations[0])
+
+
+def test_a_fetched_pdf_is_cropped(monkeypatch):
+    with Site() as site:
+        monkeypatch.setenv("LILITH_ALLOW_HOSTS", site.host)
+        site.pages["/a.pdf"] = Page(ACCOUNTS, content_type="application/pdf")
+        url = f"{site.url}/a.pdf"
+        journal = runs.run([use("fetch_url", url=url), reply(url)])
+    [citation] = journal.outcome.citations
+    assert crop_of(journal, citation) == crop_of(journal, journal.outcome.audit[0]) is not None
+    assert whole_page(journal, citation) is None
 
 
 def test_a_run_with_filters_keeps_no_crop(folder):

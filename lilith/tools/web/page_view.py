@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError
-from lilith.core.tool import Output, Source
+from lilith.core.tool import Output, Resources, Source
 from lilith.core.workspace import Workspace
 from lilith.documents import file_types, worker
 from lilith.documents.document import UnreadableError
@@ -70,6 +70,12 @@ async def remembered(ctx: Ctx, key: Hashable, get: Callable[[], Awaitable[PageCo
     while len(recent) > MAX_PAGES or sum(len(c.page.data) for c in recent.values()) > MAX_BYTES:
         del recent[next(iter(recent))]
     return copy
+
+
+def recent_bytes(shared: Resources, url: str) -> bytes:
+    """Return the bytes of the latest remembered page with this address, or none."""
+    copies = reversed(shared.get(_RecentPages).values())
+    return next((copy.page.data for copy in copies if url in copy.names), b"")
 
 
 def text_copy(text: str, names: tuple[str, ...], note: str) -> PageCopy:
