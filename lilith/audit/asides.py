@@ -50,7 +50,7 @@ def is_aside(stated: StatedFigure, cited: Lookup) -> bool:
     may_be_named = cited.locations if name and not figure.is_date else []
     if name and any(stands_in(name[0] + stated.text, location) for location in may_be_named):
         return True
-    if not _is_small_count(stated) or _source_counts(stated, cited):
+    if not _is_small_count(stated) or stated.direction or _source_counts(stated, cited):
         return False
     if figure.unit == "yr":  # the years that a table covers
         years = {value.figure.value for value in cited.near if value.figure.kind == "year"}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import combinations, pairwise, permutations
 
-from lilith.audit.comparison import covers, currency_of
+from lilith.audit.comparison import covers, currency_of, precision
 from lilith.audit.contradictions import (
     coverage,
     is_a_change,
@@ -17,14 +17,16 @@ from lilith.audit.contradictions import (
 from lilith.audit.descriptions import Description
 from lilith.audit.evidence import Reading
 from lilith.audit.lookup import Lookup
-from lilith.audit.periods import chronology, clash, completed, in_words, is_span, meet
+from lilith.audit.periods import chronology, clash, completed, in_words, is_span, latest, meet
 from lilith.audit.quotes import Searchable
 from lilith.audit.stated import StatedFigure
 from lilith.audit.subjects import Subjects
 from lilith.audit.values import Label, SourceValue
 
 MAX_PERIODS = 40
+CHANCE_MARGIN = 15
 MAX_NEIGHBOURS = 8
+MAX_SERIES = 16  # that one figure is held against
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Change:
     def goes_against(self, stated: StatedFigure) -> bool:
         """Return whether the answer gives this change the other direction."""
         is_better_gain = "improv" in stated.wording and speaks_of_gain(self.later.label)
-        said = stated.direction or int(is_better_gain)
+        said = stated.direction or int(is_better_gain) - stated.is_negative
         return self.direction != 0 and said == -self.direction
 
     def __str__(self) -> str:
@@ -112,7 +114,7 @@ class Change:
 
 
 def _dated(value: SourceValue) -> str:
-    return f"{value.shown} in {in_words(value.periods)}" if value.periods else value.shown
+    return f"{value.shown} in {in_words(latest(value.periods))}" if value.periods else value.shown
 
 
 def changes_meant(
@@ -140,17 +142,26 @@ def changes_meant(
     rows += [value for value in by_name if coverage(said.words, value.column) > 0.5]
     quoted = [value for value in named if value.is_quoted]
     anchors: dict[object, SourceValue] = {}
-    for value in [*given, *rows, *quoted]:
+    alike = [value for value in by_name if value.table and overlap(said.words, value.row)]
+    others = [] if alike or not said.has_own_name else _few_rows(stated, cited.near)
+    for value in [*given, *rows, *quoted, *alike, *others]:
         key = id(value.table), value.series
         is_amount = not value.is_label and not value.figure.is_date
         is_amount &= bool(value.column_periods) or not is_a_change(value)
         is_amount &= bool(value.table or value.description.context)
-        if is_amount and key not in anchors and len(anchors) < MAX_NEIGHBOURS and fits(value):
+        if is_amount and key not in anchors and len(anchors) < MAX_SERIES and fits(value):
             anchors[key] = value
             series = [
                 each for each in _series(value, cited.near) if not subjects.mismatch(said, each)
             ]
             yield from _changes_of(value, series, said, given)
+
+
+def _few_rows(stated: StatedFigure, near: Sequence[SourceValue]) -> list[SourceValue]:
+    """Return the cells that a synonym may name, if they are too few to give a change by chance."""
+    cells = [value for value in near if value.table and value.periods and not value.is_label]
+    series = {value.series for value in cells}
+    return cells if CHANCE_MARGIN * len(series) <= 10 ** precision(stated.figure) else []
 
 
 def change_between(values: Sequence[SourceValue]) -> Change | None:

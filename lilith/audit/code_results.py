@@ -8,7 +8,14 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 
-from lilith.audit.comparison import TELLING_DIGITS, Units, agreed_value, currency_of, precision
+from lilith.audit.comparison import (
+    MAX_SMALL_COUNT,
+    TELLING_DIGITS,
+    Units,
+    agreed_value,
+    currency_of,
+    precision,
+)
 from lilith.audit.contradictions import contradiction, overlap
 from lilith.audit.descriptions import words_of
 from lilith.audit.evidence import CodeRun, Evidence, Reading
@@ -222,6 +229,10 @@ def _fits(
 def _rounds(typed: Decimal, printed: Figure) -> bool:
     """Return whether a printed number is a typed one, at the precision with which it is shown."""
     given = Figure(0, 0, (typed,), printed.kind)
+    if (
+        typed <= MAX_SMALL_COUNT and typed == typed.to_integral()
+    ):  # often an index, or the 1 of a rate
+        return printed.whole and printed.kind == "amount" and printed.value == typed
     return agreed_value(replace(printed, whole=False), Units(), given, Units()) is not None
 
 

@@ -112,7 +112,8 @@ def _as_percentages(
             if not given.whole and value < MAX_FRACTION and not given_in.currency:
                 yield value.scaleb(2)
         elif given.kind == "percent" and not (stated.scaled or stated.unit):
-            if stated_in.percent or stated.noun in ("", "points"):
+            may_be_points = stated.noun == "points" or not (stated.noun or stated.spelled)
+            if stated_in.percent or may_be_points:
                 yield value
             if not stated.whole:
                 yield value.scaleb(-2)

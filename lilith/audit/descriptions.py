@@ -36,8 +36,8 @@ MAX_WORDS_TO_VERB = 2  # that may stand between "rose" and the figure that it sp
 MAX_CONTEXT = 12  # earlier phrases of one sentence
 
 _RISE = re.compile(
-    r"\b(?:rose|ris[ei]\w*|gr[eo]w\w*|increas\w+|up(?![ ]to\b)|higher|gain(?:ed|[ ]of)|advanced|raised|lifted|climb\w*|jump\w*"
-    r"|expand\w*|widen\w*|surg\w+|soar\w*)\b|[▲↑]",
+    r"\b(?:rose|ris[ei]\w*|gr[eo]w\w*|increas\w+|up(?![ ]to\b)|higher|gain(?:ed|[ ]of)|advanced"
+    r"|raised|lifted|climb\w*|jump\w*|expand\w*|widen\w*|surg\w+|soar\w*)\b|[▲↑]",
     re.I,
 )
 _FALL = re.compile(
@@ -51,7 +51,8 @@ _COMPARATIVES: dict[str, Direction] = {"more": 1, "above": 1, "less": -1, "fewer
 _COMPARED = r"from|since|than|against|versus|vs\.?|compared[ ](?:with|to)|relative[ ]to|unlike"
 _BASELINE = re.compile(rf"\b(?:{_COMPARED})\b", re.I)
 _BASE_PERIOD = re.compile(
-    rf"\b(?:{_COMPARED}|(?<!year[ -])(?:over|on)|above|below)(?:[ ](?:in|the|fiscal|year|FY|of|end|@+))*[ ]?$",
+    rf"\b(?:{_COMPARED}|(?<!year[ -])(?:over|on)|above|below)"
+    r"(?:[ ](?:in|the|fiscal|year|FY|of|end|@+))*[ ]?$",
     re.I,
 )
 _YEAR_BEFORE = re.compile(

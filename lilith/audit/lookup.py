@@ -165,6 +165,8 @@ class Lookup:
             return True
         if not value.table:
             return False
+        if candidate.exact == figure.value and overlap(said.all_words, value.column):
+            disputed = disputed if disputed and disputed.exact == figure.value else None
         if disputed or self.is_named_otherwise(stated):
             return True
         cells = sum(

@@ -109,6 +109,11 @@ def is_span(periods: Periods) -> bool:
     return len({period.unit for period in periods}) < len(periods)
 
 
+def latest(periods: Periods) -> Periods:
+    """Return the last period of each unit."""
+    return frozenset({period.unit: period for period in sorted(periods)}.values())
+
+
 def year_before(periods: Periods) -> Periods:
     years = {period for period in periods if period.unit == "year"}
     earlier = {Period("year", year.number - 1, str(year.number - 1)) for year in years}

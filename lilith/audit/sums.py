@@ -82,6 +82,8 @@ class Sum:
     @property
     def untraced_terms(self) -> list[StatedFigure]:
         """Return the terms that still need a source."""
+        if len(self.constants) == len(self.terms):
+            return self.terms[:1]
         return [term for term in self.terms if term not in self.constants and not term.is_traced]
 
     @property
@@ -255,11 +257,14 @@ def _sum(terms: list[StatedFigure], gaps: list[str], result: StatedFigure | None
     # Words between the terms may hide a conversion, so such a sum is never called wrong.
     is_sure = not any(joint["words"] for joint in joints)
     operators = [joint["sign"] for joint in joints]
+    constants = _constants(terms, operators)
+    if result and len(constants) == len(terms):  # constants alone show nothing
+        constants = terms[1:]
     return Sum(
         re.sub(r"t(\d+)", lambda name: terms[int(name[1])].text, written),
         tree,
         terms,
-        _constants(terms, operators),
+        constants,
         result if is_sure else None,
     )
 
@@ -290,4 +295,4 @@ def _constants(terms: list[StatedFigure], operators: list[str]) -> list[StatedFi
         is_free = is_constant(figure) and (is_factor or may_be_added) and not is_large_dividend
         if is_count_of_terms or is_free:
             constants.append(term)
-    return constants if len(constants) < len(terms) else terms[1:]  # or the sum would show nothing
+    return constants

@@ -12,6 +12,7 @@ from lilith.audit.changes import Change, changes_meant, wrong_direction
 from lilith.audit.code_results import CodeResults
 from lilith.audit.comparison import (
     ANY_SCALE,
+    MAX_SMALL_COUNT,
     PLAIN,
     TELLING_DIGITS,
     FigureIndex,
@@ -149,6 +150,10 @@ class Tracer:
         """Trace a sum's term by its digits. What it is called is judged with the sum's result."""
         term.units = ANY_SCALE
         found = self._cited(term).agreeing(term)
+        if term.figure.value <= MAX_SMALL_COUNT and term.figure.whole and not term.figure.unit:
+            found = [
+                each for each in found if each.value.is_quoted or term.figure.kind == "percent"
+            ]
         exact = [each for each in found if each.exact == term.figure.value]
         if not exact and not (found and precision(term.figure) > 1):
             return
@@ -206,8 +211,11 @@ class Tracer:
             for value in self._cited(stated).near:
                 gap = abs(value.figure.value - share.value)
                 is_close = gap < min(share.value / 10, MAX_SHARE_POINTS)
-                if value.figure.kind == "percent" and value.is_quoted and is_close:
-                    why = f"It rounds a percentage in quote [{value.number}]."
+                is_stated = any(
+                    each.value == value.figure.value for each in stated.statement.figures
+                )
+                if value.figure.kind == "percent" and is_close and (value.is_quoted or is_stated):
+                    why = f"It rounds a percentage beside quote [{value.number}]."
                     stated.finding = stated.graded("ok", why, value)
 
     # Figures that follow from others
@@ -339,7 +347,8 @@ class Tracer:
         # Whatever the verb, so many digits of a percentage do not match a change by chance.
         is_telling = stated.figure.kind == "percent" and precision(stated.figure) >= TELLING_DIGITS
         is_term = stated in self._working.terms
-        if said.is_change or stated.direction or is_compared or is_telling or is_term:
+        is_moved = said.is_change or stated.direction or stated.figure.sign == "-"
+        if is_moved or is_compared or is_telling or is_term:
             cited = self._lookup(stated.numbers or tuple(self._locations))
             yield from changes_meant(stated, neighbours, cited, self._subjects)
 

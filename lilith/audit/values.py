@@ -138,7 +138,7 @@ class SourceValue:
     def series(self) -> object:
         """Return a key that is equal for the values of one thing at different times."""
         if not self.table:
-            return id(self.siblings), self.figure.kind, self.figure.unit
+            return id(self.siblings), self.figure.kind, currency_of(self.figure)
         column = self.column.words
         if self.column_periods:  # "53 weeks (restated)" and "52 weeks" head one series
             column = frozenset(
@@ -404,7 +404,10 @@ class TableValues:
         signs = self._signs(table)
         column = table.column_of(row, cell)
         is_percent = any(map(_PERCENT.search, labels))
-        currencies = next(filter(None, map(currencies_in, [cell.symbols, *labels])), set())
+        # A row's name may be that of a currency, as "Zone EUR" is. Its unit stands in brackets.
+        of_row = " ".join(_BRACKETED.findall(" ".join(row.labels[:MAX_LABELS])))
+        marks = [cell.symbols, of_row, *reversed(headings), row.section]
+        currencies = next(filter(None, map(currencies_in, marks)), set())
         currencies = currencies or signs - {"%"} or currencies_in(general) or self._currencies
         is_a_rate = any(words_of(label.replace("_", " ")) & _RATES for label in labels)
         may_be_percent = column in self._percent_columns or "%" in row.text or is_a_rate

@@ -256,3 +256,29 @@ Diluted\t$ 4.18\t$ 3.55
 )
 def test_a_statement_is_read_as_filings_lay_it_out(answer):
     assert is_sound(answer, WEEKS, "Revenue 9,127")
+
+
+CENSUS = """The median age rose from 41 to 44 years. Living alone was the lot of 31.4%.
+
+| Thousands of CHF | 2011 | 2021 |
+|---|---|---|
+| 16 to 64 | 86,390 | 89,320 |
+| Owned with a mortgage | 34.6 | 28.3 |
+| Zone EUR | 23,540 | 22,900 |
+"""
+
+
+@pytest.mark.parametrize(
+    ("answer", "right", "wrong"),
+    [
+        ("The working-age population grew {} [1].", "3.4%", "3.9%"),
+        ("Mortgaged households dropped {} points [1].", "6.3", "7.3"),
+        ("The median age is three years {} [1].", "higher", "lower"),
+        ("Nearly one in {} (31.4%) lives alone [1].", "three", "five"),
+        ("The zone had {} 22.9 million in 2021 [1].", "CHF", "EUR"),
+        ("| Area | 2021 | % |\n|-|-|-|\n| Zone [1] | 22,900 | {} |", "−2.7", "+2.7"),
+    ],
+)
+def test_a_row_may_be_named_loosely(answer, right, wrong):
+    assert is_sound(answer.format(right), CENSUS, "The median age rose from 41 to 44")
+    assert failed(answer.format(wrong), CENSUS, "The median age rose from 41 to 44")
