@@ -276,7 +276,7 @@ class _Sentence:
         about_itself = f"{before} {_BASELINE.split(after)[0]}"  # not "5% more than a year before"
         looks_back = _BASELINE.search(before[-40:]) or _YEAR_BEFORE.search(about_itself)
         is_baseline = bool(looks_back) and not naming_words(_BASELINE.split(before)[0])
-        direction = _direction(before, _PAUSE.split(after)[0])
+        direction = _direction(before, after.lstrip(" -").removeprefix(figure.noun))
         return Description(
             text=self.plain[start:end],
             words=words_of(f"{self.plain[start:end]} {following}"),

@@ -220,7 +220,10 @@ def is_firm(stated: StatedFigure, candidate: Candidate) -> bool:
     value = candidate.value
     if stated.figure.is_date or _is_well_named(stated.description, value):
         return True
-    return value.is_quoted and precision(stated.figure) >= TELLING_DIGITS
+    is_dated_alike = stated.figure.kind == "amount" and meet(
+        stated.description.periods, value.periods
+    )
+    return value.is_quoted and (is_dated_alike or precision(stated.figure) >= TELLING_DIGITS)
 
 
 def _is_well_named(said: Description, value: SourceValue) -> bool:

@@ -150,10 +150,10 @@ class Tracer:
         """Trace a sum's term by its digits. What it is called is judged with the sum's result."""
         term.units = ANY_SCALE
         found = self._cited(term).agreeing(term)
-        if term.figure.value <= MAX_SMALL_COUNT and term.figure.whole and not term.figure.unit:
-            found = [
-                each for each in found if each.value.is_quoted or term.figure.kind == "percent"
-            ]
+        figure = term.figure
+        is_count = figure.kind == "amount" and figure.whole and not figure.unit
+        if is_count and figure.value <= MAX_SMALL_COUNT:
+            found = [each for each in found if each.value.is_quoted]
         exact = [each for each in found if each.exact == term.figure.value]
         if not exact and not (found and precision(term.figure) > 1):
             return
