@@ -25,7 +25,7 @@ from lilith.audit.periods import (
     periods_in,
     year_before,
 )
-from lilith.audit.text import SKIPPED_WORDS, Span, folded
+from lilith.audit.text import SKIPPED_WORDS, UNITS, Span, folded
 from lilith.core.words import split_words, word_set
 
 Words = frozenset[str]
@@ -276,7 +276,7 @@ class _Sentence:
         about_itself = f"{before} {_BASELINE.split(after)[0]}"  # not "5% more than a year before"
         looks_back = _BASELINE.search(before[-40:]) or _YEAR_BEFORE.search(about_itself)
         is_baseline = bool(looks_back) and not naming_words(_BASELINE.split(before)[0])
-        direction = _direction(before, after.lstrip(" -").removeprefix(figure.noun))
+        direction = _direction(before, after, figure)
         return Description(
             text=self.plain[start:end],
             words=words_of(f"{self.plain[start:end]} {following}"),
@@ -324,14 +324,17 @@ def _role(word: str) -> Role:
     return next((role for role in roles if role == word), "")
 
 
-def _direction(before: str, after: str) -> Direction:
+def _direction(before: str, after: str, figure: Figure) -> Direction:
     """Return the direction of the word that stands closest to a figure, if it is close enough."""
     moves = [*_RISE.finditer(before), *_FALL.finditer(before)]
     if moves:
         last = max(moves, key=lambda move: move.start())
         if len(naming_words(before[last.end() :])) <= MAX_WORDS_TO_VERB:
             return direction_in(last[0])
-    following = " ".join(after.split()[:1])  # as in "an 8% rise" and "8% more"
+    words = after.replace("-", " ").split()
+    if words and figure.unit and words[0].lower() in UNITS:
+        del words[0]
+    following = words[0] if words else ""  # as in "an 8% rise" and "3 years more"
     return _COMPARATIVES.get(following.lower()) or direction_in(following)
 
 

@@ -20,7 +20,7 @@ from lilith.core.model_calls import ModelStep
 from lilith.core.records import Event, Step
 from lilith.core.tool_dispatch import ToolStep
 from lilith.core.usage import Ledger
-from lilith.report.answer import AnswerView, Pictures, embedded
+from lilith.report.answer import AnswerView, Pictures
 from lilith.report.steps import (
     StepNode,
     StepView,
@@ -412,7 +412,7 @@ def _last_reply(journal: Journal, nodes: Sequence[StepNode]) -> str:
 
 
 def _render_run(template: str, journal: Journal, pictures: Pictures, most: int) -> str:
-    answer = AnswerView(journal, embedded(journal, pictures))
+    answer = AnswerView(journal, pictures=pictures)
     return render(template, run=RunView(journal), answer=answer, pictures=pictures, most=most)
 
 
