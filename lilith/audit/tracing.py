@@ -22,7 +22,7 @@ from lilith.audit.comparison import (
     respelt,
 )
 from lilith.audit.contradictions import overlap
-from lilith.audit.descriptions import says_year_before
+from lilith.audit.descriptions import naming_words, says_year_before
 from lilith.audit.evidence import Evidence, Reading, only_in_own
 from lilith.audit.figures import Figure, given_figures, spoken_shares
 from lilith.audit.lookup import Candidate, Lookup, is_firm
@@ -34,13 +34,12 @@ from lilith.audit.subjects import Subjects
 from lilith.audit.surroundings import QuoteLocation
 from lilith.audit.values import SourceValue
 from lilith.audit.working import Working, misused_term
-from lilith.core.records import Finding, Grade
+from lilith.core.records import ASK_FOR_WORKING, Finding, Grade
 
 MAX_ROUNDS = 8  # in which figures are traced to others that were traced in the round before
 MAX_SHARE_POINTS = Decimal(5)  # by which "six in ten" may differ from a percentage
 MAX_RECURRING = 20  # a count up to this recurs by chance
 
-ASK_FOR_WORKING = "If it was worked out, add the sum among the sources as a `[=]` line."
 NO_SCALE = "The digits agree, but the run did not read the heading that gives their scale."
 SEEN = "A model saw it in a picture, which is no text to check it against."
 
@@ -352,7 +351,22 @@ class Tracer:
             cited = self._lookup(stated.numbers or tuple(self._locations))
             yield from changes_meant(stated, neighbours, cited, self._subjects)
 
+    def _follow_parallel_change(self, stated: StatedFigure) -> None:
+        """Describe the 9% of "A rose 12%, against 9% at B" as a rise too."""
+        said = stated.description
+        before = said.context[0].rpartition(" , ")[0] if said.context else ""
+        if stated.figure.kind != "percent" or said.role or said.direction or naming_words(before):
+            return
+        for other in self._groups[stated.statement]:
+            is_change = other.is_traced and not other.is_level and other.figure.kind == "percent"
+            if is_change and other.start < stated.start:
+                direction = other.description.direction
+                stated.description = replace(
+                    said, direction=direction, is_change=True, is_baseline=False
+                )
+
     def _as_change(self, stated: StatedFigure) -> None:
+        self._follow_parallel_change(stated)
         for change in self._changes(stated):
             for signed in change.readings(stated):
                 exact = signed.gives(stated)
@@ -519,7 +533,7 @@ def _repeated_value(stated: StatedFigure, other: StatedFigure) -> Decimal | None
 
 def _not_found(stated: StatedFigure, cited: Lookup) -> Finding:
     """Return the failure of a cited figure that stands nowhere near its quotes."""
-    markers = "".join(f"[{number}]" for number in stated.numbers)
+    markers = "".join(f"[{number}]" for number in sorted(stated.numbers))
     if not cited.locations:
         return stated.graded("failed", f"It rests on {markers}, which has no verified quote.")
     figure = stated.figure

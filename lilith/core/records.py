@@ -22,6 +22,7 @@ Kind = Literal["figure", "quotation", "link", "marker", "claim"]
 Fault = Literal["unread", "missing", "slight", "scattered", "changed", "seen"]
 
 FORMAT = 3
+ASK_FOR_WORKING = "If it was worked out, add the sum among the sources as a `[=]` line."
 FINISHED = ("answered", "unverified", "limit")
 
 
@@ -103,6 +104,11 @@ def evidence_key(evidence: Citation | Finding) -> str:
     else:
         parts += [evidence.value, evidence.label, evidence.verdict == "failed"]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+
+    @property
+    def reason(self) -> str:
+        """Return `why` for a reader, without the request that is meant for the model."""
+        return self.why.removesuffix(ASK_FOR_WORKING).rstrip()
 
 
 def audit_summary(findings: Sequence[Finding]) -> str:

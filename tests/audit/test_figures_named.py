@@ -282,3 +282,11 @@ CENSUS = """The median age rose from 41 to 44 years. Living alone was the lot of
 def test_a_row_may_be_named_loosely(answer, right, wrong):
     assert is_sound(answer.format(right), CENSUS, "The median age rose from 41 to 44")
     assert failed(answer.format(wrong), CENSUS, "The median age rose from 41 to 44")
+
+
+@pytest.mark.parametrize(
+    ("other", "is_right"), [("33% for research", True), ("4.8% for wages", False)]
+)
+def test_a_second_percentage_takes_the_direction_of_the_first(other, is_right):
+    answer = f"Profit rose 36%, against {other} [1]."
+    assert is_sound(answer, ACCOUNTS, TURNOVER) == is_right
