@@ -70,6 +70,11 @@ class Finding:
     value: str = ""  # the figure as the source writes it, which `passage` holds
     terms: tuple["Finding", ...] = ()  # the figures that it was worked out from, with no `start`
 
+    @property
+    def reason(self) -> str:
+        """Return `why` for a reader, without the request that is meant for the model."""
+        return self.why.removesuffix(ASK_FOR_WORKING).rstrip()
+
 
 @dataclass(frozen=True)
 class Mark:
@@ -104,11 +109,6 @@ def evidence_key(evidence: Citation | Finding) -> str:
     else:
         parts += [evidence.value, evidence.label, evidence.verdict == "failed"]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
-
-    @property
-    def reason(self) -> str:
-        """Return `why` for a reader, without the request that is meant for the model."""
-        return self.why.removesuffix(ASK_FOR_WORKING).rstrip()
 
 
 def audit_summary(findings: Sequence[Finding]) -> str:
