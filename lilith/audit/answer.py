@@ -99,13 +99,13 @@ def audit(
         locations.setdefault(number, [])
         if location:
             locations[number].append(location)
-    quotations = list(_audit_quotations(answer, statements, locations, evidence))
+    quotations = list(audit_quotations(answer, statements, locations, evidence))
     sums = [line for text in working for line in read_statements(text, ())[:1]]
     seen = [citation.number for citation in citations if citation.fault == "seen"]
     figures = Tracer(statements, sums, locations, seen, evidence, subjects).findings()
     findings = [
         *quotations,
-        *(_credit_to_quotation(figure, quotations) for figure in figures),
+        *(credit_to_quotation(figure, quotations) for figure in figures),
         *_audit_links(answer, evidence),
         *_audit_markers(answer, statements, numbers),
     ]
@@ -143,7 +143,7 @@ def withhold_unmet_links(
     return tuple(map(of_citation, citations)), tuple(map(of_finding, findings))
 
 
-def _audit_quotations(
+def audit_quotations(
     answer: str,
     statements: Sequence[Statement],
     locations: Mapping[int, Sequence[QuoteLocation]],
@@ -295,7 +295,7 @@ class _MetAddresses:
         return [self._mentioned[k] for k in get_close_matches(key, same_site[:MAX_COMPARED], 1)]
 
 
-def _credit_to_quotation(figure: Finding, quotations: Sequence[Finding]) -> Finding:
+def credit_to_quotation(figure: Finding, quotations: Sequence[Finding]) -> Finding:
     """Accept a figure that was not traced if it is inside a verified quotation."""
     if figure.verdict == "ok":
         return figure

@@ -64,7 +64,7 @@ _PAUSE = re.compile(r"[,;()—]|[ ]-[ ]|\b(?:but|while|whereas)\b", re.I)
 _JOINT = re.compile(rf"\b(?:and|or|with|{_COMPARED.removeprefix('from|')})\b|\b(?:from|to)(?=\W*$)")
 _NEW_THOUGHT = re.compile(r"\b(?:as|by|after|because|despite|due|thanks|which|that|when|to)\b|:")
 _ROLE = re.compile(r"\b(from|to|by)\W*$", re.I)
-_NOT_WORDS = re.compile(r"['’]s\b|\((?:\d{1,2}|[a-z])\)|\[\^?\w{1,3}\]")
+_NOT_WORDS = re.compile(r"['’]s\b|\((?:\d{1,2}|[a-z])\)|\[\^?\w{1,3}\]|\b[FC]Y(?:\d{4})?\b")
 _ACRONYM = re.compile(r"(?<=\b[A-Z])&(?=[A-Z]\b)|(?<=\b[A-Z]{2})&(?=[A-Z]\b)")
 # These may stand in a clause that names nothing, and so speaks of what was named before it.
 _CONNECTIVES = """year years fiscal fy earlier prior previous before ago last compared against

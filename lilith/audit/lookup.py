@@ -128,7 +128,7 @@ class Lookup:
     def gives_another(self, stated: StatedFigure) -> bool:
         """Return whether a value has a figure's name, and so leaves no room for another."""
         value = self.meant(stated)
-        return bool(value and _is_well_named(stated.description, value))
+        return bool(value and is_well_named(stated.description, value))
 
     def is_named_otherwise(self, stated: StatedFigure) -> bool:
         """Return whether a table has a cell under the figure's whole name."""
@@ -156,7 +156,7 @@ class Lookup:
             # Prose without a period does not overrule a table.
             return not meet(said.periods, value.periods)
         is_rough = precision(figure) < 2 and candidate.exact != figure.value
-        if is_rough and value.column.words and not _is_well_named(said, value):
+        if is_rough and value.column.words and not is_well_named(said, value):
             return True
         if value.is_quoted or _is_named(said, value):
             return False
@@ -218,7 +218,7 @@ def _holds(words: list[str], part: list[str]) -> bool:
 def is_firm(stated: StatedFigure, candidate: Candidate) -> bool:
     """Return whether a value is so plainly the figure's that no sum or code need be tried first."""
     value = candidate.value
-    if stated.figure.is_date or _is_well_named(stated.description, value):
+    if stated.figure.is_date or is_well_named(stated.description, value):
         return True
     is_dated_alike = stated.figure.kind == "amount" and meet(
         stated.description.periods, value.periods
@@ -226,7 +226,7 @@ def is_firm(stated: StatedFigure, candidate: Candidate) -> bool:
     return value.is_quoted and (is_dated_alike or precision(stated.figure) >= TELLING_DIGITS)
 
 
-def _is_well_named(said: Description, value: SourceValue) -> bool:
+def is_well_named(said: Description, value: SourceValue) -> bool:
     """Return whether a description names most of a value's clause, or its row and its column."""
     if not value.table:
         return coverage(said.words, value.row) >= 0.5

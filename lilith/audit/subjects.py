@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import PurePosixPath
 
-from lilith.audit.descriptions import Description, Words, naming_words, words_of
+from lilith.audit.descriptions import Description, Words, naming_words
 from lilith.audit.evidence import Evidence, Reading
 from lilith.audit.values import SourceValue
 from lilith.core.urls import is_web
 from lilith.documents.structure import NOTICE
 
 TITLE_CHARS = 150
+FEW_DOCUMENTS = 4  # among which a sentence need not say which one it is about
+MAX_TITLE_WORDS = 14
 MIN_PREFIX_CHARS = 5
 NEARBY_CHARS = 1500  # within which a source may itself name what a value is about
 MENTIONS_OF_SUBJECT = 5  # times as many as of a name that a document is not about
@@ -53,6 +55,15 @@ class Subjects:
             if names.keys() & own.names and not names.keys() <= self._shared(own):
                 return None
         return None
+
+    def is_meant(self, said: Description, reading: Reading) -> bool:
+        """Return whether a description names a document's subject, or need not name one."""
+        own = _subject_of(reading.name, reading.text.text[: 3 * TITLE_CHARS])
+        named = {self._in_full(name) for phrase in said.context for name in _capitalised(phrase)}
+        if named & own.names - self._shared(own):
+            return True
+        others = self._by_name.keys() - own.words
+        return len(self._evidence.documents) < FEW_DOCUMENTS and not named & others
 
     def mismatch_of_all(self, said: Description, values: Sequence[SourceValue]) -> str | None:
         """Return why none of the values behind a result is about what the answer names, or None."""
@@ -121,8 +132,12 @@ def _subject_of(document: str, text: str) -> _Subject:
     stem = "" if is_web(document) else str(PurePosixPath(document).stem)
     opening = NOTICE.sub("", text).strip()[:TITLE_CHARS]
     title = re.split(r"\n|\. |\t| \| ", opening.lstrip("# ").removeprefix("Title: "))[0]
+    if len(title.split()) > MAX_TITLE_WORDS:  # it is the first sentence, and no title
+        title = ""
     in_name = frozenset(_NAME.findall(stem.casefold()))
-    names = frozenset(name for name in in_name | _capitalised(title).keys() if words_of(name))
+    names = frozenset(
+        name for name in in_name | _capitalised(title).keys() if naming_words(name.upper())
+    )
     return _Subject(
         document,
         names,

@@ -25,7 +25,7 @@ from lilith.audit.contradictions import overlap
 from lilith.audit.descriptions import naming_words, says_year_before
 from lilith.audit.evidence import Evidence, Reading, only_in_own
 from lilith.audit.figures import Figure, given_figures, spoken_shares
-from lilith.audit.lookup import Candidate, Lookup, is_firm
+from lilith.audit.lookup import Candidate, Lookup, is_firm, is_well_named
 from lilith.audit.periods import clash, is_span, meet, year_before
 from lilith.audit.quotes import negation_in
 from lilith.audit.stated import StatedFigure, describe_figures, stated_figures
@@ -59,8 +59,16 @@ class Tracer:
         seen: Sequence[int | None],
         evidence: Evidence,
         subjects: Subjects,
+        *,
+        cites: bool = True,
     ) -> None:
-        """`seen` are the numbers of the citations that give what a model saw in a picture."""
+        """`seen` are the numbers of the citations that give what a model saw in a picture.
+
+        If the text `cites` nothing, the locations were found for it, and it fails only where one
+        of them contradicts it.
+        """
+        self._cites = cites
+        self._any_quote = tuple(locations) if cites else ()
         self._locations = locations
         self._seen = seen
         self._evidence = evidence
@@ -101,7 +109,7 @@ class Tracer:
         leads_in = stated.statement.titles or stated.statement.text.rstrip(" *").endswith(":")
         is_in_heading = leads_in and not stated.numbers
         if stated in self._working.terms or is_in_heading:
-            return self._lookup(tuple(dict.fromkeys([*stated.numbers, *self._locations])))
+            return self._lookup(tuple(dict.fromkeys([*stated.numbers, *self._any_quote])))
         return self._lookup(stated.numbers or stated.statement.next_numbers)
 
     def _lookup(self, numbers: tuple[int, ...]) -> Lookup:
@@ -193,7 +201,7 @@ class Tracer:
         for location in self._cited(stated).locations:
             for line, date in location.dates_above:
                 if agreed_value(stated.figure, PLAIN, date, PLAIN) is not None:
-                    why = f"It stands in a title or heading of [{location.number}]."
+                    why = f"It stands in a title or heading of {location.reading.name}."
                     stated.finding = replace(
                         stated.graded("ok", why),
                         citation=location.number,
@@ -214,7 +222,7 @@ class Tracer:
                     each.value == value.figure.value for each in stated.statement.figures
                 )
                 if value.figure.kind == "percent" and is_close and (value.is_quoted or is_stated):
-                    why = f"It rounds a percentage beside quote [{value.number}]."
+                    why = f"It rounds a percentage {_place(value)}."
                     stated.finding = stated.graded("ok", why, value)
 
     # Figures that follow from others
@@ -348,7 +356,7 @@ class Tracer:
         is_term = stated in self._working.terms
         is_moved = said.is_change or stated.direction or stated.figure.sign == "-"
         if is_moved or is_compared or is_telling or is_term:
-            cited = self._lookup(stated.numbers or tuple(self._locations))
+            cited = self._lookup(stated.numbers or self._any_quote)
             yield from changes_meant(stated, neighbours, cited, self._subjects)
 
     def _follow_parallel_change(self, stated: StatedFigure) -> None:
@@ -436,6 +444,8 @@ class Tracer:
         finding = self._untraced_term(stated) or self._other_change(stated)
         if finding := finding or self._objections.get(stated):
             return finding
+        if not self._cites:
+            return _not_given(stated, cited)
         if not stated.statement.numbers and not (stated.numbers and cited.locations):
             return stated.graded("untraced", "No source is cited for it.")
         if stated.figure.hedge in ("over", "under") and not cited.meant(stated):
@@ -450,7 +460,8 @@ class Tracer:
             for term in written.untraced_terms:
                 why = f"It rests on {written.text}, in which {term.text} was not traced."
                 has_own_finding = term.statement is stated.statement
-                return stated.graded("untraced" if has_own_finding else _unsupported(stated), why)
+                is_mild = has_own_finding or not self._cites
+                return stated.graded("untraced" if is_mild else _unsupported(stated), why)
         return None
 
     def _other_change(self, stated: StatedFigure) -> Finding | None:
@@ -464,6 +475,8 @@ class Tracer:
         said = stated.description
         is_plainly_a_change = stated.direction or said.role == "by" or stated.statement.row
         changes = [change for change in changes if change.later.label]
+        if not self._cites:
+            changes = [change for change in changes if is_well_named(said, change.later)]
         if changes and is_plainly_a_change and stated.numbers and stated not in self._objections:
             return _of_change(stated, "failed", f"{changes[0]} {ASK_FOR_WORKING}", changes[0])
         return None
@@ -493,10 +506,14 @@ def _unsupported(stated: StatedFigure) -> Grade:
     return "failed" if stated.numbers else "untraced"
 
 
+def _place(value: SourceValue) -> str:
+    return f"beside quote [{value.number}]" if value.number else f"in {value.reading.name}"
+
+
 def _give(stated: StatedFigure, found: Candidate) -> None:
     """Trace a figure to a source's value."""
     value = found.value
-    stated.finding = stated.graded("ok", f"It stands beside quote [{value.number}].", value)
+    stated.finding = stated.graded("ok", f"It stands {_place(value)}.", value)
     stated.exact = found.exact
     stated.amounts = value.amounts
     stated.basis = [value]
@@ -509,7 +526,7 @@ def _of_change(stated: StatedFigure, verdict: Grade, why: str, change: Change) -
     terms = []
     for value in (change.earlier, change.later):
         if value.label:  # or else it was itself worked out
-            term = stated.graded("ok", f"It stands beside quote [{value.number}].", value)
+            term = stated.graded("ok", f"It stands {_place(value)}.", value)
             terms.append(replace(term, text=value.written, start=None))
     finding = stated.graded(verdict, why, change.later)
     return replace(finding, passage=change.passage, terms=tuple(terms))
@@ -529,6 +546,21 @@ def _repeated_value(stated: StatedFigure, other: StatedFigure) -> Decimal | None
     if other.value:
         return agreed_value(stated.figure, stated.units, other.value.figure, other.value.units)
     return agreed_value(stated.figure, stated.units, other.unrounded, other.units)
+
+
+def _not_given(stated: StatedFigure, found: Lookup) -> Finding:
+    """Return a failure if a source has another value under an uncited figure's name and period."""
+    said = stated.description
+    meant = found.meant(stated)
+    if meant and is_well_named(said, meant) and not (said.is_change or stated.figure.is_date):
+        unexplained = said.lead - meant.row.words - meant.column.words - meant.row.section
+        unexplained &= naming_words(" ".join(word for word in said.text.split() if word.islower()))
+        is_dated_alike = meet(said.periods, meant.periods) or not (said.periods or meant.periods)
+        if is_dated_alike and len(unexplained) <= bool(meant.table):
+            return stated.graded(
+                "failed", f"The source gives another value. {_gives(meant)}", meant
+            )
+    return stated.graded("untraced", "No source was found that gives it.")
 
 
 def _not_found(stated: StatedFigure, cited: Lookup) -> Finding:

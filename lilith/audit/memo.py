@@ -1,0 +1,314 @@
+"""Auditing a text that cites nothing, by finding the lines that it could have cited."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from lilith.audit.answer import audit_quotations, credit_to_quotation
+from lilith.audit.comparison import ANY_SCALE, TELLING_DIGITS, agreed_value, precision
+from lilith.audit.contradictions import coverage
+from lilith.audit.descriptions import Words, naming_words, words_of
+from lilith.audit.evidence import Evidence, Reading
+from lilith.audit.figures import Figure, given_figures
+from lilith.audit.periods import Periods, clash, in_words, meet, periods_in
+from lilith.audit.quotes import Match, Searchable
+from lilith.audit.stated import StatedFigure, stated_figures
+from lilith.audit.statements import Statement, read_statements
+from lilith.audit.subjects import Subjects
+from lilith.audit.surroundings import QuoteLocation
+from lilith.audit.text import Span, blanked, sentences
+from lilith.audit.tracing import Tracer
+from lilith.audit.values import MAX_LABELS, Label, SourceValue, label_of
+from lilith.core.records import Finding
+from lilith.documents.structure import NOTICE
+
+MAX_WEIGHED = 60  # lines of one source, for one figure
+MAX_CHOSEN = 2  # lines with a figure's digits
+MAX_LINE_CHARS = 2000
+MAX_QUERY_WORDS = 24
+
+_DIGITS = re.compile(r"\d(?:[,.]?\d)*")
+_NAME = re.compile(r"\b[A-Z][\w&]+")
+_PRONOUN = re.compile(r"\b(?:its?|their|they|the (?:company|firm|group))\b", re.I)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A passage that a search found."""
+
+    reading: Reading  # the whole document
+    text: str
+
+
+Search = Callable[[str], Sequence[Place]]
+
+
+@dataclass(eq=False)
+class _Line:
+    """A source's sentence or table row."""
+
+    reading: Reading
+    span: Span
+    label: Label | None = None  # of a row
+    headings: str = ""  # above a row
+
+    @property
+    def text(self) -> str:
+        return self.reading.text.text[slice(*self.span)][:MAX_LINE_CHARS]
+
+    @cached_property
+    def words(self) -> Words:
+        if self.label:
+            return self.label.words | self.label.section | self.label.initials
+        return naming_words(self.text)
+
+    @cached_property
+    def figures(self) -> list[Figure]:
+        return given_figures(self.text, self.reading.text.number_style)
+
+    @cached_property
+    def periods(self) -> Periods:
+        return periods_in(self.headings) or periods_in(self.text)
+
+
+class _Lines:
+    """The sentences and rows in a stretch of a source, by their words and their digits."""
+
+    def __init__(self, reading: Reading, span: Span) -> None:
+        self._by_key: dict[object, list[_Line]] = defaultdict(list)
+        for line in _read_lines(reading, span):
+            digits = {re.sub(r"\D", "", number) for number in _DIGITS.findall(line.text)}
+            for key in line.words | words_of(line.headings) | digits:
+                self._by_key[key].append(line)
+
+    def sharing(self, keys: Iterable[str]) -> list[_Line]:
+        """Return the lines that have most of these words or digits, the rare ones counting more."""
+        weights: dict[_Line, float] = defaultdict(float)
+        for key in sorted(keys):
+            lines = self._by_key.get(key, [])
+            for line in lines[: 10 * MAX_WEIGHED]:
+                weights[line] += len(lines) ** -0.5
+        return sorted(weights, key=lambda line: -weights[line])[:MAX_WEIGHED]
+
+
+def _read_lines(reading: Reading, span: Span) -> Iterator[_Line]:
+    start, end = span
+    structure = reading.text.structure
+    for table in structure.tables_between(start, end):
+        headings = " , ".join(table.heading_lines)[:MAX_LINE_CHARS]
+        for row in table.rows:
+            if start < row.end and row.start < end:
+                label = label_of(tuple(row.labels[:MAX_LABELS]), row.section)
+                yield _Line(reading, (row.start, row.end), label, headings)
+    for first, last in sentences(blanked(NOTICE, reading.text.text[start:end])):
+        if not structure.table_at(start + first):
+            yield _Line(reading, (start + first, start + last))
+
+
+def check_text(text: str, evidence: Evidence, search: Search | None = None) -> tuple[Finding, ...]:
+    """Return a finding for each figure and quotation of a text, without calling a model.
+
+    The evidence's readings are looked through whole. `search` finds passages of other documents.
+    """
+    statements = read_statements(text, ())
+    _set_in_context(statements)
+    sources = _Sources(evidence.readings, search)
+    stretches = {statement: sources.stretches_for(statement) for statement in statements}
+    evidence = replace(evidence, readings=sources.readings)
+    subjects = Subjects(evidence, text)
+    groups = list(filter(None, stated_figures(statements)))
+    numbers: dict[_Line, int] = {}
+    for group in groups:
+        statement = group[0].statement
+        lines = [
+            line for stated in group for line in _choose(stated, stretches[statement], subjects)
+        ]
+        statement.lent = tuple({numbers.setdefault(line, len(numbers) + 1): None for line in lines})
+    locations = {
+        number: [QuoteLocation(line.reading, Match(line.reading.text.text, (line.span,)))]
+        for line, number in numbers.items()
+    }
+    figures = Tracer(statements, (), locations, (), evidence, subjects, cites=False).findings()
+    quotations = [
+        replace(finding, verdict="untraced") if finding.verdict == "failed" else finding
+        for finding in audit_quotations(text, statements, {}, evidence)
+    ]
+    figures = [credit_to_quotation(finding, quotations) for finding in figures]
+    figures = [finding for finding in figures if not _only_dates(finding, sources.readings)]
+    findings = [*quotations, *_with_self_contradictions(figures, groups)]
+    return tuple(sorted(findings, key=lambda finding: finding.start or 0))
+
+
+def _set_in_context(statements: Sequence[Statement]) -> None:
+    """Give each statement the subject and the lines above it, in place of any citation markers."""
+    heading = lead_in = subject = ""
+    for statement in statements:
+        statement.markers = []
+        statement.lent = statement.next_numbers = ()
+        if not statement.setting:
+            statement.setting = (lead_in, heading)
+        if _PRONOUN.search(statement.text):
+            statement.setting = (*statement.setting[:1], subject, *statement.setting[1:])
+        elif names := _NAME.findall(statement.text):
+            subject = " ".join(name for name in names if naming_words(name))
+        if statement.text.startswith("#"):
+            heading = statement.text
+            lead_in = ""
+        elif not statement.row:
+            lead_in = statement.text if statement.text.rstrip(" *").endswith(":") else ""
+
+
+class _Sources:
+    """The stretches of the sources in which a statement's evidence may stand."""
+
+    def __init__(self, whole: Sequence[Reading], search: Search | None) -> None:
+        self._whole = [_Lines(reading, (0, len(reading.text.text))) for reading in whole]
+        self._readings = dict.fromkeys(whole)
+        self._search = search
+        self._found: dict[str, Sequence[Place]] = {}
+        self._lines: dict[Place, _Lines | None] = {}
+
+    @property
+    def readings(self) -> list[Reading]:
+        """Return the documents that were given whole, or that a search has found."""
+        return list(self._readings)
+
+    def stretches_for(self, statement: Statement) -> list[_Lines]:
+        places = [place for query in _queries(statement) for place in self._places(query)]
+        return [*self._whole, *filter(None, map(self._lines_of, dict.fromkeys(places)))]
+
+    def _places(self, query: str) -> Sequence[Place]:
+        if self._search and query not in self._found:
+            self._found[query] = self._search(query)
+        return self._found.get(query, ())
+
+    def _lines_of(self, place: Place) -> _Lines | None:
+        if place not in self._lines:
+            self._readings[place.reading] = None
+            passage = Searchable(place.text).text.strip()
+            start = place.reading.text.text.find(passage)
+            span = start, start + len(passage)
+            self._lines[place] = _Lines(place.reading, span) if start >= 0 else None
+        return self._lines[place]
+
+
+def _queries(statement: Statement) -> Iterator[str]:
+    """Yield what to search for: the statement in its setting, once for each column of a table."""
+    if not statement.figures and not re.search('["“]', statement.text):
+        return
+    own = [statement.text]
+    if statement.above:
+        cells = statement.text.split("|")
+        headings = statement.above[0].text.split("|")
+        columns = {statement.text.count("|", 0, figure.start) for figure in statement.figures}
+        names = " ".join([*cells[:2], *headings[:2]])
+        own = [
+            f"{names} {headings[at]} {cells[at]}" for at in sorted(columns) if at < len(headings)
+        ]
+    for words in own:
+        yield " ".join(" ".join([words, *statement.setting]).split()[: 2 * MAX_QUERY_WORDS])
+
+
+def _choose(stated: StatedFigure, stretches: Sequence[_Lines], subjects: Subjects) -> list[_Line]:
+    """Return the lines that give a figure under some of its words, and the one with its name."""
+    said = stated.description
+    sentence = naming_words(stated.statement.text) | said.words | said.setting
+    sentence -= words_of(stated.text)
+    keys = sentence | {re.sub(r"\D", "", stated.text)}
+    lines = [line for stretch in stretches for line in stretch.sharing(keys)]
+    lines.sort(key=lambda line: _fit(stated, line, sentence), reverse=True)
+    named = _first(1, (line for line in lines if _has_name(stated, line)), stated, subjects)
+    giving = [line for line in lines if _gives(stated, line, sentence, subjects)]
+    if named and named[0].label and coverage(said.lead, named[0].label) == 1:
+        # A row with the figure's whole name is not overruled by a line that fits it less well.
+        least = len(named[0].words & said.words)
+        giving = [line for line in giving if len(line.words & sentence) >= least]
+    return [*_first(MAX_CHOSEN, giving, stated, subjects), *named]
+
+
+def _first(
+    most: int, lines: Iterable[_Line], stated: StatedFigure, subjects: Subjects
+) -> list[_Line]:
+    """Return the first few lines that are not from a document about another subject."""
+    kept = []
+    for line in lines:
+        value = SourceValue(
+            stated.figure, "", line.reading, None, line.span[0], "", line.text, False
+        )
+        if not subjects.mismatch(stated.description, value):
+            kept.append(line)
+        if len(kept) == most:
+            break
+    return kept
+
+
+def _fit(stated: StatedFigure, line: _Line, sentence: Words) -> tuple[float, ...]:
+    """Rank the lines that share words with a figure's sentence."""
+    said = stated.description
+    return (
+        not (line.label and clash(said.periods, line.periods)),
+        len(line.words & said.words) * (coverage(said.words, line.label) if line.label else 0.6),
+        len(line.words & sentence),
+        meet(said.periods, line.periods),
+    )
+
+
+def _has_name(stated: StatedFigure, line: _Line) -> bool:
+    """Return whether a line is about what a figure is said to be, whatever value it gives."""
+    said = stated.description
+    if stated.figure.is_date:
+        return False
+    if line.label:
+        is_row_of_period = not line.label.words and meet(said.periods, periods_in(line.text))
+        return coverage(said.words | said.setting, line.label) > 0.5 or is_row_of_period
+    has_its_kind = any(figure.kind == stated.figure.kind for figure in line.figures)
+    return len(line.words & said.words) > 1 and has_its_kind
+
+
+def _gives(stated: StatedFigure, line: _Line, sentence: Words, subjects: Subjects) -> bool:
+    """Return whether a line has a figure's digits, and something else that ties the two."""
+    figure = stated.figure
+    if all(agreed_value(figure, stated.units, each, ANY_SCALE) is None for each in line.figures):
+        return False
+    said = stated.description
+    if line.words & sentence:
+        return True
+    is_telling = precision(figure) >= TELLING_DIGITS and not clash(said.periods, line.periods)
+    return is_telling and subjects.is_meant(said, line.reading)
+
+
+def _only_dates(finding: Finding, readings: Sequence[Reading]) -> bool:
+    """Return whether a finding is an untraced year that a source has, which only dates others."""
+    years = [period.written for period in periods_in(finding.text) if period.unit == "year"]
+    if finding.verdict != "untraced" or not years or len(finding.text) > len("FY 2024"):
+        return False
+    return any(years[0] in reading.text.raw for reading in readings)
+
+
+def _with_self_contradictions(
+    findings: Sequence[Finding], groups: Sequence[Sequence[StatedFigure]]
+) -> Iterator[Finding]:
+    """Yield the findings, with an untraced figure failed if the text has given it otherwise."""
+    by_start = {stated.start: stated for group in groups for stated in group}
+    first: dict[object, StatedFigure] = {}
+    for finding in findings:
+        stated = by_start.get(finding.start or 0)
+        said = stated.description if stated else None
+        if stated and said and said.has_own_name and said.periods and not stated.figure.is_date:
+            figure = stated.figure
+            key = said.all_words, said.periods, said.role, figure.kind, figure.unit
+            other = first.setdefault(key, stated)
+            pairs = [(stated, other), (other, stated)]
+            differs = all(
+                agreed_value(a.figure, a.units, b.figure, b.units) is None for a, b in pairs
+            )
+            if (
+                differs
+                and other.statement is not stated.statement
+                and finding.verdict == "untraced"
+            ):
+                why = f"The text gives {other.text} for the same thing in {in_words(said.periods)}."
+                finding = replace(finding, verdict="failed", why=why)
+        yield finding

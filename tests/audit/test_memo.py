@@ -1,0 +1,63 @@
+"""Checking a text that cites nothing. Sources are invented, and cases model-labelled."""
+
+import pytest
+
+from lilith.audit.evidence import Evidence, readings_of
+from lilith.audit.memo import Place, check_text
+from tests.audit.test_figures_named import ACCOUNTS
+
+OTHER = ACCOUNTS.replace("Dunmore Looms", "Pellam Dyes").replace("8,431", "5,290")
+NOTES = "The mill in Orby employs 240 weavers. Its manager said the looms never stop at night."
+READINGS = [
+    *readings_of("dunmore.md", ACCOUNTS),
+    *readings_of("pellam.md", OTHER),
+    *readings_of("notes.md", NOTES),
+]
+
+
+def checked(text):
+    return {found.text: found for found in check_text(text, Evidence("", READINGS))}
+
+
+@pytest.mark.parametrize(
+    ("text", "figure", "verdict"),
+    [
+        ("Dunmore's turnover was €8.4 million in 2025.", "€8.4 million", "ok"),
+        ("Dunmore's sales were €8,431k in 2025.", "€8,431k", "ok"),
+        ("Dunmore's turnover grew 10.9% in 2025.", "10.9%", "ok"),
+        ("Dunmore's turnover fell 10.9% in 2025.", "10.9%", "failed"),
+        ("Dunmore's turnover was €7,602k in 2025.", "€7,602k", "failed"),
+        ("Dunmore's turnover was €9,900k in 2025.", "€9,900k", "failed"),
+        ("Pellam did well. Its turnover was €8,431k in 2025.", "€8,431k", "failed"),
+        ("## Pellam\n\nTurnover was €5,290k in 2025.", "€5,290k", "ok"),
+        ("| €k | Dunmore | Pellam |\n|-|-|-|\n| Turnover 2025 | 8,431 | 5,290 |", "5,290", "ok"),
+        ("The Orby mill has 240 weavers [3].", "240", "ok"),
+        ("The canal is 240 miles long.", "240", "untraced"),
+        ("Dunmore's margin was 1,207 / 8,431 = 15.3% in 2025.", "15.3%", "failed"),
+        ("Exports were 71 tons in 2025.\n\nExports were 17 tons in 2025.", "17", "failed"),
+        ('She said "the looms never stop at night".', "the looms never stop at night", "ok"),
+        ('She said "the looms are old and slow".', "the looms are old and slow", "untraced"),
+    ],
+)
+def test_a_figure_fails_only_where_something_gives_another_value(text, figure, verdict):
+    assert checked(text)[figure].verdict == verdict
+
+
+def test_a_failure_gives_the_sources_value_and_speaks_of_no_quote():
+    found = checked("Pellam's turnover was €9,900k in 2025, and its profit €1,207k.")
+    wrong = found["€9,900k"]
+    assert "5,290" in wrong.why and (wrong.source, wrong.page) == ("pellam.md", 7)
+    assert found["€1,207k"].why == "It stands in pellam.md."
+
+
+def test_a_search_supplies_the_passages_of_documents_that_are_not_read_whole():
+    queries = []
+
+    def search(query):
+        queries.append(query)
+        return [Place(READINGS[0], "| Profit | 1,207 | 885 |")]
+
+    text = "# Dunmore\n\nIt was a fine year. Profit was €885k in 2025."
+    findings = check_text(text, Evidence("", documents=["dunmore.md"]), search)
+    assert [found.verdict for found in findings if found.text == "€885k"] == ["failed"]
+    assert len(queries) == 1 and "Dunmore" in queries[0]
