@@ -70,57 +70,41 @@ def made_picture(journal: Journal, path: str) -> Image | None:
     return None
 
 
-class AnswerView(Prose):
-    """What the templates show of an answer: its HTML body, charts, citations and evidence.
+class MarkedText(Prose):
+    """What the templates show of an audited text: its HTML body, citations and evidence.
 
+    It needs no journal. No link is live, and no picture is shown.
+    `suffix` ends each element id, since several texts may share a page.
     With `portable`, the HTML has only plain elements, from which Word and Markdown are written.
-    `pictures` is the allowance for crops, which the answers of one report may share.
+    With `is_short`, the marks go on the reasoning that led to a short answer.
     """
 
+    is_answer = False  # and not somebody else's text
+    charts: Sequence[tuple[str, str]] = ()
+
     def __init__(
-        self,
-        journal: Journal,
-        picture: AddressOf | None = None,
-        file: AddressOf | None = None,
-        page: PageOf | None = None,
-        *,
-        portable: bool = False,
-        pictures: Pictures | None = None,
+        self, outcome: Outcome, suffix: str, *, portable: bool = False, is_short: bool = False
     ) -> None:
-        self.journal = journal
         self.portable = portable
-        self.outcome = journal.outcome or Outcome("interrupted")
-        self.citations = self.outcome.numbered_citations()
-        self.summary = audit_summary(self.outcome.audit)
-        self._pictures = pictures or Pictures()
-        self._picture = picture or embedded(journal, self._pictures)
-        self._file = file
-        self._page = page
-        self._placed: set[str] = set()
-        self._crops: dict[bytes, Crop | None] = {}
+        self.outcome = outcome
+        self.citations = outcome.numbered_citations()
+        self.summary = audit_summary(outcome.audit)
+        self._suffix = suffix
         self._failed_sources = {c.number for c in self.citations if c.verdict == "failed"}
 
-        is_short = journal.header.options.get("short_answer")
-        text = _TAG.sub("\ufffd", _reasoning(self.outcome) if is_short else self.outcome.answer)
-        ends = _ends(text, self.outcome.audit, search=bool(is_short))
-        self.evidence = EvidenceList(self.citations, journal.header.run_id[:6], self._crop)
+        text = _TAG.sub("\ufffd", _reasoning(outcome) if is_short else outcome.answer)
+        ends = _ends(text, outcome.audit, search=is_short)
+        ends = {index: end for index, end in ends.items() if self._is_marked(outcome.audit[index])}
+        self.evidence = EvidenceList(self.citations, suffix, self._crop)
         self._links = {
             index: self.evidence.add(finding, is_placed=index in ends)
-            for index, finding in enumerate(self.outcome.audit)
+            for index, finding in enumerate(outcome.audit)
             if _needs_a_note(finding)
         }
         self.evidence.finish()
         prose = markdown(_tagged(text, ends), self)
-        self.body = escape(self.outcome.answer) if is_short else prose
+        self.body = escape(outcome.answer) if is_short else prose
         self.reasoning = prose if is_short else Markup()
-
-        # The run's pictures that the answer does not show itself, by path and address.
-        self.charts: list[tuple[str, str]] = []
-        for path in self.outcome.files:
-            if path in self._placed:
-                continue
-            if address := self._picture(path):
-                self.charts.append((path, address))
 
     @property
     def verdicts(self) -> set[str]:
@@ -140,30 +124,8 @@ class AnswerView(Prose):
         return recognition_of(citation)
 
     def anchor(self, name: str, number: int | None) -> str:
-        """Return an element id that holds the run's id, since answers may share a page."""
-        return f"{name}-{number}-{self.journal.header.run_id[:6]}"
-
-    def picture(self, path: str) -> str | None:
-        self._placed.add(path)
-        if path in self.outcome.files:
-            return self._picture(path)
-        return None
-
-    def file(self, path: str) -> str | None:
-        if self._file and path in self.outcome.files:
-            return self._file(path)
-        return None
-
-    def is_live(self, url: str) -> bool:
-        return url in self._traced_addresses
-
-    @cached_property
-    def _traced_addresses(self) -> set[str]:
-        return {
-            as_target(finding.text)
-            for finding in self.outcome.audit
-            if finding.kind == "link" and finding.verdict == "ok"
-        }
+        """Return an element id that no other text on the page has."""
+        return f"{name}-{number}-{self._suffix}"
 
     def after_link(self, target: str) -> str:
         for finding in self.outcome.audit:
@@ -218,16 +180,15 @@ class AnswerView(Prose):
         html = Markup('<a class="finding {} {}" id="{}" href="#{}" title="{}">{}</a>')
         return html.format(finding.kind, finding.verdict, link.start, link.end, told, words)
 
+    def _is_marked(self, finding: Finding) -> bool:
+        """Return whether a finding is marked in the text. A link is, by `after_link`."""
+        if finding.kind == "figure":
+            return _needs_a_note(finding)
+        return finding.kind != "link" and finding.verdict != "ok"
+
     def _crop(self, evidence: Evidence) -> Crop | None:
-        """Return the crop that shows some evidence, or None. Each picture is embedded once."""
-        image = crop_of(self.journal, evidence)
-        if not image:
-            return None
-        if image.data not in self._crops:
-            address = self._pictures.address(image)
-            whole_page = self._page(evidence) if self._page else None
-            self._crops[image.data] = Crop(address, whole_page) if address else None
-        return self._crops[image.data]
+        """Return the crop that shows some evidence. Only a run keeps any."""
+        return None
 
     def _with_markers(self, text: str) -> Iterator[str]:
         """Yield the text in pieces, with each marker such as [1] linked to its source."""
@@ -251,6 +212,86 @@ class AnswerView(Prose):
         else:
             link = Markup('<a class="marker" href="#{}">{}</a>')
         return link.format(self.anchor("source", number), text)
+
+
+class AnswerView(MarkedText):
+    """A run's answer as marked text, with the run's charts, crops, files and traced links.
+
+    `pictures` is the allowance for crops, which the answers of one report may share.
+    """
+
+    is_answer = True
+
+    def __init__(
+        self,
+        journal: Journal,
+        picture: AddressOf | None = None,
+        file: AddressOf | None = None,
+        page: PageOf | None = None,
+        *,
+        portable: bool = False,
+        pictures: Pictures | None = None,
+    ) -> None:
+        self.journal = journal
+        self._pictures = pictures or Pictures()
+        self._picture = picture or embedded(journal, self._pictures)
+        self._file = file
+        self._page = page
+        self._placed: set[str] = set()
+        self._crops: dict[bytes, Crop | None] = {}
+        super().__init__(
+            journal.outcome or Outcome("interrupted"),
+            journal.header.run_id[:6],
+            portable=portable,
+            is_short=bool(journal.header.options.get("short_answer")),
+        )
+
+        # The run's pictures that the answer does not show itself, by path and address.
+        self.charts: list[tuple[str, str]] = []
+        for path in self.outcome.files:
+            if path in self._placed:
+                continue
+            if address := self._picture(path):
+                self.charts.append((path, address))
+
+    def picture(self, path: str) -> str | None:
+        self._placed.add(path)
+        if path in self.outcome.files:
+            return self._picture(path)
+        return None
+
+    def file(self, path: str) -> str | None:
+        if self._file and path in self.outcome.files:
+            return self._file(path)
+        return None
+
+    def is_live(self, url: str) -> bool:
+        return url in self._traced_addresses
+
+    @cached_property
+    def _traced_addresses(self) -> set[str]:
+        return {
+            as_target(finding.text)
+            for finding in self.outcome.audit
+            if finding.kind == "link" and finding.verdict == "ok"
+        }
+
+    def _is_marked(self, finding: Finding) -> bool:
+        """Return whether a finding is a figure that needs a note, or a failed quotation."""
+        if finding.kind == "figure":
+            return _needs_a_note(finding)
+        return finding.kind == "quotation" and finding.verdict == "failed"
+
+    def _crop(self, evidence: Evidence) -> Crop | None:
+        """Return the crop that shows some evidence, or None. Each picture is embedded once."""
+        image = crop_of(self.journal, evidence)
+        if not image:
+            return None
+        if image.data not in self._crops:
+            address = self._pictures.address(image)
+            whole_page = self._page(evidence) if self._page else None
+            self._crops[image.data] = Crop(address, whole_page) if address else None
+        return self._crops[image.data]
 
 
 def answer_html(
@@ -281,7 +322,7 @@ def _reasoning(outcome: Outcome) -> str:
 
 
 def _ends(text: str, findings: Sequence[Finding], *, search: bool) -> dict[int, int]:
-    """Return where each finding that is marked ends in the text, by the finding's index.
+    """Return where each finding ends in the text, by the finding's index.
 
     A short answer's findings have no place. With `search`, they are looked for in their order.
     """
@@ -297,9 +338,7 @@ def _ends(text: str, findings: Sequence[Finding], *, search: bool) -> dict[int, 
         if start is None or not text.startswith(finding.text, start):
             continue
         position[finding.kind] = start + len(finding.text)
-        is_failed_quotation = finding.kind == "quotation" and finding.verdict == "failed"
-        if _needs_a_note(finding) and (finding.kind == "figure" or is_failed_quotation):
-            ends[index] = position[finding.kind]
+        ends[index] = position[finding.kind]
     return ends
 
 

@@ -108,6 +108,15 @@ class EvidenceList:
                 note.see = self._link(source, finding.value or finding.text)
         self.doubts.sort(key=lambda note: note.finding.verdict != "failed")
 
+    def by_source(self) -> dict[str, list[Exhibit]]:
+        """Return the exhibits that stand under no citation, by source and in page order."""
+        grouped: dict[str, list[Exhibit]] = defaultdict(list)
+        for exhibit in self.exhibits[None]:
+            grouped[exhibit.first.source].append(exhibit)
+        for exhibits in grouped.values():
+            exhibits.sort(key=lambda exhibit: exhibit.first.page or 0)
+        return grouped
+
     def _link(
         self, note: Note, text: str, is_placed: bool = True, *, is_in_answer: bool = False
     ) -> Link:

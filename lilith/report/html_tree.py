@@ -27,12 +27,17 @@ _ALIGNMENT = re.compile(r"text-align:\s*(left|center|right)")
 
 def parse(html: str) -> Element:
     """Return an element that holds the HTML, without the characters that XML forbids."""
-    html = _NOT_IN_XML.sub("", html.replace("\v", " ").replace("\f", " "))
+    html = fit_for_xml(html)
     parser = lxml.html.HTMLParser(huge_tree=True, remove_comments=True)  # pictures are long
     root = lxml.html.document_fromstring(f"<body><div>{html}</div></body>", parser).body
     for unseen in list(root.iter("style", "script")):
         unseen.drop_tree()
     return root
+
+
+def fit_for_xml(text: str) -> str:
+    """Return a text without the characters that XML forbids."""
+    return _NOT_IN_XML.sub("", text.replace("\v", " ").replace("\f", " "))
 
 
 def as_html(element: Element) -> str:

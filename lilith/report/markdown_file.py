@@ -35,8 +35,11 @@ _MARKER_END = "\x01"
 _LINK_START = "\x02"
 
 
-def to_markdown(html: str, answer: str, save: Callable[[Image], str]) -> str:
-    """Return a briefing's HTML as Markdown. `save` stores a picture, and returns its address."""
+def to_markdown(html: str, answer: str, save: Callable[[Image], str] | None = None) -> str:
+    """Return a briefing's HTML as Markdown.
+
+    `save` stores an embedded picture, and returns its address. Without it, the picture stays in.
+    """
     root = html_tree.parse(html)
     # Markdown has no anchors, so a link within the briefing is only its words, if it has any.
     for link in root.xpath("//a[starts-with(@href, '#')]"):
@@ -48,7 +51,7 @@ def to_markdown(html: str, answer: str, save: Callable[[Image], str]) -> str:
 class _Writer:
     """Walks the HTML, and returns Markdown for each of its parts."""
 
-    def __init__(self, answer: str, save: Callable[[Image], str]) -> None:
+    def __init__(self, answer: str, save: Callable[[Image], str] | None) -> None:
         self._save = save
         self._own_blocks = dict(_harmless_blocks(answer))
         self._formulas = dict(_formulas(answer))
@@ -153,7 +156,7 @@ class _Writer:
                 return self._formulas.get(_outline(element)) or _code(_plain_formula(element))
             case "img":
                 address = element.get("src", "")
-                if image := html_tree.embedded_image(address):
+                if self._save and (image := html_tree.embedded_image(address)):
                     address = self._save(image)
                 description = _escaped(element.get("alt", ""), True).replace(_MARKER_END, "]")
                 return f"![{description}]({_target(address)})"

@@ -32,6 +32,11 @@ _DEFAULT_MARGIN = 1440
 # The parts that make a template's look. Any other belongs to its body, and goes with that.
 _KEPT_PARTS = {"styles", "numbering", "settings", "fontTable", "theme", "customXml"}
 _NOTE_PARTS = {"footnotes", "endnotes"}
+_DESCRIPTIONS = (
+    RELATIONSHIP_TYPE.THUMBNAIL,
+    RELATIONSHIP_TYPE.EXTENDED_PROPERTIES,
+    RELATIONSHIP_TYPE.CUSTOM_PROPERTIES,
+)
 
 
 def xml(tag: str, *children: Xml, **attributes: object) -> Xml:
@@ -152,7 +157,7 @@ def _empty_body(document: Document) -> Xml:
             del document.part.rels[key]
     package = document.part.package
     for key, relation in list(package.rels.items()):
-        if relation.reltype in (RELATIONSHIP_TYPE.THUMBNAIL, RELATIONSHIP_TYPE.EXTENDED_PROPERTIES):
+        if relation.reltype in _DESCRIPTIONS:
             del package.rels[key]
     return section
 
