@@ -19,6 +19,8 @@ if sys.platform == "win32":
 if TYPE_CHECKING:
     from lilith import gaia
     from lilith.agent import Agent, approve, ask, ask_async, reject, replay, resume
+    from lilith.checked import Checked
+    from lilith.checking.text import check
     from lilith.core.errors import LilithError, ModelError, ToolError, UsageError
     from lilith.core.guards import CallLog, Deny, Guard, Reuse
     from lilith.core.messages import Image, Message, Text, Thinking, ToolCall, ToolResult
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
 # Each is imported on first use, so that `lilith --help` and worker processes start quickly.
 _NAMES_BY_MODULE = {
     "agent": "Agent approve ask ask_async reject replay resume",
+    "checked": "Checked",
+    "checking.text": "check",
     "result": "Result",
     "stream": "Stream StreamEvent",
     "core.errors": "LilithError ModelError ToolError UsageError",
@@ -48,6 +52,7 @@ _NAMES_BY_MODULE = {
 __all__ = [
     "Agent",
     "CallLog",
+    "Checked",
     "Citation",
     "Deny",
     "Finding",
@@ -76,6 +81,7 @@ __all__ = [
     "approve",
     "ask",
     "ask_async",
+    "check",
     "ephemeral_memory",
     "gaia",
     "reject",

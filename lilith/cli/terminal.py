@@ -61,6 +61,12 @@ def note(text: str, **style: Any) -> None:
     typer.secho(strip_controls(text), err=True, **style)
 
 
+def draw_progress(line: str) -> None:
+    """Redraw the terminal's last line. An empty one wipes it."""
+    if sys.stderr.isatty():
+        typer.echo(f"\r{one_line(line, 79)}\x1b[K", err=True, nl=False)
+
+
 def alert_text(kind: str, text: str) -> str | None:
     """Return the line for a warning or injection event. None for others, or if already shown."""
     if kind not in _ALERT_PREFIXES:

@@ -10,6 +10,7 @@ import typer
 
 from lilith.cli import flags
 from lilith.cli.terminal import (
+    draw_progress,
     exit_on_error,
     note,
     one_line,
@@ -83,7 +84,7 @@ def index(
         if folder is None:
             raise UsageError("Name the folder to read: lilith index FOLDER.")
         try:
-            report = asyncio.run(index_folder(home, folder, _draw))
+            report = asyncio.run(index_folder(home, folder, draw_progress))
         except KeyboardInterrupt:
             note("\nStopped. What was read is kept, and the same command goes on.")
             raise typer.Exit(130) from None
@@ -142,12 +143,6 @@ def _parse(arguments: str) -> dict[str, object]:
     if not isinstance(parsed, dict):
         raise UsageError(example)
     return parsed
-
-
-def _draw(line: str) -> None:
-    """Redraw the terminal's last line. An empty one wipes it."""
-    if sys.stderr.isatty():
-        typer.echo(f"\r{one_line(line, 79)}\x1b[K", err=True, nl=False)
 
 
 def _wrapped(label: str, text: str) -> str:

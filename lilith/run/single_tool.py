@@ -1,22 +1,22 @@
-"""Using tools outside a run: one call for `lilith tool`, and the indexes for `lilith index`."""
+"""Using tools outside a run: one call, as for `lilith tool`, and the indexes for `lilith index`."""
 
 import os
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 from lilith.core import lending
-from lilith.core.errors import UsageError
+from lilith.core.errors import ToolError, UsageError
 from lilith.core.files import expanded
-from lilith.core.journal import NAME, JournalWriter
-from lilith.core.messages import ToolCall, ToolResult
+from lilith.core.journal import NAME, Journal, JournalWriter
+from lilith.core.messages import ToolCall, ToolResult, undelimit
 from lilith.core.model import Model
 from lilith.core.records import Header, Listener
 from lilith.core.scope import Recorder, Scope
 from lilith.core.tool import Resources, Tool
-from lilith.core.tool_dispatch import Dispatcher
+from lilith.core.tool_dispatch import Dispatcher, ToolStep
 from lilith.core.workspace import Workspace, copy_out
 from lilith.index import database
 from lilith.index.database import Database
@@ -26,6 +26,8 @@ from lilith.run import question, storage
 from lilith.settings import Settings
 from lilith.tools import registry
 from lilith.tools.services import Services
+
+FETCH_TOOL = "fetch_url"
 
 
 def _vision_models(settings: Settings) -> Sequence[Model]:
@@ -50,6 +52,29 @@ async def run_tool(
     listener: Listener,
 ) -> ToolResult:
     """Run one call in a temporary workspace, and copy the files that it makes to `save`."""
+    async with _called(settings, call, files, [listener]) as (step, journal):
+        workspace = journal.workspace
+        if save:
+            made = [path for path in workspace.files() if workspace.origin(path) != "attached"]
+            copy_out(workspace, made, save)
+    return step.result
+
+
+async def page_text(settings: Settings, url: str) -> str:
+    """Return today's whole text of a web page, or raise ToolError if it cannot be had."""
+    live = settings.with_options(docs=(), as_of=None, web_cache=None)
+    async with _called(live, ToolCall(FETCH_TOOL, {"url": url}), None, []) as (step, journal):
+        text = next(filter(None, step.source_texts(journal.blobs)), "")
+    if step.result.is_error or not text:
+        raise ToolError(undelimit(step.result.text).removeprefix("Error: "))
+    return text
+
+
+@asynccontextmanager
+async def _called(
+    settings: Settings, call: ToolCall, files: question.Files, listeners: list[Listener]
+) -> AsyncIterator[tuple[ToolStep, Journal]]:
+    """Run one call, and yield its step and its journal, which is deleted after the block."""
     tools = {tool.spec.name: tool for tool in offered_tools(settings)}
     if call.name not in tools:
         alone = settings.with_options(builtin_tools=(call.name,))
@@ -79,11 +104,8 @@ async def run_tool(
                 main_model=lambda: Models(settings).main(),
             )
             dispatcher = Dispatcher(specs, tools, workspace, services)
-            (step,) = await dispatcher.run(Scope(Recorder(journal, [listener]), "turn.1"), [call])
-        if save:
-            made = [path for path in workspace.files() if workspace.origin(path) != "attached"]
-            copy_out(workspace, made, save)
-    return step.result
+            (step,) = await dispatcher.run(Scope(Recorder(journal, listeners), "turn.1"), [call])
+        yield step, journal
 
 
 async def index_folder(home: Path, folder: str, show: Callable[[str], None]) -> IndexReport:

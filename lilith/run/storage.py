@@ -108,7 +108,7 @@ def prune(home: Path, days: float, *, with_threads: bool, dry_run: bool) -> Iter
 
 
 def _prune(home: Path, days: float, with_threads: bool, dry_run: bool) -> Iterator[str]:
-    """Prune one data folder: its idle runs, folders with no journal, and memory's journals."""
+    """Prune one data folder: its idle runs, folders with no journal, and all other journals."""
 
     def idle(path: Path) -> bool:
         return time.time() - path.stat().st_mtime >= days * DAY and not is_running(path)
@@ -140,9 +140,10 @@ def _prune(home: Path, days: float, with_threads: bool, dry_run: bool) -> Iterat
             if not dry_run:
                 _delete(folder / NAME)
             yield folder.name
-    if not dry_run:  # the calls that filled memory, which hold the user's words too
-        for path in filter(idle, home.glob(f"reflections/*/{NAME}")):
-            _delete(path)
+    if not dry_run:  # the calls that filled memory or judged a text hold the user's words too
+        for kind in ("reflections", "checks"):
+            for path in filter(idle, home.glob(f"{kind}/*/{NAME}")):
+                _delete(path)
 
 
 def _idle_seconds(folder: Path) -> float:

@@ -1,4 +1,4 @@
-"""The MCP server, which offers `research` and `resume` as tools."""
+"""The MCP server, which offers `research`, `resume` and `check` as tools."""
 
 import asyncio
 import itertools
@@ -12,13 +12,15 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent
 from pydantic import BaseModel, Field
 
+from lilith.checking.listing import problem_lines, summary_line
+from lilith.checking.text import check_against
 from lilith.core.errors import LilithError
 from lilith.core.records import Citation, Event, Finding, Header, Progress, Record, Status
 from lilith.core.usage import dollars
 from lilith.report.plain_text import evidence_lines
 from lilith.report.steps import brief_arguments, is_from_code
 from lilith.result import Result
-from lilith.run.configuration import AgentConfig
+from lilith.run.configuration import AgentConfig, settings_of
 from lilith.run.lifecycle import Run
 from lilith.run.question import Question
 
@@ -37,6 +39,13 @@ class Research(BaseModel):
     )
     audit: list[Finding] = Field(description="Whether each figure, quotation and link was traced.")
     files: list[str] = Field(description="The paths of the files that the run made.")
+    warnings: list[str]
+
+
+class Check(BaseModel):
+    audit: list[Finding] = Field(
+        description="Each figure and quotation: ok, failed (a source differs) or untraced."
+    )
     warnings: list[str]
 
 
@@ -68,7 +77,31 @@ def make_server(agent: AgentConfig) -> MCPServer[Any]:
             raise ToolError("Give a run's id, not a path.")
         return await _serve(lambda run: run.resume(run_id), agent, context)
 
+    @server.tool()
+    async def check(text: str, context: Context[Any, Any]) -> Annotated[CallToolResult, Check]:
+        """Check a text's figures and quotations against this server's folders, with no model."""
+        return await _check(text, agent, context)
+
     return server
+
+
+async def _check(text: str, agent: AgentConfig, context: Context[Any, Any]) -> CallToolResult:
+    """Check a text against the agent's folders, and return the tool's result."""
+    heartbeat = asyncio.create_task(_report(asyncio.Queue(), context))
+    try:
+        settings = settings_of(agent)
+        if not settings.options.docs:
+            raise ToolError("This server has no folder to check against. Start it with --docs.")
+        checked = await check_against(text, settings)
+    except LilithError as error:
+        raise ToolError(str(error)) from error
+    finally:
+        heartbeat.cancel()
+    lines = [*problem_lines(checked), *checked.warnings, summary_line(checked)]
+    return CallToolResult(
+        content=[TextContent(text="\n".join(lines))],
+        structured_content=Check.model_validate(checked.to_dict()).model_dump(),
+    )
 
 
 async def _serve(

@@ -4,7 +4,7 @@ import ast
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -43,7 +43,7 @@ async def gather(job: Job, cited: Sequence[str]) -> Evidence:
     """
     workspace = job.loop.dispatcher.workspace
     runs = [*job.earlier, job.loop.scope.journal]
-    results = _ToolResults(workspace)
+    results = ToolResults(workspace)
     await in_thread(partial(results.add_all, _tool_steps(job)))
     sightings = await cited_sightings(workspace, runs, results.sightings, cited)
     texts = results.texts
@@ -64,16 +64,17 @@ async def gather(job: Job, cited: Sequence[str]) -> Evidence:
         year=int(runs[-1].header.date[:4]),
         visited=results.visited,
         files=[*await in_thread(workspace.files), *unread],
-        documents=await in_thread(partial(_documents, workspace, runs)),
+        documents=await in_thread(partial(document_names, workspace, runs)),
         sightings=sightings,
         changed=list(dict.fromkeys(results.changed)),
     )
 
 
-class _ToolResults:
+class ToolResults:
     """What the tool calls gave, less anything from a lent file that has since changed."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, edited: Collection[str] = ()) -> None:
+        """`edited` are further sources that count as changed: attachments and web pages."""
         self.texts: dict[tuple[str, str | None], str] = {}  # the day, by source and text
         self.speech: set[tuple[str, str | None]] = set()
         self.cells: list[CodeRun] = []
@@ -81,6 +82,7 @@ class _ToolResults:
         self.sightings: list[Sighting] = []
         self.changed: list[str] = []
         self._workspace = workspace
+        self._edited = edited
         # By journal and key: what a call read, itself or through the calls inside it.
         self._read: dict[tuple[Path, str], list[str]] = defaultdict(list)
         self._outdated_calls: set[tuple[Path, str]] = set()
@@ -92,6 +94,7 @@ class _ToolResults:
         for journal, step in steps:
             done = journal.value(step, ToolStep)
             changed = done.changed_files(self._workspace, step.time)
+            changed += filter(self._is_edited, done.sources)
             self.changed += changed
             for key in [step.key, *map(str, PurePosixPath(step.key).parents)]:
                 if done.call.name != VISION_TOOL:
@@ -106,6 +109,12 @@ class _ToolResults:
                 self.cells.append(self._cell(done, (journal.path, step.key)))
             else:
                 self.cells += _written_texts(journal, done)
+
+    def _is_edited(self, name: str) -> bool:
+        """Return whether a source is among the edited ones, or is a member of one."""
+        if is_web(name):
+            return name in self._edited
+        return any(f"{name}/".startswith(f"{file}/") for file in self._edited)
 
     def _add_sources(
         self, journal: Journal, done: ToolStep, changed: Sequence[str], day: str
@@ -165,7 +174,7 @@ def _variables(code: str) -> tuple[set[str], set[str]]:
     return inherited, assigned
 
 
-def _documents(workspace: Workspace, runs: Sequence[Journal]) -> list[str]:
+def document_names(workspace: Workspace, runs: Sequence[Journal]) -> list[str]:
     """Return the paths of the attached and lent files, up to MAX_DOCUMENTS. None is opened."""
     paths = [path for run in runs for path in run.header.files if path != run.header.piped]
     for folder in workspace.lent.values():

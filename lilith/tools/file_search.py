@@ -81,7 +81,7 @@ async def search_files(ctx: Ctx, query: str, limit: int = 0, path: str = ".") ->
         else:
             ranking = await in_thread(partial(rank, indexes, query, limit, wanted))
         output = await in_thread(partial(_show_hits, ranking, report, ctx.workspace, room))
-        labels = _coverage_notes(report)
+        labels = coverage_notes(report)
         for hit in ranking.hits:
             labels += [hit.path, *hit.copies]
         return await ctx.filter.exempt_hits(output, labels)
@@ -115,7 +115,7 @@ async def grep(ctx: Ctx, pattern: str, path: str = ".", ignore_case: bool = Fals
                     f"Searching {file} took over {SEARCH_SECONDS:g} s. Use a simpler pattern."
                 ) from None
         report.left_out |= left_out
-        notes = _coverage_notes(report)
+        notes = coverage_notes(report)
         return await ctx.filter.exempt_hits(found.output(notes), [*found.labels, *notes])
 
     if not indexed:
@@ -138,7 +138,7 @@ async def _with_indexes(
     shelves = [IndexedFolder(workspace, home, lent) for lent in (None, *workspace.lent.values())]
 
     async def warn_and_use(indexes: dict[str, "Database"], report: "IndexReport") -> T:
-        for line in _coverage_notes(report):
+        for line in coverage_notes(report):
             ctx.scope.warn(line)
         return await use(indexes, report)
 
@@ -151,7 +151,7 @@ def _report_progress(ctx: Ctx, line: str) -> None:
     ctx.scope.recorder.tell(Progress(ctx.scope.key, "status", line))
 
 
-def _coverage_notes(report: "IndexReport") -> list[str]:
+def coverage_notes(report: "IndexReport") -> list[str]:
     """Return notes that say which files a search did not cover, and why."""
     lines = []
     for path, problem in islice(report.problems.items(), MAX_NAMED_FILES):
@@ -199,7 +199,7 @@ def _format_hits(ranking: "Ranking", report: "IndexReport", room: int) -> str:
     """Return the numbered hits and the closing notes, sharing `room` among the hits."""
     from lilith.index.ranking import excerpt
 
-    notes = _coverage_notes(report)
+    notes = coverage_notes(report)
     if ranking.hits:
         absent = f" Not found: {', '.join(ranking.absent)}." if ranking.absent else ""
         summary = (

@@ -198,7 +198,7 @@ async def present(
     remembered = ctx.services.shared.get(_ParsedDocuments)
     key = (digest, name, content_type, url)
     view = DocumentView(offset, max_chars, query, ctx.services.page_chars)
-    document = remembered.pop(key, None) or await _parse(
+    document = remembered.pop(key, None) or await parse_document(
         data, name, content_type, url, opening=view.is_first_look and not ctx.filter.is_active
     )
     if not document.partial:
@@ -221,7 +221,7 @@ async def present(
 
 async def file_text(workspace: Workspace, path: str) -> str:
     """Return the whole text of a workspace file, or raise ToolError."""
-    return (await _parse(await load(workspace, path), path, "", "")).text
+    return (await parse_document(await load(workspace, path), path)).text
 
 
 def _shortened(text: str, room: int) -> str:
@@ -263,12 +263,12 @@ async def _pages(ctx: Ctx, path: str, pages: str) -> str:
         data = await load(ctx.workspace, path)
         if file_types.binary_kind(data) == "pdf" and not ctx.filter.is_active:
             return (await in_worker(path, worker.read_pages, data, pages)).text
-        text = (await _parse(data, path, "", "")).text
+        text = (await parse_document(data, path)).text
     return await in_thread(partial(chosen_pages, await ctx.filter.apply(text), pages))
 
 
-async def _parse(
-    data: bytes, name: str, content_type: str, url: str, opening: bool = False
+async def parse_document(
+    data: bytes, name: str, content_type: str = "", url: str = "", opening: bool = False
 ) -> Document:
     """Parse a file: in a thread if that is quick, and otherwise in a worker process."""
     with naming_unreadable(url or name):

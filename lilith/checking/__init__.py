@@ -1,0 +1,1 @@
+"""Checking a text, or a stored answer, against documents, with no model."""

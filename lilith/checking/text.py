@@ -1,0 +1,188 @@
+"""`lilith.check`: holding anyone's text against attached files and lent folders."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+from lilith.audit.evidence import Evidence, Reading
+from lilith.audit.memo import check_text
+from lilith.checked import Checked
+from lilith.checking.claims import OpenClaim, open_claims, with_judged_claims
+from lilith.checking.sources import FolderSearch, Memo, source_readings, without_properties
+from lilith.core import lending
+from lilith.core.concurrency import block_on, in_thread
+from lilith.core.errors import ToolError, UsageError
+from lilith.core.files import expanded
+from lilith.core.model import Model
+from lilith.core.records import Finding
+from lilith.core.workspace import Workspace
+from lilith.documents import formats
+from lilith.documents.document import Document
+from lilith.index.database import Database
+from lilith.index.indexing import IndexedFolder, IndexReport, update_and_use
+from lilith.providers.registry import Models
+from lilith.report.output_file import Inputs
+from lilith.run import question
+from lilith.run.question import Files, PathLike
+from lilith.settings import Settings, load_settings
+from lilith.tools.file_search import coverage_notes
+from lilith.tools.loading import load, naming_unreadable
+from lilith.tools.reading import parse_document
+
+MAX_TEXT_CHARS = 2_000_000
+UNNAMED = "text"
+
+
+def check(
+    text_or_path: PathLike,
+    *,
+    docs: PathLike | Iterable[PathLike] | None = None,
+    files: Files = None,
+    strict: bool = False,
+    model: str | Model | None = None,
+    max_cost: float | None = None,
+) -> Checked:
+    """Check the figures and quotations of a text against documents, with no key and no model.
+
+    A `str` is the text, and a `Path` a file of any format that Lilith reads.
+    `docs` are folders to search, and `files` are sources to look through whole, as for `ask`.
+    With `strict`, the cheap tier of `model` also judges each remaining claim, up to `max_cost`.
+    Raises a UsageError if there is no source, or the text cannot be read.
+    """
+    own_model = model if isinstance(model, Model) else None
+    settings = load_settings(docs=docs, model=None if own_model else model, max_cost=max_cost)
+    judge = Models(settings, own_model).tier("cheap") if strict else None
+    return block_on(check_against(text_or_path, settings, files, judge=judge))
+
+
+async def check_against(
+    text_or_path: PathLike,
+    settings: Settings,
+    files: Files = None,
+    show: Callable[[str], None] = lambda line: None,
+    judge: Model | None = None,
+) -> Checked:
+    """Check a text against the settings' folders and these files.
+
+    `show` gets a progress bar. `judge` is the model of a strict check.
+    """
+    folders = lending.check_folders(settings.options.docs)
+    attachments = await in_thread(partial(question.gather, files))
+    if not folders and not attachments:
+        raise UsageError(
+            "There is nothing to check against. Lend a folder with --docs, or attach a file "
+            "with -f (`docs=` and `files=` in Python)."
+        )
+    original = None
+    warnings: list[str] = []
+    if isinstance(text_or_path, str):
+        name, memo = UNNAMED, Memo(_checked_text(text_or_path, "text"))
+    elif isinstance(text_or_path, os.PathLike):
+        original = expanded(text_or_path).absolute()
+        name = lending.printable(original.name)
+        memo = await _read_memo(original, name, warnings)
+    else:
+        raise UsageError(f"Give a text or a Path to check, not {type(text_or_path).__name__}.")
+    with tempfile.TemporaryDirectory(prefix="lilith-") as scratch:
+        workspace = Workspace(Path(scratch, "workspace"))
+        workspace.root.mkdir()
+        workspace.lend(folders, private=[settings.home])
+        paths = await in_thread(partial(question.store_attachments, attachments, workspace))
+        readings = await _read_attachments(workspace, paths, memo, warnings)
+        names = [reading.name for reading in readings]
+        evidence = Evidence("", readings, year=date.today().year, documents=names)
+        examine = partial(_examine, memo, evidence, workspace, judge is not None, warnings)
+        lent = [IndexedFolder(workspace, settings.home, each) for each in workspace.lent.values()]
+        audit, claims = await update_and_use(lent, examine, show)
+    attached = [content for _, content in attachments if isinstance(content, Path)]
+    sources = Inputs((*folders, *attached))
+    checked = Checked(memo.text, name, audit, original, tuple(warnings), _sources=sources)
+    return await with_judged_claims(checked, claims, judge, settings) if judge else checked
+
+
+def _checked_text(text: str, what: str) -> str:
+    """Return the text, or raise a UsageError if it is empty or too long."""
+    if len(text) > MAX_TEXT_CHARS:
+        raise UsageError(f"The {what} has over {MAX_TEXT_CHARS:,} characters. Check it in parts.")
+    return question.checked_text(text, what)
+
+
+async def _read_memo(path: Path, name: str, warnings: list[str]) -> Memo:
+    """Read the file that is to be checked, or raise a UsageError."""
+    if not os.path.isfile(path):
+        why = "it is no ordinary file" if os.path.exists(path) else "there is no such file"
+        raise UsageError(f"Cannot check {path}: {why}.")
+    try:
+        with naming_unreadable(name):
+            formats.require_size(path.stat().st_size)
+        data = await in_thread(path.read_bytes)
+        text = ""
+        if data.strip():
+            text = _text_of(await parse_document(data, name), name, warnings)
+    except OSError as error:
+        raise UsageError(f"Cannot check {path}: {error.strerror}.") from error
+    except ToolError as error:
+        raise UsageError(str(error)) from error
+    return Memo(_checked_text(without_properties(text), f"text of {name}"), data)
+
+
+def _text_of(document: Document, name: str, warnings: list[str]) -> str:
+    """Return a document's text, and warn of the parts that its reader had to leave out."""
+    warnings += [f"Not read in full: {name}: {gap}." for gap in document.gaps]
+    return document.text
+
+
+async def _read_attachments(
+    workspace: Workspace, paths: Sequence[str], memo: Memo, warnings: list[str]
+) -> list[Reading]:
+    """Return the readings of the attached files, and warn of each that is not used.
+
+    Raises a UsageError if none can be read and no folder is lent.
+    """
+    readings: list[Reading] = []
+    errors: list[str] = []
+    for path in paths:
+        try:
+            text = _text_of(await parse_document(await load(workspace, path), path), path, warnings)
+        except ToolError as error:
+            errors.append(str(error))
+            continue
+        found = await in_thread(partial(source_readings, workspace, path, text, memo))
+        for name, reading in found.items():
+            if reading:
+                readings.append(reading)
+            else:
+                warnings.append(f"{name} is no source: it is the checked text, or Lilith wrote it.")
+    if len(errors) == len(paths) and not workspace.lent:
+        raise UsageError(errors[0])
+    warnings += errors
+    return readings
+
+
+async def _examine(
+    memo: Memo,
+    evidence: Evidence,
+    workspace: Workspace,
+    is_strict: bool,
+    warnings: list[str],
+    indexes: dict[str, Database],
+    report: IndexReport,
+) -> tuple[tuple[Finding, ...], list[OpenClaim]]:
+    """Return the text's findings and, for a strict check, the claims that are left to judge."""
+    search = None
+    if indexes:
+        if not report.files and not evidence.readings:
+            raise UsageError(f"There is no file to check against in {', '.join(indexes)}.")
+        folders = await in_thread(partial(FolderSearch, workspace, indexes, memo))
+        evidence = replace(evidence, documents=[*evidence.documents, *folders.documents])
+        search = folders.search
+    audit = await in_thread(partial(check_text, memo.text, evidence, search))
+    claims = []
+    if is_strict:
+        claims = await in_thread(partial(open_claims, memo.text, audit, evidence.readings, search))
+    warnings += coverage_notes(report)
+    return audit, claims
