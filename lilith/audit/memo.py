@@ -280,11 +280,12 @@ def _gives(stated: StatedFigure, line: _Line, sentence: Words, subjects: Subject
 
 
 def _only_dates(finding: Finding, readings: Sequence[Reading]) -> bool:
-    """Return whether a finding is an untraced year that a source has, which only dates others."""
-    years = [period.written for period in periods_in(finding.text) if period.unit == "year"]
-    if finding.verdict != "untraced" or not years or len(finding.text) > len("FY 2024"):
+    """Return whether a finding is an untraced date that a source has, and so only dates others."""
+    periods = periods_in(finding.text)
+    if finding.verdict != "untraced" or not periods:
         return False
-    return any(years[0] in reading.text.raw for reading in readings)
+    spellings = {period.written for period in periods}
+    return any(all(each in reading.text.raw for each in spellings) for reading in readings)
 
 
 def _with_self_contradictions(

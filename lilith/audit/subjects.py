@@ -132,7 +132,7 @@ def _subject_of(document: str, text: str) -> _Subject:
     stem = "" if is_web(document) else str(PurePosixPath(document).stem)
     opening = NOTICE.sub("", text).strip()[:TITLE_CHARS]
     title = re.split(r"\n|\. |\t| \| ", opening.lstrip("# ").removeprefix("Title: "))[0]
-    if len(title.split()) > MAX_TITLE_WORDS:  # it is the first sentence, and no title
+    if len(title.split()) > MAX_TITLE_WORDS or title.endswith("?"):  # a sentence, and no title
         title = ""
     in_name = frozenset(_NAME.findall(stem.casefold()))
     names = frozenset(

@@ -115,8 +115,8 @@ class Sum:
         )
 
     def outcomes(self) -> list[Figure]:
-        """Return what the sum comes to as it is written, and the result that is claimed for it."""
-        values = self._values(self._as_written(), on_the_way=False)
+        """Return what the sum and its parts come to, and the result that is claimed for it."""
+        values = self._values(self._as_written(), on_the_way=True)
         figures = [Figure(0, 0, (abs(value),)) for value in values]
         return [*figures, self.result.figure] if self.result else figures
 

@@ -552,7 +552,8 @@ def _not_given(stated: StatedFigure, found: Lookup) -> Finding:
     """Return a failure if a source has another value under an uncited figure's name and period."""
     said = stated.description
     meant = found.meant(stated)
-    if meant and is_well_named(said, meant) and not (said.is_change or stated.figure.is_date):
+    is_level = not (said.is_change or stated.figure.is_date or may_be_own_count(stated, found))
+    if meant and is_level and is_well_named(said, meant):
         unexplained = said.lead - meant.row.words - meant.column.words - meant.row.section
         unexplained &= naming_words(" ".join(word for word in said.text.split() if word.islower()))
         is_dated_alike = meet(said.periods, meant.periods) or not (said.periods or meant.periods)

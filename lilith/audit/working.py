@@ -46,7 +46,8 @@ class Working:
         own = self.own_sum(stated)
         others = [] if stated in self.results else self._index.like(stated.figure)
         for each in dict.fromkeys(filter(None, [own, *others])):
-            exact = each.gives(stated, on_the_way=each is own and stated is not each.result)
+            is_step = stated is not each.result and (each is own or stated in self.terms)
+            exact = each.gives(stated, on_the_way=is_step)
             may_be_date = each.has_years or stated is each.result
             if (
                 exact is None
@@ -60,7 +61,7 @@ class Working:
     def _serves(self, written: Sum, stated: StatedFigure) -> bool:
         """Return whether a sum is working for another statement, unlike the 9/411 of a count."""
         is_working = written.result or written.terms[0] in self.in_lines
-        return bool(is_working) or "=" in stated.statement.text
+        return bool(is_working) or any(sign in stated.statement.text for sign in "=≈")
 
     def mistake(self, stated: StatedFigure) -> str:
         """Return what a sum really comes to, if a figure is or repeats its wrong result."""
