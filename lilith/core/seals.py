@@ -27,13 +27,10 @@ _BYLINE = re.compile(rb"Written\s+by\s+Lilith\s+on\s+\d{4}-\d\d-\d\d,\s+in\s+run
 _TAG = re.compile(rb"<[^<>]*+>")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
 
-_PROPERTIES_XML = (
-    b'<?xml version="1.0" encoding="UTF-8" standalone="yes"?>'
-    b'<Properties xmlns="http://schemas.openxmlformats.org/officeDocument/2006/custom-properties" '
-    b'xmlns:vt="http://schemas.openxmlformats.org/officeDocument/2006/docPropsVTypes">'
-    b'<property fmtid="{D5CDD505-2E9C-101B-9397-08002B2CF9AE}" pid="2" name="Lilith">'
-    b"<vt:lpwstr>%s</vt:lpwstr></property></Properties>"
-)
+_PROPERTIES_NAMESPACE = "http://schemas.openxmlformats.org/officeDocument/2006/custom-properties"
+_TYPES_NAMESPACE = "http://schemas.openxmlformats.org/officeDocument/2006/docPropsVTypes"
+_NO_PROPERTIES = f'<Properties xmlns="{_PROPERTIES_NAMESPACE}" xmlns:vt="{_TYPES_NAMESPACE}"/>'
+_PROPERTY_FORMAT = "{D5CDD505-2E9C-101B-9397-08002B2CF9AE}"
 # For each index of a package, its closing tag and its entry for the custom properties.
 _INDEXES = {
     "[Content_Types].xml": (
@@ -106,7 +103,7 @@ def _shows_lilith(data: bytes) -> bool:
 
 
 def _sealed_package(data: bytes, kind: str) -> bytes:
-    """Return an Office file with the seal as its one custom property.
+    """Return an Office file with the seal among its custom properties.
 
     The property says whose the file is, and outlasts an edit.
     The zip's comment is a digest of all the bytes before it, and shows any change at all.
@@ -119,10 +116,25 @@ def _sealed_package(data: bytes, kind: str) -> bytes:
         for name in plain.namelist():
             if name != _PROPERTIES:
                 package.writestr(name, _with_properties_entry(name, plain.read(name)))
-        package.writestr(_PROPERTIES, _PROPERTIES_XML % _seal_text(kind, _digest(data)))
+        properties = _zip_member(io.BytesIO(data), _PROPERTIES)
+        package.writestr(_PROPERTIES, _with_seal(properties, _seal_text(kind, _digest(data))))
         package.comment = _BLANK
     body = written.getvalue().removesuffix(_BLANK)
     return body + _digest(body)
+
+
+def _with_seal(properties: bytes, seal: bytes) -> bytes:
+    """Return custom properties with a new seal. The others, such as a sensitivity label, stay."""
+    from lxml import etree
+
+    parser = etree.XMLParser(resolve_entities=False)
+    root = etree.fromstring(properties or _NO_PROPERTIES, parser)
+    root[:] = [other for other in root if other.get("name") != "Lilith"]
+    number = max(map(int, root.xpath("*/@pid")), default=1) + 1
+    attributes = {"fmtid": _PROPERTY_FORMAT, "pid": str(number), "name": "Lilith"}
+    own = etree.SubElement(root, f"{{{_PROPERTIES_NAMESPACE}}}property", attributes)
+    etree.SubElement(own, f"{{{_TYPES_NAMESPACE}}}lpwstr").text = seal.decode()
+    return bytes(etree.tostring(root, encoding="UTF-8", standalone=True))
 
 
 def _with_properties_entry(name: str, part: bytes) -> bytes:
