@@ -158,6 +158,11 @@ class Lookup:
         is_rough = precision(figure) < 2 and candidate.exact != figure.value
         if is_rough and value.column.words and not is_well_named(said, value):
             return True
+        is_half_named = bool(value.table) and coverage(said.words, value.row) < 1
+        if is_half_named and not value.is_quoted and not said.is_change:
+            meant = self.meant(stated)
+            if meant and meant.table is not value.table and self.is_named_otherwise(stated):
+                return True  # another table has a row with the figure's whole name
         if value.is_quoted or _is_named(said, value):
             return False
         is_small_count = figure.whole and figure.value <= MAX_SMALL_COUNT and not figure.unit

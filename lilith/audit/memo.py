@@ -1,6 +1,7 @@
 """Auditing a text that cites nothing, by finding the lines that it could have cited."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -30,6 +31,10 @@ MAX_LINE_CHARS = 2000
 MAX_QUERY_WORDS = 24
 
 _DIGITS = re.compile(r"\d(?:[,.]?\d)*")
+# What Lilith's readers add about a file's formats, comments and properties is not the writer's.
+_READERS_NOTE = re.compile(
+    r'(?<= )\[[a-z][^\[\]":\n]*: ".*\]$|^\[(?:comment \d+ by |File properties: ).*', re.M
+)
 _NAME = re.compile(r"\b[A-Z][\w&]+")
 _PRONOUN = re.compile(r"\b(?:its?|their|they|the (?:company|firm|group))\b", re.I)
 
@@ -52,7 +57,7 @@ class _Line:
     reading: Reading
     span: Span
     label: Label | None = None  # of a row
-    headings: str = ""  # above a row
+    headings: str = ""  # above a row, with its section
 
     @property
     def text(self) -> str:
@@ -77,6 +82,7 @@ class _Lines:
     """The sentences and rows in a stretch of a source, by their words and their digits."""
 
     def __init__(self, reading: Reading, span: Span) -> None:
+        self.reading = reading
         self._by_key: dict[object, list[_Line]] = defaultdict(list)
         for line in _read_lines(reading, span):
             digits = {re.sub(r"\D", "", number) for number in _DIGITS.findall(line.text)}
@@ -93,6 +99,41 @@ class _Lines:
         return sorted(weights, key=lambda line: -weights[line])[:MAX_WEIGHED]
 
 
+class _Numbers:
+    """All numbers of a document by their leading digits, to find a figure under any synonym."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        numbers = _DIGITS.finditer(reading.text.text)
+        self._sorted = sorted((_significant(found[0]), found.start()) for found in numbers)
+        self._lines: dict[int, list[_Line]] = {}
+
+    def lines_with(self, figure: Figure) -> list[_Line]:
+        """Return the lines with a number that a figure of several digits may be rounded from."""
+        if figure.is_date or precision(figure) < TELLING_DIGITS:
+            return []
+        digits = _significant(f"{figure.value:f}")[: precision(figure)].ljust(
+            precision(figure), "0"
+        )
+        first = bisect_left(self._sorted, (f"{int(digits) - 1}5", 0))
+        last = bisect_left(self._sorted, (f"{digits}6", 0))
+        exact = bisect_left(self._sorted, (digits.rstrip("0"), 0))
+        offsets = [offset for _, offset in self._sorted[min(first, exact) : last][:MAX_WEIGHED]]
+        return [line for offset in sorted(offsets) for line in self._line_at(offset)]
+
+    def _line_at(self, offset: int) -> list[_Line]:
+        text = self._reading.text.text
+        start = max(text.rfind("\n", 0, offset) + 1, offset - MAX_LINE_CHARS)
+        if start not in self._lines:
+            end = start + len(text[start : offset + MAX_LINE_CHARS].partition("\n")[0])
+            self._lines[start] = list(_read_lines(self._reading, (start, end)))
+        return self._lines[start]
+
+
+def _significant(number: str) -> str:
+    return re.sub(r"\D", "", number).lstrip("0")
+
+
 def _read_lines(reading: Reading, span: Span) -> Iterator[_Line]:
     start, end = span
     structure = reading.text.structure
@@ -101,7 +142,7 @@ def _read_lines(reading: Reading, span: Span) -> Iterator[_Line]:
         for row in table.rows:
             if start < row.end and row.start < end:
                 label = label_of(tuple(row.labels[:MAX_LABELS]), row.section)
-                yield _Line(reading, (row.start, row.end), label, headings)
+                yield _Line(reading, (row.start, row.end), label, f"{headings} , {row.section}")
     for first, last in sentences(blanked(NOTICE, reading.text.text[start:end])):
         if not structure.table_at(start + first):
             yield _Line(reading, (start + first, start + last))
@@ -112,6 +153,7 @@ def check_text(text: str, evidence: Evidence, search: Search | None = None) -> t
 
     The evidence's readings are looked through whole. `search` finds passages of other documents.
     """
+    text = blanked(_READERS_NOTE, blanked(NOTICE, text))
     statements = read_statements(text, ())
     _set_in_context(statements)
     sources = _Sources(evidence.readings, search)
@@ -119,16 +161,23 @@ def check_text(text: str, evidence: Evidence, search: Search | None = None) -> t
     evidence = replace(evidence, readings=sources.readings)
     subjects = Subjects(evidence, text)
     groups = list(filter(None, stated_figures(statements)))
-    numbers: dict[_Line, int] = {}
+    numbers: dict[tuple[Reading, Span], int] = {}
     for group in groups:
         statement = group[0].statement
         lines = [
-            line for stated in group for line in _choose(stated, stretches[statement], subjects)
+            line
+            for stated in group
+            for line in _choose(stated, stretches[statement], sources, subjects)
         ]
-        statement.lent = tuple({numbers.setdefault(line, len(numbers) + 1): None for line in lines})
+        statement.lent = tuple(
+            {
+                numbers.setdefault((line.reading, line.span), len(numbers) + 1): None
+                for line in lines
+            }
+        )
     locations = {
-        number: [QuoteLocation(line.reading, Match(line.reading.text.text, (line.span,)))]
-        for line, number in numbers.items()
+        number: [QuoteLocation(reading, Match(reading.text.text, (span,)))]
+        for (reading, span), number in numbers.items()
     }
     figures = Tracer(statements, (), locations, (), evidence, subjects, cites=False).findings()
     quotations = [
@@ -167,6 +216,7 @@ class _Sources:
         self._whole = [_Lines(reading, (0, len(reading.text.text))) for reading in whole]
         self._readings = dict.fromkeys(whole)
         self._search = search
+        self._numbers: dict[Reading, _Numbers] = {}
         self._found: dict[str, Sequence[Place]] = {}
         self._lines: dict[Place, _Lines | None] = {}
 
@@ -178,6 +228,15 @@ class _Sources:
     def stretches_for(self, statement: Statement) -> list[_Lines]:
         places = [place for query in _queries(statement) for place in self._places(query)]
         return [*self._whole, *filter(None, map(self._lines_of, dict.fromkeys(places)))]
+
+    def lines_with(self, figure: Figure, stretches: Sequence[_Lines]) -> list[_Line]:
+        """Return the lines with a figure's digits, anywhere in the stretches' documents."""
+        lines = []
+        for reading in dict.fromkeys(stretch.reading for stretch in stretches):
+            if reading not in self._numbers:
+                self._numbers[reading] = _Numbers(reading)
+            lines += self._numbers[reading].lines_with(figure)
+        return lines
 
     def _places(self, query: str) -> Sequence[Place]:
         if self._search and query not in self._found:
@@ -211,13 +270,17 @@ def _queries(statement: Statement) -> Iterator[str]:
         yield " ".join(" ".join([words, *statement.setting]).split()[: 2 * MAX_QUERY_WORDS])
 
 
-def _choose(stated: StatedFigure, stretches: Sequence[_Lines], subjects: Subjects) -> list[_Line]:
+def _choose(
+    stated: StatedFigure, stretches: Sequence[_Lines], sources: _Sources, subjects: Subjects
+) -> list[_Line]:
     """Return the lines that give a figure under some of its words, and the one with its name."""
     said = stated.description
     sentence = naming_words(stated.statement.text) | said.words | said.setting
     sentence -= words_of(stated.text)
     keys = sentence | {re.sub(r"\D", "", stated.text)}
     lines = [line for stretch in stretches for line in stretch.sharing(keys)]
+    lines += sources.lines_with(stated.figure, stretches)
+    lines = list({(line.reading, line.span): line for line in lines}.values())
     lines.sort(key=lambda line: _fit(stated, line, sentence), reverse=True)
     named = _first(1, (line for line in lines if _has_name(stated, line)), stated, subjects)
     giving = [line for line in lines if _gives(stated, line, sentence, subjects)]
@@ -225,6 +288,8 @@ def _choose(stated: StatedFigure, stretches: Sequence[_Lines], subjects: Subject
         # A row with the figure's whole name is not overruled by a line that fits it less well.
         least = len(named[0].words & said.words)
         giving = [line for line in giving if len(line.words & sentence) >= least]
+        if meet(said.periods, named[0].periods):
+            giving = [line for line in giving if meet(said.periods, line.periods)]
     return [*_first(MAX_CHOSEN, giving, stated, subjects), *named]
 
 
@@ -250,8 +315,8 @@ def _fit(stated: StatedFigure, line: _Line, sentence: Words) -> tuple[float, ...
     return (
         not (line.label and clash(said.periods, line.periods)),
         len(line.words & said.words) * (coverage(said.words, line.label) if line.label else 0.6),
-        len(line.words & sentence),
         meet(said.periods, line.periods),
+        len(line.words & sentence),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import cached_property
 
-from lilith.audit.comparison import FigureIndex, currency_of, respelt
+from lilith.audit.comparison import FigureIndex, covers, currency_of, is_slip, respelt
 from lilith.audit.contradictions import contradiction, names_other_period, other_row
 from lilith.audit.lookup import Lookup
 from lilith.audit.periods import meet
@@ -27,6 +27,9 @@ class Working:
         for group in filter(None, [*lines, *text]):
             self._by_statement[group[0].statement] = list(read_sums(group[0].statement, group))
         self._sums = [each for sums in self._by_statement.values() for each in sums]
+        self._sums_above = dict(
+            zip(list(self._by_statement)[1:], self._by_statement.values(), strict=False)
+        )
         self.terms = {term for each in self._sums for term in each.terms}
         self.constants = {term for each in self._sums for term in each.constants}
         self.results = {each.result: each for each in self._sums if each.result}
@@ -66,14 +69,14 @@ class Working:
     def mistake(self, stated: StatedFigure) -> str:
         """Return what a sum really comes to, if a figure is or repeats its wrong result."""
         for result, written in self._wrong.items():
-            if stated is result or (
-                result in self.in_lines and result.figure.value == stated.figure.value
-            ):
-                values = written.values_for(result) or [Decimal(0)]
-                nearest = min(values, key=lambda value: abs(abs(value) - result.figure.value))
-                right = respelt(result.figure, result.text.lstrip("-−–"), abs(nearest))
-                sign = "−" if nearest < 0 else ""
-                return f"The sum is wrong: {written.text} comes to {sign}{right}."
+            is_repeated = result in self.in_lines and result.figure.value == stated.figure.value
+            if stated is result or is_repeated:
+                return _correction(written, result)
+        for written in self._sums_above.get(stated.statement, []):  # whose result may follow here
+            values = written.values_for(stated)
+            is_off = not any(covers(stated.figure, abs(value)) for value in values)
+            if is_off and any(is_slip(stated.figure, abs(value)) for value in values):
+                return _correction(written, stated)
         return ""
 
     @cached_property
@@ -84,6 +87,15 @@ class Working:
     def _wrong(self) -> dict[StatedFigure, Sum]:
         """Return the sums that do not give their results. Ask once their terms are traced."""
         return {result: each for result, each in self.results.items() if each.gives(result) is None}
+
+
+def _correction(written: Sum, result: StatedFigure) -> str:
+    """Return a sentence that gives a sum's true result, written as the wrong one is."""
+    values = written.values_for(result) or [Decimal(0)]
+    nearest = min(values, key=lambda value: abs(abs(value) - result.figure.value))
+    right = respelt(result.figure, result.text.lstrip("-−–"), abs(nearest))
+    sign = "−" if nearest < 0 else ""
+    return f"The sum is wrong: {written.text} comes to {sign}{right}."
 
 
 def misused_term(

@@ -61,3 +61,23 @@ def test_a_search_supplies_the_passages_of_documents_that_are_not_read_whole():
     findings = check_text(text, Evidence("", documents=["dunmore.md"]), search)
     assert [found.verdict for found in findings if found.text == "€885k"] == ["failed"]
     assert len(queries) == 1 and "Dunmore" in queries[0]
+
+
+def test_a_readers_notes_are_not_the_writers_figures():
+    text = (
+        'Orby has 240 weavers. [bold: "240"; comment 1]\n\n[comment 1 by A] Or 260?\n\n'
+        "[File properties: created: 2013-12-23]"
+    )
+    assert [found.start for found in check_text(text, Evidence("", READINGS))] == [9]
+
+
+def test_a_slip_on_the_line_below_its_sum_is_told_the_right_digit():
+    found = checked("Dunmore's margin = 1,207 / 8,431\n\nMargin ≈ 14.31%")["14.31%"]
+    assert found.why == "The sum is wrong: 1,207 / 8,431 comes to 14.32%."
+
+
+def test_a_rounded_figure_is_found_under_a_synonym_beyond_the_passages_of_the_search():
+    evidence = Evidence("", documents=["dunmore.md"])
+    title = [Place(READINGS[0], "# Dunmore Looms: annual report")]
+    findings = check_text("Dunmore's sales were €8.43 million.", evidence, lambda query: title)
+    assert [(found.verdict, found.label) for found in findings] == [("ok", "Turnover · 2025")]
