@@ -661,4 +661,6 @@ def _is_claim(text: str, figure: Figure) -> bool:
     if _PREFIX.search(before) and not is_prefixed_year:
         return False
     joined = re.match(r"[A-Za-z_]+", text[figure.end : figure.end + 12])
+    if joined and joined[0] == "p":
+        return figure.value < 100  # pence, unlike the 1080p of a screen
     return not joined or joined[0].lower() in UNITS or bool(_SUFFIX.match(joined[0]))

@@ -225,6 +225,8 @@ def is_firm(stated: StatedFigure, candidate: Candidate) -> bool:
     value = candidate.value
     if stated.figure.is_date or is_well_named(stated.description, value):
         return True
+    if value.is_quoted and candidate.exact == stated.figure.value and not stated.direction:
+        return True
     is_dated_alike = stated.figure.kind == "amount" and meet(
         stated.description.periods, value.periods
     )

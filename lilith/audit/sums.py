@@ -151,6 +151,8 @@ class Sum:
     def _is_in_percent(self) -> bool:
         """Return whether the sum itself may come to a number of percent, not to a fraction."""
         figures = [term.figure for term in self.terms]
+        if not any(isinstance(node, ast.Div) for node in ast.walk(self.tree)):
+            return True  # only a division makes a fraction
         has_percent = any(figure.kind == "percent" or figure.value == 100 for figure in figures)
         return has_percent or any(value.is_percent for t in self.terms for value in t.basis)
 

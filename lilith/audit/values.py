@@ -123,7 +123,11 @@ class SourceValue:
     @property
     def shown(self) -> str:
         """Return the value with its scale, such as "4,812 (in millions)"."""
-        written = f"({self.written.strip('()')})" if self.figure.sign == "(" else self.written
+        written = (
+            f"({self.written.replace('(', '').replace(')', '')})"
+            if self.figure.sign == "("
+            else self.written
+        )
         scale = SCALE_NAMES.get(self.units.powers[0])
         is_bare = self.figure.kind == "amount" and not self.figure.scaled
         return f"{written} (in {scale})" if scale and is_bare else written

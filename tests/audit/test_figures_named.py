@@ -290,3 +290,10 @@ def test_a_row_may_be_named_loosely(answer, right, wrong):
 def test_a_second_percentage_takes_the_direction_of_the_first(other, is_right):
     answer = f"Profit rose 36%, against {other} [1]."
     assert is_sound(answer, ACCOUNTS, TURNOVER) == is_right
+
+
+def test_pence_are_a_figure():
+    source = "The single fare rose from £1.80 to £2.40."
+    answer = "Buses were cut and the fare rose by {}, or 33%, to £2.40 [1]."
+    assert is_sound(answer.format("60p"), source, source)
+    assert [found.text for found in failed(answer.format("90p"), source, source)] == ["90"]

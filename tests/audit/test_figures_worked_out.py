@@ -108,3 +108,9 @@ def test_each_term_of_a_sum_has_its_own_source():
         "Wages · 2025",
         "Research and development · 2025",
     ]
+
+
+def test_a_quoted_value_is_not_credited_to_a_sum_that_rounds_to_it():
+    source = "Cars made 32% of trips. Of 836 trips, 264 were on foot."
+    result = audited("Driving: 32% [1].", source, "made 32% of", working=["264 / 836 = 31.6%"])
+    assert result.findings[0].why == "It stands beside quote [1]."
