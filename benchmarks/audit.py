@@ -332,7 +332,7 @@ def generate(seed: int, wordings: Wordings) -> Iterator[tuple[str, str, str, Twi
 def flags(case: Case) -> list[Finding]:
     """Return the audit's findings that are not "ok"."""
     readings = [each for name, text in case.files.items() for each in readings_of(name, text)]
-    evidence = Evidence("Report on these.", readings, case.cells, 2025, documents=list(case.files))
+    evidence = Evidence("Report on these.", readings, case.cells, documents=list(case.files))
     quotes = [Quote(name, words, number) for number, (name, words) in enumerate(case.quotes, 1)]
     result = audit(case.answer, quotes, evidence, case.working)
     assert all(cited.verified for cited in result.citations), case.quotes

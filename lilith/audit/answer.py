@@ -88,7 +88,8 @@ def audit(
     """
     numbers = [quote.number or place for place, quote in enumerate(quotes, 1)]
     statements = read_statements(answer, numbers)
-    stated = [each for group in stated_figures(statements) for each in group]
+    groups = list(stated_figures(statements))
+    stated = [each for group in groups for each in group]
     subjects = Subjects(evidence, answer)
     citations: list[Citation] = []
     locations: dict[int, list[QuoteLocation]] = defaultdict(list)
@@ -102,7 +103,7 @@ def audit(
     quotations = list(audit_quotations(answer, statements, locations, evidence))
     sums = [line for text in working for line in read_statements(text, ())[:1]]
     seen = [citation.number for citation in citations if citation.fault == "seen"]
-    figures = Tracer(statements, sums, locations, seen, evidence, subjects).findings()
+    figures = Tracer(groups, sums, locations, seen, evidence, subjects).findings()
     findings = [
         *quotations,
         *(credit_to_quotation(figure, quotations) for figure in figures),

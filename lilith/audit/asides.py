@@ -10,14 +10,9 @@ from lilith.audit.stated import StatedFigure
 from lilith.audit.sums import is_constant
 from lilith.audit.surroundings import QuoteLocation
 
-_DEFINITE = re.compile(
-    r"\b(?:the|these|those|all|its|their|first|last|top|past|next|other) $", re.I
-)
 _COUNTABLE = ("", "day", "week", "month", "yr")
 _NAME = re.compile(r"(?<=[\w,] )[A-Z][\w&]*+ $")
 _FACTOR = re.compile(r"(?:[^\W\d]\)? [*/×÷]|\b(?:multipl|divid)[\w ]*? by) $", re.I)
-_LISTING = re.compile(r"[^:(—–,]{0,60}[:(—–,](.*)")
-_SEPARATOR = re.compile(r"[,;] (?:and |or )?| and | or ")
 
 
 def _is_small_count(stated: StatedFigure) -> bool:
@@ -30,14 +25,22 @@ def _is_small_count(stated: StatedFigure) -> bool:
 
 
 def is_own_count(stated: StatedFigure, cited: Lookup) -> bool:
-    """Return whether a number plainly counts what the answer names, as in "the two firms"."""
-    if not _is_small_count(stated) or _source_counts(stated, cited):
-        return False
+    """Return whether a number counts what the answer names, as in "the two firms".
+
+    It does unless the source counts such things, or a quoted sentence has that very number.
+    """
     figure = stated.figure
-    text = stated.statement.text
-    if _DEFINITE.search(text[max(0, figure.start - 10) : figure.start]):
-        return figure.spelled or figure.value == len(stated.numbers)
-    return figure.spelled and not figure.unit and text[figure.end :].rstrip().endswith(":")
+    if not _is_small_count(stated) or stated.direction or _source_counts(stated, cited):
+        return False
+    if not figure.spelled:
+        return figure.value == len(stated.numbers) and bool(figure.noun) and figure.value > 1
+    if figure.unit or not figure.noun:
+        return not figure.unit
+    quoted = [each for each in cited.near if each.is_quoted and not each.table]
+    counts = [each for each in quoted if each.figure.value <= MAX_SMALL_COUNT]
+    return not any(
+        each.figure.value == figure.value or each.row.words & _counted(stated) for each in counts
+    )
 
 
 def is_aside(stated: StatedFigure, cited: Lookup) -> bool:
@@ -55,12 +58,7 @@ def is_aside(stated: StatedFigure, cited: Lookup) -> bool:
     if figure.unit == "yr":  # the years that a table covers
         years = {value.figure.value for value in cited.near if value.figure.kind == "year"}
         return len(years) > 1 and figure.value <= len(years)
-    if figure.unit:
-        return False
-    listing = _LISTING.match(text[figure.end : figure.end + 400])
-    if listing and figure.noun and len(_SEPARATOR.split(listing[1])) == figure.value:
-        return True
-    return figure.spelled and not _source_mentions(stated, cited)
+    return False
 
 
 def may_be_own_count(stated: StatedFigure, cited: Lookup) -> bool:
@@ -95,8 +93,3 @@ def _source_counts(stated: StatedFigure, cited: Lookup) -> bool:
         if is_counted:
             return True
     return False
-
-
-def _source_mentions(stated: StatedFigure, cited: Lookup) -> bool:
-    counted = _counted(stated)
-    return any(counted & words_of(location.passage()) for location in cited.locations)

@@ -22,9 +22,10 @@ from lilith.audit.quotes import Searchable
 from lilith.audit.stated import StatedFigure
 from lilith.audit.subjects import Subjects
 from lilith.audit.values import Label, SourceValue
+from lilith.core.records import Finding, Grade
 
 MAX_PERIODS = 40
-CHANCE_MARGIN = 15
+MIN_ODDS = 15  # against a change of some unnamed row having the same digits
 MAX_NEIGHBOURS = 8
 MAX_SERIES = 16  # that one figure is held against
 
@@ -95,6 +96,16 @@ class Change:
         said = stated.direction or int(is_better_gain) - stated.is_negative
         return self.direction != 0 and said == -self.direction
 
+    def finding(self, stated: StatedFigure, verdict: Grade, why: str) -> Finding:
+        """Return a figure's finding that shows this change, with both of its values as terms."""
+        terms = []
+        for value in (self.earlier, self.later):
+            if value.label:  # or else it was itself worked out
+                term = stated.graded("ok", f"It stands {value.place}.", value)
+                terms.append(replace(term, text=value.written, start=None))
+        finding = stated.graded(verdict, why, self.later)
+        return replace(finding, passage=self.passage, terms=tuple(terms))
+
     def __str__(self) -> str:
         name = self.later.label.rpartition(" · ")[0] if self.later.table else ""
         ends = [f"{_dated(value)}" for value in (self.earlier, self.later)]
@@ -161,7 +172,7 @@ def _few_rows(stated: StatedFigure, near: Sequence[SourceValue]) -> list[SourceV
     """Return the cells that a synonym may name, if they are too few to give a change by chance."""
     cells = [value for value in near if value.table and value.periods and not value.is_label]
     series = {value.series for value in cells}
-    return cells if CHANCE_MARGIN * len(series) <= 10 ** precision(stated.figure) else []
+    return cells if MIN_ODDS * len(series) <= 10 ** precision(stated.figure) else []
 
 
 def change_between(values: Sequence[SourceValue]) -> Change | None:

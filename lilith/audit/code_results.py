@@ -19,22 +19,21 @@ from lilith.audit.comparison import (
 from lilith.audit.contradictions import contradiction, overlap
 from lilith.audit.descriptions import words_of
 from lilith.audit.evidence import CodeRun, Evidence, Reading
-from lilith.audit.figures import Figure, currencies_in, given_figures
+from lilith.audit.figure_words import currencies_in
+from lilith.audit.figures import Figure, given_figures
 from lilith.audit.periods import meet, periods_in
-from lilith.audit.quotes import Searchable
+from lilith.audit.quotes import SAMPLE_CHARS, Searchable
 from lilith.audit.stated import StatedFigure
 from lilith.audit.sums import is_constant
-from lilith.audit.text import blanked
+from lilith.audit.text import NUMERAL, blanked, digits_of
 from lilith.audit.values import SourceValue, TableValues, ValueSet, prose_values
 from lilith.documents.structure import NOTICE
 
 MAX_SETTING = 100  # a small whole number in a call, as in round(x, 2), is no input
 FEW_VALUES = 3  # among so few, none matches by chance
 MIN_COPIED_CHARS = 40
-SAMPLE_CHARS = 200_000  # of a source, in which its currencies are sought
 
 _SHOWING = {"print", "display", "str", "repr", "format", "int", "float", "write", "Decimal"}
-_NUMBER = re.compile(r"\d(?:[\d.,]*\d)?")
 _FORMAT = re.compile(r"\{[^{}]*+\}|%[-+ 0#]*+\d*+(?:\.\d++)?[dfegs]")
 _PATH = re.compile(r"\S*[^\W\d]\.\w{1,8}|\w+://\S+")
 _NO_RESULT = re.compile(
@@ -238,19 +237,19 @@ def _rounds(typed: Decimal, printed: Figure) -> bool:
 
 def _significant(number: str) -> str:
     """Return a number's digits without its separators and scale."""
-    return re.sub(r"\D", "", number).strip("0")
+    return digits_of(number).strip("0")
 
 
 def _digits_in(text: str) -> Iterator[str]:
     """Yield the digits of each number. Those joined by commas may also be several."""
-    for number in set(_NUMBER.findall(text)):
+    for number in set(NUMERAL.findall(text)):
         yield _significant(number)
         if re.search(r",(?!\d{3}(?!\d))|\d{4},", number):
             yield from map(_significant, number.split(","))
 
 
 def _without_magics(code: str) -> str:
-    return re.sub(r"(?m)^[%!].*", "", code)
+    return "\n".join(line for line in code.split("\n") if not line.startswith(("%", "!")))
 
 
 def _numbers_in_text(text: str) -> list[Decimal]:

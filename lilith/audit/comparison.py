@@ -1,14 +1,15 @@
 """Comparing two figures, allowing for rounding, scale and units."""
 
 import math
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Generic, TypeVar
 
-from lilith.audit.figures import CURRENCIES, MEASURES, TEMPERATURES, Figure
+from lilith.audit.figure_words import CURRENCIES, MEASURES, TEMPERATURES
+from lilith.audit.figures import Figure
+from lilith.audit.text import NUMERAL
 
 T = TypeVar("T")
 
@@ -20,7 +21,6 @@ SCALES = (3, 6, 9, 12)
 SLACK = 1e-9  # for the rounding of floats
 
 _CONVERTIBLE = {*MEASURES, *TEMPERATURES}
-_NUMBER = re.compile(r"\d(?:[\d,]*\d)?(?:\.\d+)?")
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,9 @@ def is_slip(stated: Figure, exact: Decimal) -> bool:
 
 def respelt(stated: Figure, written: str, exact: Decimal) -> str:
     """Return how a figure is `written`, with the digits of `exact` in place of its own."""
-    number = _NUMBER.search(written)
-    digits = Decimal(number[0].replace(",", "")) if number else 0
+    number = NUMERAL.search(written)
+    is_plain = number and number[0].count(".") < 2
+    digits = Decimal(number[0].replace(",", "")) if number and is_plain else 0
     if not number or not digits or not stated.value:
         return f"{exact:,.6g}"
     decimals = len(number[0].partition(".")[2])

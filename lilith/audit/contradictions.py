@@ -17,7 +17,7 @@ from lilith.audit.descriptions import (
     word_list,
     words_of,
 )
-from lilith.audit.figures import TEMPERATURES
+from lilith.audit.figure_words import TEMPERATURES
 from lilith.audit.periods import clash, in_words, meet, year_before
 from lilith.audit.stated import StatedFigure
 from lilith.audit.values import TOTAL, Label, SourceValue

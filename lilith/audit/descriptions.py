@@ -14,7 +14,9 @@ from typing import Literal
 
 import Stemmer
 
-from lilith.audit.figures import HEDGE, UNKNOWN_STYLE, Figure, NumberStyle
+from lilith.audit.figure_words import HEDGE
+from lilith.audit.figures import Figure
+from lilith.audit.number_style import UNKNOWN_STYLE, NumberStyle
 from lilith.audit.periods import (
     Period,
     Periods,

@@ -47,7 +47,6 @@ class Evidence:
     question: str  # all that the user said, and the day's date
     readings: Sequence[Reading] = ()
     cells: Sequence[CodeRun] = ()
-    year: int = 0  # of the run
     visited: Sequence[str] = ()  # addresses that answered, with or without a text
     files: Sequence[str] = ()  # in the workspace, to which the answer may link
     own: Sequence[Reading] = ()  # what was read of Lilith's own briefings, which are no sources

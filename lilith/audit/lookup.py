@@ -21,7 +21,7 @@ from lilith.audit.contradictions import (
     unit_mismatch,
 )
 from lilith.audit.descriptions import Description, words_of
-from lilith.audit.figures import MEASURES
+from lilith.audit.figure_words import MEASURES
 from lilith.audit.periods import clash, meet
 from lilith.audit.stated import StatedFigure
 from lilith.audit.subjects import Subjects

@@ -19,7 +19,7 @@ from lilith.audit.stated import StatedFigure, stated_figures
 from lilith.audit.statements import Statement, read_statements
 from lilith.audit.subjects import Subjects
 from lilith.audit.surroundings import QuoteLocation
-from lilith.audit.text import Span, blanked, sentences
+from lilith.audit.text import NUMERAL, Span, blanked, digits_of, sentences
 from lilith.audit.tracing import Tracer
 from lilith.audit.values import MAX_LABELS, Label, SourceValue, label_of
 from lilith.core.records import Finding
@@ -30,7 +30,6 @@ MAX_CHOSEN = 2  # lines with a figure's digits
 MAX_LINE_CHARS = 2000
 MAX_QUERY_WORDS = 24
 
-_DIGITS = re.compile(r"\d(?:[,.]?\d)*")
 # What Lilith's readers add about a file's formats, comments and properties is not the writer's.
 _READERS_NOTE = re.compile(
     r'(?<= )\[[a-z][^\[\]":\n]*: ".*\]$|^\[(?:comment \d+ by |File properties: ).*', re.M
@@ -85,7 +84,7 @@ class _Lines:
         self.reading = reading
         self._by_key: dict[object, list[_Line]] = defaultdict(list)
         for line in _read_lines(reading, span):
-            digits = {re.sub(r"\D", "", number) for number in _DIGITS.findall(line.text)}
+            digits = set(map(digits_of, NUMERAL.findall(line.text)))
             for key in line.words | words_of(line.headings) | digits:
                 self._by_key[key].append(line)
 
@@ -104,15 +103,15 @@ class _Numbers:
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
-        numbers = _DIGITS.finditer(reading.text.text)
-        self._sorted = sorted((_significant(found[0]), found.start()) for found in numbers)
+        numbers = NUMERAL.finditer(reading.text.text)
+        self._sorted = sorted((_from_first_digit(found[0]), found.start()) for found in numbers)
         self._lines: dict[int, list[_Line]] = {}
 
     def lines_with(self, figure: Figure) -> list[_Line]:
         """Return the lines with a number that a figure of several digits may be rounded from."""
         if figure.is_date or precision(figure) < TELLING_DIGITS:
             return []
-        digits = _significant(f"{figure.value:f}")[: precision(figure)].ljust(
+        digits = _from_first_digit(f"{figure.value:f}")[: precision(figure)].ljust(
             precision(figure), "0"
         )
         first = bisect_left(self._sorted, (f"{int(digits) - 1}5", 0))
@@ -130,8 +129,8 @@ class _Numbers:
         return self._lines[start]
 
 
-def _significant(number: str) -> str:
-    return re.sub(r"\D", "", number).lstrip("0")
+def _from_first_digit(number: str) -> str:
+    return digits_of(number).lstrip("0")
 
 
 def _read_lines(reading: Reading, span: Span) -> Iterator[_Line]:
@@ -169,17 +168,14 @@ def check_text(text: str, evidence: Evidence, search: Search | None = None) -> t
             for stated in group
             for line in _choose(stated, stretches[statement], sources, subjects)
         ]
-        statement.lent = tuple(
-            {
-                numbers.setdefault((line.reading, line.span), len(numbers) + 1): None
-                for line in lines
-            }
-        )
+        chosen = [numbers.setdefault((line.reading, line.span), len(numbers) + 1) for line in lines]
+        for stated in group:
+            stated.numbers = tuple(dict.fromkeys(chosen))
     locations = {
         number: [QuoteLocation(reading, Match(reading.text.text, (span,)))]
         for (reading, span), number in numbers.items()
     }
-    figures = Tracer(statements, (), locations, (), evidence, subjects, cites=False).findings()
+    figures = Tracer(groups, (), locations, (), evidence, subjects, cites=False).findings()
     quotations = [
         replace(finding, verdict="untraced") if finding.verdict == "failed" else finding
         for finding in audit_quotations(text, statements, {}, evidence)
@@ -255,7 +251,7 @@ class _Sources:
 
 def _queries(statement: Statement) -> Iterator[str]:
     """Yield what to search for: the statement in its setting, once for each column of a table."""
-    if not statement.figures and not re.search('["“]', statement.text):
+    if not statement.figures and not any(mark in statement.text for mark in '"“'):
         return
     own = [statement.text]
     if statement.above:
@@ -277,7 +273,7 @@ def _choose(
     said = stated.description
     sentence = naming_words(stated.statement.text) | said.words | said.setting
     sentence -= words_of(stated.text)
-    keys = sentence | {re.sub(r"\D", "", stated.text)}
+    keys = sentence | {digits_of(stated.text)}
     lines = [line for stretch in stretches for line in stretch.sharing(keys)]
     lines += sources.lines_with(stated.figure, stretches)
     lines = list({(line.reading, line.span): line for line in lines}.values())

@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from lilith.audit.figures import MONTHS, TIME_OF_DAY, UNKNOWN_STYLE, NumberStyle, dates_in
+from lilith.audit.dates import MONTHS, TIME_OF_DAY
+from lilith.audit.figures import dates_in
+from lilith.audit.number_style import UNKNOWN_STYLE, NumberStyle
 from lilith.audit.text import Span
 
 FIRST_YEAR = 1800  # a smaller number of four digits is more often a count

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, islice, pairwise
 
-from lilith.audit.figures import NumberStyle, declared_powers, number_style
+from lilith.audit.figure_words import declared_powers
+from lilith.audit.number_style import NumberStyle, number_style
 from lilith.audit.text import (
     NOTE,
     SKIPPED_WORDS,
@@ -68,7 +69,7 @@ _FULL_STOP = re.compile(r"""[.!?。！？]["”’')]*$""")
 
 MAX_GAP_CHARS = 400  # that an ellipsis may skip
 MAX_MATCHES = 20
-SCALE_SAMPLE_CHARS = 200_000
+SAMPLE_CHARS = 200_000  # of a long text, in which its scales and currencies are sought
 MAX_COMPARED_CHARS = 2_000_000  # bounds the search among near misses in a repetitive text
 
 _ELLIPSIS = re.compile(r"\.(?: ?\.){2,}|…")
@@ -143,7 +144,7 @@ class Searchable:
     @cached_property
     def declared_powers(self) -> list[int]:
         """Return the scales, such as "in millions", that the text's opening declares anywhere."""
-        return sorted(set(declared_powers(self.text[:SCALE_SAMPLE_CHARS])))
+        return sorted(set(declared_powers(self.text[:SAMPLE_CHARS])))
 
     def holding(self, match: Match) -> "Searchable":
         """Return the text in which a match's offsets count: this one, or it with its markup."""

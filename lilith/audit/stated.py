@@ -1,13 +1,13 @@
 """The figures that an answer states, each with what its sentence or its table says of it."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
 from lilith.audit.comparison import PLAIN, Units
 from lilith.audit.descriptions import Description, describe, describe_cell
-from lilith.audit.figures import Figure, currencies_in, declared_powers
+from lilith.audit.figure_words import currencies_in, declared_powers
+from lilith.audit.figures import Figure
 from lilith.audit.statements import Statement
 from lilith.audit.values import SourceValue, declares_percent
 from lilith.core.records import Finding, Grade
@@ -66,9 +66,16 @@ class StatedFigure:
             return 0
         if self.is_negative:
             return -1 if self.description.is_change else 0
-        if re.search(r"(?<![\d%)] )(?<![\w%)])\+$", self.statement.text[: self.figure.start][-3:]):
+        before = self.statement.text[: self.figure.start]
+        is_added = before[-3:-1].rstrip().endswith(tuple("0123456789%)"))  # as in "5 +3"
+        if before.endswith("+") and not is_added and not before[-2:-1].isalpha():
             return 1
         return self.description.direction
+
+    @property
+    def verdict_if_unsupported(self) -> Grade:
+        """Return the verdict on it if nothing supports it. It fails if it claims a source."""
+        return "failed" if self.numbers else "untraced"
 
     @property
     def wording(self) -> str:

@@ -11,7 +11,8 @@ from itertools import pairwise, permutations
 
 from lilith.audit.changes import Change, as_value, change_between
 from lilith.audit.comparison import MAX_SMALL_COUNT, SCALES, covers, currency_of, precision
-from lilith.audit.figures import MEASURES, Figure
+from lilith.audit.figure_words import MEASURES
+from lilith.audit.figures import Figure
 from lilith.audit.stated import StatedFigure
 from lilith.audit.statements import Statement
 from lilith.audit.text import blanked, folded

@@ -7,7 +7,8 @@ from functools import cached_property
 
 from lilith.audit.comparison import Units
 from lilith.audit.evidence import Reading
-from lilith.audit.figures import Figure, dates_in, declared_powers
+from lilith.audit.figure_words import declared_powers
+from lilith.audit.figures import Figure, dates_in
 from lilith.audit.quotes import Match
 from lilith.audit.text import Span, blanked, excerpt, is_row, keywords, sentences
 from lilith.audit.values import (
@@ -81,7 +82,7 @@ class QuoteLocation:
         text = self.reading.text.text
         heading = text.rfind("\n#", 0, self.match.start) + 1
         openings = [excerpt(text, (start, start), TITLE_CHARS) for start in (0, heading)]
-        lines = [re.sub(r"[_/]", " ", self.reading.name)]
+        lines = [self.reading.name.replace("_", " ").replace("/", " ")]
         lines += [opening.partition(". ")[0] for opening in openings]
         lines += [line for table in self._tables for line in table.caption.split("\n")]
         style = self.reading.text.number_style
@@ -187,7 +188,7 @@ class QuoteLocation:
         )
         line = excerpt(sentence.text.replace("\t", "|"), (start, end), SHOWN_CHARS)
         if is_row(sentence.text):
-            return re.sub(r" ?\| ?", " | ", line).strip("| ")
+            return " | ".join(cell.strip() for cell in line.split("|")).strip("| ")
         return line.lstrip("# ")
 
     def _adjoins(self, sentence: Sentence, quoted: list[Sentence]) -> bool:

@@ -102,6 +102,7 @@ _BLOCK = re.compile(r"[ \t]*+(?:$|[#>|\[]|[-*+•][ \t]|\d{1,3}[.)][ \t])")
 _CELLS = re.compile(r"^\s*+\||\S ?\| |[^\s.]\t++\S")
 _WORD_EDGE = re.compile(rf"(?<![\d,.])\s|\s(?!\d)|[{UNSPACED}]")
 
+NUMERAL = re.compile(r"\d(?:[,.]?\d)*")  # digits, with any separators between them
 NUMBER = r"[-+]?(?:(?:\d{1,3}(?:,\d{3})++|\d++)(?:\.\d++)?|\.\d++)(?:[eE][-+]?\d{1,3})?"
 SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 
@@ -164,6 +165,11 @@ def plain(text: str) -> str:
 def blanked(pattern: re.Pattern[str], text: str) -> str:
     """Replace every match by spaces, so that the other characters keep their offsets."""
     return pattern.sub(lambda found: " " * len(found[0]), text)
+
+
+def digits_of(text: str) -> str:
+    """Return a text's digits, which are the same however a number's groups are separated."""
+    return "".join(filter(str.isdecimal, text))
 
 
 def spelling(token: str) -> str:

@@ -1,13 +1,12 @@
 """Tracing each figure of an answer to a source's value, a written sum, code or the question."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
 
-from lilith.audit.asides import is_aside, is_own_count, may_be_own_count, stands_in
+from lilith.audit.asides import is_own_count
 from lilith.audit.changes import Change, changes_meant, wrong_direction
 from lilith.audit.code_results import CodeResults
 from lilith.audit.comparison import (
@@ -17,15 +16,14 @@ from lilith.audit.comparison import (
     TELLING_DIGITS,
     FigureIndex,
     agreed_value,
-    is_slip,
     precision,
-    respelt,
 )
 from lilith.audit.contradictions import overlap
 from lilith.audit.descriptions import naming_words, says_year_before
-from lilith.audit.evidence import Evidence, Reading, only_in_own
+from lilith.audit.evidence import Evidence
+from lilith.audit.explanations import Explainer
 from lilith.audit.figures import Figure, given_figures, spoken_shares
-from lilith.audit.lookup import Candidate, Lookup, is_firm, is_well_named
+from lilith.audit.lookup import Candidate, Lookup, is_firm
 from lilith.audit.periods import clash, is_span, meet, year_before
 from lilith.audit.quotes import negation_in
 from lilith.audit.stated import StatedFigure, describe_figures, stated_figures
@@ -34,14 +32,13 @@ from lilith.audit.subjects import Subjects
 from lilith.audit.surroundings import QuoteLocation
 from lilith.audit.values import SourceValue
 from lilith.audit.working import Working, misused_term
-from lilith.core.records import ASK_FOR_WORKING, Finding, Grade
+from lilith.core.records import Finding
 
 MAX_ROUNDS = 8  # in which figures are traced to others that were traced in the round before
 MAX_SHARE_POINTS = Decimal(5)  # by which "six in ten" may differ from a percentage
 MAX_RECURRING = 20  # a count up to this recurs by chance
 
 NO_SCALE = "The digits agree, but the run did not read the heading that gives their scale."
-SEEN = "A model saw it in a picture, which is no text to check it against."
 
 
 class Tracer:
@@ -53,7 +50,7 @@ class Tracer:
 
     def __init__(
         self,
-        statements: Sequence[Statement],
+        stated: Sequence[Sequence[StatedFigure]],
         working_lines: Sequence[Statement],
         locations: Mapping[int, Sequence[QuoteLocation]],
         seen: Sequence[int | None],
@@ -62,23 +59,23 @@ class Tracer:
         *,
         cites: bool = True,
     ) -> None:
-        """`seen` are the numbers of the citations that give what a model saw in a picture.
+        """`stated` holds the figures of each statement.
 
+        `seen` are the numbers of the citations that give what a model saw in a picture.
         If the text `cites` nothing, the locations were found for it, and it fails only where one
         of them contradicts it.
         """
-        self._cites = cites
         self._any_quote = tuple(locations) if cites else ()
         self._locations = locations
-        self._seen = seen
         self._evidence = evidence
         self._subjects = subjects
         self._code = CodeResults(evidence)
         self._lookups: dict[tuple[int, ...], Lookup] = {}
         lines = list(filter(None, stated_figures(working_lines)))
-        self._answer = list(filter(None, stated_figures(statements)))
+        self._answer = list(filter(None, stated))
         self._groups = {group[0].statement: group for group in [*lines, *self._answer]}
         self._working = Working(lines, self._answer)
+        self._explainer = Explainer(self._working, evidence, seen, cites=cites)
         self._stated: FigureIndex[StatedFigure] = FigureIndex([])
         self._no_figures = set(self._working.constants)
         self._loose: dict[StatedFigure, Candidate] = {}  # each counts if nothing firmer is found
@@ -93,12 +90,14 @@ class Tracer:
                 break
         for group in self._answer:
             for stated in self._open(group):
-                stated.finding = self._explain(stated)
+                stated.finding = self._explainer.explain(
+                    stated, self._cited(stated), self._changes(stated), self._objections.get(stated)
+                )
             for stated in filter(_has_guessed_scale, group):
                 stated.finding = stated.graded("untraced", NO_SCALE, stated.basis[0])
             for stated, change in list(wrong_direction(group, self._cited(group[0]))):
                 why = f"The direction is wrong. {change}"
-                stated.finding = _of_change(stated, "failed", why, change)
+                stated.finding = change.finding(stated, "failed", why)
         return [finding for group in self._answer for finding in _with_whole_dates(group)]
 
     def _open(self, group: Sequence[StatedFigure]) -> list[StatedFigure]:
@@ -127,7 +126,7 @@ class Tracer:
         if dated and not (meant and meant.table and overlap(stated.description.words, meant.row)):
             meant = dated[0]
         if meant and meant.figure.value != value.figure.value:
-            why += f" {_gives(meant)}"
+            why += f" {meant.given}"
         self._objections.setdefault(stated, stated.graded("failed", why, value))
 
     # Figures that a source gives
@@ -222,7 +221,7 @@ class Tracer:
                     each.value == value.figure.value for each in stated.statement.figures
                 )
                 if value.figure.kind == "percent" and is_close and (value.is_quoted or is_stated):
-                    why = f"It rounds a percentage {_place(value)}."
+                    why = f"It rounds a percentage {value.place}."
                     stated.finding = stated.graded("ok", why, value)
 
     # Figures that follow from others
@@ -381,7 +380,7 @@ class Tracer:
                 if exact is None or signed.goes_against(stated):
                     continue
                 why = f"It is the change {change.working}."
-                stated.finding = _of_change(stated, "ok", why, change)
+                stated.finding = change.finding(stated, "ok", why)
                 stated.exact = exact
                 stated.amounts = [
                     exact if stated.figure.kind == "percent" else abs(change.difference)
@@ -407,7 +406,9 @@ class Tracer:
             files=printed.run.files,
         )
         if printed.objection:
-            self._objections.setdefault(stated, replace(finding, verdict=_unsupported(stated)))
+            self._objections.setdefault(
+                stated, replace(finding, verdict=stated.verdict_if_unsupported)
+            )
         else:
             stated.finding = finding
             stated.exact = printed.exact
@@ -428,70 +429,6 @@ class Tracer:
         if not (is_asserted and is_amount and is_disputed):
             stated.finding = stated.graded("ok", "It stands in the question.")
 
-    # Figures that were not traced
-
-    def _explain(self, stated: StatedFigure) -> Finding | None:
-        """Return why a figure was not traced, or None if it claims nothing."""
-        cited = self._cited(stated)
-        if mistake := self._working.mistake(stated):
-            return stated.graded("failed", mistake)
-        if stated not in self._working.terms and is_aside(stated, cited):
-            return None
-        if set(stated.numbers) & set(self._seen):
-            return stated.graded("untraced", SEEN)
-        if not cited.locations and (briefing := self._briefing_with(stated)):
-            return stated.graded(_unsupported(stated), only_in_own(briefing))
-        finding = self._untraced_term(stated) or self._other_change(stated)
-        if finding := finding or self._objections.get(stated):
-            return finding
-        if not self._cites:
-            return _not_given(stated, cited)
-        if not stated.statement.numbers and not (stated.numbers and cited.locations):
-            return stated.graded("untraced", "No source is cited for it.")
-        if stated.figure.hedge in ("over", "under") and not cited.meant(stated):
-            return stated.graded("untraced", "It is a bound, and no one value gives it.")
-        if may_be_own_count(stated, cited):
-            return stated.graded("untraced", "The source gives no such count.")
-        return _not_found(stated, cited)
-
-    def _untraced_term(self, stated: StatedFigure) -> Finding | None:
-        """Return a finding if a sum gives a figure, but from a term that was not traced."""
-        for written, _ in self._working.giving(stated):
-            for term in written.untraced_terms:
-                why = f"It rests on {written.text}, in which {term.text} was not traced."
-                has_own_finding = term.statement is stated.statement
-                is_mild = has_own_finding or not self._cites
-                return stated.graded("untraced" if is_mild else _unsupported(stated), why)
-        return None
-
-    def _other_change(self, stated: StatedFigure) -> Finding | None:
-        """Return a failure that gives the real change, if a figure is stated as another."""
-        if stated in self._working.terms:
-            return None
-        changes = [change for change in self._changes(stated) if change.is_ordered]
-        for change in changes:
-            if change.gives(stated) is not None and change.goes_against(stated):
-                return _of_change(stated, "failed", f"The direction is wrong. {change}", change)
-        said = stated.description
-        is_plainly_a_change = stated.direction or said.role == "by" or stated.statement.row
-        changes = [change for change in changes if change.later.label]
-        if not self._cites:
-            changes = [change for change in changes if is_well_named(said, change.later)]
-        if changes and is_plainly_a_change and stated.numbers and stated not in self._objections:
-            return _of_change(stated, "failed", f"{changes[0]} {ASK_FOR_WORKING}", changes[0])
-        return None
-
-    def _briefing_with(self, stated: StatedFigure) -> Reading | None:
-        for briefing, given in self._in_briefings.like(stated.figure):
-            if agreed_value(stated.figure, stated.units, given, PLAIN) is not None:
-                return briefing
-        return None
-
-    @cached_property
-    def _in_briefings(self) -> FigureIndex[tuple[Reading, Figure]]:
-        own = self._evidence.own
-        return FigureIndex(((each, f), f) for each in own for f in given_figures(each.text.text))
-
 
 def _has_guessed_scale(stated: StatedFigure) -> bool:
     """Return whether a figure was traced at a scale that nothing in the run's reading declares."""
@@ -501,41 +438,15 @@ def _has_guessed_scale(stated: StatedFigure) -> bool:
     return bool(written) and stated.exact > 10 * sum(written)
 
 
-def _unsupported(stated: StatedFigure) -> Grade:
-    """Return the verdict on a figure that nothing supports. It fails if it claims a source."""
-    return "failed" if stated.numbers else "untraced"
-
-
-def _place(value: SourceValue) -> str:
-    return f"beside quote [{value.number}]" if value.number else f"in {value.reading.name}"
-
-
 def _give(stated: StatedFigure, found: Candidate) -> None:
     """Trace a figure to a source's value."""
     value = found.value
-    stated.finding = stated.graded("ok", f"It stands {_place(value)}.", value)
+    stated.finding = stated.graded("ok", f"It stands {value.place}.", value)
     stated.exact = found.exact
     stated.amounts = value.amounts
     stated.basis = [value]
     stated.value = value
     stated.is_level = not value.name
-
-
-def _of_change(stated: StatedFigure, verdict: Grade, why: str, change: Change) -> Finding:
-    """Return a finding that shows a change, with its earlier and its later value as terms."""
-    terms = []
-    for value in (change.earlier, change.later):
-        if value.label:  # or else it was itself worked out
-            term = stated.graded("ok", f"It stands {_place(value)}.", value)
-            terms.append(replace(term, text=value.written, start=None))
-    finding = stated.graded(verdict, why, change.later)
-    return replace(finding, passage=change.passage, terms=tuple(terms))
-
-
-def _gives(value: SourceValue) -> str:
-    if value.table:
-        return f'"{value.label}" is {value.shown}.'
-    return f'Nearest is {value.shown}, in: "{value.passage}"'
 
 
 def _repeated_value(stated: StatedFigure, other: StatedFigure) -> Decimal | None:
@@ -546,48 +457,6 @@ def _repeated_value(stated: StatedFigure, other: StatedFigure) -> Decimal | None
     if other.value:
         return agreed_value(stated.figure, stated.units, other.value.figure, other.value.units)
     return agreed_value(stated.figure, stated.units, other.unrounded, other.units)
-
-
-def _not_given(stated: StatedFigure, found: Lookup) -> Finding:
-    """Return a failure if a source has another value under an uncited figure's name and period."""
-    said = stated.description
-    meant = found.meant(stated)
-    is_level = not (said.is_change or stated.figure.is_date or may_be_own_count(stated, found))
-    if meant and is_level and is_well_named(said, meant):
-        unexplained = said.lead - meant.row.words - meant.column.words - meant.row.section
-        unexplained &= naming_words(" ".join(word for word in said.text.split() if word.islower()))
-        is_dated_alike = meet(said.periods, meant.periods) or not (said.periods or meant.periods)
-        if is_dated_alike and len(unexplained) <= bool(meant.table):
-            return stated.graded(
-                "failed", f"The source gives another value. {_gives(meant)}", meant
-            )
-    return stated.graded("untraced", "No source was found that gives it.")
-
-
-def _not_found(stated: StatedFigure, cited: Lookup) -> Finding:
-    """Return the failure of a cited figure that stands nowhere near its quotes."""
-    markers = "".join(f"[{number}]" for number in sorted(stated.numbers))
-    if not cited.locations:
-        return stated.graded("failed", f"It rests on {markers}, which has no verified quote.")
-    figure = stated.figure
-    number = re.search(r"\d[\d,.]*\d", stated.text)
-    is_elsewhere = number and any(stands_in(number[0], each) for each in cited.locations)
-    if figure.is_date:
-        has_own = any(each.is_quoted and each.figure.kind == figure.kind for each in cited.near)
-        if any(stands_in(stated.text, each) for each in cited.locations) and not has_own:
-            return stated.graded("untraced", "It stands in the source, but not by the quote.")
-    sentences = [f"Nothing beside quote {markers} gives it."]
-    meant = cited.meant(stated)
-    if meant:
-        sentences.append(_gives(meant))
-    exact = meant and min(meant.amounts, key=lambda amount: abs(amount - figure.value))
-    if exact and exact != figure.value and not figure.is_date and is_slip(figure, exact):
-        sentences.append(f"That is {respelt(figure, stated.text, exact)}.")
-    elif is_elsewhere and not any(number and number[0] in each.written for each in cited.near):
-        sentences.append("It stands elsewhere in that source: quote that place.")
-    elif not figure.is_date:
-        sentences.append(ASK_FOR_WORKING)
-    return stated.graded("failed", " ".join(sentences), meant)
 
 
 def _with_whole_dates(group: Sequence[StatedFigure]) -> list[Finding]:

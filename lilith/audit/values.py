@@ -15,17 +15,12 @@ from weakref import WeakKeyDictionary
 from lilith.audit.comparison import ANY_SCALE, PLAIN, FigureIndex, Units, currency_of
 from lilith.audit.descriptions import Description, Words, describe, word_list, words_of
 from lilith.audit.evidence import Reading
-from lilith.audit.figures import (
-    SCALE_NAMES,
-    Figure,
-    NumberStyle,
-    claimed_figures,
-    currencies_in,
-    declared_powers,
-    given_figures,
-)
+from lilith.audit.figure_words import SCALE_NAMES, currencies_in, declared_powers
+from lilith.audit.figures import Figure, claimed_figures, given_figures
+from lilith.audit.number_style import NumberStyle
 from lilith.audit.periods import Period, Periods, completed, is_span, periods_in, year_before
-from lilith.audit.text import STRUCK_OUT, Span, blanked, excerpt
+from lilith.audit.text import NUMERAL, STRUCK_OUT, Span, blanked, digits_of, excerpt
+from lilith.core.words import split_words
 from lilith.documents.tables import Table, TableCell, TableRow
 
 NEAR_ROWS = 60  # on each side of a quote. Rows further off are found by their labels or digits.
@@ -43,7 +38,6 @@ _BRACKETED = re.compile(r"\([^()]*\)")
 _PERCENT = re.compile(r"(?<![\d)])(?<![\d)] )(?:%|per ?cent)", re.I)
 _RATES = words_of("rate share pct")
 _CENTS = re.compile(r"\.\d\d\b")
-_PER = re.compile(r"\bper\b", re.I)
 _EXCEPTION = re.compile(r"\b(?:except|other than)\b(.*)", re.I)
 
 
@@ -138,6 +132,18 @@ class SourceValue:
         verb = "is" if self.table else "stands in"
         return f'{self.shown} {verb} "{self.label.rstrip(".")}"'
 
+    @property
+    def given(self) -> str:
+        """Return a sentence that sets the value against a wrong figure."""
+        if self.table:
+            return f'"{self.label}" is {self.shown}.'
+        return f'Nearest is {self.shown}, in: "{self.passage}"'
+
+    @property
+    def place(self) -> str:
+        """Return where it stands, such as "beside quote [2]"."""
+        return f"beside quote [{self.number}]" if self.number else f"in {self.reading.name}"
+
     @cached_property
     def series(self) -> object:
         """Return a key that is equal for the values of one thing at different times."""
@@ -177,7 +183,7 @@ def label_of(texts: tuple[str, ...], section: str = "") -> Label:
 
 def _initials(text: str) -> set[str]:
     """Return the abbreviations that a name may go by, with and without its small words."""
-    words = re.findall(r"[^\W\d]+", text.casefold())
+    words = [word for word in split_words(text.casefold()) if word.isalpha()]
     spellings = {"".join(word[0] for word in words if word not in skipped) for skipped in _SMALL}
     return {spelling for spelling in spellings if len(spelling) > 1}
 
@@ -265,8 +271,8 @@ class _RowIndex:
     def by_digits(self) -> dict[str, list[int]]:
         places = defaultdict(list)
         for at, (_, row) in enumerate(self._rows):
-            for number in re.findall(r"\d(?:[,.]?\d)*", row.text):
-                places[number.replace(",", "").replace(".", "")].append(at)
+            for number in NUMERAL.findall(row.text):
+                places[digits_of(number)].append(at)
         return places
 
 
@@ -314,7 +320,7 @@ class TableValues:
 
     def holding(self, written: str) -> list[SourceValue]:
         """Return the values of the far rows in which a figure's digits stand."""
-        digits = re.sub(r"\D", "", written)
+        digits = digits_of(written)
         if len(self._rows) <= NEAR_ROWS or not digits:
             return []
         places = self._index.by_digits.get(digits, [])[:MAX_FAR_ROWS]
@@ -432,10 +438,10 @@ class TableValues:
             return (*self._distant_powers, 0) if has_context else ANY_SCALE.powers
         exception = _EXCEPTION.search(declaration)
         is_excepted = exception and words_of(exception[1]) & words_of(labels)
-        if is_excepted or _PER.search(labels) or "/" in labels:
-            if not _PER.search(labels):
-                return (*powers, 0)
+        if "per" in split_words(labels.casefold()):
             return (0,) if is_excepted else (0, *powers)
+        if is_excepted or "/" in labels:
+            return (*powers, 0)
         powers = _declared(_EXCEPTION.sub("", declaration)) or powers
         return (*powers, 0) if exception and _CENTS.search(cell) else powers
 

@@ -47,7 +47,7 @@ def summary_line(checked: Checked) -> str:
 
 def _reason(finding: Finding) -> str:
     """Return why a finding is a problem, with its source and page unless the reason has them."""
-    reason = finding.reason
+    reason = finding.why
     where = [finding.source] if finding.source not in reason else []
     if finding.page and f"page {finding.page}" not in reason:
         where.append(f"page {finding.page}")

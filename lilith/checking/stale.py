@@ -123,7 +123,6 @@ async def _evidence_today(
         question=f"{Provenance(runs).user_words()}\n{runs[-1].header.date}",
         readings=await in_thread(partial(_without_briefings, workspace, readings)),
         cells=results.cells,
-        year=int(runs[-1].header.date[:4]),
         documents=await in_thread(partial(document_names, workspace, runs)),
         sightings=await cited_sightings(workspace, runs, results.sightings, cited),
         changed=changed,
@@ -282,7 +281,7 @@ def _with_old_values(
         same = earlier[finding.kind, finding.text]
         then = same.popleft() if same else None
         if finding.verdict != "ok" and then and then.verdict == "ok":
-            explained.append(replace(finding, why=f"{finding.reason} {_history(then, evidence)}"))
+            explained.append(replace(finding, why=f"{finding.why} {_history(then, evidence)}"))
         else:
             explained.append(finding)
     return explained
@@ -315,7 +314,7 @@ def _new_value(term: Finding, evidence: Evidence) -> str:
 
 def _of_one_source(evidence: Evidence, source: str) -> Evidence:
     """Return evidence that holds nothing but today's text of one source."""
-    return Evidence("", evidence.named(source), year=evidence.year, documents=evidence.documents)
+    return Evidence("", evidence.named(source), documents=evidence.documents)
 
 
 def _unsupported(

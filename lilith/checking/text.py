@@ -4,7 +4,6 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from datetime import date
 from functools import partial
 from pathlib import Path
 
@@ -94,7 +93,7 @@ async def check_against(
         paths = await in_thread(partial(question.store_attachments, attachments, workspace))
         readings = await _read_attachments(workspace, paths, memo, warnings)
         names = [reading.name for reading in readings]
-        evidence = Evidence("", readings, year=date.today().year, documents=names)
+        evidence = Evidence("", readings, documents=names)
         examine = partial(_examine, memo, evidence, workspace, judge is not None, warnings)
         lent = [IndexedFolder(workspace, settings.home, each) for each in workspace.lent.values()]
         audit, claims = await update_and_use(lent, examine, show)

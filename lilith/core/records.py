@@ -22,7 +22,6 @@ Kind = Literal["figure", "quotation", "link", "marker", "claim"]
 Fault = Literal["unread", "missing", "slight", "scattered", "changed", "seen"]
 
 FORMAT = 3
-ASK_FOR_WORKING = "If it was worked out, add the sum among the sources as a `[=]` line."
 FINISHED = ("answered", "unverified", "limit")
 
 
@@ -69,11 +68,6 @@ class Finding:
     files: tuple[str, ...] = ()  # which that cell read
     value: str = ""  # the figure as the source writes it, which `passage` holds
     terms: tuple["Finding", ...] = ()  # the figures that it was worked out from, with no `start`
-
-    @property
-    def reason(self) -> str:
-        """Return `why` for a reader, without the request that is meant for the model."""
-        return self.why.removesuffix(ASK_FOR_WORKING).rstrip()
 
 
 @dataclass(frozen=True)

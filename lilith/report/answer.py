@@ -176,7 +176,7 @@ class MarkedText(Prose):
         link = self._links[index]
         if self.portable:
             return Markup('<a id="{}" href="#{}">{}</a>').format(link.start, link.end, words)
-        told = line(f"{finding.reason} {finding.label or finding.passage}", 500)
+        told = line(f"{finding.why} {finding.label or finding.passage}", 500)
         html = Markup('<a class="finding {} {}" id="{}" href="#{}" title="{}">{}</a>')
         return html.format(finding.kind, finding.verdict, link.start, link.end, told, words)
 

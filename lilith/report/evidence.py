@@ -194,7 +194,7 @@ class EvidenceList:
     def _working(self, finding: Finding) -> list[str | Link]:
         """Return a sum, or the words for a change between two cells, with each term as a link."""
         is_sum = not finding.source and finding.verdict == "ok"
-        text = finding.passage if is_sum else finding.reason
+        text = finding.passage if is_sum else finding.why
         pieces: list[str | Link] = []
         unwritten: list[str | Link] = []
         position = 0

@@ -95,7 +95,7 @@ def _doubt_lines(findings: Sequence[Finding]) -> Iterator[tuple[str, str]]:
     distinct = {(found.text, found.why): found for found in findings if found.verdict != "ok"}
     doubts = sorted(distinct.values(), key=lambda found: found.verdict != "failed")
     for found in doubts[:MAX_LISTED]:
-        yield found.verdict, f"{SIGNS[found.verdict]} {line(found.text, 200)}: {found.reason}"
+        yield found.verdict, f"{SIGNS[found.verdict]} {line(found.text, 200)}: {found.why}"
         if origin := origin_of(found):
             yield "", f"    See {line(origin, 300)}"
     if len(doubts) > MAX_LISTED:

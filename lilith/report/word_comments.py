@@ -192,7 +192,7 @@ def _lines(text: str) -> Iterator[tuple[tuple[str, int], int]]:
 
 def _remark(finding: Finding) -> str:
     """Return what a comment says of a finding: its verdict, the reason and the source."""
-    remark = f"{_VERDICTS[finding.verdict]}: {line(finding.text, 200)}. {finding.reason}".strip()
+    remark = f"{_VERDICTS[finding.verdict]}: {line(finding.text, 200)}. {finding.why}".strip()
     if not finding.source:
         return remark
     page = f", page {finding.page}" if finding.page else ""

@@ -61,7 +61,6 @@ async def gather(job: Job, cited: Sequence[str]) -> Evidence:
         question=_users_words(job, runs),
         readings=readings,
         cells=results.cells,
-        year=int(runs[-1].header.date[:4]),
         visited=results.visited,
         files=[*await in_thread(workspace.files), *unread],
         documents=await in_thread(partial(document_names, workspace, runs)),

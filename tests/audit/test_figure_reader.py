@@ -5,13 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lilith.audit.comparison import PLAIN, agreed_value
-from lilith.audit.figures import (
-    NumberStyle,
-    claimed_figures,
-    currencies_in,
-    given_figures,
-    number_style,
-)
+from lilith.audit.figure_words import currencies_in
+from lilith.audit.figures import claimed_figures, given_figures
+from lilith.audit.number_style import NumberStyle, number_style
 from tests.support.audits import audited
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150)

@@ -23,7 +23,7 @@ MARGIN = "The margin was 14.3% in 2025 [1]."
 def test_a_figure_that_needs_a_sum_passes_with_it_and_is_asked_for_it_without(answer, working):
     assert is_sound(answer, ACCOUNTS, TURNOVER, working=working)
     (finding,) = failed(answer, ACCOUNTS, TURNOVER)
-    assert "`[=]`" in finding.why
+    assert "No working is written" in finding.why
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from lilith.core import seals
 from lilith.core.errors import UsageError
-from lilith.core.records import ASK_FOR_WORKING, Finding
+from lilith.core.records import Finding
 from lilith.documents.formats import read
 from lilith.report.checked_text import check_destination, write_checked
 from lilith.report.output_file import Inputs
@@ -40,7 +40,7 @@ def traced(figure, source, page):
 
 AUDIT = [
     failed(MEMO, "498"),
-    Finding("figure", "77", "untraced", f"Not found. {ASK_FOR_WORKING}", MEMO.index("77")),
+    Finding("figure", "77", "untraced", "Not found.", MEMO.index("77")),
     traced("845", "brask.md", None),
     traced("4,812", "arlen.pdf", 1),
     Finding("quotation", "we never close", "untraced", "Nobody says so.", MEMO.index("we never")),

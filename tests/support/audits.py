@@ -11,9 +11,7 @@ def audited(
     answer, source, quote, *, name="notes.md", cited=None, question="", cells=(), working=()
 ):
     readings = list(readings_of(name, source, "2024-05-06"))
-    evidence = Evidence(
-        question, readings, [CodeRun(*cell) for cell in cells], year=2024, files=["chart.png"]
-    )
+    evidence = Evidence(question, readings, [CodeRun(*cell) for cell in cells], files=["chart.png"])
     quotes = [quote] if isinstance(quote, str) else quote or []
     listed = [
         Quote(cited or name, words, number) for number, words in enumerate(quotes, 1) if words

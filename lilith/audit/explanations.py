@@ -1,0 +1,148 @@
+"""Saying why a figure was not traced, and whether that fails it."""
+
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+from lilith.audit.asides import is_aside, may_be_own_count, stands_in
+from lilith.audit.changes import Change
+from lilith.audit.citations import SEEN
+from lilith.audit.comparison import PLAIN, FigureIndex, agreed_value, is_slip, respelt
+from lilith.audit.descriptions import naming_words
+from lilith.audit.evidence import Evidence, Reading, only_in_own
+from lilith.audit.figures import Figure, given_figures
+from lilith.audit.lookup import Lookup, is_well_named
+from lilith.audit.periods import meet
+from lilith.audit.stated import StatedFigure
+from lilith.audit.text import NUMERAL
+from lilith.audit.working import Working
+from lilith.core.records import Finding
+
+NO_WORKING = "No working is written for it."
+
+
+class Explainer:
+    """Gives the findings of the figures that are left when all tracing is done."""
+
+    def __init__(
+        self, working: Working, evidence: Evidence, seen: Collection[int | None], *, cites: bool
+    ) -> None:
+        """A text that `cites` nothing fails only where a source contradicts it."""
+        self._working = working
+        self._evidence = evidence
+        self._seen = seen
+        self._cites = cites
+
+    def explain(
+        self,
+        stated: StatedFigure,
+        cited: Lookup,
+        changes: Iterable[Change],
+        objection: Finding | None,
+    ) -> Finding | None:
+        """Return why a figure was not traced, or None if it claims nothing.
+
+        `changes` are those that its words can mean, and `objection` is what contradicts it.
+        """
+        if mistake := self._working.mistake(stated):
+            return stated.graded("failed", mistake)
+        if stated not in self._working.terms and is_aside(stated, cited):
+            return None
+        if set(stated.numbers) & set(self._seen):
+            return stated.graded("untraced", SEEN)
+        if not cited.locations and (briefing := self._briefing_with(stated)):
+            return stated.graded(stated.verdict_if_unsupported, only_in_own(briefing))
+        finding = self._untraced_term(stated) or self._other_change(stated, changes, objection)
+        if finding := finding or objection:
+            return finding
+        if not self._cites:
+            return _not_given(stated, cited)
+        if not stated.statement.numbers and not (stated.numbers and cited.locations):
+            return stated.graded("untraced", "No source is cited for it.")
+        if stated.figure.hedge in ("over", "under") and not cited.meant(stated):
+            return stated.graded("untraced", "It is a bound, and no one value gives it.")
+        if may_be_own_count(stated, cited):
+            return stated.graded("untraced", "The source gives no such count.")
+        return _not_found(stated, cited)
+
+    def _untraced_term(self, stated: StatedFigure) -> Finding | None:
+        """Return a finding if a sum gives a figure, but from a term that was not traced."""
+        for written, _ in self._working.giving(stated):
+            for term in written.untraced_terms:
+                why = f"It rests on {written.text}, in which {term.text} was not traced."
+                has_own_finding = term.statement is stated.statement
+                is_mild = has_own_finding or not self._cites
+                return stated.graded("untraced" if is_mild else stated.verdict_if_unsupported, why)
+        return None
+
+    def _other_change(
+        self, stated: StatedFigure, meant: Iterable[Change], objection: Finding | None
+    ) -> Finding | None:
+        """Return a failure that gives the real change, if a figure is stated as another."""
+        if stated in self._working.terms:
+            return None
+        changes = [change for change in meant if change.is_ordered]
+        for change in changes:
+            if change.gives(stated) is not None and change.goes_against(stated):
+                return change.finding(stated, "failed", f"The direction is wrong. {change}")
+        said = stated.description
+        is_plainly_a_change = stated.direction or said.role == "by" or stated.statement.row
+        changes = [change for change in changes if change.later.label]
+        if not self._cites:
+            changes = [change for change in changes if is_well_named(said, change.later)]
+        if changes and is_plainly_a_change and stated.numbers and not objection:
+            return changes[0].finding(stated, "failed", f"{changes[0]} {NO_WORKING}")
+        return None
+
+    def _briefing_with(self, stated: StatedFigure) -> Reading | None:
+        for briefing, given in self._in_briefings.like(stated.figure):
+            if agreed_value(stated.figure, stated.units, given, PLAIN) is not None:
+                return briefing
+        return None
+
+    @cached_property
+    def _in_briefings(self) -> FigureIndex[tuple[Reading, Figure]]:
+        own = self._evidence.own
+        return FigureIndex(((each, f), f) for each in own for f in given_figures(each.text.text))
+
+
+def _not_given(stated: StatedFigure, found: Lookup) -> Finding:
+    """Return a failure if a source has another value under an uncited figure's name and period."""
+    said = stated.description
+    meant = found.meant(stated)
+    is_level = not (said.is_change or stated.figure.is_date or may_be_own_count(stated, found))
+    if meant and is_level and is_well_named(said, meant):
+        unexplained = said.lead - meant.row.words - meant.column.words - meant.row.section
+        unexplained &= naming_words(" ".join(word for word in said.text.split() if word.islower()))
+        is_dated_alike = meet(said.periods, meant.periods) or not (said.periods or meant.periods)
+        if is_dated_alike and len(unexplained) <= bool(meant.table):
+            return stated.graded("failed", f"The source gives another value. {meant.given}", meant)
+    return stated.graded("untraced", "No source was found that gives it.")
+
+
+def _not_found(stated: StatedFigure, cited: Lookup) -> Finding:
+    """Return the failure of a cited figure that stands nowhere near its quotes."""
+    markers = "".join(f"[{number}]" for number in sorted(stated.numbers))
+    if not cited.locations:
+        return stated.graded("failed", f"It rests on {markers}, which has no verified quote.")
+    figure = stated.figure
+    number = NUMERAL.search(stated.text)
+    is_long = number and len(number[0]) > 1
+    is_elsewhere = (
+        number and is_long and any(stands_in(number[0], each) for each in cited.locations)
+    )
+    if figure.is_date:
+        has_own = any(each.is_quoted and each.figure.kind == figure.kind for each in cited.near)
+        if any(stands_in(stated.text, each) for each in cited.locations) and not has_own:
+            return stated.graded("untraced", "It stands in the source, but not by the quote.")
+    sentences = [f"Nothing beside quote {markers} gives it."]
+    meant = cited.meant(stated)
+    if meant:
+        sentences.append(meant.given)
+    exact = meant and min(meant.amounts, key=lambda amount: abs(amount - figure.value))
+    if exact and exact != figure.value and not figure.is_date and is_slip(figure, exact):
+        sentences.append(f"That is {respelt(figure, stated.text, exact)}.")
+    elif is_elsewhere and not any(number and number[0] in each.written for each in cited.near):
+        sentences.append("It stands elsewhere in that source: quote that place.")
+    elif not figure.is_date:
+        sentences.append(NO_WORKING)
+    return stated.graded("failed", " ".join(sentences), meant)
