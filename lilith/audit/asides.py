@@ -63,7 +63,7 @@ def is_aside(stated: StatedFigure, cited: Lookup) -> bool:
 
 def may_be_own_count(stated: StatedFigure, cited: Lookup) -> bool:
     """Return whether a number may count things that the source names without counting them."""
-    is_count = _is_small_count(stated) and stated.figure.spelled and not stated.figure.unit
+    is_count = _is_small_count(stated) and stated.figure.spelled
     return is_count and not _source_counts(stated, cited)
 
 

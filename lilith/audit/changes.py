@@ -137,30 +137,66 @@ def changes_meant(
     """
     said = stated.description
     named = cited.named(said)
-
-    def fits(value: SourceValue) -> bool:
-        is_other_row = other_row(said, value, named, ()) or names_other_column(said, value, ())
-        return not is_other_row and not subjects.mismatch(said, value)
-
     for earlier, later in _stated_pairs(neighbours[:MAX_NEIGHBOURS]):
         is_in_period = not (said.has_own_periods and said.periods and later.description.periods)
         is_in_period |= meet(said.periods, later.description.periods)
-        if is_in_period and (not later.value or fits(later.value)):
+        if is_in_period and (not later.value or _fits(later.value, said, cited, subjects)):
             yield Change(as_value(earlier), as_value(later))
+    quoted = [value for value in named if value.is_quoted]
+    quoted.sort(key=lambda value: -len(overlap(said.words, value.row)))
     given = [each.value for each in neighbours if each.value]
+    if quoted and quoted[0].table and said.has_own_name and overlap(said.words, quoted[0].row):
+        given = [value for value in given if overlap(said.words, value.row)]
     by_name = sorted(named, key=lambda value: -len(overlap(said.words, value.row)))
     rows = [value for value in by_name if coverage(said.words, value.row) > 0.5]
     rows += [value for value in by_name if coverage(said.words, value.column) > 0.5]
-    quoted = [value for value in named if value.is_quoted]
-    anchors: dict[object, SourceValue] = {}
     alike = [value for value in by_name if value.table and overlap(said.words, value.row)]
     others = [] if alike or not said.has_own_name else _few_rows(stated, cited.near)
-    for value in [*given, *rows, *quoted, *alike, *others]:
+    if any(value.is_quoted for value in alike):
+        alike = []  # the answer has pointed at its row
+    yield from _row_changes([*given, *rows, *quoted, *alike, *others], said, given, cited, subjects)
+
+
+def quoted_changes(stated: StatedFigure, cited: Lookup, subjects: Subjects) -> Iterator[Change]:
+    """Yield the changes of the table rows that are quoted for a figure."""
+    said = stated.description
+    quoted = [value for value in cited.near if value.is_quoted and value.table]
+    quoted.sort(key=lambda value: -len(overlap(said.words, value.row)))
+    return _row_changes(quoted, said, (), cited, subjects)
+
+
+def unnamed_changes(stated: StatedFigure, cited: Lookup, subjects: Subjects) -> Iterator[Change]:
+    """Yield the changes of the other rows of a quoted table, which a paraphrase may mean."""
+    tables = {value.table for value in cited.near if value.is_quoted} - {None}
+    values = [value for value in cited.near if value.table in tables]
+    unnamed = replace(stated.description, words=frozenset(), lead=frozenset(), trail=frozenset())
+    return _row_changes(values, unnamed, (), cited, subjects)
+
+
+def _fits(value: SourceValue, said: Description, cited: Lookup, subjects: Subjects) -> bool:
+    """Return whether a description names no other row, column or subject than a value's."""
+    if other_row(said, value, cited.named(said), ()) or names_other_column(said, value, ()):
+        return False
+    return not subjects.mismatch(said, value)
+
+
+def _row_changes(
+    values: Sequence[SourceValue],
+    said: Description,
+    given: Sequence[SourceValue],
+    cited: Lookup,
+    subjects: Subjects,
+) -> Iterator[Change]:
+    """Yield the changes in the rows of the first few values that fit a description."""
+    anchors: dict[object, SourceValue] = {}
+    for value in values:
         key = id(value.table), value.series
         is_amount = not value.is_label and not value.figure.is_date
         is_amount &= bool(value.column_periods) or not is_a_change(value)
         is_amount &= bool(value.table or value.description.context)
-        if is_amount and key not in anchors and len(anchors) < MAX_SERIES and fits(value):
+        if is_amount and key not in anchors and len(anchors) < MAX_SERIES:
+            if not _fits(value, said, cited, subjects):
+                continue
             anchors[key] = value
             series = [
                 each for each in _series(value, cited.near) if not subjects.mismatch(said, each)
@@ -205,9 +241,17 @@ def wrong_direction(
             has_signs = any(each.is_negative for each in (change.earlier, change.later))
             if direction and change.direction == -direction and not has_signs:
                 yield later, change
+    moves = [each.basis for each in group if each.is_traced and not each.is_level]
     for stated in levels:
         said = stated.description
         value = stated.value
+        ends = [basis for basis in moves if len(basis) == 2 and basis[0].table]
+        is_an_end = any(value and _is_same(value, later) for _, later in ends)
+        if value and said.role == "to" and not is_an_end:
+            for earlier, later in ends:
+                if _is_same(value, earlier) and clash(earlier.periods, later.periods):
+                    compared.add(stated)
+                    yield stated, Change(earlier, later)
         if stated in compared or said.role != "to" or not value or value.is_negative:
             continue
         changes = _changes_to(value, _series(value, cited.near))
@@ -296,11 +340,16 @@ def _changes_of(
     `stated` are the values that the answer gives beside the change.
     """
     members = _in_order([value, *series])
-    if len(members) < 2 or len({_period(each) for each in members}) < len(members):
+    are_dated = all(each.periods for each in members)
+    if len(members) < 2 or not are_dated or len(set(map(_period, members))) < len(members):
         return _without_periods(members, stated)
     given = [each for each in members if any(_is_same(each, other) for other in stated)]
-    periods = said.periods | said.base_periods
+    # "The first half" says nothing about columns that are headed by days.
+    units = {period.unit for each in members for period in each.periods}
+    periods = frozenset(each for each in said.periods | said.base_periods if each.unit in units)
     dated = [each for each in members if meet(each.periods, periods)]
+    if not dated and not said.has_own_periods:
+        periods = frozenset()
     if len(given) > 1:
         pairs = [*pairwise(given), (given[0], given[-1])]
     elif is_span(periods) and len(dated) > 1:
@@ -313,8 +362,8 @@ def _changes_of(
         pairs = [(before, end) for end in ends for before in _before(end, members)]
         if given and given[0] is not members[-1] and not periods:
             pairs.append((given[0], members[members.index(given[0]) + 1]))
-    if said.periods and said.has_own_periods:
-        pairs = [pair for pair in pairs if meet(pair[1].periods, said.periods)]
+    if said.has_own_periods:
+        pairs = [pair for pair in pairs if not clash(pair[1].periods, said.periods)]
     return [Change(*pair) for pair in dict.fromkeys(pairs)]
 
 

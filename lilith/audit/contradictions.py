@@ -22,6 +22,8 @@ from lilith.audit.periods import clash, in_words, meet, year_before
 from lilith.audit.stated import StatedFigure
 from lilith.audit.values import TOTAL, Label, SourceValue
 
+NEAR_WORDS_CHARS = 40  # after a figure, in which its sign or a comparison may be told
+
 _YEAR_AFTER = re.compile(r",? (\d{4})\b")
 _RATE = re.compile(
     r" ?(?:an? |per |each |/)(hour|day|week|month|year)\b(?! (?:earl|before|ago|later))", re.I
@@ -65,7 +67,7 @@ def unit_mismatch(stated: StatedFigure, value: SourceValue) -> str | None:
         return None
     moved = _direction_of(value)
     # That A is higher than B is also said as "B is lower than A".
-    is_turned = bool(naming_words(stated.description.text.partition(" than ")[2]))
+    is_turned = bool(naming_words(following[: 2 * NEAR_WORDS_CHARS].partition(" than ")[2]))
     if moved and moved == -stated.direction and not is_turned:
         return f"The source gives {value.shown} as a {'rise' if moved > 0 else 'fall'}."
     is_converted = {stated.figure.unit, value.figure.unit} == set(TEMPERATURES)
@@ -115,6 +117,8 @@ def other_row(
                 value.column_number,
                 value.column,
             )
+            if said.is_change and is_a_change(value) and not is_a_change(rival):
+                continue
             if is_same_column and _names_row_instead(said, value, rival):
                 return rival
         elif _names_clause_instead(said, value, rival):
@@ -208,6 +212,8 @@ def _names_clause_instead(said: Description, value: SourceValue, rival: SourceVa
     named = theirs & (said.lead | said.trail)
     unexplained = naming_words(said.text) - named - value.row.words - words_of(value.reading.name)
     is_named = 2 * len(named) >= len(theirs) or len(named) >= len(unexplained)
+    if value.is_quoted and not rival.is_quoted and len(named) < min(2, len(theirs)):
+        return False  # one word does not outweigh the quote
     return bool(ours and named) and not ours & said.words and is_named
 
 
@@ -307,7 +313,7 @@ def _direction_of(value: SourceValue) -> int:
 
 def _signs_differ(stated: StatedFigure, value: SourceValue) -> bool:
     """Return whether one side gives a negative amount where the other gives a positive one."""
-    after = " ".join(stated.statement.text[stated.figure.end :][:40].split()[:1])
+    after = " ".join(stated.statement.text[stated.figure.end :][:NEAR_WORDS_CHARS].split()[:1])
     said = after if _GAIN.match(after) or _LOSS.match(after) else stated.wording
     source = value.description.text if not value.table else value.label
     if stated.is_negative:

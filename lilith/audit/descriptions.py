@@ -62,9 +62,9 @@ _YEAR_BEFORE = re.compile(
 )
 _START_OF = re.compile(r"\b(?:start|beginning) of (?:fiscal |FY ?)?$", re.I)
 _PAIR = re.compile(r" (?:and|to|or|(?:out )?of) #+([^#]*)")
-_PAUSE = re.compile(r"[,;()—]|[ ]-[ ]|\b(?:but|while|whereas)\b", re.I)
+_PAUSE = re.compile(r"[,;:()—]|[ ]-[ ]|\b(?:but|while|whereas)\b", re.I)
 _JOINT = re.compile(rf"\b(?:and|or|with|{_COMPARED.removeprefix('from|')})\b|\b(?:from|to)(?=\W*$)")
-_NEW_THOUGHT = re.compile(r"\b(?:as|by|after|because|despite|due|thanks|which|that|when|to)\b|:")
+_NEW_THOUGHT = re.compile(r"\b(?:as|by|after|because|despite|due|thanks|which|that|when|to)\b")
 _ROLE = re.compile(r"\b(from|to|by)\W*$", re.I)
 _NOT_WORDS = re.compile(r"['’]s\b|\((?:\d{1,2}|[a-z])\)|\[\^?\w{1,3}\]|\b[FC]Y(?:\d{4})?\b")
 _ACRONYM = re.compile(r"(?<=\b[A-Z])&(?=[A-Z]\b)|(?<=\b[A-Z]{2})&(?=[A-Z]\b)")
@@ -134,6 +134,11 @@ def naming_words(text: str) -> Words:
     return words_of(_FALL.sub(" ", _RISE.sub(" ", text))) - _NAMING_NOTHING
 
 
+def naming(words: Words) -> Words:
+    """Return those of some stems that could name a thing."""
+    return frozenset(word for word in words - _NAMING_NOTHING if not direction_in(word))
+
+
 def direction_in(text: str) -> Direction:
     """Return whether a text speaks of a rise or of a fall, or 0 if of neither or both."""
     rises = bool(_RISE.search(text))
@@ -197,7 +202,9 @@ def describe_cell(
 ) -> Description:
     """Return the description of a figure in the answer's own table, from its row and column."""
     labels = f"{row_label}, {heading}"
-    base = {each for each in find_periods(labels) if _BASE_PERIOD.search(labels, 0, each.span[0])}
+    periods_named = find_periods(labels)
+    marked = masked(labels, (each.span for each in periods_named), "@")
+    base = {each for each in periods_named if _BASE_PERIOD.search(marked, 0, each.span[0])}
     base = set() if is_span(periods_in(labels)) else base  # "2024 vs 2023" names both ends
     periods = completed(own.periods, periods_in(heading) - base, periods_in(row_label) - base)
     is_earlier = says_year_before(labels)
@@ -267,10 +274,12 @@ class _Sentence:
         # Where no boundary is found, the words up to the next figure may belong to either.
         is_open = end == figure.end and not _PAUSE.match(self.marked, end)
         following = self.plain[figure.end :][:80] if is_open or pair else ""
-        lead = before
-        if not naming_words(before):  # as in "Net income, at $612m"
-            lead = next(filter(naming_words, earlier), before)
         context = [phrase for phrase in reversed(earlier) if not _BASELINE.search(phrase)]
+        lead = before.rpartition(" than ")[2]
+        if not naming_words(lead):  # as in "Net income, at $612m"
+            lead = next(filter(naming_words, reversed(context)), lead)
+        if figure.noun and any(other.end == start for other in self.figures) and not earlier:
+            lead = ""  # in "632 notices covering 53,454 workers", these may be the first figure's
         role = _ROLE.search(self.marked, start, opening)
         if role and role[1] == "by" and not direction_in(" ".join(before.split()[-2:])):
             role = None  # "cut its debt by" may give an amount that was paid

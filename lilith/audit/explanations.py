@@ -4,15 +4,15 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from lilith.audit.asides import is_aside, may_be_own_count, stands_in
-from lilith.audit.changes import Change
+from lilith.audit.changes import Change, unnamed_changes
 from lilith.audit.citations import SEEN
 from lilith.audit.comparison import PLAIN, FigureIndex, agreed_value, is_slip, respelt
-from lilith.audit.descriptions import naming_words
 from lilith.audit.evidence import Evidence, Reading, only_in_own
 from lilith.audit.figures import Figure, given_figures
-from lilith.audit.lookup import Lookup, is_well_named
+from lilith.audit.lookup import Lookup, is_well_named, unexplained_words
 from lilith.audit.periods import meet
 from lilith.audit.stated import StatedFigure
+from lilith.audit.subjects import Subjects
 from lilith.audit.text import NUMERAL
 from lilith.audit.working import Working
 from lilith.core.records import Finding
@@ -24,11 +24,18 @@ class Explainer:
     """Gives the findings of the figures that are left when all tracing is done."""
 
     def __init__(
-        self, working: Working, evidence: Evidence, seen: Collection[int | None], *, cites: bool
+        self,
+        working: Working,
+        evidence: Evidence,
+        subjects: Subjects,
+        seen: Collection[int | None],
+        *,
+        cites: bool,
     ) -> None:
         """A text that `cites` nothing fails only where a source contradicts it."""
         self._working = working
         self._evidence = evidence
+        self._subjects = subjects
         self._seen = seen
         self._cites = cites
 
@@ -51,6 +58,8 @@ class Explainer:
             return stated.graded("untraced", SEEN)
         if not cited.locations and (briefing := self._briefing_with(stated)):
             return stated.graded(stated.verdict_if_unsupported, only_in_own(briefing))
+        if not objection and (doubt := self._unnamed_match(stated, cited)):
+            return stated.graded("untraced", doubt)
         finding = self._untraced_term(stated) or self._other_change(stated, changes, objection)
         if finding := finding or objection:
             return finding
@@ -63,6 +72,25 @@ class Explainer:
         if may_be_own_count(stated, cited):
             return stated.graded("untraced", "The source gives no such count.")
         return _not_found(stated, cited)
+
+    def _unnamed_match(self, stated: StatedFigure, cited: Lookup) -> str:
+        """Return what may give a figure under another name, if nothing has the figure's own.
+
+        So few digits may match by chance, which is why they neither pass it nor fail it.
+        """
+        if stated.digits < 2 or stated.figure.is_date or stated in self._working.terms:
+            return ""
+        is_moved = stated.direction or stated.description.is_change
+        if is_moved and not cited.names_a_row(stated.description):
+            for change in unnamed_changes(stated, cited, self._subjects):
+                if change.gives(stated) is not None and not change.goes_against(stated):
+                    return f"The answer names no row for it, though one fits: {change}"
+        for candidate in [] if cited.gives_another(stated) else cited.agreeing(stated):
+            value = candidate.value
+            counts_else = value.figure.noun not in ("", stated.figure.noun) and stated.figure.noun
+            if not (value.is_label or counts_else or cited.objection(stated, value, ())):
+                return f"Only its digits tie it to the source: {value.named}."
+        return ""
 
     def _untraced_term(self, stated: StatedFigure) -> Finding | None:
         """Return a finding if a sum gives a figure, but from a term that was not traced."""
@@ -111,10 +139,8 @@ def _not_given(stated: StatedFigure, found: Lookup) -> Finding:
     meant = found.meant(stated)
     is_level = not (said.is_change or stated.figure.is_date or may_be_own_count(stated, found))
     if meant and is_level and is_well_named(said, meant):
-        unexplained = said.lead - meant.row.words - meant.column.words - meant.row.section
-        unexplained &= naming_words(" ".join(word for word in said.text.split() if word.islower()))
         is_dated_alike = meet(said.periods, meant.periods) or not (said.periods or meant.periods)
-        if is_dated_alike and len(unexplained) <= bool(meant.table):
+        if is_dated_alike and len(unexplained_words(said, meant)) <= bool(meant.table):
             return stated.graded("failed", f"The source gives another value. {meant.given}", meant)
     return stated.graded("untraced", "No source was found that gives it.")
 

@@ -20,7 +20,7 @@ from lilith.audit.contradictions import (
     overlap,
     unit_mismatch,
 )
-from lilith.audit.descriptions import Description, words_of
+from lilith.audit.descriptions import Description, naming_words, words_of
 from lilith.audit.figure_words import MEASURES
 from lilith.audit.periods import clash, meet
 from lilith.audit.stated import StatedFigure
@@ -130,6 +130,11 @@ class Lookup:
         value = self.meant(stated)
         return bool(value and is_well_named(stated.description, value))
 
+    def names_a_row(self, said: Description) -> bool:
+        """Return whether a row has a figure's name, with no word of that name left over."""
+        rows = [value for value in self.named(said) if coverage(said.lead, value.row) > 0.5]
+        return any(value.table and not unexplained_words(said, value) for value in rows)
+
     def is_named_otherwise(self, stated: StatedFigure) -> bool:
         """Return whether a table has a cell under the figure's whole name."""
         value = self.meant(stated)
@@ -168,6 +173,8 @@ class Lookup:
         is_small_count = figure.whole and figure.value <= MAX_SMALL_COUNT and not figure.unit
         if is_small_count and figure.kind == "amount":
             return True
+        if _is_rough_match(stated, candidate):
+            return True
         if not value.table:
             return False
         if candidate.exact == figure.value and overlap(said.all_words, value.column):
@@ -199,6 +206,16 @@ class Lookup:
                 given = f"{value.shown} {unit}".rstrip(" .,")
                 return Candidate(value, figure.value, f"The source gives {given}, in other units.")
         return None
+
+
+def _is_rough_match(stated: StatedFigure, candidate: Candidate) -> bool:
+    """Return whether a value that is neither quoted nor named shares too little with a figure."""
+    value = candidate.value
+    is_level = value.table and not is_a_change(value)
+    if overlap(stated.description.all_words, value.column) and not (stated.direction and is_level):
+        return False
+    is_whole_value = candidate.exact == stated.figure.value
+    return (stated.digits if is_whole_value else precision(stated.figure)) < TELLING_DIGITS
 
 
 def _is_beside_claimed(value: SourceValue, claimed: Collection[int]) -> bool:
@@ -242,6 +259,12 @@ def is_well_named(said: Description, value: SourceValue) -> bool:
         not value.row.words and meet(said.periods, value.row_periods)
     )
     return has_row and has_column
+
+
+def unexplained_words(said: Description, value: SourceValue) -> frozenset[str]:
+    """Return the common words before a figure that a value's labels do not have."""
+    common = naming_words(" ".join(word for word in said.text.split() if word.islower()))
+    return (said.lead & common) - value.row.words - value.column.words - value.row.section
 
 
 def _is_named(said: Description, value: SourceValue) -> bool:
@@ -314,6 +337,7 @@ def _fit(stated: StatedFigure, candidate: Candidate) -> tuple[float, ...]:
         not (value.lacks_scale and stated.figure.scaled),
         bool(value.table) or not clash(said.periods, value.periods),
         len(overlap(said.words, value.row)) + value.is_quoted,
+        len(overlap(said.all_words, value.row)),
         candidate.exact == stated.figure.value,
         bool(meet(said.periods, value.periods)),
         value.is_quoted,

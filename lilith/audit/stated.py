@@ -9,6 +9,7 @@ from lilith.audit.descriptions import Description, describe, describe_cell
 from lilith.audit.figure_words import currencies_in, declared_powers
 from lilith.audit.figures import Figure
 from lilith.audit.statements import Statement
+from lilith.audit.text import digits_of
 from lilith.audit.values import SourceValue, declares_percent
 from lilith.core.records import Finding, Grade
 
@@ -40,6 +41,11 @@ class StatedFigure:
     def start(self) -> int:
         """Return its offset in the answer."""
         return self.statement.start + self.figure.start
+
+    @property
+    def digits(self) -> int:
+        """Return how many digits it is written with, counting the zeros at its end."""
+        return len(digits_of(self.text).lstrip("0"))
 
     @property
     def column(self) -> int:

@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import cached_property
 
 from lilith.audit.asides import is_own_count
-from lilith.audit.changes import Change, changes_meant, wrong_direction
+from lilith.audit.changes import Change, changes_meant, quoted_changes, wrong_direction
 from lilith.audit.code_results import CodeResults
 from lilith.audit.comparison import (
     ANY_SCALE,
@@ -19,7 +19,7 @@ from lilith.audit.comparison import (
     precision,
 )
 from lilith.audit.contradictions import overlap
-from lilith.audit.descriptions import naming_words, says_year_before
+from lilith.audit.descriptions import naming, naming_words, says_year_before
 from lilith.audit.evidence import Evidence
 from lilith.audit.explanations import Explainer
 from lilith.audit.figures import Figure, given_figures, spoken_shares
@@ -75,7 +75,7 @@ class Tracer:
         self._answer = list(filter(None, stated))
         self._groups = {group[0].statement: group for group in [*lines, *self._answer]}
         self._working = Working(lines, self._answer)
-        self._explainer = Explainer(self._working, evidence, seen, cites=cites)
+        self._explainer = Explainer(self._working, evidence, subjects, seen, cites=cites)
         self._stated: FigureIndex[StatedFigure] = FigureIndex([])
         self._no_figures = set(self._working.constants)
         self._loose: dict[StatedFigure, Candidate] = {}  # each counts if nothing firmer is found
@@ -236,6 +236,8 @@ class Tracer:
                 ways = [self._by_sum, self._in_output]
             elif self._working.own_sum(stated):
                 ways = [self._by_sum, self._as_change, self._as_repeated, self._in_output]
+            elif stated in self._loose and self._loose[stated].value.is_quoted:
+                ways = [self._as_change, self._in_output]  # what stands elsewhere is no closer
             else:
                 ways = [self._as_change, self._in_output, self._by_sum, self._as_repeated]
             for way in ways:
@@ -311,7 +313,10 @@ class Tracer:
         """Return whether a figure has the name, period and direction of a traced one."""
         said = stated.description
         is_rough = precision(stated.figure) < TELLING_DIGITS and not stated.figure.is_date
-        is_unrelated = said.has_own_name and not said.words & other.description.words
+        is_named = (
+            said.has_own_name or stated.direction
+        ) and other.statement is not stated.statement
+        is_unrelated = is_named and not naming(said.words & other.description.words)
         if is_rough and is_unrelated and other not in self._working.terms:
             return False
         if other.value:
@@ -357,6 +362,14 @@ class Tracer:
         if is_moved or is_compared or is_telling or is_term:
             cited = self._lookup(stated.numbers or self._any_quote)
             yield from changes_meant(stated, neighbours, cited, self._subjects)
+        elif stated.digits > 1 and not self._names_a_level(stated):
+            yield from quoted_changes(stated, self._cited(stated), self._subjects)
+
+    def _names_a_level(self, stated: StatedFigure) -> bool:
+        """Return whether a figure has the name of a value that its sentence does not give."""
+        cited = self._cited(stated)
+        given = [each.value for each in self._groups[stated.statement]]
+        return cited.gives_another(stated) and cited.meant(stated) not in given
 
     def _follow_parallel_change(self, stated: StatedFigure) -> None:
         """Describe the 9% of "A rose 12%, against 9% at B" as a rise too."""
@@ -368,8 +381,9 @@ class Tracer:
             is_change = other.is_traced and not other.is_level and other.figure.kind == "percent"
             if is_change and other.start < stated.start:
                 direction = other.description.direction
+                context = said.context if said.has_own_name else ()  # it is another subject's
                 stated.description = replace(
-                    said, direction=direction, is_change=True, is_baseline=False
+                    said, direction=direction, is_change=True, is_baseline=False, context=context
                 )
 
     def _as_change(self, stated: StatedFigure) -> None:

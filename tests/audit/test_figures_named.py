@@ -297,3 +297,54 @@ def test_pence_are_a_figure():
     answer = "Buses were cut and the fare rose by {}, or 33%, to £2.40 [1]."
     assert is_sound(answer.format("60p"), source, source)
     assert [found.text for found in failed(answer.format("90p"), source, source)] == ["90"]
+
+
+HALVES = """(in thousands)
+
+| | 29 July 2025 | 30 July 2024 |
+|---|---|---|
+| Sales | 25,290 | 22,970 |
+| Selling and office expenses | 6,006 | 5,344 |
+| Mail-order sales | 1,528 | 1,929 |
+| Deferred tax | 21 | 33 |
+"""
+MAIL_ORDER = "Mail-order sales | 1,528 | 1,929"
+
+
+@pytest.mark.parametrize(
+    ("answer", "label"),
+    [
+        ("First-half mail-order sales dropped 21% [1].", "Mail-order sales"),
+        ("The catalogue cost the firm 401 thousand [1].", "Mail-order sales"),
+        ("Overheads grew, faster than sales, to 6,006 [1].", "Selling and office expenses"),
+        ("| Line | vs Q2 2024 |\n|---|---|\n| Mail order [1] | -21% |", "Mail-order sales"),
+    ],
+)
+def test_a_figure_is_shown_with_its_own_row(answer, label):
+    findings = audited(answer, HALVES, MAIL_ORDER).findings
+    (figure,) = [each for each in findings if each.text != "2024"]
+    assert figure.verdict == "ok"
+    assert figure.label.startswith(label)
+
+
+@pytest.mark.parametrize("answer", ["Overheads grew 12% [1].", "Postage came to 33 [1]."])
+def test_two_digits_under_an_unknown_name_neither_pass_nor_fail(answer):
+    assert set(verdicts(answer, HALVES, MAIL_ORDER).values()) == {"untraced"}
+
+
+def test_nothing_rises_to_the_value_that_it_rose_from():
+    (wrong,) = failed("Sales rose 10.1% to 22,970 [1].", HALVES, "Sales | 25,290 | 22,970")
+    assert wrong.text == "22,970"
+
+
+def test_a_source_s_own_comparison_gives_the_order_of_its_values():
+    source = "The margin decreased to 39.3% compared to 40.4% in the second quarter of 2024."
+    assert is_sound("The margin narrowed 110 basis points to 39.3% [1].", source, source)
+    assert failed("The margin widened 110 basis points to 39.3% [1].", source, source)
+
+
+def test_a_figure_s_own_noun_names_it():
+    source = "| Month | Notices | Employees affected |\n|---|---|---|\n| Total | 632 | 53,454 |"
+    row = "Total | 632 | 53,454"
+    assert is_sound("Firms filed 632 notices covering 53,454 workers [1].", source, row)
+    assert failed("Firms filed 53,454 notices covering 632 employees [1].", source, row)
