@@ -75,9 +75,9 @@ def stands_in(text: str, location: QuoteLocation) -> bool:
 
 def _counted(stated: StatedFigure) -> frozenset[str]:
     """Return the word after a number, or the two of "twelve new kilns"."""
-    after = stated.statement.text[stated.figure.end :][:60]
-    words = re.match(r"[ -][^\W\d]+(?: [^\W\d]+s\b)?", after)
-    return words_of(words[0]) if words else frozenset()
+    first, second, *_ = [*stated.statement.text[stated.figure.end :][:60].split(), "", ""]
+    is_plural = first.isalpha() and second.rstrip(".,;:").endswith("s")
+    return words_of(f"{first} {second}" if is_plural else first)
 
 
 def _source_counts(stated: StatedFigure, cited: Lookup) -> bool:

@@ -175,9 +175,11 @@ class CodeResults:
         structure = reading.text.structure
         tables = [TableValues(reading, table, None, (0, 0)) for table in structure.tables]
         prose: list[SourceValue] = []
-        for line in re.finditer(r".+", reading.text.text):
-            if not structure.table_at(line.start()):
-                prose += prose_values(reading, line.span(), None, is_quoted=False)
+        start = 0
+        for line in reading.text.text.split("\n"):
+            if line and not structure.table_at(start):
+                prose += prose_values(reading, (start, start + len(line)), None, is_quoted=False)
+            start += len(line) + 1
         values = ValueSet(prose, tables)
         with_percent_column = {value.table for value in values.near if value.units.percent}
         for value in values.near:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from lilith.audit.number_style import NumberStyle
 from lilith.audit.text import Span
+from lilith.core.words import split_words
 
 _MONTHS = (
     "january jan januar janvier enero",
@@ -92,7 +93,7 @@ def _day(text: str) -> int:
     """Return a day such as "3 April" or "04-03" (month first) as 100 * month + day."""
     numbers = _numbers_in(text)
     if len(numbers) == 1:
-        names = re.findall(r"[^\W\d]+", text.lower())
+        names = split_words(text.lower())
         return 100 * next((MONTHS[name] for name in names if name in MONTHS), 0) + numbers[0]
     month, day = numbers
     return 100 * month + day

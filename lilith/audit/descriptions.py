@@ -274,6 +274,9 @@ class _Sentence:
         # Where no boundary is found, the words up to the next figure may belong to either.
         is_open = end == figure.end and not _PAUSE.match(self.marked, end)
         following = self.plain[figure.end :][:80] if is_open or pair else ""
+        if is_open and not pair:
+            following = following[: len(self.marked[figure.end :].partition("#")[0])]
+            trail = figure.noun if figure.kind == "amount" and not figure.unit else trail
         context = [phrase for phrase in reversed(earlier) if not _BASELINE.search(phrase)]
         lead = before.rpartition(" than ")[2]
         if not naming_words(lead):  # as in "Net income, at $612m"

@@ -50,7 +50,7 @@ def link_to(url: str, match: Match, place: QuotePlace) -> str:
     if place.page:
         return f"{url}#page={place.page}"
     if place.seconds is not None:
-        if re.search(r"(?:^|\.)(?:youtube\.com|youtu\.be)$", urlsplit(url).hostname or ""):
+        if f".{urlsplit(url).hostname}".endswith((".youtube.com", ".youtu.be")):
             return f"{url}{'&' if '?' in url else '?'}t={place.seconds}s"
         return f"{url}#t={place.seconds}"
     # A browser matches each term within one block, so no term may span cells, lines or notes.

@@ -200,7 +200,7 @@ def _end_of_source(lines: list[str], start: int) -> int:
     inside = _leaves_a_quote_open(lines[start])
     for at in range(start + 1, min(start + MAX_SOURCE_LINES, len(lines))):
         line = lines[at].lstrip(" \t>-*")
-        if re.match(r"\s*$|\[\d+\]|FINAL ANSWER|```", line):
+        if not line.strip() or _MARK.match(line) or line.startswith(("FINAL ANSWER", "```")):
             break
         if not inside and not line.startswith(('"', "“")):
             break

@@ -73,13 +73,14 @@ class Statement:
 def without_code(answer: str) -> str:
     """Replace the answer's code by spaces, so that everything else keeps its offset."""
     lines = re.split(r"(?<=\n)|(?<=\r)(?!\n)", answer)
-    if re.search(r"```|~~~|^(?: {4}|\t)", answer, re.M):
+    is_indented = any(line.startswith(("    ", "\t")) for line in lines)
+    if is_indented or "```" in answer or "~~~" in answer:
         from markdown_it import MarkdownIt
 
         for token in MarkdownIt("js-default").disable("inline").parse(answer):
             if token.type in ("fence", "code_block") and token.map:
                 for at in range(*token.map):
-                    lines[at] = re.sub(r"[^\n]", " ", lines[at])
+                    lines[at] = "\n".join(" " * len(part) for part in lines[at].split("\n"))
     return blanked(_CODE, "".join(lines))
 
 

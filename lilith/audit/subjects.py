@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from lilith.audit.descriptions import Description, Words, naming_words
 from lilith.audit.evidence import Evidence, Reading
+from lilith.audit.text import NUMERAL
 from lilith.audit.values import SourceValue
 from lilith.core.urls import is_web
 from lilith.documents.structure import NOTICE
@@ -142,7 +143,7 @@ def _subject_of(document: str, text: str) -> _Subject:
         document,
         names,
         in_name | frozenset(_NAME.findall(title.casefold())),
-        naming_words(re.sub(r"\d", "", opening)),
+        naming_words(NUMERAL.sub("", opening)),
     )
 
 

@@ -239,7 +239,7 @@ def _gap(text: str, before: Figure, after: Figure) -> str:
         return ""  # 2022/23 is a period
     if before.sign == "(" and ")" in text[before.start : before.end]:
         gap = f"){gap}"  # the figure has taken its own closing bracket
-    is_fraction = re.search(r"\} ?\{", gap)
+    is_fraction = "}{" in gap or "} {" in gap
     for spelling, sign in _SPELLINGS.items():
         gap = re.sub(spelling, sign if is_fraction or len(sign) < 3 else "/", gap)
     if is_fraction:
@@ -257,6 +257,8 @@ def _sum(terms: list[StatedFigure], gaps: list[str], result: StatedFigure | None
     tree = ast.parse("(" * opened + formula + ")" * closed, mode="eval").body
     _value(tree, [2.0 + at / 7 for at in range(len(terms))])  # raises if it is no plain sum
     written = ast.unparse(tree).replace("**", "^").replace("*", "×")
+    for at in reversed(range(len(terms))):
+        written = written.replace(f"t{at}", f"{{{at}}}")
     # Words between the terms may hide a conversion, so such a sum is never called wrong.
     is_sure = not any(joint["words"] for joint in joints)
     operators = [joint["sign"] for joint in joints]
@@ -264,7 +266,7 @@ def _sum(terms: list[StatedFigure], gaps: list[str], result: StatedFigure | None
     if result and len(constants) == len(terms):  # constants alone show nothing
         constants = terms[1:]
     return Sum(
-        re.sub(r"t(\d+)", lambda name: terms[int(name[1])].text, written),
+        written.format(*(term.text for term in terms)),
         tree,
         terms,
         constants,

@@ -329,7 +329,8 @@ def test_a_figure_is_shown_with_its_own_row(answer, label):
 
 @pytest.mark.parametrize("answer", ["Overheads grew 12% [1].", "Postage came to 33 [1]."])
 def test_two_digits_under_an_unknown_name_neither_pass_nor_fail(answer):
-    assert set(verdicts(answer, HALVES, MAIL_ORDER).values()) == {"untraced"}
+    source = HALVES + "".join(f"| Depot {name} | 700 | 690 |\n" for name in "ABCDEF")
+    assert set(verdicts(answer, source, MAIL_ORDER).values()) == {"untraced"}
 
 
 def test_nothing_rises_to_the_value_that_it_rose_from():
