@@ -241,17 +241,12 @@ def wrong_direction(
             has_signs = any(each.is_negative for each in (change.earlier, change.later))
             if direction and change.direction == -direction and not has_signs:
                 yield later, change
-    moves = [each.basis for each in group if each.is_traced and not each.is_level]
     for stated in levels:
         said = stated.description
         value = stated.value
-        ends = [basis for basis in moves if len(basis) == 2 and basis[0].table]
-        is_an_end = any(value and _is_same(value, later) for _, later in ends)
-        if value and said.role == "to" and not is_an_end:
-            for earlier, later in ends:
-                if _is_same(value, earlier) and clash(earlier.periods, later.periods):
-                    compared.add(stated)
-                    yield stated, Change(earlier, later)
+        if said.role == "to" and (begun := _change_begun_by(value, group)):
+            compared.add(stated)
+            yield stated, begun
         if stated in compared or said.role != "to" or not value or value.is_negative:
             continue
         changes = _changes_to(value, _series(value, cited.near))
@@ -263,6 +258,16 @@ def wrong_direction(
             changes = changes[:1]
         if changes and said.direction and all(c.direction == -said.direction for c in changes):
             yield stated, changes[0]
+
+
+def _change_begun_by(value: SourceValue | None, group: Sequence[StatedFigure]) -> Change | None:
+    """Return a change in a statement that starts from a cell, unless another one ends in it."""
+    moves = [each.basis for each in group if each.is_traced and not each.is_level]
+    changes = [Change(basis[0], basis[1]) for basis in moves if len(basis) == 2]
+    if not value or not value.table or any(_is_same(value, each.later) for each in changes):
+        return None
+    dated = [each for each in changes if clash(each.earlier.periods, each.later.periods)]
+    return next((each for each in dated if _is_same(value, each.earlier)), None)
 
 
 def _series(value: SourceValue, near: Sequence[SourceValue]) -> list[SourceValue]:

@@ -62,9 +62,9 @@ _YEAR_BEFORE = re.compile(
 )
 _START_OF = re.compile(r"\b(?:start|beginning) of (?:fiscal |FY ?)?$", re.I)
 _PAIR = re.compile(r" (?:and|to|or|(?:out )?of) #+([^#]*)")
-_PAUSE = re.compile(r"[,;:()—]|[ ]-[ ]|\b(?:but|while|whereas)\b", re.I)
+_PAUSE = re.compile(r"[,;()—]|[ ]-[ ]|\b(?:but|while|whereas)\b", re.I)
 _JOINT = re.compile(rf"\b(?:and|or|with|{_COMPARED.removeprefix('from|')})\b|\b(?:from|to)(?=\W*$)")
-_NEW_THOUGHT = re.compile(r"\b(?:as|by|after|because|despite|due|thanks|which|that|when|to)\b")
+_NEW_THOUGHT = re.compile(r"\b(?:as|by|after|because|despite|due|thanks|which|that|when|to)\b|:")
 _ROLE = re.compile(r"\b(from|to|by)\W*$", re.I)
 _NOT_WORDS = re.compile(r"['’]s\b|\((?:\d{1,2}|[a-z])\)|\[\^?\w{1,3}\]|\b[FC]Y(?:\d{4})?\b")
 _ACRONYM = re.compile(r"(?<=\b[A-Z])&(?=[A-Z]\b)|(?<=\b[A-Z]{2})&(?=[A-Z]\b)")
@@ -288,7 +288,7 @@ class _Sentence:
             role = None  # "cut its debt by" may give an amount that was paid
         periods, base_periods = self._periods(start, end, figure)
         about_itself = f"{before} {_BASELINE.split(after)[0]}"  # not "5% more than a year before"
-        looks_back = _BASELINE.search(before[-40:]) or _YEAR_BEFORE.search(about_itself)
+        looks_back = _BASELINE.search(before.rpartition(":")[2][-40:]) or _YEAR_BEFORE.search(about_itself)
         is_baseline = bool(looks_back) and not naming_words(_BASELINE.split(before)[0])
         direction = _direction(before, after, figure)
         return Description(

@@ -179,9 +179,8 @@ class Searchable:
         if _CSV_COMMA.search(quote) and " | " in self.raw:  # a CSV file is shown as a table
             with suppress(csv.Error):
                 yield " | ".join(next(csv.reader([bare]))), self._index_without_notes
-        if any(
-            mark in quote for mark in ("<", ">", "=", "\\", "~~")
-        ):  # it may quote the markup itself
+        may_quote_markup = any(mark in quote for mark in ("<", ">", "=", "\\", "~~"))
+        if may_quote_markup:
             yield quote, self._index_with_markup
         for index in self._indexes_across_pages:
             yield bare, index
