@@ -1,6 +1,7 @@
 """Numbers that claim nothing: the writer's own counts, and those that are a part of a name."""
 
 import re
+from itertools import takewhile
 
 from lilith.audit.comparison import MAX_SMALL_COUNT
 from lilith.audit.descriptions import words_of
@@ -15,10 +16,15 @@ _NAME = re.compile(r"(?<=[\w,] )[A-Z][\w&]*+ $")
 _FACTOR = re.compile(r"(?:[^\W\d]\)? [*/×÷]|\b(?:multipl|divid)[\w ]*? by) $", re.I)
 
 
+def _is_in_share(stated: StatedFigure) -> bool:
+    """Return whether a number is a part of a phrase such as "six in ten"."""
+    shares = spoken_shares(stated.statement.text)
+    return any(share.start <= stated.figure.start < share.end for share in shares)
+
+
 def _is_small_count(stated: StatedFigure) -> bool:
     figure = stated.figure
-    shares = spoken_shares(stated.statement.text)
-    if any(share.start <= figure.start < share.end for share in shares):
+    if _is_in_share(stated):
         return False
     is_plain = figure.kind == "amount" and figure.whole and not figure.scaled
     return is_plain and figure.value <= MAX_SMALL_COUNT and figure.unit in _COUNTABLE
@@ -62,7 +68,10 @@ def is_aside(stated: StatedFigure, cited: Lookup) -> bool:
 
 
 def may_be_own_count(stated: StatedFigure, cited: Lookup) -> bool:
-    """Return whether a number may count things that the source names without counting them."""
+    """Return whether a number may be the writer's own count or share, as the source has none."""
+    if _is_in_share(stated):
+        quoted = [value.figure for value in cited.near if value.is_quoted]
+        return not any(each.kind == "percent" for each in [*quoted, *stated.statement.figures])
     is_count = _is_small_count(stated) and stated.figure.spelled
     return is_count and not _source_counts(stated, cited)
 
@@ -89,7 +98,8 @@ def _source_counts(stated: StatedFigure, cited: Lookup) -> bool:
         if value.table:
             is_counted = counted in (*value.row.names, *value.column.names)
         else:
-            is_counted = bool(counted & words_of(" ".join(value.following.split()[:2])))
+            following = takewhile(lambda word: word[0].isalpha(), value.following.split()[:2])
+            is_counted = bool(counted & words_of(" ".join(following)))
         if is_counted:
             return True
     return False

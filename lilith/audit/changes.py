@@ -21,7 +21,7 @@ from lilith.audit.periods import chronology, clash, completed, in_words, is_span
 from lilith.audit.quotes import Searchable
 from lilith.audit.stated import StatedFigure
 from lilith.audit.subjects import Subjects
-from lilith.audit.values import Label, SourceValue
+from lilith.audit.values import NEAR_ROWS, Label, SourceValue
 from lilith.core.records import Finding, Grade
 
 MAX_PERIODS = 40
@@ -170,7 +170,7 @@ def unnamed_changes(stated: StatedFigure, cited: Lookup, subjects: Subjects) -> 
     tables = {value.table for value in cited.near if value.is_quoted} - {None}
     values = [value for value in cited.near if value.table in tables]
     unnamed = replace(stated.description, words=frozenset(), lead=frozenset(), trail=frozenset())
-    return _row_changes(values, unnamed, (), cited, subjects)
+    return _row_changes(values, unnamed, (), cited, subjects, most=NEAR_ROWS)
 
 
 def _fits(value: SourceValue, said: Description, cited: Lookup, subjects: Subjects) -> bool:
@@ -186,6 +186,7 @@ def _row_changes(
     given: Sequence[SourceValue],
     cited: Lookup,
     subjects: Subjects,
+    most: int = MAX_SERIES,
 ) -> Iterator[Change]:
     """Yield the changes in the rows of the first few values that fit a description."""
     anchors: dict[object, SourceValue] = {}
@@ -194,7 +195,7 @@ def _row_changes(
         is_amount = not value.is_label and not value.figure.is_date
         is_amount &= bool(value.column_periods) or not is_a_change(value)
         is_amount &= bool(value.table or value.description.context)
-        if is_amount and key not in anchors and len(anchors) < MAX_SERIES:
+        if is_amount and key not in anchors and len(anchors) < most:
             if not _fits(value, said, cited, subjects):
                 continue
             anchors[key] = value
@@ -232,7 +233,10 @@ def wrong_direction(
     compared = set()
     for first, second in pairwise(each for each in levels if not each.direction or each.value):
         for earlier, later in _stated_pairs([first, second]):
-            if not earlier.description.is_baseline:
+            is_new_thing = later is second and later.description.has_own_name
+            if not earlier.description.is_baseline or (
+                is_new_thing and later.description.role != "to"
+            ):
                 continue
             compared.add(later)
             is_moved_to = later.description.role == "to"

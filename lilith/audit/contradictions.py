@@ -12,6 +12,7 @@ from lilith.audit.descriptions import (
     Description,
     Words,
     direction_in,
+    naming,
     naming_words,
     speaks_of_change,
     word_list,
@@ -22,6 +23,7 @@ from lilith.audit.periods import clash, in_words, meet, year_before
 from lilith.audit.stated import StatedFigure
 from lilith.audit.values import TOTAL, Label, SourceValue
 
+MISNAMED = "but the answer names something else."
 NEAR_WORDS_CHARS = 40  # after a figure, in which its sign or a comparison may be told
 
 _YEAR_AFTER = re.compile(r",? (\d{4})\b")
@@ -48,8 +50,43 @@ def contradiction(
     if not stated.figure.is_date and names_other_period(said, value, rivals, claimed):
         return f"{value.named}, which is not for {in_words(said.periods)}."
     if other_row(said, value, rivals, claimed) or names_other_column(said, value, claimed):
-        return f"{value.named}, but the answer names something else."
+        return f"{value.named}, {MISNAMED}"
     return None
+
+
+def is_plainly_misnamed(
+    said: Description, value: SourceValue, rivals: Sequence[SourceValue]
+) -> bool:
+    """Return whether a figure's own words name another value outright, and this one not at all.
+
+    In a long sentence, a stray word often seems to name another row. That is too little to fail.
+    """
+    words = said.lead | said.trail
+    if not said.has_own_name or not naming_words(said.context[0]) - value.column.words:
+        words |= said.setting
+    rows = [each for each in rivals if other_row(said, value, [each], ())]
+    if not value.table:
+        return any(_is_named_clause(naming(words), value, each) for each in rows)
+    labels = [(value.row, each.row) for each in rows]
+    labels += [(value.column, each.column) for each in _other_columns(value)]
+    for ours, theirs in labels:
+        is_part_of_ours = (
+            value.is_quoted
+            and theirs.words <= ours.words
+            and not words & (theirs.section - ours.section)
+        )
+        if words & (ours.words - theirs.words) or is_part_of_ours:
+            continue
+        if 1 in (coverage(words, theirs), coverage(words, _distinct(theirs, ours))):
+            return True
+    return False
+
+
+def _is_named_clause(words: Words, value: SourceValue, rival: SourceValue) -> bool:
+    """Return whether half of the words are a rival clause's. One does not outweigh a quote."""
+    shared = len(words & rival.row.words)
+    fewest = 2 if value.is_quoted and not rival.is_quoted else 1
+    return shared >= fewest and 2 * shared >= len(words)
 
 
 def unit_mismatch(stated: StatedFigure, value: SourceValue) -> str | None:
@@ -161,29 +198,29 @@ def _spelt_out(said: Words, label: Label) -> Words:
 
 def _names_row_instead(said: Description, value: SourceValue, rival: SourceValue) -> bool:
     """Return whether a description fits the rival's row better than the value's own."""
-    naming = said.lead
+    own_words = said.lead
     if 2 * len(overlap(said.trail, rival.row)) >= len(said.trail):
-        naming |= said.trail
-    naming -= value.column.words
+        own_words |= said.trail
+    own_words -= value.column.words
     for phrase in said.context[1:2]:  # as in "For Scotland, the count was"
         words = naming_words(phrase)
         is_its_name = words in rival.row.names or (
             rival.is_quoted and coverage(words, rival.row) == 1
         )
         if said.has_own_name and phrase in said.text and is_its_name:
-            naming |= words
+            own_words |= words
     spoken = said.words
     if said.setting and not naming_words(said.context[0]) - value.column.words:
-        naming |= said.setting  # as "Nausea:" does for a list of a trial's arms
+        own_words |= said.setting  # as "Nausea:" does for a list of a trial's arms
         spoken |= said.setting
     ours = overlap(spoken, value.row) - value.column.words
     ours -= value.row.section & rival.row.section
-    theirs = overlap(naming, rival.row) - (value.row.section & rival.row.section)
-    named = coverage(naming, rival.row)
+    theirs = overlap(own_words, rival.row) - (value.row.section & rival.row.section)
+    named = coverage(own_words, rival.row)
     is_own_named = coverage(spoken, value.row) == 1
     if named <= 0.5:
         # A part of its label is enough for the row that the answer quotes.
-        return rival.is_quoted and not value.is_quoted and bool(theirs) and not ours
+        return rival.is_quoted and bool(theirs) and not ours
     if named < 1 and (is_own_named or (value.is_quoted and ours)):
         return False
     if theirs > ours:
@@ -212,8 +249,6 @@ def _names_clause_instead(said: Description, value: SourceValue, rival: SourceVa
     named = theirs & (said.lead | said.trail)
     unexplained = naming_words(said.text) - named - value.row.words - words_of(value.reading.name)
     is_named = 2 * len(named) >= len(theirs) or len(named) >= len(unexplained)
-    if value.is_quoted and not rival.is_quoted and len(named) < min(2, len(theirs)):
-        return False  # one word does not outweigh the quote
     return bool(ours and named) and not ours & said.words and is_named
 
 
@@ -306,6 +341,7 @@ def _direction_of(value: SourceValue) -> int:
     heading = value.label.rpartition(" · ")[2]
     is_change = speaks_of_change(heading) or (value.is_percent and speaks_of_change(value.label))
     is_change |= value.figure.sign == "-" and speaks_of_change(value.label)
+    is_change |= value.is_negative and value.figure.kind == "percent"
     if not is_change or value.is_label:
         return 0
     return -1 if value.is_negative else direction_in(value.label) or 1

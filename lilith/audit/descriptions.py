@@ -288,7 +288,9 @@ class _Sentence:
             role = None  # "cut its debt by" may give an amount that was paid
         periods, base_periods = self._periods(start, end, figure)
         about_itself = f"{before} {_BASELINE.split(after)[0]}"  # not "5% more than a year before"
-        looks_back = _BASELINE.search(before.rpartition(":")[2][-40:]) or _YEAR_BEFORE.search(about_itself)
+        looks_back = _BASELINE.search(before.rpartition(":")[2][-40:]) or _YEAR_BEFORE.search(
+            about_itself
+        )
         is_baseline = bool(looks_back) and not naming_words(_BASELINE.split(before)[0])
         direction = _direction(before, after, figure)
         return Description(

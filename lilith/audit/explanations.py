@@ -78,14 +78,18 @@ class Explainer:
 
         So few digits may match by chance, which is why they neither pass it nor fail it.
         """
-        if stated.digits < 2 or stated.figure.is_date or stated in self._working.terms:
+        if stated.figure.is_date or stated.figure.spelled or stated in self._working.terms:
             return ""
         is_moved = stated.direction or stated.description.is_change
-        if is_moved and not cited.names_a_row(stated.description):
+        is_count = stated.figure.kind == "amount" and stated.figure.noun and not stated.figure.unit
+        is_amount = stated.digits > 1 and not is_count
+        if (is_moved or is_amount) and not cited.names_a_row(stated.description):
             for change in unnamed_changes(stated, cited, self._subjects):
                 if change.gives(stated) is not None and not change.goes_against(stated):
                     return f"The answer names no row for it, though one fits: {change}"
-        for candidate in [] if cited.gives_another(stated) else cited.agreeing(stated):
+        if stated.digits < 2 or cited.gives_another(stated):
+            return ""
+        for candidate in cited.agreeing(stated):
             value = candidate.value
             counts_else = value.figure.noun not in ("", stated.figure.noun) and stated.figure.noun
             if not (value.is_label or counts_else or cited.objection(stated, value, ())):

@@ -18,7 +18,7 @@ from lilith.audit.comparison import (
     agreed_value,
     precision,
 )
-from lilith.audit.contradictions import overlap
+from lilith.audit.contradictions import MISNAMED, is_plainly_misnamed, overlap
 from lilith.audit.descriptions import naming, naming_words, says_year_before
 from lilith.audit.evidence import Evidence
 from lilith.audit.explanations import Explainer
@@ -119,10 +119,16 @@ class Tracer:
 
     def _object(self, stated: StatedFigure, why: str, value: SourceValue) -> None:
         """Note what contradicts a figure, with the value that its name really has."""
-        periods = stated.description.periods
+        said = stated.description
+        meant = self._cited(stated).meant(stated)
+        is_plain = meant and is_plainly_misnamed(said, value, self._cited(stated).named(said))
+        if why.endswith(MISNAMED) and not is_plain:
+            doubt = f"{value.named}, but the answer may mean something else."
+            self._objections.setdefault(stated, stated.graded("untraced", doubt, value))
+            return
+        periods = said.periods
         same_row = [each for each in value.siblings if each.series == value.series]
         dated = [each for each in same_row if each is not value and meet(periods, each.periods)]
-        meant = self._cited(stated).meant(stated)
         if dated and not (meant and meant.table and overlap(stated.description.words, meant.row)):
             meant = dated[0]
         if meant and meant.figure.value != value.figure.value:

@@ -348,4 +348,24 @@ def test_a_figure_s_own_noun_names_it():
     source = "| Month | Notices | Employees affected |\n|---|---|---|\n| Total | 632 | 53,454 |"
     row = "Total | 632 | 53,454"
     assert is_sound("Firms filed 632 notices covering 53,454 workers [1].", source, row)
-    assert failed("Firms filed 53,454 notices covering 632 employees [1].", source, row)
+    assert not is_sound("Firms filed 53,454 notices covering 632 employees [1].", source, row)
+
+
+def test_a_stray_word_of_another_column_only_raises_a_doubt():
+    source = "| County | Handgun | Long gun |\n|---|---|---|\n| Totals | 671,330 | 636,903 |"
+    row = "Totals | 671,330 | 636,903"
+    answer = "Handguns led, slightly ahead of rifles at 636,903 [1]."
+    assert verdicts(answer, source, row) == {"636,903": "untraced"}
+    assert failed("Handguns came to 636,903 [1].", source, row)
+
+
+def test_a_percentage_in_brackets_is_no_rise_even_with_no_heading():
+    source = "| Wages | 743 | 815 | (9)% |\n| Rent | 120 | 100 | 20% |"
+    assert is_sound("Wages fell 9% [1].", source, "Wages | 743 | 815")
+    assert failed("Wages rose 9% [1].", source, "Wages | 743 | 815")
+
+
+def test_a_baseline_is_not_compared_with_the_next_thing_that_a_sentence_names():
+    source = "Growth was 7.5%, up from 4.0%. The gross margin decreased 41 basis points."
+    answer = "Growth rose to 7.5% from 4.0%, but cheap goods took 41 basis points off margin [1]."
+    assert is_sound(answer, source, source)
