@@ -282,7 +282,15 @@ def _series(value: SourceValue, near: Sequence[SourceValue]) -> list[SourceValue
     same = [each for each in [*value.siblings, *near] if each.series == value.series]
     same = [each for each in same if not each.figure.is_date]
     own = [each for each in same if each.table is value.table and each.offset != value.offset]
-    return own or same
+    return own or _row_of_periods(value) or same
+
+
+def _row_of_periods(value: SourceValue) -> list[SourceValue]:
+    """Return a cell's row if each of its columns is of another year, whatever else heads it."""
+    cells = [each for each in value.siblings if each.figure.kind == value.figure.kind]
+    cells = [each for each in cells if each.column_periods and not each.is_label]
+    years = {_period(each)[0] for each in cells}
+    return cells if len(years) == len(cells) > 1 else []
 
 
 def _stated_pairs(figures: Sequence[StatedFigure]) -> Iterator[tuple[StatedFigure, StatedFigure]]:

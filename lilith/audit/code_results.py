@@ -93,6 +93,12 @@ class CodeResults:
             found, key=lambda each: (not each.objection, *_ties(stated, each.value)), default=None
         )
 
+    def prints(self, stated: StatedFigure) -> bool:
+        """Return whether any output has a figure's very value, whatever it is called there."""
+        wanted = stated.figure.kind, stated.figure.value
+        printed = [value for _, values, _ in self._outputs for value in values.near]
+        return any((each.figure.kind, each.figure.value) == wanted for each in printed)
+
     def _objection(self, value: SourceValue, inputs: _Inputs) -> str:
         """Return why a printed value shows nothing, or "" if it was worked out."""
         if inputs.unread:

@@ -19,7 +19,7 @@ from lilith.audit.descriptions import (
     words_of,
 )
 from lilith.audit.figure_words import TEMPERATURES
-from lilith.audit.periods import clash, in_words, meet, year_before
+from lilith.audit.periods import clash, in_words, meet
 from lilith.audit.stated import StatedFigure
 from lilith.audit.values import TOTAL, Label, SourceValue
 
@@ -84,7 +84,7 @@ def is_plainly_misnamed(
 
 def _is_named_clause(words: Words, value: SourceValue, rival: SourceValue) -> bool:
     """Return whether half of the words are a rival clause's. One does not outweigh a quote."""
-    shared = len(words & rival.row.words)
+    shared = len(words & rival.row.words - value.row.words)
     fewest = 2 if value.is_quoted and not rival.is_quoted else 1
     return shared >= fewest and 2 * shared >= len(words)
 
@@ -119,9 +119,6 @@ def names_other_period(
     """Return whether the answer dates a figure otherwise than its source does."""
     # The year of "Notes due 2030" is a part of the row's name.
     wanted = said.periods - (value.row_periods - value.periods)
-    units = {period.unit for period in wanted}
-    if "quarter" in units and any(period.unit == "day" for period in value.periods):
-        wanted |= year_before(wanted)  # a business year may be named for the year in which it ends
     if not wanted or meet(wanted, value.periods) or value.is_label:
         return False
     named = [

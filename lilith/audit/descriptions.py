@@ -50,7 +50,7 @@ _FALL = re.compile(
 _CHANGE = re.compile(r"\b(?:chang|differ|improv|worsen|add(?:ed|s|ing)|lost\b)|Δ", re.I)
 _COMPARATIVES: dict[str, Direction] = {"more": 1, "above": 1, "less": -1, "fewer": -1, "below": -1}
 # What follows one of these is only what the figure, or the subject, is compared with.
-_COMPARED = r"from|since|than|against|versus|vs\.?|compared[ ](?:with|to)|relative[ ]to|unlike"
+_COMPARED = r"from|since|than|against|versus|vs\.?|compar\w+[ ](?:with|to)|relative[ ]to|unlike"
 _BASELINE = re.compile(rf"\b(?:{_COMPARED})\b", re.I)
 _BASE_PERIOD = re.compile(
     rf"\b(?:{_COMPARED}|(?<!year[ -])(?:over|on)|above|below)"

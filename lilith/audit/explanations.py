@@ -6,6 +6,7 @@ from functools import cached_property
 from lilith.audit.asides import is_aside, may_be_own_count, stands_in
 from lilith.audit.changes import Change, unnamed_changes
 from lilith.audit.citations import SEEN
+from lilith.audit.code_results import CodeResults
 from lilith.audit.comparison import PLAIN, FigureIndex, agreed_value, is_slip, respelt
 from lilith.audit.evidence import Evidence, Reading, only_in_own
 from lilith.audit.figures import Figure, given_figures
@@ -26,6 +27,7 @@ class Explainer:
     def __init__(
         self,
         working: Working,
+        code: CodeResults,
         evidence: Evidence,
         subjects: Subjects,
         seen: Collection[int | None],
@@ -34,6 +36,7 @@ class Explainer:
     ) -> None:
         """A text that `cites` nothing fails only where a source contradicts it."""
         self._working = working
+        self._code = code
         self._evidence = evidence
         self._subjects = subjects
         self._seen = seen
@@ -87,12 +90,17 @@ class Explainer:
             for change in unnamed_changes(stated, cited, self._subjects):
                 if change.gives(stated) is not None and not change.goes_against(stated):
                     return f"The answer names no row for it, though one fits: {change}"
-        if stated.digits < 2 or cited.gives_another(stated):
+        if stated.digits < 2 or cited.plainly_gives_another(stated):
             return ""
+        if self._code.prints(stated):
+            return "Code printed these digits, but under no name that the answer gives them."
         for candidate in cited.agreeing(stated):
             value = candidate.value
-            counts_else = value.figure.noun not in ("", stated.figure.noun) and stated.figure.noun
-            if not (value.is_label or counts_else or cited.objection(stated, value, ())):
+            is_other_noun = value.figure.noun not in ("", stated.figure.noun)
+            counts_else = stated.figure.noun and (
+                is_other_noun or cited.objection(stated, value, ())
+            )
+            if not (value.is_label or counts_else):
                 return f"Only its digits tie it to the source: {value.named}."
         return ""
 

@@ -130,6 +130,12 @@ class Lookup:
         value = self.meant(stated)
         return bool(value and is_well_named(stated.description, value))
 
+    def plainly_gives_another(self, stated: StatedFigure) -> bool:
+        """Return whether a value has a figure's name, with no word of that name left over."""
+        value = self.meant(stated)
+        said = stated.description
+        return bool(value and is_well_named(said, value) and not unexplained_words(said, value))
+
     def names_a_row(self, said: Description) -> bool:
         """Return whether a row has a figure's name, with no word of that name left over."""
         rows = [value for value in self.named(said) if coverage(said.lead, value.row) > 0.5]
@@ -195,7 +201,8 @@ class Lookup:
         figure = stated.figure
         if figure.kind != "amount" or precision(figure) < 2:
             return None
-        for value in self._like(stated):
+        agreeing = [candidate.value for candidate in self.agreeing(stated)]
+        for value in [each for each in self._like(stated) if each not in agreeing]:
             is_tied = value.is_quoted or _is_named(stated.description, value)
             has_digits = agreed_value(figure, stated.units, value.figure, ANY_SCALE) is not None
             has_digits |= figure.value == value.figure.value
@@ -263,8 +270,14 @@ def is_well_named(said: Description, value: SourceValue) -> bool:
 
 def unexplained_words(said: Description, value: SourceValue) -> frozenset[str]:
     """Return the common words before a figure that a value's labels do not have."""
-    common = naming_words(" ".join(word for word in said.text.split() if word.islower()))
-    return (said.lead & common) - value.row.words - value.column.words - value.row.section
+    words = " ".join([said.text, *said.context[:2]]).split()
+    common = naming_words(" ".join(word for word in words if word.islower()))
+    return (
+        ((said.lead or said.trail) & common)
+        - value.row.words
+        - value.column.words
+        - value.row.section
+    )
 
 
 def _is_named(said: Description, value: SourceValue) -> bool:

@@ -24,7 +24,7 @@ from lilith.audit.evidence import Evidence
 from lilith.audit.explanations import Explainer
 from lilith.audit.figures import Figure, given_figures, spoken_shares
 from lilith.audit.lookup import Candidate, Lookup, is_firm
-from lilith.audit.periods import clash, is_span, meet, year_before
+from lilith.audit.periods import chronology, clash, is_span, meet, year_before
 from lilith.audit.quotes import negation_in
 from lilith.audit.stated import StatedFigure, describe_figures, stated_figures
 from lilith.audit.statements import Statement
@@ -75,7 +75,9 @@ class Tracer:
         self._answer = list(filter(None, stated))
         self._groups = {group[0].statement: group for group in [*lines, *self._answer]}
         self._working = Working(lines, self._answer)
-        self._explainer = Explainer(self._working, evidence, subjects, seen, cites=cites)
+        self._explainer = Explainer(
+            self._working, self._code, evidence, subjects, seen, cites=cites
+        )
         self._stated: FigureIndex[StatedFigure] = FigureIndex([])
         self._no_figures = set(self._working.constants)
         self._loose: dict[StatedFigure, Candidate] = {}  # each counts if nothing firmer is found
@@ -121,7 +123,8 @@ class Tracer:
         """Note what contradicts a figure, with the value that its name really has."""
         said = stated.description
         meant = self._cited(stated).meant(stated)
-        is_plain = meant and is_plainly_misnamed(said, value, self._cited(stated).named(said))
+        is_other = meant and meant.figure.value != value.figure.value
+        is_plain = is_other and is_plainly_misnamed(said, value, self._cited(stated).named(said))
         if why.endswith(MISNAMED) and not is_plain:
             doubt = f"{value.named}, but the answer may mean something else."
             self._objections.setdefault(stated, stated.graded("untraced", doubt, value))
@@ -149,6 +152,7 @@ class Tracer:
             elif is_own_count(stated, self._cited(stated)):
                 self._no_figures.add(stated)
         describe_figures(group, set(plain) - set(self._open(plain)))
+        self._as_calendar_years(group)
         agreeing = {each: self._cited(each).agreeing(each) for each in self._open(plain)}
         claims = Counter(id(each.value) for found in agreeing.values() for each in found)
         for stated in self._open(group):
@@ -157,6 +161,34 @@ class Tracer:
             elif stated in agreeing and not working.own_sum(stated):
                 own = Counter(id(each.value) for each in agreeing[stated])
                 self._in_sources(stated, claims - own)
+
+    def _as_calendar_years(self, group: Sequence[StatedFigure]) -> None:
+        """Date quarters as their tables do, where a business year is named for the one it ends in.
+
+        That shows where the answer's last year is named in the source, but heads no column yet.
+        """
+        for stated in group:
+            said = stated.description
+            if all(period.unit != "quarter" for period in said.periods):
+                continue
+            cells = [value for value in self._cited(stated).near if value.column_periods]
+            last_column = max((chronology(value.periods)[0] for value in cells), default=0)
+            is_ahead = self._last_year == last_column + 1
+            if is_ahead and any(
+                str(self._last_year) in each.reading.text.raw for each in cells[:1]
+            ):
+                stated.description = replace(
+                    said,
+                    periods=year_before(said.periods),
+                    base_periods=year_before(said.base_periods),
+                )
+
+    @cached_property
+    def _last_year(self) -> int:
+        """Return the last year of which the answer names a quarter."""
+        datings = [each.description.periods for group in self._answer for each in group]
+        quarters = [each for each in datings if any(period.unit == "quarter" for period in each)]
+        return max((chronology(each)[0] for each in quarters), default=0)
 
     def _as_term(self, term: StatedFigure) -> None:
         """Trace a sum's term by its digits. What it is called is judged with the sum's result."""
@@ -277,7 +309,7 @@ class Tracer:
                 continue
             cited = self._cited(written.terms[0])
             if is_named and (misuse := misused_term(stated, written, cited, self._subjects)):
-                self._objections[stated] = stated.graded("failed", *misuse)
+                self._objections[stated] = misuse
                 continue
             finding = stated.graded("ok", "It is worked out from traced figures.")
             stated.finding = replace(finding, passage=written.text, terms=written.term_findings)

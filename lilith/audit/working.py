@@ -5,14 +5,19 @@ from decimal import Decimal
 from functools import cached_property
 
 from lilith.audit.comparison import FigureIndex, covers, currency_of, is_slip, respelt
-from lilith.audit.contradictions import contradiction, names_other_period, other_row
+from lilith.audit.contradictions import (
+    contradiction,
+    is_plainly_misnamed,
+    names_other_period,
+    other_row,
+)
 from lilith.audit.lookup import Lookup
 from lilith.audit.periods import meet
 from lilith.audit.stated import StatedFigure
 from lilith.audit.statements import Statement
 from lilith.audit.subjects import Subjects
 from lilith.audit.sums import Sum, read_sums
-from lilith.audit.values import SourceValue
+from lilith.core.records import Finding
 
 
 class Working:
@@ -100,30 +105,36 @@ def _correction(written: Sum, result: StatedFigure) -> str:
 
 def misused_term(
     stated: StatedFigure, written: Sum, cited: Lookup, subjects: Subjects
-) -> tuple[str, SourceValue] | None:
-    """Return why a right sum is not for the period or subject that a figure has, and the term."""
+) -> Finding | None:
+    """Return a finding if a right sum is not for the period, row or subject that a figure has."""
     said = stated.description
     basis = written.basis
     if len(basis) == 1 and written.is_conversion:
         objection = contradiction(stated, basis[0], cited.named(said), ())
-        return (objection, basis[0]) if objection else None
+        return stated.graded("failed", objection, basis[0]) if objection else None
     for value in basis:
         same_row = [each for each in basis if each.series == value.series]
         periods = [each.periods for each in cited.near if each.series == value.series]
         has_the_period = any(meet(said.periods, each) for each in periods)
         if has_the_period and all(names_other_period(said, e, cited.near, ()) for e in same_row):
-            return f"Its working uses another period: {value.named}.", value
+            return stated.graded(
+                "failed", f"Its working uses another period: {value.named}.", value
+            )
     currency = currency_of(stated.figure, stated.units)
     currencies = {value.currency for value in basis}
     if currency and len(currencies) == 1 and not currencies & {"", currency}:
-        return f"Its working is in {basis[0].currency}, not in {currency}.", basis[0]
+        return stated.graded(
+            "failed", f"Its working is in {basis[0].currency}, not in {currency}.", basis[0]
+        )
     is_of_its_row = said.is_change or stated.figure.kind == "amount"
     rivals = [other_row(said, value, cited.named(said), ()) for value in basis if value.table]
     if is_of_its_row and rivals and all(rivals) and not set(rivals) & set(basis):
-        return f"Its working uses another row: {basis[0].named}.", basis[0]
+        is_plain = all(is_plainly_misnamed(said, each, cited.named(said)) for each in basis)
+        why = f"Its working uses another row: {basis[0].named}."
+        return stated.graded("failed" if is_plain else "untraced", why, basis[0])
     if mismatch := subjects.mismatch_of_all(said, basis):
-        return f"Its working is for another subject: {mismatch}", basis[0]
+        return stated.graded("failed", f"Its working is for another subject: {mismatch}", basis[0])
     change = written.as_change()
     if change and change.goes_against(stated):
-        return f"The direction is wrong. {change}", change.later
+        return stated.graded("failed", f"The direction is wrong. {change}", change.later)
     return None

@@ -369,3 +369,19 @@ def test_a_baseline_is_not_compared_with_the_next_thing_that_a_sentence_names():
     source = "Growth was 7.5%, up from 4.0%. The gross margin decreased 41 basis points."
     answer = "Growth rose to 7.5% from 4.0%, but cheap goods took 41 basis points off margin [1]."
     assert is_sound(answer, source, source)
+
+
+QUARTERS = (
+    "| Three months to | 30 April 2025 | 30 April 2024 |\n|---|---|---|\n| Fees | 1,964 | 1,761 |"
+)
+
+
+def test_last_year_s_quarter_is_not_this_year_s():
+    assert failed("Fees were 1,761 in Q1 2025 [1].", QUARTERS, "Fees | 1,964 | 1,761")
+
+
+def test_a_business_year_may_be_named_for_the_year_in_which_it_ends():
+    source = f"Results for the first quarter of fiscal 2026.\n\n{QUARTERS}"
+    answer = "Fees were {} in Q1 FY26 [1]. They were {} in Q1 FY25 [1]."
+    assert is_sound(answer.format("1,964", "1,761"), source, "Fees | 1,964 | 1,761")
+    assert failed(answer.format("1,761", "1,964"), source, "Fees | 1,964 | 1,761")
