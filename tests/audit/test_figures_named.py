@@ -203,7 +203,6 @@ Vacancy fell to 5.3% from 6.8%.
         ("The lease ends on 28 February {} [1].", "2036", "2031"),
         ("Arrears bear 6% a {} [1].", "year", "month"),
         ("The shop has 3,100 square {} [1].", "feet", "metres"),
-        ("{} sheep were injured [1].", "140", "16"),
         ("Vacancy fell {} 5.3% [1].", "to", "by"),
         ("Rent in the second year is {} [1].", "$93,730", "$91,000"),
         ("Rent {} 3% from year 1 to year 2 [1].", "rises", "falls"),
@@ -374,6 +373,11 @@ def test_a_baseline_is_not_compared_with_the_next_thing_that_a_sentence_names():
 QUARTERS = (
     "| Three months to | 30 April 2025 | 30 April 2024 |\n|---|---|---|\n| Fees | 1,964 | 1,761 |"
 )
+
+
+def test_a_figure_of_the_next_clause_gets_no_tick():
+    assert is_sound("140 sheep were injured [1].", LEASE, "The shop has 3,100")
+    assert not is_sound("16 sheep were injured [1].", LEASE, "The shop has 3,100")
 
 
 def test_last_year_s_quarter_is_not_this_year_s():
