@@ -14,10 +14,19 @@ from lilith.audit.contradictions import (
     overlap,
     speaks_of_gain,
 )
-from lilith.audit.descriptions import Description
+from lilith.audit.descriptions import Description, says_year_before
 from lilith.audit.evidence import Reading
 from lilith.audit.lookup import Lookup
-from lilith.audit.periods import chronology, clash, completed, in_words, is_span, latest, meet
+from lilith.audit.periods import (
+    chronology,
+    clash,
+    completed,
+    in_words,
+    is_span,
+    latest,
+    meet,
+    year_before,
+)
 from lilith.audit.quotes import Searchable
 from lilith.audit.stated import StatedFigure
 from lilith.audit.subjects import Subjects
@@ -169,7 +178,10 @@ def unnamed_changes(stated: StatedFigure, cited: Lookup, subjects: Subjects) -> 
     """Yield the changes of the other rows of a quoted table, which a paraphrase may mean."""
     tables = {value.table for value in cited.near if value.is_quoted} - {None}
     values = [value for value in cited.near if value.table in tables]
-    unnamed = replace(stated.description, words=frozenset(), lead=frozenset(), trail=frozenset())
+    said = stated.description
+    unnamed = replace(said, words=frozenset(), lead=frozenset(), trail=frozenset())
+    if says_year_before(said.text) and not said.has_own_periods:  # the change, or only its base
+        unnamed = replace(unnamed, periods=said.periods | year_before(said.periods))
     return _row_changes(values, unnamed, (), cited, subjects, most=NEAR_ROWS)
 
 
@@ -282,7 +294,8 @@ def _series(value: SourceValue, near: Sequence[SourceValue]) -> list[SourceValue
     same = [each for each in [*value.siblings, *near] if each.series == value.series]
     same = [each for each in same if not each.figure.is_date]
     own = [each for each in same if each.table is value.table and each.offset != value.offset]
-    return own or _row_of_periods(value) or same
+    in_row = [each for each in own if each.siblings is value.siblings]  # two rows may share a name
+    return (value.column_periods and in_row) or own or _row_of_periods(value) or same
 
 
 def _row_of_periods(value: SourceValue) -> list[SourceValue]:
@@ -369,13 +382,18 @@ def _changes_of(
         periods = frozenset()
     if len(given) > 1:
         pairs = [*pairwise(given), (given[0], given[-1])]
+        pairs += [(before, given[-1]) for before in _before(given[-1], members)]
     elif is_span(periods) and len(dated) > 1:
         pairs = [(dated[0], dated[-1]), *pairwise(dated)]
+        if not said.has_own_periods:
+            pairs += [(before, dated[0]) for before in _before(dated[0], members)]
     elif said.base_periods and dated:
         later = members[members.index(dated[-1]) + 1 :]
         pairs = [(dated[-1], each) for each in [*later[-1:], *later[:1]]]
     else:
         ends = dated if periods else given or members[-1:]
+        if said.periods and not said.has_own_periods:  # another clause's period may not be its own
+            ends = [*ends, *given]
         pairs = [(before, end) for end in ends for before in _before(end, members)]
         if given and given[0] is not members[-1] and not periods:
             pairs.append((given[0], members[members.index(given[0]) + 1]))

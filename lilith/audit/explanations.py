@@ -8,6 +8,7 @@ from lilith.audit.changes import Change, unnamed_changes
 from lilith.audit.citations import SEEN
 from lilith.audit.code_results import CodeResults
 from lilith.audit.comparison import PLAIN, FigureIndex, agreed_value, is_slip, respelt
+from lilith.audit.contradictions import coverage
 from lilith.audit.evidence import Evidence, Reading, only_in_own
 from lilith.audit.figures import Figure, given_figures
 from lilith.audit.lookup import Lookup, is_well_named, unexplained_words
@@ -86,23 +87,29 @@ class Explainer:
         is_moved = stated.direction or stated.description.is_change
         is_count = stated.figure.kind == "amount" and stated.figure.noun and not stated.figure.unit
         is_amount = stated.digits > 1 and not is_count
-        if (is_moved or is_amount) and not cited.names_a_row(stated.description):
-            for change in unnamed_changes(stated, cited, self._subjects):
-                if change.gives(stated) is not None and not change.goes_against(stated):
-                    return f"The answer names no row for it, though one fits: {change}"
+        if (is_moved or is_amount) and (change := self._fitting_change(stated, cited)):
+            return f"The answer does not say that it is this change: {change}"
         if stated.digits < 2 or cited.plainly_gives_another(stated):
             return ""
         if self._code.prints(stated):
             return "Code printed these digits, but under no name that the answer gives them."
         for candidate in cited.agreeing(stated):
             value = candidate.value
-            is_other_noun = value.figure.noun not in ("", stated.figure.noun)
-            counts_else = stated.figure.noun and (
-                is_other_noun or cited.objection(stated, value, ())
-            )
+            counts_else = stated.figure.noun and value.figure.noun not in ("", stated.figure.noun)
             if not (value.is_label or counts_else):
                 return f"Only its digits tie it to the source: {value.named}."
         return ""
+
+    def _fitting_change(self, stated: StatedFigure, cited: Lookup) -> Change | None:
+        """Return a quoted table's change of a figure's size, unless it names another row."""
+        said = stated.description
+        names_a_row = cited.names_a_row(said)
+        for change in unnamed_changes(stated, cited, self._subjects):
+            may_be_meant = not names_a_row or coverage(said.lead, change.later.row) == 1
+            is_given = change.gives(stated) is not None and not change.goes_against(stated)
+            if may_be_meant and is_given:
+                return change
+        return None
 
     def _untraced_term(self, stated: StatedFigure) -> Finding | None:
         """Return a finding if a sum gives a figure, but from a term that was not traced."""

@@ -389,3 +389,9 @@ def test_a_business_year_may_be_named_for_the_year_in_which_it_ends():
     answer = "Fees were {} in Q1 FY26 [1]. They were {} in Q1 FY25 [1]."
     assert is_sound(answer.format("1,964", "1,761"), source, "Fees | 1,964 | 1,761")
     assert failed(answer.format("1,761", "1,964"), source, "Fees | 1,964 | 1,761")
+
+
+def test_two_rows_of_one_name_are_two_series():
+    source = "| | 2025 | 2024 |\n|---|---|---|\n| Total | 9,100 | 9,000 |\n"
+    source += "| Hardware | 3,359 | 3,443 |\n| Hardware | 972 | 1,116 |"
+    assert is_sound("Hardware shrank 2.4% [1].", source, "Total | 9,100 | 9,000")
