@@ -1,11 +1,14 @@
 """`Checked`, the result of checking a text against its sources."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from lilith.core.concurrency import block_on
 from lilith.core.records import Finding
+from lilith.report.crops import SourceFile, draw_figures
 from lilith.report.output_file import NO_INPUTS, Inputs
 
 
@@ -21,6 +24,8 @@ class Checked:
     cost_usd: float | None = 0.0  # of a strict check's judge; None where a price is unknown
     journal: str | None = None  # the path of that judge's journal
     _sources: Inputs = field(default=NO_INPUTS, repr=False)
+    # The files from which crops can be drawn, by source.
+    _files: Mapping[str, SourceFile] = field(default_factory=dict, repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as the JSON object that `--json` prints."""
@@ -49,4 +54,5 @@ class Checked:
             Path(path),
             force=force,
             inputs=self._sources,
+            draw_crops=lambda: block_on(draw_figures(self.audit, self._files)),
         )

@@ -8,11 +8,15 @@ from collections.abc import Iterator
 from lilith.checked import Checked
 from lilith.core.records import Finding
 from lilith.core.usage import dollars
-from lilith.documents.structure import Structure
+from lilith.documents.structure import NOTICE, Structure
 
 PLAIN_SUFFIXES = ("", ".md", ".markdown", ".txt", ".rst")  # whose lines are those of the text
 CONTEXT_CHARS = 50  # on each side of a finding
 MAX_SHOWN_CHARS = 100
+
+# A line that is no part of the body, such as "[Header: Draft]".
+_ASIDE = re.compile(r"\[(?P<label>[A-Z][^:\[\]\n]{0,40}): .*\]$", re.MULTILINE)
+_LINE = re.compile(r"^.+", re.MULTILINE)
 
 
 def problem_lines(checked: Checked) -> Iterator[str]:
@@ -20,6 +24,7 @@ def problem_lines(checked: Checked) -> Iterator[str]:
     line_starts = [0, *(found.end() for found in re.finditer("\n", checked.text))]
     has_lines = not checked.original or checked.original.suffix.lower() in PLAIN_SUFFIXES
     structure = Structure(checked.text)
+    paragraph_starts = [] if has_lines else _paragraph_starts(structure)
     for finding in checked.audit:
         if finding.verdict == "ok":
             continue
@@ -30,6 +35,12 @@ def problem_lines(checked: Checked) -> Iterator[str]:
             place += f":{line}:{start - line_starts[line - 1] + 1}"
         elif page := structure.page_at(start):
             place += f", page {page}"
+        elif aside := _ASIDE.match(checked.text, line_starts[line - 1]):
+            place += f", {aside['label'].lower()}"
+        else:
+            place += f", paragraph {max(bisect_right(paragraph_starts, start), 1)}"
+            if heading := structure.section_at(start).title:
+                place += f', under "{heading}"'
         shown = _shortened(finding.text)
         yield _on_one_line(f"{place}: {finding.verdict}: {shown}: {_reason(finding)}")
         if finding.kind != "claim":
@@ -43,6 +54,21 @@ def summary_line(checked: Checked) -> str:
     if checked.journal:
         return f"{tally}. A model judged the claims, for {dollars(checked.cost_usd)}."
     return f"{tally}. Only figures and quotations were checked."
+
+
+def _paragraph_starts(structure: Structure) -> list[int]:
+    """Return where each paragraph of the body starts. A table counts as one.
+
+    The readers write a paragraph, a heading or a list item as one line.
+    """
+    starts = []
+    for line in _LINE.finditer(structure.text):
+        table = structure.table_at(line.start())
+        is_later_row = table is not None and table.start < line.start()
+        is_added = NOTICE.fullmatch(line[0]) or _ASIDE.match(line[0])
+        if line[0].strip() and not is_later_row and not is_added:
+            starts.append(line.start())
+    return starts
 
 
 def _reason(finding: Finding) -> str:

@@ -2,7 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,15 +16,18 @@ from lilith.checking.sources import FolderSearch, Memo, source_readings, without
 from lilith.core import lending
 from lilith.core.concurrency import block_on, in_thread
 from lilith.core.errors import ToolError, UsageError
+from lilith.core.file_versions import holding_file
 from lilith.core.files import expanded
 from lilith.core.model import Model
 from lilith.core.records import Finding
 from lilith.core.workspace import Workspace
 from lilith.documents import formats
 from lilith.documents.document import Document
+from lilith.documents.evidence_crops import MAX_PAGES, by_page, read_figures
 from lilith.index.database import Database
 from lilith.index.indexing import IndexedFolder, IndexReport, update_and_use
 from lilith.providers.registry import Models
+from lilith.report.crops import SourceFile
 from lilith.report.output_file import Inputs
 from lilith.run import question
 from lilith.run.question import Files, PathLike
@@ -97,10 +101,31 @@ async def check_against(
         examine = partial(_examine, memo, evidence, workspace, judge is not None, warnings)
         lent = [IndexedFolder(workspace, settings.home, each) for each in workspace.lent.values()]
         audit, claims = await update_and_use(lent, examine, show)
+        contents = {path: content for path, (_, content) in zip(paths, attachments, strict=True)}
+        shown = await in_thread(partial(_files_to_crop, audit, workspace, contents))
     attached = [content for _, content in attachments if isinstance(content, Path)]
     sources = Inputs((*folders, *attached))
-    checked = Checked(memo.text, name, audit, original, tuple(warnings), _sources=sources)
+    checked = Checked(
+        memo.text, name, audit, original, tuple(warnings), _sources=sources, _files=shown
+    )
     return await with_judged_claims(checked, claims, judge, settings) if judge else checked
+
+
+def _files_to_crop(
+    audit: Sequence[Finding], workspace: Workspace, attached: Mapping[str, Path | bytes]
+) -> dict[str, SourceFile]:
+    """Return the files whose pages show the figures, by source. This blocks.
+
+    Each is given by its original, since the workspace is gone by the time that crops are drawn.
+    """
+    pages = list(by_page((each.source, each) for each in read_figures(audit)))
+    files = {}
+    for name in {name for name, _ in pages[:MAX_PAGES]}:
+        with suppress(ToolError, OSError):
+            path = holding_file(workspace, name)
+            content = attached.get(path) or workspace.resolve(path)
+            files[name] = SourceFile(path, content, workspace.digest(path))
+    return files
 
 
 def _checked_text(text: str, what: str) -> str:

@@ -73,7 +73,8 @@ def made_picture(journal: Journal, path: str) -> Image | None:
 class MarkedText(Prose):
     """What the templates show of an audited text: its HTML body, citations and evidence.
 
-    It needs no journal. No link is live, and no picture is shown.
+    It needs no journal. No link is live, and no picture is shown but the crops from `image_of`.
+    `pictures` is the allowance for crops, which the answers of one report may share.
     `suffix` ends each element id, since several texts may share a page.
     With `portable`, the HTML has only plain elements, from which Word and Markdown are written.
     With `is_short`, the marks go on the reasoning that led to a short answer.
@@ -83,8 +84,20 @@ class MarkedText(Prose):
     charts: Sequence[tuple[str, str]] = ()
 
     def __init__(
-        self, outcome: Outcome, suffix: str, *, portable: bool = False, is_short: bool = False
+        self,
+        outcome: Outcome,
+        suffix: str,
+        *,
+        portable: bool = False,
+        is_short: bool = False,
+        image_of: Callable[[Evidence], Image | None] = lambda evidence: None,
+        page: PageOf | None = None,
+        pictures: Pictures | None = None,
     ) -> None:
+        self._image_of = image_of
+        self._page = page
+        self._pictures = pictures or Pictures()
+        self._crops: dict[bytes, Crop | None] = {}
         self.portable = portable
         self.outcome = outcome
         self.citations = outcome.numbered_citations()
@@ -187,8 +200,15 @@ class MarkedText(Prose):
         return finding.kind != "link" and finding.verdict != "ok"
 
     def _crop(self, evidence: Evidence) -> Crop | None:
-        """Return the crop that shows some evidence. Only a run keeps any."""
-        return None
+        """Return the crop that shows some evidence, or None. Each picture is embedded once."""
+        image = self._image_of(evidence)
+        if not image:
+            return None
+        if image.data not in self._crops:
+            address = self._pictures.address(image)
+            whole_page = self._page(evidence) if self._page else None
+            self._crops[image.data] = Crop(address, whole_page) if address else None
+        return self._crops[image.data]
 
     def _with_markers(self, text: str) -> Iterator[str]:
         """Yield the text in pieces, with each marker such as [1] linked to its source."""
@@ -215,10 +235,7 @@ class MarkedText(Prose):
 
 
 class AnswerView(MarkedText):
-    """A run's answer as marked text, with the run's charts, crops, files and traced links.
-
-    `pictures` is the allowance for crops, which the answers of one report may share.
-    """
+    """A run's answer as marked text, with the run's charts, crops, files and traced links."""
 
     is_answer = True
 
@@ -233,17 +250,18 @@ class AnswerView(MarkedText):
         pictures: Pictures | None = None,
     ) -> None:
         self.journal = journal
-        self._pictures = pictures or Pictures()
-        self._picture = picture or embedded(journal, self._pictures)
+        pictures = pictures or Pictures()
+        self._picture = picture or embedded(journal, pictures)
         self._file = file
-        self._page = page
         self._placed: set[str] = set()
-        self._crops: dict[bytes, Crop | None] = {}
         super().__init__(
             journal.outcome or Outcome("interrupted"),
             journal.header.run_id[:6],
             portable=portable,
             is_short=bool(journal.header.options.get("short_answer")),
+            image_of=lambda evidence: crop_of(journal, evidence),
+            page=page,
+            pictures=pictures,
         )
 
         # The run's pictures that the answer does not show itself, by path and address.
@@ -281,17 +299,6 @@ class AnswerView(MarkedText):
         if finding.kind == "figure":
             return _needs_a_note(finding)
         return finding.kind == "quotation" and finding.verdict == "failed"
-
-    def _crop(self, evidence: Evidence) -> Crop | None:
-        """Return the crop that shows some evidence, or None. Each picture is embedded once."""
-        image = crop_of(self.journal, evidence)
-        if not image:
-            return None
-        if image.data not in self._crops:
-            address = self._pictures.address(image)
-            whole_page = self._page(evidence) if self._page else None
-            self._crops[image.data] = Crop(address, whole_page) if address else None
-        return self._crops[image.data]
 
 
 def answer_html(

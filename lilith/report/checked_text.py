@@ -1,17 +1,19 @@
 """Writing a checked text: the user's Word file with comments, or the text with its evidence."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 
 from lilith.core.errors import UsageError
 from lilith.core.files import expanded
-from lilith.core.records import Finding, Outcome
+from lilith.core.messages import Image
+from lilith.core.records import Finding, Outcome, evidence_key
 from lilith.report.briefing import SUFFIXES
 from lilith.report.output_file import NO_INPUTS, Destination, Inputs
 
 KIND = "checked text"
+PORTABLE = "checked_text.html"  # the template from which Word and Markdown are written
 
 
 def check_destination(
@@ -45,6 +47,7 @@ def write_checked(
     *,
     force: bool | None = False,
     inputs: Inputs = NO_INPUTS,
+    draw_crops: Callable[[], Mapping[str, Image]] = dict,
 ) -> Path:
     """Write a text with what its audit found, and return where it went.
 
@@ -52,6 +55,7 @@ def write_checked(
     From Word to Word, the result is the original with a comment on each doubt.
     Otherwise it is the marked text with its evidence.
     Either is sealed, so that it never counts as a source.
+    `draw_crops` is called only for a file that shows them.
     """
     destination = check_destination(path, original, force=force, inputs=inputs)
     if original and _takes_comments(original, path):
@@ -63,25 +67,33 @@ def write_checked(
         case ".docx":
             from lilith.report.word import to_word
 
-            data = to_word(_marked(text, name, audit, portable=True))
+            data = to_word(marked_html(PORTABLE, text, name, audit, draw_crops()))
         case ".md" | ".markdown":
             from lilith.report.markdown_file import to_markdown
 
-            data = to_markdown(_marked(text, name, audit, portable=True), text).encode()
+            data = to_markdown(marked_html(PORTABLE, text, name, audit, {}), text).encode()
         case _:
-            data = _marked(text, name, audit, portable=False).encode()
+            data = marked_html("checked.html", text, name, audit, draw_crops()).encode()
     return destination.write(data)
 
 
-def _marked(text: str, name: str, audit: Sequence[Finding], *, portable: bool) -> str:
-    """Return the marked text and its evidence as a page, or with `portable` as plain elements."""
+def marked_html(
+    template: str, text: str, name: str, audit: Sequence[Finding], crops: Mapping[str, Image]
+) -> str:
+    """Return the marked text and its evidence in a template. `crops` are by `evidence_key`."""
     from lilith.report.answer import MarkedText
     from lilith.report.templating import render
 
     outcome = Outcome("answered", text, audit=tuple(audit))
+    marked = MarkedText(
+        outcome,
+        "text",
+        portable=template == PORTABLE,
+        image_of=lambda evidence: crops.get(evidence_key(evidence)),
+    )
     return render(
-        "checked_text.html" if portable else "checked.html",
-        answer=MarkedText(outcome, "text", portable=portable),
+        template,
+        answer=marked,
         name=name,
         has_claims=any(finding.kind == "claim" for finding in audit),
         written=date.today(),

@@ -1,14 +1,18 @@
-"""The pictures of a run's evidence: the crops that it kept, and the whole pages behind them."""
+"""The pictures of evidence: a run's kept crops and their whole pages, and a checked text's."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 
 from lilith.core.concurrency import block_on
 from lilith.core.errors import ToolError
-from lilith.core.journal import Journal
+from lilith.core.journal import Journal, redact
 from lilith.core.messages import Image
 from lilith.core.records import Citation, Crop, Finding, evidence_key
 from lilith.documents.document import UnreadableError
+from lilith.documents.evidence_crops import by_page, crops_of_pages, read_figures
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,15 @@ class _CheckedCrops:
     """The part of a check step that holds the crops."""
 
     crops: tuple[Crop, ...] = ()
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """The file that is or holds a source of a checked text."""
+
+    path: str  # as findings name it
+    content: Path | bytes = field(repr=False)
+    digest: str  # its SHA-256 when the text was checked
 
 
 def crop_of(journal: Journal, evidence: Citation | Finding) -> Image | None:
@@ -27,8 +40,7 @@ def crop_of(journal: Journal, evidence: Citation | Finding) -> Image | None:
     if not crop:
         return None
     data = journal.blobs.get(crop.blob)  # a journal that was copied alone has none
-    is_png = data.startswith(b"\x89PNG")
-    return Image(data, "image/png" if is_png else "image/jpeg") if data else None
+    return _image(data) if data else None
 
 
 def whole_page(journal: Journal, evidence: Citation | Finding) -> Image | None:
@@ -43,6 +55,39 @@ def whole_page(journal: Journal, evidence: Citation | Finding) -> Image | None:
         return block_on(_draw_page(crop, data))
     except (ToolError, UnreadableError, OSError):
         return None
+
+
+async def draw_figures(
+    audit: Sequence[Finding], files: Mapping[str, SourceFile], secrets: Sequence[str] = ()
+) -> dict[str, Image]:
+    """Draw the crops of a checked text's figures, and return them by `evidence_key`.
+
+    `files` are by source. One that has changed since the check gives no crop.
+    """
+    images: dict[str, Image] = {}
+
+    def store(data: bytes) -> str:
+        digest = hashlib.sha256(data).hexdigest()
+        images[digest] = _image(data)
+        return digest
+
+    pages = by_page((each.source, each) for each in read_figures(audit) if each.source in files)
+    crops = await crops_of_pages(
+        pages, lambda name: _unchanged(files[name]), store, partial(redact, secrets=secrets)
+    )
+    return {key: images[crop.blob] for crop in crops for key in crop.evidence}
+
+
+def _unchanged(file: SourceFile) -> tuple[str, bytes]:
+    """Return a file's path and bytes, or raise a ToolError if it has changed."""
+    data = file.content.read_bytes() if isinstance(file.content, Path) else file.content
+    if hashlib.sha256(data).hexdigest() != file.digest:
+        raise ToolError(f"{file.path} has changed since the check.")
+    return file.path, data
+
+
+def _image(data: bytes) -> Image:
+    return Image(data, "image/png" if data.startswith(b"\x89PNG") else "image/jpeg")
 
 
 def _kept(journal: Journal, evidence: Citation | Finding) -> Crop | None:

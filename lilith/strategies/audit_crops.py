@@ -1,39 +1,20 @@
-"""Making the crops of an answer's evidence: the parts of PDFs and pictures that it rests on."""
+"""Making the crops of an answer's evidence: which files and pages a run may show."""
 
-import hashlib
-import logging
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
-import anyio
-
-from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError
 from lilith.core.file_versions import holding_file
-from lilith.core.records import Citation, Crop, Finding, evidence_key
+from lilith.core.records import Citation, Crop, Finding
 from lilith.core.scope import Scope
 from lilith.core.urls import is_web
-from lilith.core.workspace import Workspace
+from lilith.documents.evidence_crops import Evidence, by_page, crops_of_pages, read_figures
 from lilith.strategies.job import Job
 
-if TYPE_CHECKING:
-    from lilith.documents.page_search import Wanted
-
-MAX_CROPS = 24
-MAX_PAGES = 40  # that are searched
-MAX_SECONDS = 60.0
 MIN_SECONDS = 5.0  # which a run at its time cap still gets
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".gif", ".webp", ".heic", ".bmp")
 
 _PAGE_IN_PLACE = re.compile(r"(?:^|, )pages? \d.*")
-_YEAR = re.compile(r"(?:19|20)\d\d")
-
-log = logging.getLogger(__name__)
-
-Evidence = Citation | Finding
 
 
 async def make_crops(
@@ -45,18 +26,13 @@ async def make_crops(
     """
     if not (citations or findings) or not _may_crop(job):
         return ()
-    crops: list[Crop] = []
-    pages = list(_by_page(job, citations, findings).items())
-    seconds = min(MAX_SECONDS, max(MIN_SECONDS, job.loop.budget.seconds_left(scope)))
-    with anyio.move_on_after(seconds):
-        for (name, page), evidence in pages[:MAX_PAGES]:
-            if len(crops) >= MAX_CROPS:
-                break
-            try:
-                crops += await _crops_of_page(scope, job, name, page, evidence)
-            except Exception as error:  # the answer stands without its pictures
-                log.info("No crop of %s: %s", name, error)
-    return tuple(crops[:MAX_CROPS])
+    return await crops_of_pages(
+        _by_page(job, citations, findings),
+        partial(_received_file, job),
+        scope.journal.blobs.put,
+        scope.recorder.writer.redact,
+        max(MIN_SECONDS, job.loop.budget.seconds_left(scope)),
+    )
 
 
 def _may_crop(job: Job) -> bool:
@@ -77,14 +53,8 @@ def _by_page(
     for citation in citations:
         if citation.verdict != "failed":
             named.append((_cited_file(citation, read), citation))
-    named += [(finding.source, finding) for finding in _read_figures(findings)]
-    pages: dict[tuple[str, int], list[Evidence]] = defaultdict(list)
-    for name, evidence in named:
-        if not name or name in from_outside:
-            continue
-        if evidence.page or name.lower().endswith(PICTURE_SUFFIXES):
-            pages[name, evidence.page or 1].append(evidence)
-    return pages
+    named += [(finding.source, finding) for finding in read_figures(findings)]
+    return by_page((name, each) for name, each in named if name and name not in from_outside)
 
 
 def _names_read(job: Job) -> tuple[list[str], set[str]]:
@@ -115,71 +85,14 @@ def _cited_file(citation: Citation, read: Sequence[str]) -> str:
     return names[0] if len(names) == 1 else ""
 
 
-def _read_figures(findings: Sequence[Finding]) -> Iterator[Finding]:
-    """Yield the findings and terms that show a value as a source has it, but for years."""
-    for finding in findings:
-        if finding.terms:
-            yield from _read_figures(finding.terms)
-        elif finding.value and not finding.code and not _YEAR.fullmatch(finding.text):
-            yield finding
-
-
-def _wanted(evidence: Evidence) -> "Wanted":
-    """Return what is to be found on the page. A passage's last line is the row or sentence."""
-    from lilith.documents.page_search import Wanted
-
-    *headings, row = evidence.passage.split("\n")
-    if isinstance(evidence, Citation):
-        if " | " not in evidence.passage:  # it is no table
-            headings = []
-        return Wanted(evidence.quote, headings=tuple(headings))
-    labels = tuple(evidence.label.split(" · "))
-    return Wanted(row, evidence.value, tuple(headings), labels, evidence.verdict == "failed")
-
-
-async def _crops_of_page(
-    scope: Scope, job: Job, name: str, page: int, evidence: Sequence[Evidence]
-) -> list[Crop]:
-    """Draw and store the crops of one page. Raise if its file cannot be read."""
-    from lilith.documents import file_types, images, worker
-    from lilith.documents.crops import draw_crops
-
-    workspace = job.loop.dispatcher.workspace
-    if is_web(name):
-        path, data = name, job.fetched(name)
-    else:
-        path, data = await in_thread(partial(_received_file, workspace, name))
-    digest = await in_thread(lambda: hashlib.sha256(data).hexdigest())
-    if member := name.removeprefix(path).lstrip("/"):
-        data = await worker.run(worker.extract, data, member)
-    if file_types.binary_kind(data) != "pdf" and not images.is_image(data):
-        return []
-    is_recognised = any(isinstance(each, Citation) and each.recognised_by for each in evidence)
-    wanted = [_wanted(each) for each in evidence]
-    crops = []
-    for drawn in await worker.run(draw_crops, data, page, wanted, is_recognised):
-        if scope.recorder.writer.redact(drawn.text) != drawn.text:  # it shows one of the keys
-            continue
-        crops.append(
-            Crop(
-                evidence=tuple(dict.fromkeys(evidence_key(evidence[at]) for at in drawn.wanted)),
-                blob=await in_thread(partial(scope.journal.blobs.put, drawn.image.data)),
-                file=path,
-                member=member,
-                digest=digest,
-                page=page,
-                turn=drawn.turn,
-                marks=drawn.marks,
-            )
-        )
-    return crops
-
-
-def _received_file(workspace: Workspace, name: str) -> tuple[str, bytes]:
+def _received_file(job: Job, name: str) -> tuple[str, bytes]:
     """Return the path and bytes of the file that is or holds a source.
 
     Raises ToolError if the model or its code wrote it.
     """
+    if is_web(name):
+        return name, job.fetched(name)
+    workspace = job.loop.dispatcher.workspace
     path = holding_file(workspace, name)
     if not workspace.is_received(path):
         raise ToolError(f"{path} is no source.")

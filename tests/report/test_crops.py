@@ -9,8 +9,8 @@ from PIL import Image
 
 import lilith
 from lilith.core.journal import Journal
+from lilith.documents import evidence_crops
 from lilith.report.crops import crop_of, whole_page
-from lilith.strategies import audit_crops
 from tests.support import runs
 from tests.support.pdfs import grid, lines, pdf, text
 from tests.support.scripts import use
@@ -139,13 +139,13 @@ def test_a_failure_to_draw_does_not_fail_the_run(folder, monkeypatch):
     async def broken(*arguments):
         raise MemoryError
 
-    monkeypatch.setattr(audit_crops, "_crops_of_page", broken)
+    monkeypatch.setattr(evidence_crops, "_crops_of_page", broken)
     journal = run(folder)
     assert (journal.outcome.status, kept(journal)) == ("answered", [None])
 
 
 def test_the_number_of_crops_is_capped(folder, monkeypatch):
-    monkeypatch.setattr(audit_crops, "MAX_CROPS", 2)
+    monkeypatch.setattr(evidence_crops, "MAX_CROPS", 2)
     said = [f"The {colour} kiln was rebuilt in the spring." for colour in ("red", "blue", "grey")]
     (folder / "accounts.pdf").write_bytes(pdf(*(text(72, 700, each) for each in said)))
     sources = [f'[{n}] deals/accounts.pdf "{each}"' for n, each in enumerate(said, 1)]
