@@ -400,3 +400,18 @@ def test_a_restart_is_no_sign_out(app, chatting):
     chatting.reload()
     expect(chatting.locator(".prose")).to_have_text("done")
     expect(box(chatting)).to_have_value("A draft on the kiln")
+
+
+def test_a_text_is_checked_on_a_phone_and_stays_in_the_box(app, visit):
+    app.start()
+    page = visit(**PHONE)
+    memo = "Tarn Looms had revenue of 3,406 in 2024."
+    box(page).fill(memo)
+    button(page, "Check").click()
+    expect(page.get_by_role("alert")).to_contain_text("nothing to check against")
+    accounts = "# Tarn Looms\n\n| Item | 2024 | 2023 |\n|---|---|---|\n| Revenue | 3,917 | 3,406 |"
+    attach(page, {"tarn.md": accounts})
+    button(page, "Check").click()
+    expect(page.locator("#checked .doubts")).to_contain_text("3,917")
+    expect(box(page)).to_have_value(memo)
+    expect(button(page, "Send")).to_be_in_viewport(ratio=1)

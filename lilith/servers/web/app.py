@@ -1,5 +1,6 @@
 """The web app's routes, and building and serving it."""
 
+import asyncio
 import re
 import secrets
 import socket
@@ -35,6 +36,7 @@ from lilith.report.run_report import run_report
 from lilith.run.configuration import AgentConfig, settings_of
 from lilith.run.question import Question
 from lilith.servers.web.chat import PICTURES, ChatTurn, WebChat
+from lilith.servers.web.check import check_html
 from lilith.servers.web.views import NOT_HERE, error_response, json_response, page, render
 from lilith.servers.web.visitors import (
     MAX_UPLOAD_BYTES,
@@ -78,6 +80,11 @@ class AskRequest(BaseModel):
     files: list[Upload] = []
     plan: bool = False
     is_first: bool = False
+
+
+class CheckRequest(BaseModel):
+    text: str  # if it is blank, the first file is checked
+    files: list[Upload] = []
 
 
 class SteerRequest(BaseModel):
@@ -145,6 +152,28 @@ async def ask(request: Request) -> Response:
     return json_response({"thread": chat.thread})
 
 
+async def check(request: Request) -> Response:
+    """Check a text with no model, and return the result's HTML. Stop if the page leaves."""
+    visitor = _visitor(request)
+    given = await _body(request, CheckRequest)
+    latest = _chat(request, may_be_new=True).latest
+    visitor.require_free_slot()
+    files = [visitor.uploads.path(file.token, file.name) for file in given.files]
+    settings = visitor.settings.model_copy(update={"home": visitor.home})
+    checking = asyncio.create_task(check_html(given.text, files, latest, settings))
+    visitor.checks.add(checking)
+    checking.add_done_callback(visitor.checks.discard)
+    leaving = asyncio.ensure_future(request.receive())  # after the body, only a disconnect comes
+    try:
+        await asyncio.wait([checking, leaving], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        leaving.cancel()
+        checking.cancel()
+    if not checking.done() or checking.cancelled():
+        raise UsageError("The check was stopped.")
+    return json_response({"html": checking.result()})
+
+
 async def steer(request: Request) -> Response:
     """Pass the user's added words to the running question."""
     steering = await _body(request, SteerRequest)
@@ -209,7 +238,7 @@ ROUTES = [
     Route("/chats/{thread}/state", state),
     *(
         Route(f"/chats/{{thread}}/{action.__name__}", action, methods=["POST"])
-        for action in (ask, steer, decide, resume, stop, delete)
+        for action in (ask, check, steer, decide, resume, stop, delete)
     ),
     Route(UPLOAD, upload, methods=["POST"]),
     Route("/sign-out", sign_out, methods=["POST"]),

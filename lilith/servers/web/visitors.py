@@ -180,6 +180,7 @@ class Visitor:
         self._signed_out = home / "signed-out"
         self._last_sign_out = home / "last-sign-out"  # holds a random word
         self._chats: dict[str, WebChat] = {}
+        self.checks: set[asyncio.Task[str]] = set()  # those under way
 
     def chat(self, thread: str) -> WebChat:
         """Return the chat of a thread, new or not. All pages that show it share one object."""
@@ -193,9 +194,17 @@ class Visitor:
         return {thread: chat for thread, chat in self._chats.items() if chat.busy}
 
     def require_free_slot(self) -> None:
-        """Raise a UsageError if the visitor already runs the most chats allowed."""
-        if len(self.running) >= MAX_RUNNING:
+        """Raise a UsageError if the visitor already runs the most chats and checks allowed."""
+        if len(self.running) + len(self.checks) >= MAX_RUNNING:
             raise UsageError(f"{MAX_RUNNING} of your chats are running. Wait for one, or stop it.")
+
+    async def stop(self) -> None:
+        """Stop the visitor's checks, and their runs where they can be resumed."""
+        checks = list(self.checks)
+        for check in checks:
+            check.cancel()
+        await asyncio.gather(*(chat.stop() for chat in self.running.values()))
+        await asyncio.gather(*checks, return_exceptions=True)
 
     @property
     def is_signed_out(self) -> bool:
@@ -224,7 +233,7 @@ class Visitor:
     async def erase(self) -> None:
         """Stop the visitor's runs and delete their data. The next sign-in starts anew."""
         self.sign_out()  # so that no other page starts a run meanwhile
-        await asyncio.gather(*(chat.stop() for chat in self.running.values()))
+        await self.stop()
         await in_thread(lambda: _delete_data_folder(self.home))
 
 
@@ -254,10 +263,7 @@ class Visitors:
 
     async def close(self) -> None:
         """Stop every run where it can be resumed."""
-        chats: list[WebChat] = []
-        for visitor in self._seen.values():
-            chats += visitor.running.values()
-        await asyncio.gather(*(chat.stop() for chat in chats))
+        await asyncio.gather(*(visitor.stop() for visitor in self._seen.values()))
 
     def _visitor(self, home: Path) -> Visitor:
         if home not in self._seen:

@@ -1,6 +1,7 @@
 // The box that a question is typed in. Its words are kept until the server has them.
 
 import {Attachments} from "./attachments.js";
+import {clearCheck, toggleCheck} from "./check.js";
 import {element, post, Problem, recall, remember, say, thread, Unreachable} from "./page.js";
 
 const box = element("question"), note = element("note"), plan = element("plan");
@@ -70,6 +71,9 @@ export class Composer {
 
   #listen() {
     element("send").addEventListener("click", () => this.#send());
+    element("check").addEventListener("click", event => {
+      if (event.detail < 2) toggleCheck(box.value, this.#attachments); // a double click must not cancel
+    });
     box.addEventListener("keydown", event => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
       event.preventDefault();
@@ -101,6 +105,7 @@ export class Composer {
     if (this.#outgoing) return;
     if (!text.trim()) return say("problem", "Type a question first.");
     box.value = "";
+    clearCheck();
     say("problem", "");
     this.#setOutgoing(text);
     this.#chat.scrollToEnd();
