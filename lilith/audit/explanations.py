@@ -155,12 +155,15 @@ class Explainer:
 def _not_given(stated: StatedFigure, found: Lookup) -> Finding:
     """Return a failure if a source has another value under an uncited figure's name and period."""
     said = stated.description
-    meant = found.meant(stated)
-    is_level = not (said.is_change or stated.figure.is_date or may_be_own_count(stated, found))
-    if meant and is_level and is_well_named(said, meant):
-        is_dated_alike = meet(said.periods, meant.periods) or not (said.periods or meant.periods)
-        if is_dated_alike and len(unexplained_words(said, meant)) <= bool(meant.table):
-            return stated.graded("failed", f"The source gives another value. {meant.given}", meant)
+    is_level = said.role in ("from", "to") or not said.is_change
+    if is_level and not stated.figure.is_date and not may_be_own_count(stated, found):
+        for meant in filter(None, [found.meant(stated), found.meant(stated, cells_only=True)]):
+            is_undated = not said.periods and (said.is_baseline or not meant.periods)
+            is_dated_alike = is_undated or meet(said.periods, meant.periods)
+            is_whole = len(unexplained_words(said, meant)) <= bool(meant.table)
+            if is_well_named(said, meant) and is_dated_alike and is_whole:
+                why = f"The source gives another value. {meant.given}"
+                return stated.graded("failed", why, meant)
     return stated.graded("untraced", "No source was found that gives it.")
 
 

@@ -114,10 +114,11 @@ class Lookup:
                 return Candidate(value, figure.value)
         return None
 
-    def meant(self, stated: StatedFigure) -> SourceValue | None:
+    def meant(self, stated: StatedFigure, *, cells_only: bool = False) -> SourceValue | None:
         """Return the value that has the name, the period and the kind that a figure is given."""
         said = stated.description
         alike = [value for value in self.named(said) if _is_same_kind(stated, value)]
+        alike = [value for value in alike if value.table or not cells_only]
         fitting = [value for value in alike if _may_be_meant(stated, value)]
         fitting.sort(key=lambda value: _likeness(stated, value), reverse=True)
         for value in fitting:

@@ -8,9 +8,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from lilith.audit.answer import audit_quotations, credit_to_quotation
-from lilith.audit.comparison import ANY_SCALE, TELLING_DIGITS, agreed_value, precision
+from lilith.audit.comparison import (
+    ANY_SCALE,
+    MAX_SMALL_COUNT,
+    TELLING_DIGITS,
+    agreed_value,
+    precision,
+)
 from lilith.audit.contradictions import coverage
-from lilith.audit.descriptions import Words, naming_words, words_of
+from lilith.audit.descriptions import Words, describe, naming_words, words_of
 from lilith.audit.evidence import Evidence, Reading
 from lilith.audit.figures import Figure, given_figures
 from lilith.audit.periods import Periods, clash, in_words, meet, periods_in
@@ -187,22 +193,34 @@ def check_text(text: str, evidence: Evidence, search: Search | None = None) -> t
 
 
 def _set_in_context(statements: Sequence[Statement]) -> None:
-    """Give each statement the subject and the lines above it, in place of any citation markers."""
-    heading = lead_in = subject = ""
+    """Give each statement the subject, period and lines above it, in place of any markers."""
+    headings: dict[int, str] = {}  # by their levels
+    lead_in = subject = year = ""
     for statement in statements:
         statement.markers = []
         statement.lent = statement.next_numbers = ()
-        if not statement.setting:
-            statement.setting = (lead_in, heading)
-        if _PRONOUN.search(statement.text):
-            statement.setting = (*statement.setting[:1], subject, *statement.setting[1:])
-        elif names := _NAME.findall(statement.text):
+        nearest = statement.setting[0] if statement.setting else lead_in
+        refers_back = bool(_PRONOUN.search(statement.text))
+        year = year if statement.previous else ""
+        above = [headings[level] for level in sorted(headings, reverse=True)]
+        statement.setting = (nearest, subject if refers_back else "", year, *above)
+        year = _year_of(statement) or year
+        if not refers_back and (names := _NAME.findall(statement.text)):
             subject = " ".join(name for name in names if naming_words(name))
-        if statement.text.startswith("#"):
-            heading = statement.text
+        if level := len(statement.text) - len(statement.text.lstrip("#")):
+            headings = {each: text for each, text in headings.items() if each < level}
+            headings[level] = statement.text
             lead_in = ""
         elif not statement.row:
             lead_in = statement.text if statement.text.rstrip(" *").endswith(":") else ""
+
+
+def _year_of(statement: Statement) -> str:
+    """Return the year of a sentence's first figure, which the next sentence may go on with."""
+    datings = [said.periods for said in describe(statement.text, statement.figures).values()]
+    periods = datings[0] if datings else periods_in(statement.text)
+    years = [period.written for period in periods if period.unit == "year"]
+    return years[0] if len(years) == 1 else ""
 
 
 class _Sources:
@@ -270,6 +288,8 @@ def _choose(
     stated: StatedFigure, stretches: Sequence[_Lines], sources: _Sources, subjects: Subjects
 ) -> list[_Line]:
     """Return the lines that give a figure under some of its words, and the one with its name."""
+    if stated.figure.is_date and stated.statement.titles:
+        return []  # it only dates what stands below it
     said = stated.description
     sentence = naming_words(stated.statement.text) | said.words | said.setting
     sentence -= words_of(stated.text)
@@ -286,7 +306,20 @@ def _choose(
         giving = [line for line in giving if len(line.words & sentence) >= least]
         if meet(said.periods, named[0].periods):
             giving = [line for line in giving if meet(said.periods, line.periods)]
+    dated = (line for line in lines if meet(said.periods, line.periods))
+    whole = (line for line in dated if line.label and coverage(said.words, line.label) == 1)
+    for rival in _first(1, whole, stated, subjects):
+        if any(_lacks_its_name(line, rival, said.words) for line in giving):
+            giving = [line for line in giving if not _lacks_its_name(line, rival, said.words)]
+            named = [rival]
     return [*_first(MAX_CHOSEN, giving, stated, subjects), *named]
+
+
+def _lacks_its_name(line: _Line, rival: _Line, said: Words) -> bool:
+    """Return whether a row has another word in place of the rival's, as "basic" for "diluted"."""
+    if not line.label or not rival.label or coverage(said, line.label) == 1:
+        return False
+    return not any(name & line.words for name in rival.label.names)
 
 
 def _first(
@@ -324,6 +357,8 @@ def _has_name(stated: StatedFigure, line: _Line) -> bool:
     if line.label:
         is_row_of_period = not line.label.words and meet(said.periods, periods_in(line.text))
         return coverage(said.words | said.setting, line.label) > 0.5 or is_row_of_period
+    if stated.figure.spelled and not stated.figure.unit:
+        return any(figure.noun == stated.figure.noun for figure in line.figures)
     has_its_kind = any(figure.kind == stated.figure.kind for figure in line.figures)
     return len(line.words & said.words) > 1 and has_its_kind
 
@@ -334,6 +369,10 @@ def _gives(stated: StatedFigure, line: _Line, sentence: Words, subjects: Subject
     if all(agreed_value(figure, stated.units, each, ANY_SCALE) is None for each in line.figures):
         return False
     said = stated.description
+    if figure.kind == "amount" and not figure.unit and figure.value <= MAX_SMALL_COUNT:
+        is_counted = not figure.spelled or any(each.noun == figure.noun for each in line.figures)
+        if not is_counted:
+            return False
     if line.words & sentence:
         return True
     is_telling = precision(figure) >= TELLING_DIGITS and not clash(said.periods, line.periods)

@@ -1,19 +1,26 @@
 """Telling when an answer gives one document's figure as that of another document's subject."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from lilith.audit.descriptions import Description, Words, naming_words
 from lilith.audit.evidence import Evidence, Reading
+from lilith.audit.periods import periods_in
+from lilith.audit.quotes import SAMPLE_CHARS
 from lilith.audit.text import NUMERAL
 from lilith.audit.values import SourceValue
 from lilith.core.urls import is_web
-from lilith.documents.structure import NOTICE
+from lilith.documents.structure import NOTICE, PAGE_MARK
 
 TITLE_CHARS = 150
+OPENING_CHARS = 1200
+MIN_RECURRENCE = 4  # of a subject that only the opening names
+MAX_RECURRING_NAMES = 3
+CHARS_PER_MENTION = 15_000  # of such a subject, at most
 FEW_DOCUMENTS = 4  # among which a sentence need not say which one it is about
 MAX_TITLE_WORDS = 14
 MIN_PREFIX_CHARS = 5
@@ -25,7 +32,7 @@ _NAME = re.compile(r"[^\W_]*[^\W\d_][^\W_]*")
 
 @dataclass(frozen=True)
 class _Subject:
-    """What a document is about, as its name and its title say."""
+    """What a document is about, as its name, its title and its opening say."""
 
     document: str
     names: Words  # which may be proper names
@@ -34,18 +41,19 @@ class _Subject:
 
 
 class Subjects:
-    """What the run's documents are about, by their names and titles."""
+    """What the run's documents are about, by their names, titles and openings."""
 
     def __init__(self, evidence: Evidence, answer: str) -> None:
         self._evidence = evidence
         self._answer = f"{answer}\n{evidence.question}"
+        self._subjects: dict[Reading, _Subject] = {}
         self._mentions: dict[tuple[Reading, str], list[str]] = {}
 
     def mismatch(self, said: Description, value: SourceValue) -> str | None:
         """Return why a value's document is not about what the answer names, or None."""
         if said.is_baseline and not (said.has_own_name or said.role or said.periods):
             return None  # "9% against 7%" may be another subject's
-        own = _subject_of(value.reading.name, value.reading.text.text[: 3 * TITLE_CHARS])
+        own = self._subject(value.reading)
         for phrase in said.context:
             names = {self._in_full(name): each for name, each in _capitalised(phrase).items()}
             for name in names.keys() - own.words:
@@ -59,25 +67,33 @@ class Subjects:
 
     def is_meant(self, said: Description, reading: Reading) -> bool:
         """Return whether a description names a document's subject, or need not name one."""
-        own = _subject_of(reading.name, reading.text.text[: 3 * TITLE_CHARS])
+        own = self._subject(reading)
         named = {self._in_full(name) for phrase in said.context for name in _capitalised(phrase)}
         if named & own.names - self._shared(own):
             return True
         others = self._by_name.keys() - own.words
         return len(self._evidence.documents) < FEW_DOCUMENTS and not named & others
 
+    def is_name(self, word: str) -> bool:
+        """Return whether a word names a document's subject, as "3M" may."""
+        return word.casefold() in self._by_name
+
     def mismatch_of_all(self, said: Description, values: Sequence[SourceValue]) -> str | None:
         """Return why none of the values behind a result is about what the answer names, or None."""
         mismatches = [self.mismatch(said, value) for value in values]
         return mismatches[0] if mismatches and all(mismatches) else None
 
+    def _subject(self, reading: Reading) -> _Subject:
+        if reading not in self._subjects:
+            self._subjects[reading] = _subject_of(reading.name, reading.text.raw[:SAMPLE_CHARS])
+        return self._subjects[reading]
+
     @cached_property
     def _by_name(self) -> dict[str, list[_Subject]]:
-        texts = dict.fromkeys(self._evidence.documents, "")
-        texts |= {reading.name: reading.text.raw for reading in self._evidence.readings}
+        documents = {name: _subject_of(name, "") for name in self._evidence.documents}
+        documents |= {reading.name: self._subject(reading) for reading in self._evidence.readings}
         subjects: dict[str, list[_Subject]] = {}
-        for document, text in texts.items():
-            subject = _subject_of(document, text[: 3 * TITLE_CHARS])
+        for subject in documents.values():
             for name in subject.names:
                 subjects.setdefault(name, []).append(subject)
         return subjects
@@ -128,14 +144,14 @@ class Subjects:
         return self._mentions[reading, name]
 
 
-@lru_cache(maxsize=64)
 def _subject_of(document: str, text: str) -> _Subject:
     stem = "" if is_web(document) else str(PurePosixPath(document).stem)
-    opening = NOTICE.sub("", text).strip()[:TITLE_CHARS]
+    opening = NOTICE.sub("", text[: 3 * TITLE_CHARS]).strip()[:TITLE_CHARS]
     title = re.split(r"\n|\. |\t| \| ", opening.lstrip("# ").removeprefix("Title: "))[0]
     if len(title.split()) > MAX_TITLE_WORDS or title.endswith("?"):  # a sentence, and no title
         title = ""
     in_name = frozenset(_NAME.findall(stem.casefold()))
+    in_name |= _recurring_names(text)
     names = frozenset(
         name for name in in_name | _capitalised(title).keys() if naming_words(name.upper())
     )
@@ -145,6 +161,21 @@ def _subject_of(document: str, text: str) -> _Subject:
         in_name | frozenset(_NAME.findall(title.casefold())),
         naming_words(NUMERAL.sub("", opening)),
     )
+
+
+def _recurring_names(text: str) -> Words:
+    """Return the names in a text's opening that it goes on using, as a report does its firm's."""
+    if len(text) < MIN_RECURRENCE * OPENING_CHARS:
+        return frozenset()
+    counts = Counter(_NAME.findall(PAGE_MARK.sub("", text)))
+    fewest = max(MIN_RECURRENCE, len(text) // CHARS_PER_MENTION)
+    names: Counter[str] = Counter()
+    for name in _capitalised(text[:OPENING_CHARS]):
+        as_name = sum(counts[each] for each in {name.title(), name.upper()})
+        is_proper = MENTIONS_OF_SUBJECT * counts[name] <= as_name and not periods_in(name.title())
+        if as_name >= fewest and is_proper:
+            names[name] = as_name
+    return frozenset(name for name, _ in names.most_common(MAX_RECURRING_NAMES))
 
 
 def _capitalised(text: str) -> dict[str, str]:

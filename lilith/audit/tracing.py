@@ -65,6 +65,7 @@ class Tracer:
         If the text `cites` nothing, the locations were found for it, and it fails only where one
         of them contradicts it.
         """
+        self._cites = cites
         self._any_quote = tuple(locations) if cites else ()
         self._locations = locations
         self._evidence = evidence
@@ -74,6 +75,7 @@ class Tracer:
         lines = list(filter(None, stated_figures(working_lines)))
         self._answer = list(filter(None, stated))
         self._groups = {group[0].statement: group for group in [*lines, *self._answer]}
+        self._following = {each.previous: [each] for each in self._groups}
         self._working = Working(lines, self._answer)
         self._explainer = Explainer(
             self._working, self._code, evidence, subjects, seen, cites=cites
@@ -92,7 +94,7 @@ class Tracer:
                 break
         for group in self._answer:
             for stated in self._open(group):
-                stated.finding = self._explainer.explain(
+                stated.finding = self._as_corrected(stated) or self._explainer.explain(
                     stated, self._cited(stated), self._changes(stated), self._objections.get(stated)
                 )
             for stated in filter(_has_guessed_scale, group):
@@ -147,7 +149,9 @@ class Tracer:
             each for each in group if each not in working.terms and each not in working.in_lines
         ]
         for stated in plain:
-            if name := self._cited(stated).in_a_name(stated):
+            if not stated.figure.spelled and self._subjects.is_name(stated.text):
+                self._no_figures.add(stated)
+            elif name := self._cited(stated).in_a_name(stated):
                 _give(stated, name)
             elif is_own_count(stated, self._cited(stated)):
                 self._no_figures.add(stated)
@@ -464,6 +468,23 @@ class Tracer:
         else:
             stated.finding = finding
             stated.exact = printed.exact
+
+    def _as_corrected(self, stated: StatedFigure) -> Finding | None:
+        """Trace a wrong figure to the text that has it, if the answer sets the right one by it."""
+        meant = self._cited(stated).meant(stated)
+        if not meant or not self._cites or stated.digits < 2:
+            return None
+        following = self._following.get(stated.statement, [])
+        beside = [each for line in [stated.statement, *following] for each in self._groups[line]]
+        if not any(each.is_traced and each.value is meant for each in beside):
+            return None
+        for reading in self._evidence.readings:
+            matches = [] if reading.name == meant.reading.name else reading.text.find(stated.text)
+            if matches:
+                why = f"It stands in {reading.name}, and the answer corrects it."
+                passage = QuoteLocation(reading, matches[0]).passage()
+                return replace(stated.graded("ok", why), passage=passage, source=reading.name)
+        return None
 
     @cached_property
     def _asked(self) -> FigureIndex[Figure]:

@@ -70,7 +70,7 @@ def open_claims(
     text: str,
     findings: Sequence[Finding],
     attached: Sequence[Reading],
-    search: Callable[[str], Sequence[Place]] | None,
+    search: Callable[[str], Sequence[Place]],
 ) -> list[OpenClaim]:
     """Return the statements that are left to judge, each with its passages. This blocks."""
     failed = {finding.start for finding in findings if finding.verdict == "failed"}
@@ -87,7 +87,7 @@ def open_claims(
             context = "\n".join([*statement.setting, before.written if before else ""]).strip()
             words = " ".join([statement.text, *statement.setting])
             hits = rank({"": index}, words, PASSAGES).hits if attached else []
-            places = search(words)[:PASSAGES] if search else []
+            places = search(words)[:PASSAGES]
             passages = [f"From {hit.path}:\n{hit.passage.in_context}" for hit in hits]
             passages += [f"From {place.reading.name}:\n{place.text}" for place in places]
             claims.append(OpenClaim(statement, context, tuple(passages)))

@@ -17,7 +17,7 @@ from lilith.core.workspace import Workspace
 from lilith.documents.structure import NOTICE, PAGE_MARK
 from lilith.index.database import Database
 from lilith.index.passages import search_words
-from lilith.index.ranking import PassageHit, rank
+from lilith.index.ranking import Corpus, PassageHit
 
 PLACES = 6  # that one search gives
 SPARE_HITS = 6  # for those in an archive's members that are no sources
@@ -88,9 +88,11 @@ def source_readings(
 class FolderSearch:
     """Searches the lent folders through their indexes. Its methods block."""
 
-    def __init__(self, workspace: Workspace, indexes: Mapping[str, Database], memo: Memo) -> None:
+    def __init__(
+        self, workspace: Workspace, indexes: Mapping[str, Database], corpus: Corpus, memo: Memo
+    ) -> None:
         self._workspace = workspace
-        self._indexes = indexes
+        self._corpus = corpus
         self._memo = memo
         self._files: dict[str, tuple[Database, int]] = {}  # those that may be sources, by path
         for prefix, index in indexes.items():
@@ -108,14 +110,14 @@ class FolderSearch:
     def search(self, words: str) -> list[Place]:
         """Return the passages that match the words best, each with its whole document."""
         if words not in self._found:
-            self._found[words] = self._search(words) if search_words(words) else []
+            self._found[words] = self._search(words) if self._files and search_words(words) else []
         return self._found[words]
 
     def _search(self, words: str) -> list[Place]:
         """Rank the passages, and do so again whenever a file turns out to be no source."""
         while True:
             searched = len(self._files)
-            hits = rank(self._indexes, words, PLACES + SPARE_HITS, self._files.__contains__).hits
+            hits = self._corpus.rank(words, PLACES + SPARE_HITS, self._files.__contains__).hits
             places: list[Place] = []
             for hit in hits:
                 if len(places) < PLACES and (place := self._place(hit)):

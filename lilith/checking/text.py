@@ -10,6 +10,7 @@ from pathlib import Path
 
 from lilith.audit.evidence import Evidence, Reading
 from lilith.audit.memo import check_text
+from lilith.audit.periods import periods_in
 from lilith.checked import Checked
 from lilith.checking.claims import OpenClaim, open_claims, with_judged_claims
 from lilith.checking.sources import FolderSearch, Memo, source_readings, without_properties
@@ -26,6 +27,7 @@ from lilith.documents.document import Document
 from lilith.documents.evidence_crops import MAX_PAGES, by_page, read_figures
 from lilith.index.database import Database
 from lilith.index.indexing import IndexedFolder, IndexReport, update_and_use
+from lilith.index.ranking import open_corpus
 from lilith.providers.registry import Models
 from lilith.report.crops import SourceFile
 from lilith.report.output_file import Inputs
@@ -187,6 +189,11 @@ async def _read_attachments(
     return readings
 
 
+def _is_sound_year(finding: Finding) -> bool:
+    """Return whether a finding is a year that only dates a figure, and so is not worth a tick."""
+    return finding.verdict == "ok" and finding.text.isdecimal() and bool(periods_in(finding.text))
+
+
 async def _examine(
     memo: Memo,
     evidence: Evidence,
@@ -197,16 +204,18 @@ async def _examine(
     report: IndexReport,
 ) -> tuple[tuple[Finding, ...], list[OpenClaim]]:
     """Return the text's findings and, for a strict check, the claims that are left to judge."""
-    search = None
-    if indexes:
-        if not report.files and not evidence.readings:
-            raise UsageError(f"There is no file to check against in {', '.join(indexes)}.")
-        folders = await in_thread(partial(FolderSearch, workspace, indexes, memo))
-        evidence = replace(evidence, documents=[*evidence.documents, *folders.documents])
-        search = folders.search
-    audit = await in_thread(partial(check_text, memo.text, evidence, search))
-    claims = []
-    if is_strict:
-        claims = await in_thread(partial(open_claims, memo.text, audit, evidence.readings, search))
+    if indexes and not report.files and not evidence.readings:
+        raise UsageError(f"There is no file to check against in {', '.join(indexes)}.")
+
+    def examine() -> tuple[tuple[Finding, ...], list[OpenClaim]]:
+        with open_corpus(indexes) as corpus:
+            folders = FolderSearch(workspace, indexes, corpus, memo)
+            whole = replace(evidence, documents=[*evidence.documents, *folders.documents])
+            found = check_text(memo.text, whole, folders.search)
+            audit = tuple(finding for finding in found if not _is_sound_year(finding))
+            if not is_strict:
+                return audit, []
+            return audit, open_claims(memo.text, audit, whole.readings, folders.search)
+
     warnings += coverage_notes(report)
-    return audit, claims
+    return await in_thread(examine)

@@ -399,7 +399,7 @@ def _align(cells: Sequence[TableCell], columns: Sequence[int], below: Sequence[s
     """Return a line's heading for each column, given the line of headings below it."""
     cells = [cell for cell in cells if cell.text != MERGED_ABOVE]
     headings = [cell for cell in cells if cell.position]
-    if _lacks_its_corner(cells, columns):
+    if _lacks_its_corner(cells, columns) or _heads_each_group(cells, below):
         headings = cells
     texts = [cell.text for cell in headings]
     for at, text in enumerate(texts):
@@ -421,8 +421,16 @@ def _lacks_its_corner(cells: Sequence[TableCell], columns: Sequence[int]) -> boo
         return False
     first, second = (max(map(len, re.findall(r"\d+", cell.text)), default=0) for cell in cells[:2])
     are_alike = first == second  # both hold a year, say, or neither holds a number
-    is_heading = are_alike or cells[0].text.isdigit()
+    is_heading = are_alike or (cells[0].text.isdigit() and first > 1)
     return is_heading and cells[-1].position <= columns[-2]
+
+
+def _heads_each_group(cells: Sequence[TableCell], below: Sequence[str]) -> bool:
+    """Return whether a line has one like heading for each group of columns, and no corner."""
+    if len(cells) < 2 or len(cells) != len(_repeating_groups(below)):
+        return False
+    first, second = (set(cell.text.split()) for cell in cells[:2])
+    return bool(first & second) or cells[0].text.isdigit()
 
 
 def _spans(

@@ -1,7 +1,8 @@
 """Ranking passages by BM25, and choosing the part of a hit to show.
 
 A question names its document and its subject together. So a passage's score is its own
-plus that of its file, and a word that a file's path holds counts for little inside that file.
+plus that of its file, and a word that names a file counts for little inside that file.
+A word names a file if its path holds it, or if it opens the file and recurs throughout.
 FTS5's own bm25() cannot do that, nor weigh a word across several indexes.
 """
 
@@ -9,8 +10,9 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Literal
@@ -21,6 +23,7 @@ from lilith.index.database import Database
 from lilith.index.passages import ENGLISH, Passage, search_words, stem, terms
 
 MAX_WORDS = 100
+REMEMBERED_MATCHES = 256
 MAX_GLUED_WORDS = 3
 MIN_PREFIX_CHARS = 3
 # In a question these mostly say how to answer, and not what about.
@@ -42,10 +45,14 @@ WHOLE_QUERY = 1.0
 IN_NAME = 4.0
 BEGINS_NAME = 2.4
 IN_OPENING = 1.0
+IN_SUBJECT = 5.0
 THROUGHOUT_FILE = 2.0
 PAIR_THROUGHOUT_FILE = 0.7
-ALREADY_IN_NAME = 0.3  # a factor, for a word that the file's path holds
+ALREADY_IN_NAME = 0.3  # a factor, for a word that names the file
+COMMON_NOUN = 0.3  # a factor of IN_SUBJECT, for a word that the query has in lower case
+SUBJECT_SHARE = 0.1  # of a file's passages, in which its subject stands
 ONLY_ASKING = 0.3  # a factor, for the words in ASKING
+MIN_RECURRENCE = 2  # passages
 TABLE_BONUS = 0.3  # a table states a fact once, where prose repeats its words
 
 Key = tuple[int, int]  # the number of an index, and a row in it
@@ -66,6 +73,9 @@ class IndexQuery:
     def __init__(self, text: str, languages: Iterable[str]) -> None:
         self.languages = sorted({ENGLISH, *languages})
         self.words = search_words(text)[:MAX_WORDS]
+        self.proper = set(
+            search_words(" ".join(each for each in text.split() if not each.islower()))
+        )
         common = set().union(*(STOP_WORDS_BY_LANGUAGE[language] for language in self.languages))
         if not text.isupper():  # US, IT and WHO are no common words
             common -= {word.lower() for word in text.split() if word[1:].isupper()}
@@ -153,23 +163,21 @@ def rank(
     limit: int,
     wanted: Callable[[str], bool] = lambda path: True,
 ) -> Ranking:
-    """Return the best `limit` passages of the wanted files for a query.
+    """Return the best `limit` passages of the wanted files for one query, as `Corpus.rank` does."""
+    with open_corpus(indexes) as corpus:
+        return corpus.rank(text, limit, wanted)
+
+
+@contextmanager
+def open_corpus(indexes: Mapping[str, Database]) -> Iterator["Corpus"]:
+    """Yield some indexes as they are now, for any number of searches from this thread.
 
     `indexes` are keyed by the prefix of the paths in them.
-    Of several copies of a file, only the one that matches best has hits.
     """
     with ExitStack() as snapshots:
         for index in indexes.values():
             snapshots.enter_context(index.transaction())
-        search = _Search(indexes, text)
-        scores = search.scores()
-        best = sorted(
-            (key for key in scores if wanted(search.path(key))),
-            key=lambda key: (-round(scores[key], 6), search.path(key), key),
-        )
-        best = search.without_copies(best)
-        hits = [search.hit(key, wanted) for key in best[:limit]]
-    return Ranking(hits, len(best), search.query, search.rarity)
+        yield Corpus(indexes)
 
 
 def _rarity(count: int, among: int) -> float:
@@ -177,56 +185,94 @@ def _rarity(count: int, among: int) -> float:
     return math.log(1 + (among - count + 0.5) / (count + 0.5))
 
 
-class _Search:
-    """The scores of one query, added up over several indexes."""
+class Corpus:
+    """The files and passages of several indexes. It remembers the matches that it has looked up."""
 
-    def __init__(self, indexes: Mapping[str, Database], text: str) -> None:
-        self.indexes = list(indexes.values())
+    def __init__(self, indexes: Mapping[str, Database]) -> None:
+        self._indexes = list(indexes.values())
         self.paths: dict[Key, str] = {}
-        self.contents: dict[Key, str] = {}  # of each file, a text that only its copies share
+        self._contents: dict[Key, str] = {}  # of each file, a text that only its copies share
         self.file_of: dict[Key, Key] = {}
         self.lengths: dict[Key, int] = {}
         self.rows: dict[Key, float] = {}
-        languages = set()
+        self.languages: set[str] = set()
         for number, (prefix, index) in enumerate(indexes.items()):
             for file in index.files():
                 self.paths[number, file.id] = prefix + file.path
-                self.contents[number, file.id] = file.text_digest or file.digest or file.path
-                languages.add(file.language)
+                self._contents[number, file.id] = file.text_digest or file.digest or file.path
+                self.languages.add(file.language)
             for row, size in index.sizes().items():
                 key = number, row
                 self.file_of[key] = number, size.file
                 self.lengths[key] = size.length
                 self.rows[key] = size.rows
-        self.mean_length = max(sum(self.lengths.values()), 1) / max(len(self.lengths), 1)
+        self._mean_length = max(sum(self.lengths.values()), 1) / max(len(self.lengths), 1)
         self.passage_counts = Counter(self.file_of.values())
-        self.query = IndexQuery(text, languages)
-        self.rarity: dict[str, float] = {}
-        self.of_passage: defaultdict[Key, float] = defaultdict(float)
-        self.of_file: defaultdict[Key, float] = defaultdict(float)
-        self.named: defaultdict[str, set[Key]] = defaultdict(set)  # the files that a word names
+        self.matching = lru_cache(REMEMBERED_MATCHES)(self._matching)
+        self.weights = lru_cache(REMEMBERED_MATCHES)(self._weights)
 
-    def path(self, passage: Key) -> str:
-        return self.paths[self.file_of[passage]]
+    def rank(self, text: str, limit: int, wanted: Callable[[str], bool]) -> Ranking:
+        """Return the best `limit` passages of the wanted files for a query.
 
-    def without_copies(self, passages: list[Key]) -> list[Key]:
+        Of several copies of a file, only the one that matches best has hits.
+        """
+        search = _Search(self, text)
+        files = {file for file, path in self.paths.items() if wanted(path)}
+        ordered = sorted(
+            (-round(score, 6), self.paths[self.file_of[key]], key)
+            for key, score in search.scores().items()
+            if self.file_of[key] in files
+        )
+        best = self._without_copies([key for _, _, key in ordered])
+        hits = [self._hit(key, search.of_passage[key], files) for key in best[:limit]]
+        return Ranking(hits, len(best), search.query, search.rarity)
+
+    def _without_copies(self, passages: list[Key]) -> list[Key]:
         """Return the passages, but for those of a file whose copy has an earlier one."""
         first: dict[str, Key] = {}
         kept = []
         for key in passages:
             file = self.file_of[key]
-            if first.setdefault(self.contents[file], file) == file:
+            if first.setdefault(self._contents[file], file) == file:
                 kept.append(key)
         return kept
 
-    def hit(self, key: Key, wanted: Callable[[str], bool]) -> PassageHit:
-        """Return a passage as a hit, naming the wanted copies of its file."""
+    def _hit(self, key: Key, score: float, wanted: set[Key]) -> PassageHit:
+        """Return a passage as a hit, naming the copies of its file among the wanted ones."""
         number, row = key
-        path = self.path(key)
-        content = self.contents[self.file_of[key]]
-        alike = [self.paths[file] for file, other in self.contents.items() if other == content]
-        copies = tuple(other for other in alike if other != path and wanted(other))
-        return PassageHit(path, self.indexes[number].passage(row), self.of_passage[key], copies)
+        file = self.file_of[key]
+        alike = [each for each, text in self._contents.items() if text == self._contents[file]]
+        copies = tuple(self.paths[each] for each in alike if each != file and each in wanted)
+        return PassageHit(self.paths[file], self._indexes[number].passage(row), score, copies)
+
+    def _matching(
+        self, column: Literal["body", "titles", "name", "opening"], match: str
+    ) -> frozenset[Key]:
+        numbered = enumerate(self._indexes)
+        return frozenset((n, row) for n, index in numbered for row in index.matching(column, match))
+
+    def _weights(self, stems: frozenset[str]) -> dict[Key, float]:
+        """Return BM25's weight of a word in each passage that holds one of its stems."""
+        weights = {}
+        for number, index in enumerate(self._indexes):
+            for term in sorted(stems):
+                for row, count in index.counts(term).items():
+                    size = self.lengths[number, row] / self._mean_length
+                    length = 1 - LENGTH_EFFECT + LENGTH_EFFECT * size
+                    weights[number, row] = count * (SATURATION + 1) / (count + SATURATION * length)
+        return weights
+
+
+class _Search:
+    """The scores of one query."""
+
+    def __init__(self, corpus: Corpus, text: str) -> None:
+        self.corpus = corpus
+        self.query = IndexQuery(text, corpus.languages)
+        self.rarity: dict[str, float] = {}
+        self.of_passage: defaultdict[Key, float] = defaultdict(float)
+        self.of_file: defaultdict[Key, float] = defaultdict(float)
+        self.named: defaultdict[str, set[Key]] = defaultdict(set)  # the files that a word names
 
     def scores(self) -> dict[Key, float]:
         """Return the total score of each passage that matches."""
@@ -237,20 +283,15 @@ class _Search:
             self._score_pair(pair, match)
         whole = self.query.words
         if len(whole) > 1:
-            found = self._matching("body", self.query.phrase(whole))
+            found = self.corpus.matching("body", self.query.phrase(whole))
             self._add(dict.fromkeys(found, WHOLE_QUERY), self._weight(whole, len(found)), set())
         for key in self._openings_of_named_files():
             self.of_passage[key] = 0
         return {
-            key: score * (1 + TABLE_BONUS * self.rows[key]) + self.of_file[self.file_of[key]]
+            key: score * (1 + TABLE_BONUS * self.corpus.rows[key])
+            + self.of_file[self.corpus.file_of[key]]
             for key, score in self.of_passage.items()
         }
-
-    def _matching(
-        self, column: Literal["body", "titles", "name", "opening"], match: str
-    ) -> set[Key]:
-        numbered = enumerate(self.indexes)
-        return {(n, row) for n, index in numbered for row in index.matching(column, match)}
 
     def _score_names(self) -> None:
         """Score the files by their paths.
@@ -259,69 +300,81 @@ class _Search:
         """
         matches: Counter[Key] = Counter()
         for word in self.query.keywords:
-            whole = self._matching("name", self.query.in_name(word))
-            files = self.named[word] = whole | self._matching("name", self.query.beginning(word))
-            rarity = _rarity(len(files), len(self.paths))
+            whole = self.corpus.matching("name", self.query.in_name(word))
+            files = whole | self.corpus.matching("name", self.query.beginning(word))
+            self.named[word] = set(files)
+            rarity = _rarity(len(files), len(self.corpus.paths))
             for file in files:
                 self.of_file[file] += rarity * (IN_NAME if file in whole else BEGINS_NAME)
             matches.update(files)
         for file, count in matches.items():
-            length = len(search_words(PurePosixPath(self.paths[file]).stem))
+            length = len(search_words(PurePosixPath(self.corpus.paths[file]).stem))
             self.of_file[file] *= math.sqrt(count / max(length, count))
 
     def _score_word(self, word: str) -> None:
         """Score a keyword's matches in passages, titles and the openings of files."""
-        counts: dict[Key, int] = {}
-        for number, index in enumerate(self.indexes):
-            for term in self.query.stems(word):
-                counts.update(((number, row), n) for row, n in index.counts(term).items())
+        counts = self.corpus.weights(frozenset(self.query.stems(word)))
         if not counts:
             return
         rarity = self.rarity[word] = self._weight([word], len(counts))
         match = self.query.phrase([word])
+        opened = self.corpus.matching("opening", match)
+        self._score_opening(word, opened, counts)
         named = self.named[word]
-        self._add({key: self._bm25(key, n) for key, n in counts.items()}, rarity, named)
-        self._add(dict.fromkeys(self._matching("titles", match), IN_TITLE), rarity, named)
-        opened = self._matching("opening", match)
-        for file in opened:
-            self.of_file[file] += IN_OPENING * _rarity(len(opened), len(self.paths))
+        self._add(counts, rarity, named)
+        self._add(dict.fromkeys(self.corpus.matching("titles", match), IN_TITLE), rarity, named)
         self._score_spread(counts, THROUGHOUT_FILE)
+
+    def _score_opening(self, word: str, opened: frozenset[Key], passages: Iterable[Key]) -> None:
+        """Score the files that open with a word, and more those whose subject it is."""
+        holding = Counter(self.corpus.file_of[key] for key in passages)
+        subjects = set()
+        for file in opened:
+            self.of_file[file] += IN_OPENING * _rarity(len(opened), len(self.corpus.paths))
+            if holding[file] >= max(
+                MIN_RECURRENCE, SUBJECT_SHARE * self.corpus.passage_counts[file]
+            ):
+                subjects.add(file)
+        weight = IN_SUBJECT if word in self.query.proper else IN_SUBJECT * COMMON_NOUN
+        for file in subjects:
+            self.of_file[file] += weight * _rarity(len(subjects), len(self.corpus.paths))
+        self.named[word] |= subjects
 
     def _weight(self, run: Sequence[str], passages: int) -> float:
         factor = ONLY_ASKING if self.query.is_asking(run) else 1
-        return factor * _rarity(passages, len(self.lengths))
-
-    def _bm25(self, key: Key, count: int) -> float:
-        length = 1 - LENGTH_EFFECT + LENGTH_EFFECT * self.lengths[key] / self.mean_length
-        return count * (SATURATION + 1) / (count + SATURATION * length)
+        return factor * _rarity(passages, len(self.corpus.lengths))
 
     def _score_spread(self, passages: Iterable[Key], weight: float) -> None:
         """Score files by BM25, counting a word once for each passage that holds it."""
-        holding = Counter(self.file_of[key] for key in passages)
-        weight *= _rarity(len(holding), len(self.paths))
-        mean = len(self.lengths) / len(self.passage_counts)
+        holding = Counter(self.corpus.file_of[key] for key in passages)
+        weight *= _rarity(len(holding), len(self.corpus.paths))
+        mean = len(self.corpus.lengths) / len(self.corpus.passage_counts)
         for file, count in holding.items():
-            length = (1 + self.passage_counts[file] / mean) / 2
+            length = (1 + self.corpus.passage_counts[file] / mean) / 2
             self.of_file[file] += weight * count / (count + length)
 
     def _score_pair(self, pair: Sequence[str], match: str) -> None:
-        if found := self._matching("body", match):
+        if found := self.corpus.matching("body", match):
             rarity = self._weight(pair, len(found))
             named = self.named[pair[0]] | self.named[pair[1]]
             self._add(dict.fromkeys(found, PAIR), rarity, named)
-            self._add(dict.fromkeys(self._matching("titles", match), PAIR_IN_TITLE), rarity, named)
+            self._add(
+                dict.fromkeys(self.corpus.matching("titles", match), PAIR_IN_TITLE), rarity, named
+            )
             self._score_spread(found, PAIR_THROUGHOUT_FILE)
 
     def _add(self, weights: Mapping[Key, float], rarity: float, named: set[Key]) -> None:
         """Add to passages' scores, and less for those in the files that the word has `named`."""
         for key, weight in weights.items():
-            factor = ALREADY_IN_NAME if self.file_of[key] in named else 1
+            factor = ALREADY_IN_NAME if self.corpus.file_of[key] in named else 1
             self.of_passage[key] += weight * rarity * factor
 
     def _openings_of_named_files(self) -> Iterator[Key]:
         """Yield the first passage of each file that matches by its path alone."""
-        unseen = set().union(*self.named.values()) - {self.file_of[key] for key in self.of_passage}
-        for key, file in self.file_of.items():
+        unseen = set().union(*self.named.values()) - {
+            self.corpus.file_of[key] for key in self.of_passage
+        }
+        for key, file in self.corpus.file_of.items():
             if file in unseen:
                 unseen.remove(file)
                 yield key

@@ -31,6 +31,9 @@ def checked(text):
         ("Pellam did well. Its turnover was €8,431k in 2025.", "€8,431k", "failed"),
         ("## Pellam\n\nTurnover was €5,290k in 2025.", "€5,290k", "ok"),
         ("| €k | Dunmore | Pellam |\n|-|-|-|\n| Turnover 2025 | 8,431 | 5,290 |", "5,290", "ok"),
+        ("Dunmore did well in 2025. Its turnover was €7,602k.", "€7,602k", "failed"),
+        ("# Results for 2025\n\n## Dunmore\n\nTurnover was €7,602k.", "€7,602k", "failed"),
+        ("Dunmore's turnover rose to €8,431k from €7,062k.", "€7,062k", "failed"),
         ("The Orby mill has 240 weavers [3].", "240", "ok"),
         ("The canal is 240 miles long.", "240", "untraced"),
         ("Dunmore's margin was 1,207 / 8,431 = 15.3% in 2025.", "15.3%", "failed"),
@@ -81,3 +84,27 @@ def test_a_rounded_figure_is_found_under_a_synonym_beyond_the_passages_of_the_se
     title = [Place(READINGS[0], "# Dunmore Looms: annual report")]
     findings = check_text("Dunmore's sales were €8.43 million.", evidence, lambda query: title)
     assert [(found.verdict, found.label) for found in findings] == [("ok", "Turnover · 2025")]
+
+
+def test_a_document_with_no_telling_name_is_about_the_name_that_it_goes_on_using():
+    def report(firm, turnover):
+        filler = f"{firm} keeps its looms in good order, and the board thanks the weavers. " * 80
+        cover = f"ANNUAL REPORT\n\nFiled under the law by {firm}.\n\n{filler}\n\n"
+        return (
+            cover
+            + "\n\n" * 3
+            + "Notes. " * 400
+            + ACCOUNTS.partition("\n")[2].replace("8,431", turnover)
+        )
+
+    readings = [
+        *readings_of("scan1.md", report("Dunmore", "8,431")),
+        *readings_of("scan2.md", report("Pellam", "5,290")),
+    ]
+    for figure, verdict in [("€5,290k", "ok"), ("€8,431k", "failed")]:
+        found = check_text(f"Pellam's turnover was {figure} in 2025.", Evidence("", readings))
+        assert found[0].verdict == verdict
+
+
+def test_a_count_in_a_heading_is_the_writer_s_own():
+    assert "Two" not in checked("# Two mills in 2025\n\nThe Orby mill has 240 weavers.")

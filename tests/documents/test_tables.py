@@ -26,3 +26,12 @@ def test_an_amount_in_the_first_column_goes_by_its_heading(name, column, verdict
 def test_a_key_in_the_first_column_names_its_row(key):
     (table,) = read_tables(f"| No. | Item | Price |\n|---|---|---|\n| {key} | Clay | 12.50 |")
     assert table.rows[0].labels == [key, "Clay"]
+
+
+def test_headings_that_span_groups_of_columns_need_no_corner():
+    (table,) = read_tables(
+        "Year to June 2024\tYear to June 2025\n($ million)\tEBIT\tNet\tEBIT\tNet\n"
+        "Profit\t910\t805\t1,200\t1,048\n"
+    )
+    assert table.headings_of(1) == ["Year to June 2024", "Net"]
+    assert table.headings_of(3) == ["Year to June 2025", "Net"]
