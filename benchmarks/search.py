@@ -1,10 +1,11 @@
 """How often search_files finds the page that holds an answer, and what its index costs.
 
-    python -m benchmarks.search financebench CLONE [--copies 10]
+    python -m benchmarks.search financebench CLONE [--copies 10] [--nameless]
     python -m benchmarks.search mmlongbench CLONE
 
 CLONE is a clone of github.com/patronus-ai/financebench (Patronus AI) or of
 github.com/mayubo2333/MMLongBench-Doc (Ma and others). Their authors marked the evidence pages.
+With --nameless, the files get names that say nothing.
 With --copies, the documents' text is also indexed that many times over, to see how costs grow.
 """
 
@@ -64,6 +65,14 @@ def unpack(clone: Path, inside: str, questions: list[Question], folder: Path) ->
         if (data := stored(clone, f"{inside}/{name}")).startswith(b"%PDF"):
             (folder / name).write_bytes(data)
     return [q for q in questions if all((folder / name).exists() for name, _ in q[1])]
+
+
+def without_names(folder: Path, questions: list[Question]) -> list[Question]:
+    """Rename the files by number, and return the questions with their pages under those names."""
+    names = {path.name: f"scan{n:04}.pdf" for n, path in enumerate(sorted(folder.iterdir()))}
+    for old, new in names.items():
+        (folder / old).rename(folder / new)
+    return [(text, {(names[name], page) for name, page in pages}) for text, pages in questions]
 
 
 def cpu_seconds() -> float:
@@ -138,12 +147,15 @@ def main() -> None:
     parser.add_argument("corpus", choices=corpora)
     parser.add_argument("clone", type=Path)
     parser.add_argument("--copies", type=int, default=0)
+    parser.add_argument("--nameless", action="store_true")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         home, folder, texts, copies = (
             Path(scratch, n) for n in ("home", "docs", "texts", "copies")
         )
         questions = unpack(given.clone, *corpora[given.corpus](given.clone), folder)
+        if given.nameless:
+            questions = without_names(folder, questions)
         indexing = index(home, folder)
         print_recall("search_files", search(home, folder, questions), questions)
         parsing = parse(folder, texts)

@@ -68,7 +68,7 @@ class Explainer:
         if finding := finding or objection:
             return finding
         if not self._cites:
-            return _not_given(stated, cited)
+            return None if may_be_own_count(stated, cited) else _not_given(stated, cited)
         if not stated.statement.numbers and not (stated.numbers and cited.locations):
             return stated.graded("untraced", "No source is cited for it.")
         if stated.figure.hedge in ("over", "under") and not cited.meant(stated):
@@ -156,7 +156,7 @@ def _not_given(stated: StatedFigure, found: Lookup) -> Finding:
     """Return a failure if a source has another value under an uncited figure's name and period."""
     said = stated.description
     is_level = said.role in ("from", "to") or not said.is_change
-    if is_level and not stated.figure.is_date and not may_be_own_count(stated, found):
+    if is_level and not stated.figure.is_date:
         for meant in filter(None, [found.meant(stated), found.meant(stated, cells_only=True)]):
             is_undated = not said.periods and (said.is_baseline or not meant.periods)
             is_dated_alike = is_undated or meet(said.periods, meant.periods)

@@ -30,6 +30,7 @@ from lilith.audit.tracing import Tracer
 from lilith.audit.values import MAX_LABELS, Label, SourceValue, label_of
 from lilith.core.records import Finding
 from lilith.documents.structure import NOTICE
+from lilith.documents.tables import Table
 
 MAX_WEIGHED = 60  # lines of one source, for one figure
 MAX_CHOSEN = 2  # lines with a figure's digits
@@ -81,6 +82,14 @@ class _Line:
     @cached_property
     def periods(self) -> Periods:
         return periods_in(self.headings) or periods_in(self.text)
+
+
+class _FoundLine(QuoteLocation):
+    """The place of a line that was found for a figure. Unlike a quote, it lends no other table."""
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        return list(filter(None, [self.reading.text.structure.table_at(self.match.start)]))
 
 
 class _Lines:
@@ -178,7 +187,7 @@ def check_text(text: str, evidence: Evidence, search: Search | None = None) -> t
         for stated in group:
             stated.numbers = tuple(dict.fromkeys(chosen))
     locations = {
-        number: [QuoteLocation(reading, Match(reading.text.text, (span,)))]
+        number: [_FoundLine(reading, Match(reading.text.text, (span,)))]
         for (reading, span), number in numbers.items()
     }
     figures = Tracer(groups, (), locations, (), evidence, subjects, cites=False).findings()
@@ -288,8 +297,9 @@ def _choose(
     stated: StatedFigure, stretches: Sequence[_Lines], sources: _Sources, subjects: Subjects
 ) -> list[_Line]:
     """Return the lines that give a figure under some of its words, and the one with its name."""
-    if stated.figure.is_date and stated.statement.titles:
-        return []  # it only dates what stands below it
+    has_amounts = not all(figure.is_date for figure in stated.statement.figures)
+    if stated.figure.kind == "year" and (has_amounts or stated.statement.titles):
+        return []  # it only dates other figures
     said = stated.description
     sentence = naming_words(stated.statement.text) | said.words | said.setting
     sentence -= words_of(stated.text)

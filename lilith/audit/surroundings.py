@@ -73,7 +73,7 @@ class QuoteLocation:
             is_quoted = not sentence.distance
             prose += prose_values(self.reading, span, self.number, is_quoted=is_quoted, units=units)
         quoted = self.match.start, self.match.end
-        tables = [TableValues(self.reading, table, self.number, quoted) for table in self._tables]
+        tables = [TableValues(self.reading, table, self.number, quoted) for table in self.tables]
         return ValueSet(prose, tables)
 
     @cached_property
@@ -84,7 +84,7 @@ class QuoteLocation:
         openings = [excerpt(text, (start, start), TITLE_CHARS) for start in (0, heading)]
         lines = [self.reading.name.replace("_", " ").replace("/", " ")]
         lines += [opening.partition(". ")[0] for opening in openings]
-        lines += [line for table in self._tables for line in table.caption.split("\n")]
+        lines += [line for table in self.tables for line in table.caption.split("\n")]
         style = self.reading.text.number_style
         return [(line, date) for line in lines for date in dates_in(line, style)]
 
@@ -131,7 +131,7 @@ class QuoteLocation:
         return start, end
 
     @cached_property
-    def _tables(self) -> list[Table]:
+    def tables(self) -> list[Table]:
         """Return the tables of the quote's section, the nearest first, if one is near the quote."""
         tables = self.reading.text.structure.tables_between(*self._section)
         tables.sort(key=lambda table: self._distance(table.start, table.end))
@@ -170,7 +170,7 @@ class QuoteLocation:
     def _shown_rows(self, reach: int) -> list[str]:
         """Return the rows within reach of the quote, each table's under its headings."""
         lines = []
-        for table in sorted(self._tables, key=lambda table: table.start):
+        for table in sorted(self.tables, key=lambda table: table.start):
             rows = [row for row in table.rows if self._distance(row.start, row.end) <= reach]
             if self._distance(table.start, table.end) <= reach:
                 lines += [self._shown_row(row) for row in [*table.headings, *rows]]
