@@ -121,6 +121,9 @@ class BatchWatcher:
     def expect(self, folder: BatchFolder, forecast: Forecast) -> None:
         """Show the batch's folder and its likely cost, before any trial is written."""
 
+    def examine(self, run: Run) -> None:
+        """Show what the runs will lack on this machine, before any is paid for."""
+
     def begin(self, trials: Sequence[Trial], spending: Spending) -> None:
         """Show the selected trials as they stand, before any is run."""
 
@@ -369,6 +372,8 @@ async def run_batch(batch: Batch, run: Run, watcher: BatchWatcher) -> BatchResul
         run, plan = _plan(batch, run, folder, source, chosen, watcher)
         expected = forecast(plan, run.settings, batch.max_cost)
         watcher.expect(folder, expected)
+        if plan.due and not batch.is_remote:
+            watcher.examine(run)
         if batch.dry_run:
             return BatchResult(folder, expected, plan.selected)
         plan.save()

@@ -25,7 +25,9 @@ from lilith.batches.score import Score, Totals, TrialScore, score_batch
 from lilith.batches.scorers import exact_verdict
 from lilith.cli.terminal import note, one_line, print_json, print_result, strip_controls
 from lilith.core.usage import dollars
+from lilith.providers.registry import Models
 from lilith.run.lifecycle import Run
+from lilith.run.toolset import shortcomings
 
 _SPENDING = ["Tokens in", "Cached", "Out", "Cost", "Time"]
 
@@ -150,6 +152,11 @@ class BatchProgress(BatchWatcher):
 
     def expect(self, folder: BatchFolder, forecast: Forecast) -> None:
         self.console.print(Text(strip_controls(f"Batch folder: {folder.path}\n{forecast}")))
+
+    def examine(self, run: Run) -> None:
+        has_vision = bool(Models(run.settings).vision())
+        for line in shortcomings(run.settings, has_vision=has_vision):
+            self.say(line)
 
     def begin(self, trials: Sequence[Trial], spending: Spending) -> None:
         for trial in trials:

@@ -23,7 +23,7 @@ Cause = Literal[
 
 # For each optional extra, a module that shows that it is installed.
 MODULES = {
-    "science": "matplotlib",
+    "science": "Bio",
     "browser": "playwright",
     "cluster": "distributed",
     "web": "uvicorn",

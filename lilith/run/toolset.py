@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from lilith.core.concurrency import in_thread
-from lilith.core.errors import ToolError, UsageError, require
+from lilith.core.errors import ToolError, UsageError, install_hint, installed, require
 from lilith.core.loop import Reminder
 from lilith.core.messages import Image
 from lilith.core.model import ToolSpec
@@ -96,6 +96,20 @@ class Toolset:
         if self.memory.reader and wants_memory:
             tools.append(self.memory.reader.tool())
         return tools
+
+
+def shortcomings(settings: Settings, *, has_vision: bool) -> list[str]:
+    """Return a sentence for each tool or library that a run will lack, with how to get it."""
+    lines = registry.missing_tools(settings, has_vision=has_vision)
+    wanted = settings.options.builtin_tools
+    if not installed("science") and (wanted is None or "run_python" in wanted):
+        libraries = "scipy, sympy, networkx, Biopython and python-pptx"
+        lines.append(f"Code lacks the science extra: {libraries}. {install_hint('science')}")
+    if not installed("ocr"):
+        lines.append(f"Scans give no text without the ocr extra. {install_hint('ocr')}")
+    if len(lines) > 1:
+        lines.append("The extra `all` has every library that a run here can use.")
+    return lines
 
 
 def is_small(window: int | None) -> bool:

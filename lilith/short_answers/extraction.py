@@ -71,6 +71,7 @@ _CITATION = re.compile(
     r"(?<=\S) ?(?:\[\^?\d{1,2}(?:, ?\d{1,2})*+\]|【\d[^【】]*+】){1,9}(?=\.?$|[,;] )"
 )
 _SUBSCRIPT = re.compile(r"(?:[a-z_][\w.]*+(?:\[\d+\])++(?:, )?)++")
+_OPERATOR = re.compile(r"[\w\])] ?[+*/=^] ?[\w(]|[\w\])] - [a-z]|\][-.(\[]\D")
 _COURTESY = re.compile(r"(?<=[.!]) (?:Let me know|Tell me if|(?:I h|H)ope (?:this|that) helps).*")
 
 MAX_UNMARKED_WORDS = 5  # in a reply with no marker, or in each item of its list
@@ -145,8 +146,7 @@ def undecorated(answer: str) -> str:
     """Return the answer without emphasis, quotation marks, TeX and citation marks around it."""
     answer = _COURTESY.sub("", " ".join(answer.split()))
     for _ in range(4):  # decorations nest
-        if not _SUBSCRIPT.fullmatch(answer):
-            answer = _CITATION.sub("", answer)
+        answer = _without_citation_marks(answer)
         answer = re.sub(r"(?<=[*`$\"}\]])\.$|(?<=\\\))\.$", "", answer)
         answer = _TEX_FRACTION.sub(r"\1/\2", _TEX_WRAPPER.sub(r"\1", answer))
         for decoration in _DECORATIONS:
@@ -154,6 +154,19 @@ def undecorated(answer: str) -> str:
     for tex, spelling in _TEX_SPELLINGS.items():
         answer = answer.replace(tex, spelling)
     return " ".join(answer.split())
+
+
+def _without_citation_marks(answer: str) -> str:
+    """Remove marks such as [1]. In a formula, one that touches a name is an index, and stays."""
+    is_formula = _SUBSCRIPT.fullmatch(answer) or _OPERATOR.search(answer)
+
+    def replacement(marks: re.Match[str]) -> str:
+        is_index = (
+            is_formula and marks[0].startswith("[") and not answer[marks.start() - 1].isdigit()
+        )
+        return marks[0] if is_index else ""
+
+    return _CITATION.sub(replacement, answer)
 
 
 def normal_form(answer: str) -> str:

@@ -74,10 +74,10 @@ def _without_failure(finding: Finding) -> Finding:
 def failures(
     job: Job, citations: Sequence[Citation], findings: Sequence[Finding]
 ) -> tuple[list[Citation], list[Finding]]:
-    """Return the citations and findings that send an answer back.
+    """Return the citations and findings that fail an answer.
 
     What has failed does so, and in strict mode also what is untraced.
-    Outside strict mode, two kinds of run go back only for a quote that is not in its source:
+    Outside strict mode, two kinds of run fail only for a quote that is not in its source:
     a short answer, which should not be put at risk for the prose above it,
     and a run of journal format 1, which keeps the rule under which it began.
     """

@@ -1,6 +1,7 @@
 """The checks that an answer must pass, and the reminder to open the attached files."""
 
 import json
+from dataclasses import replace
 
 from pydantic import ValidationError
 
@@ -30,8 +31,10 @@ UNRUN_CODE = (
 def checks_for(job: Job) -> list[Check]:
     """Return the checks that the job's options ask for, in the order in which they run."""
     options = job.options
+    # A right short answer is not put at risk, nor paid for twice, for the sake of its quote.
+    retries = 0 if options.short_answer and not options.strict else 1
     offered = [
-        (options.check_citations or options.strict, CITATIONS),
+        (options.check_citations or options.strict, replace(CITATIONS, retries=retries)),
         (options.short_answer, Check(SHORT, 1, _short_answer_complaint)),
         (options.short_answer, Check("shape", 1, _shape_complaint)),
         (job.output is not None, Check("output type", 2, _output_type_complaint)),

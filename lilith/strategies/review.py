@@ -25,6 +25,7 @@ MEND_BODY = (
     "`[=] 612 / 4,812 = 12.7%`. Leave out what you cannot support."
 )
 ASK_SHORT = "Your reply has no short answer. Reply with just the line `FINAL ANSWER: ...`."
+MAY_GO_ON = " If you do not have the answer yet, go on: you may still call tools."
 SHORT = "short answer"
 CITED = "citation"
 SHORT_ANSWER_FOLLOWS = "\n\n[Asked for a short answer:]\n"
@@ -80,10 +81,9 @@ def review(solver: Solver, checks: Sequence[Check]) -> Solver:
             if not verdict.retry:
                 return _concluded(outcome, verdict)
             # A weak model that is told of several faults mends one, so the form is asked for alone.
-            if verdict.only_form:
-                spent[SHORT] += 1
-            else:
+            if not verdict.only_form:
                 spent.update(verdict.complaints.keys() - {SHORT})
+            calls = len(job.loop.dispatcher.log.calls)
             try:
                 outcome = await _try_again(job, outcome, verdict)
             except HaltError as halt:
@@ -91,6 +91,9 @@ def review(solver: Solver, checks: Sequence[Check]) -> Solver:
                     raise
                 kept = _concluded(outcome, verdict)
                 return replace(kept, error=f"{kept.error} The retry failed: {halt}")
+            went_on = len(job.loop.dispatcher.log.calls) > calls
+            if verdict.only_form and not went_on:
+                spent[SHORT] += 1
         return outcome
 
     return reviewed
@@ -128,8 +131,9 @@ async def _read_draft(scope: Scope, job: Job, reply: str, stopped: bool) -> Draf
     from lilith.audit.source_lines import split_sources, split_working
 
     text, quotes = split_sources(reply)
-    if SHORT_ANSWER_FOLLOWS in reply:
-        text = split_sources(reply.partition(SHORT_ANSWER_FOLLOWS)[0])[0]
+    if SHORT_ANSWER_FOLLOWS in reply:  # the reasoning is in the first part, unless work went on
+        first, *later = (split_sources(part)[0] for part in reply.split(SHORT_ANSWER_FOLLOWS))
+        text = later[-1] if "\n" in later[-1] else first
     working = split_working(reply)[1]
     citations, findings = await audited(scope, job, text, quotes, working, may_consult=not stopped)
     has_met = Provenance([*job.earlier, scope.journal]).has_met
@@ -164,7 +168,8 @@ async def _try_again(job: Job, before: Outcome, verdict: CheckRound) -> Outcome:
     if any(quote.fault == "changed" for quote in quotes):  # so a second read is no duplicate
         log = job.loop.dispatcher.log
         log.visible_from = len(log.calls)
-    await job.loop.tell(ASK_SHORT if only_form else RETRY.format(complaints))
+    ask_short = ASK_SHORT + MAY_GO_ON if job.loop.dispatcher.specs else ASK_SHORT
+    await job.loop.tell(ask_short if only_form else RETRY.format(complaints))
     after = await job.loop.run()
     if only_form:  # the first reply keeps the reasoning and the sources
         after = replace(after, reply=before.reply + SHORT_ANSWER_FOLLOWS + after.reply)

@@ -67,6 +67,15 @@ def builtin_tools(
     return tools_named(names, settings, has_vision=has_vision)
 
 
+def missing_tools(settings: Settings, *, has_vision: bool) -> list[str]:
+    """Return a sentence for each default tool that cannot work here, unless the user chose so."""
+    if settings.options.builtin_tools is not None:
+        return []
+    names = ["inspect_visual_content"] + (["browse"] if settings.options.web != "off" else [])
+    obstacles = {name: _obstacle(name, settings, has_vision) for name in names}
+    return [f"The tool {name} is missing. {why}" for name, why in obstacles.items() if why]
+
+
 def tools_named(names: Iterable[str], settings: Settings, *, has_vision: bool) -> list[Tool]:
     """Return the named tools that are built in and can work here, skipping the others."""
     tools = []

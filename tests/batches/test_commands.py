@@ -122,3 +122,12 @@ def test_lessons_are_lent_to_other_tasks_and_the_score_says_so(gaia, provider, o
     }
     assert "Memory was used" in shown.stderr and score_batch("next").memory_used
     assert (out / "memory.sqlite").read_bytes() == memory
+
+
+def test_what_is_missing_is_named_before_anything_is_spent(gaia, provider, monkeypatch):
+    monkeypatch.setattr("lilith.run.toolset.installed", lambda extra: False)
+    monkeypatch.setattr("lilith.tools.browser.chromium.available", lambda settings: False)
+    said = gaia("run", "--data", "questions.jsonl", "--dry-run").stderr
+    assert "browse is missing" in said and "Chromium" in said
+    assert "Biopython" in said and ".[science]" in said and ".[ocr]" in said
+    assert not provider.requests

@@ -1,4 +1,6 @@
-from lilith import ScriptedModel
+import pytest
+
+from lilith import ScriptedModel, ToolCall
 from lilith.agent import Agent
 from lilith.run.lifecycle import Run
 from lilith.run.question import Question
@@ -12,7 +14,7 @@ RAMBLING = (
 
 async def ask(question, *script, **options):
     model = ScriptedModel(script)
-    settings = load_settings(short_answer=True, builtin_tools=(), **options)
+    settings = load_settings(short_answer=True, **{"builtin_tools": (), **options})
     return await Run(Agent(model=model), settings).start(Question(question)), model
 
 
@@ -44,6 +46,37 @@ async def test_under_the_critic_the_cheap_model_names_the_shape_once():
 
 async def test_a_model_that_mends_nothing_at_first_is_asked_for_the_form_alone():
     stubborn = f'{RAMBLING}\n\n[1] bridges.pdf "was opened to traffic"'
-    result, model = await ask("Which boats?", stubborn, stubborn, "FINAL ANSWER: twelve boats")
+    script = [stubborn, stubborn, "FINAL ANSWER: twelve boats"]
+    result, model = await ask("Which boats?", *script, strict=True)
     assert "Reply with just the line" in last_told(model.requests[2])
     assert (result.status, result.answer) == ("unverified", "twelve boats")
+
+
+async def test_a_model_that_stops_early_may_go_on_and_is_still_asked_for_the_form():
+    look = ToolCall("ls", {})
+    script = ["Let me look at the files first.", look, RAMBLING, "FINAL ANSWER: 12"]
+    result, model = await ask("How many boats?", *script, builtin_tools=("ls",))
+    assert (result.status, result.answer) == ("answered", "12")
+    assert "you may still call tools" in last_told(model.requests[1])
+
+
+@pytest.mark.parametrize(("strict", "calls"), [(False, 1), (True, 2)])
+async def test_a_quote_that_is_not_found_goes_back_only_in_strict_mode(strict, calls):
+    reply = 'There are 12 [1].\n\n[1] boats.txt "twelve boats in all"\nFINAL ANSWER: 12'
+    result, model = await ask("How many boats?", reply, reply, strict=strict)
+    assert (result.status, result.answer, len(model.requests)) == ("unverified", "12", calls)
+
+
+@pytest.mark.parametrize(
+    ("written", "answer"),
+    [
+        ("a[1] + b[2]", "a[1] + b[2]"),
+        ("total * Items[2]", "total * Items[2]"),
+        ("a[1] + b[2] [3]", "a[1] + b[2]"),
+        ("x = 5[1]", "x = 5"),
+        ("Tagus[1], Douro[2]", "Tagus, Douro"),
+    ],
+)
+async def test_an_index_is_no_marker(written, answer):
+    result, _ = await ask("What is it?", f"FINAL ANSWER: {written}")
+    assert result.answer == answer
