@@ -75,6 +75,7 @@ class CellDone(_StrictMessage):
     failure: Annotated[str, Field(max_length=10_000)]
     opened: Annotated[list[str], Field(max_length=2 * MAX_OPENED)]
     missing: Annotated[list[Name], Field(max_length=100)]
+    pictures: Annotated[int, Field(ge=0)] = 0  # how many it showed
 
 
 KernelMessage = KernelReady | KernelCall | CellDone

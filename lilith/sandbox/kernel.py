@@ -155,6 +155,7 @@ class CellResult:
     failure: str  # empty if the cell ran to its end
     opened: Sequence[str] = ()  # the workspace files that it read, by its own account
     missing: Sequence[str] = ()  # the expected modules that are not there
+    pictures: int = 0  # how many it showed, by its own account
 
 
 class Kernel:
@@ -203,7 +204,7 @@ class Kernel:
         if cell.stopped:
             failure = f"{failure.removesuffix('KeyboardInterrupt').rstrip()}\n".lstrip()
             failure += f"{cell.stopped} Variables are kept."
-        return CellResult(printed, failure, done.opened, done.missing)
+        return CellResult(printed, failure, done.opened, done.missing, done.pictures)
 
     def _without_local_paths(self, text: str) -> str:
         return without_local_paths(text, self.setup.workspace, self.setup.lent)

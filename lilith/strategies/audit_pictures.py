@@ -12,7 +12,7 @@ from lilith.core.errors import ToolError
 from lilith.core.file_versions import holding_file
 from lilith.core.journal import Journal
 from lilith.core.messages import undelimit
-from lilith.core.provenance import VISION_TOOL
+from lilith.core.provenance import CODE_TOOL, VISION_TOOL
 from lilith.core.tool_dispatch import ToolStep
 from lilith.core.urls import is_web
 from lilith.core.workspace import Workspace
@@ -33,7 +33,7 @@ def sightings_in(journal: Journal, done: ToolStep) -> Iterator[Sighting]:
     if done.call.name == VISION_TOOL:
         for name, said in zip(done.sources, done.source_texts(journal.blobs), strict=False):
             yield Sighting(name, said=said or "", asked=str(arguments.get("question", "")))
-    if not done.result.images:
+    if not done.result.images or done.call.name == CODE_TOOL:  # code can draw anything
         return
     if done.private:
         yield Sighting(done.call.name, is_from_tool=True)

@@ -8,12 +8,14 @@ from functools import partial
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError
 from lilith.core.files import expanded
-from lilith.core.messages import Message
+from lilith.core.messages import Image, Message
 from lilith.core.tool import Output, Resources, Source, Tool, tool
 from lilith.core.workspace import Workspace
 from lilith.sandbox.backends import Confinement, installed
 from lilith.sandbox.channel import KernelCall
+from lilith.sandbox.guest.limits import MAX_PICTURES, PICTURE_PATH
 from lilith.sandbox.kernel import Kernel
+from lilith.tools.loading import as_image
 from lilith.tools.services import Ctx
 
 DEFAULT_SECONDS = 60
@@ -22,7 +24,7 @@ MAX_SECONDS_WITH_CALLS = 3600
 MAX_NAMED_FILES = 20
 KNOWN_PACKAGES = (
     *("pandas", "numpy", "openpyxl", "pypdf", "PIL", "bs4", "lxml", "trafilatura"),
-    *("scipy", "sympy", "matplotlib", "sklearn", "statsmodels", "networkx"),
+    *("scipy", "sympy", "matplotlib", "sklearn", "statsmodels", "networkx", "Bio", "pptx"),
 )
 PACKAGES = [name for name in KNOWN_PACKAGES if installed(name)]
 UNCONFINED = (
@@ -71,7 +73,35 @@ tools.NAME(...) calls any read-only tool and returns its whole text.
     text = "\n".join(filter(None, parts))
     if outcome.failure:
         raise ToolError(f"the cell failed.\n{text}")
-    return Output(text, sources=await _sources(ctx.workspace, outcome.opened))
+    images, notes = await _pictures(ctx, outcome.pictures)
+    text = "\n".join(filter(None, [text, *notes]))
+    return Output(text, sources=await _sources(ctx.workspace, outcome.opened), images=images)
+
+
+async def _pictures(ctx: Ctx, count: int) -> tuple[tuple[Image, ...], list[str]]:
+    """Return the first few pictures that a cell showed, and notes on what is and is not sent.
+
+    The cell wrote their files, so no link is followed and they are decoded in a worker.
+    """
+    if not count:
+        return (), []
+    if not ctx.services.sees_images:
+        return (), ["[You cannot see pictures. Ask inspect_visual_content about a saved one.]"]
+    if ctx.filter.is_active:  # code can draw any text that the filters would take out
+        return (), ["[Pictures are withheld, as the user's filters cannot read them.]"]
+    images = []
+    notes = []
+    for number in range(min(count, MAX_PICTURES)):
+        try:
+            data = await in_thread(partial(ctx.workspace.read, PICTURE_PATH.format(number)))
+            images.append(await as_image("the picture", data))
+        except ToolError as error:
+            notes.append(f"[A picture is left out. {error}]")
+    if images:
+        notes.append("[What the cell showed is shown here.]")
+    if count > MAX_PICTURES:
+        notes.append("[Its later pictures are left out. Show fewer in one cell.]")
+    return tuple(images), notes
 
 
 async def _kernel(ctx: Ctx) -> Kernel:

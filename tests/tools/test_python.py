@@ -1,12 +1,17 @@
 """run_python as the model sees it."""
 
+import io
+from dataclasses import replace
+
 import anyio
 import pytest
+from PIL import Image
 
 from lilith.core.errors import HaltError, ToolError
 from lilith.core.messages import Message, ToolResult
 from lilith.core.tool import Resources, tool
 from lilith.sandbox import kernel
+from lilith.strategies.audit_pictures import sightings_in
 from lilith.tools import python
 from lilith.tools.files import write_file
 from lilith.tools.python import kernel_reminder, run_python
@@ -71,8 +76,64 @@ async def test_each_figure_is_saved_once(bench):
         "plt.plot([2]); plt.savefig('own.png'); plt.show()\nplt.plot([3]);"
     )
     text = await bench.text("run_python", code=code)
-    assert text.endswith("[Files made: figure-1.png, figure-2.png, own.png]")
+    assert "[Files made: figure-1.png, figure-2.png, own.png]" in text
     assert bench.workspace.read("figure-2.png").startswith(b"\x89PNG")
+
+
+RED = "from PIL import Image\nred = Image.new('RGB', (30, 20), 'red')\n"
+
+
+@pytest.fixture
+def seeing(tmp_path):
+    with Bench(tmp_path, run_python, sees_images=True) as bench:
+        yield bench
+
+
+async def test_a_figure_is_sent_only_if_it_is_shown(seeing):
+    pytest.importorskip("matplotlib")
+    await seeing.text("run_python", code="import matplotlib.pyplot as plt")
+    for code, count in {
+        "plt.show()": 1,
+        "plt.savefig('own.png'); plt.show()": 1,
+        "plt.gcf()": 1,
+        "plt.gcf().show()": 1,
+        "plt.savefig('own.png')": 0,
+        "pass": 0,
+    }.items():
+        step = await seeing.step("run_python", code=f"plt.plot([1, 3]); {code}")
+        assert (step.fate, len(step.result.images)) == ("ok", count), step.result.text
+
+
+async def test_the_first_images_are_sent_as_they_were_when_shown(seeing):
+    code = "red.show(); display(red.convert('CMYK')); red.paste('blue', (0, 0, 9, 9)); red"
+    step = await seeing.step("run_python", code=RED + code)
+    corners = [Image.open(io.BytesIO(i.data)).getpixel((0, 0)) for i in step.result.images]
+    assert corners == [(255, 0, 0), (255, 0, 0), (0, 0, 255)]
+    step = await seeing.step("run_python", code="for _ in range(9): red.show()")
+    assert len(step.result.images) == 4 and "left out" in step.result.text
+
+
+async def test_a_shown_picture_is_no_source(seeing):
+    step = await seeing.step("run_python", code=RED + "print('It is saved as scan.png'); red")
+    assert step.result.images and not step.sources
+    assert not list(sightings_in(seeing.journal, step))
+
+
+async def test_a_picture_is_withheld_from_the_blind_and_under_filters(bench, seeing):
+    seeing.dispatcher = replace(seeing.dispatcher, filters=[lambda call, text: text])
+    for run, told in ((bench, "cannot see"), (seeing, "withheld")):
+        step = await run.step("run_python", code=RED + "red")
+        assert not step.result.images and told in step.result.text
+
+
+async def test_a_picture_swapped_for_a_link_or_for_junk_is_left_out(seeing, tmp_path):
+    Image.new("RGB", (9, 9)).save(tmp_path / "outside.png")
+    code = (
+        "red.show(); red.show(); import os; os.chdir('.lilith/shown'); os.remove('0')\n"
+        f"os.symlink({str(tmp_path / 'outside.png')!r}, '0'); open('1', 'w').write('junk')"
+    )
+    step = await seeing.step("run_python", code=RED + code)
+    assert not step.result.images and step.result.text.count("is left out") == 2
 
 
 async def test_code_gets_a_tools_whole_text(bench):

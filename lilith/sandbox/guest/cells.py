@@ -19,7 +19,7 @@ from importlib.util import find_spec
 from queue import SimpleQueue
 from typing import Any, cast
 
-from lilith.sandbox.guest import hooks
+from lilith.sandbox.guest import hooks, pictures
 from lilith.sandbox.guest.limits import MAX_MEMORY_BYTES, MAX_MESSAGE_BYTES
 
 MAX_FRAMES = 6
@@ -98,7 +98,7 @@ class ToolProxy:
 
 
 def main() -> None:
-    """Run each cell that arrives, and report its failure and the files that it read."""
+    """Run each cell that arrives, and report its failure, what it read and what it showed."""
     host = HostConnection()
     output = os.dup(2)
     namespace = _prepare_namespace(host)
@@ -111,6 +111,7 @@ def main() -> None:
         if stream.closed:
             stream = _unbuffered_stream(output)
         sys.stdout = sys.stderr = stream
+        pictures.count = 0
         failure = _attempt(cell["code"], f"<cell {number}>", namespace)
         with suppress(OSError, ValueError):
             stream.flush()
@@ -119,7 +120,14 @@ def main() -> None:
         os.write(output, cell["marker"].encode())
         missing = [name for name in cell["expected"] if not find_spec(name)]
         read = sorted(opened.copy())
-        host.send(type="done", marker=cell["marker"], failure=failure, opened=read, missing=missing)
+        host.send(
+            type="done",
+            marker=cell["marker"],
+            failure=failure,
+            opened=read,
+            missing=missing,
+            pictures=pictures.count,
+        )
         if not failure:  # a failure cites nothing, but what it read may be in variables
             opened.clear()
 
@@ -157,8 +165,12 @@ def _unbuffered_stream(fd: int) -> io.TextIOWrapper:
 
 
 def _display(*values: object) -> None:
+    """Show each value that is a picture, and print the others."""
     for value in values:
-        sys.stdout.write(f"{value!r}\n")
+        if pictures.is_picture(value):
+            pictures.show(value)
+        else:
+            sys.stdout.write(f"{value!r}\n")
 
 
 def _attempt(code: str, name: str, namespace: dict[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""A matplotlib backend on which showing a figure saves it as a PNG file."""
+"""A matplotlib backend on which showing a figure keeps it for the model and saves it as a PNG."""
 
 import itertools
 import os
@@ -6,14 +6,23 @@ import sys
 from types import ModuleType
 from typing import Any
 
+from matplotlib.backend_bases import FigureManagerBase
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-WORKSPACE = os.path.expandvars("$PWD")
+from lilith.sandbox.guest import pictures
+
+
+class FigureManager(FigureManagerBase):
+    """A figure's window, which `Figure.show` asks to appear."""
+
+    def show(self) -> None:
+        pictures.show(self.canvas.figure)
 
 
 class FigureCanvas(FigureCanvasAgg):
     """A canvas that remembers whether the cell has saved its figure as a PNG file."""
 
+    manager_class = FigureManager
     saved = False
 
     def print_figure(self, filename: Any, *args: Any, **kwargs: Any) -> Any:
@@ -22,13 +31,17 @@ class FigureCanvas(FigureCanvasAgg):
 
 
 def show(*_: object, **__: object) -> None:
-    """Save the open figures. `pyplot.show` calls this."""
-    save_all(sys.modules["matplotlib.pyplot"])
+    """Show and save the open figures. `pyplot.show` calls this."""
+    pyplot = sys.modules["matplotlib.pyplot"]
+    for figure in map(pyplot.figure, pyplot.get_fignums()):
+        if figure.axes or figure.images or figure.texts:
+            pictures.show(figure)
+    save_all(pyplot)
 
 
 def save_all(pyplot: ModuleType) -> None:
     """Close every open figure, and save those that the cell has not saved itself."""
-    paths = (f"{WORKSPACE}/figure-{number}.png" for number in itertools.count(1))
+    paths = (f"{pictures.WORKSPACE}/figure-{number}.png" for number in itertools.count(1))
     free = (path for path in paths if not os.path.lexists(path))
     try:
         for figure in map(pyplot.figure, pyplot.get_fignums()):

@@ -6,8 +6,11 @@ import os
 import sys
 from contextlib import suppress
 from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
 from typing import Any
 
+from lilith.sandbox.guest import pictures
 from lilith.sandbox.guest.limits import MAX_OPENED
 
 FIGURES = "lilith.sandbox.guest.figures"
@@ -35,17 +38,33 @@ def watch_reads(workspace: str) -> set[str]:
 
 
 class _ImportHook:
-    """An import finder that finds nothing, but acts just before a library loads."""
+    """An import finder that adapts libraries as they load."""
 
-    def find_spec(self, name: str, *_: object) -> None:
+    def find_spec(self, name: str, path: Any, *_: object) -> ModuleSpec | None:
+        if name == "PIL.ImageShow" and (spec := PathFinder.find_spec(name, path)):
+            spec.loader = _ViewerLoader(name, spec.origin or "")
+            return spec
         if name == "matplotlib.pyplot":
             sys.modules["matplotlib"].use(f"module://{FIGURES}")
         elif name == "multiprocessing.synchronize" and sys.platform == "linux":
             _use_unnamed_semaphores()
+        return None
+
+
+class _ViewerLoader(SourceFileLoader):
+    """Loads Pillow's list of viewers, and puts first one that shows an image to the model."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        module.register(self, order=0)
+
+    def show(self, image: object, **_: object) -> bool:
+        pictures.show(image)
+        return True
 
 
 def watch_imports() -> None:
-    """Adapt matplotlib and multiprocessing to the sandbox when a cell first imports them."""
+    """Adapt matplotlib, Pillow and multiprocessing to the sandbox when a cell imports them."""
     sys.meta_path.insert(0, _ImportHook())
 
 

@@ -13,6 +13,8 @@ MAX_PROCESSES = 128
 MAX_THREADS = 1024
 MAX_MESSAGE_BYTES = 4 << 20
 MAX_OPENED = 200  # files that one cell can report as read
+MAX_PICTURES = 4  # that one cell can show to the model
+PICTURE_PATH = ".lilith/shown/{}"  # in the workspace, numbered from 0 in each cell
 
 PR_SET_DUMPABLE = 4
 PR_SET_CHILD_SUBREAPER = 36
