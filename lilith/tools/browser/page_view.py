@@ -8,7 +8,7 @@ from itertools import groupby
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError
 from lilith.core.tool import Output, Source
-from lilith.tools.browser import chromium
+from lilith.tools.browser import chromium, points
 from lilith.tools.browser.controls import (
     Control,
     PageSnapshot,
@@ -127,8 +127,9 @@ async def page_picture(ctx: Ctx, session: BrowserSession, now: PageSnapshot, top
     height = int(await page.evaluate("document.documentElement.scrollHeight"))
     if not 0 <= top < max(height, 1):
         raise ToolError(f"offset {top} is outside the page, which is {height} pixels high.")
-    await page.evaluate("top => scrollTo({top, behavior: 'instant'})", top)
+    await session.scroll_to(top)
     png = await page.screenshot()
+    session.pictured = await session.load_time()
     path = await save_download(
         ctx.workspace, safe_name(f"{parse_url(copy.page.url).host}.png", ""), png
     )
@@ -141,6 +142,8 @@ async def page_picture(ctx: Ctx, session: BrowserSession, now: PageSnapshot, top
     images = []
     if ctx.services.sees_images:
         images.append(await as_image(path, png))
+        if "browser_action" in ctx.log.effects:
+            lines.append(points.ADVICE)
     else:
         lines.append("Ask inspect_visual_content about it.")
     text = "\n".join(filter(None, [*lines, _controls_part(ctx, now, "")]))

@@ -95,6 +95,7 @@ class BrowserSession:
         self.asked = ""  # the URL that was last opened
         self.shown: PageSnapshot | None = None  # the page as the model last saw it
         self.has_acted = False  # since that URL was opened
+        self.pictured: float | None = None  # the `load_time` of the last screenshot's page
         self._is_settled = True
 
     @property
@@ -191,6 +192,14 @@ class BrowserSession:
             await page.close()
         else:
             raise ToolError("There is no earlier page to go back to.")
+
+    async def load_time(self) -> float:
+        """Return when the page was loaded, which tells it from other pages and other loads."""
+        return float(await self.page.evaluate("performance.timeOrigin"))
+
+    async def scroll_to(self, top: int) -> None:
+        """Move the window to the page's left edge, `top` pixels down."""
+        await self.page.evaluate("top => scrollTo({top, left: 0, behavior: 'instant'})", top)
 
     async def settle(self) -> None:
         """Wait until the page has what it asked for, and has stopped saying that it loads."""

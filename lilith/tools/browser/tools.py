@@ -25,6 +25,7 @@ from lilith.tools.browser.controls import (
     some_of,
 )
 from lilith.tools.browser.page_view import page_changes, page_picture, page_text
+from lilith.tools.browser.points import act_at, last_screenshot, point_in
 from lilith.tools.browser.session import BrowserSession
 from lilith.tools.http.address_guard import check_address, parse_url
 from lilith.tools.http.client import ELSEWHERE, Fetched, StatusError
@@ -127,7 +128,7 @@ async def browser_action(
         answer = "" if action in ("select", "scroll") else text
         session.begin(answer=answer, keep_waiting=action == "wait")
         try:
-            done = await _perform(session, action, target, text, fields or {})
+            done = await _perform(ctx, session, action, target, text, fields or {})
             session.has_acted = session.numbers_hold = True
             await session.settle()
         finally:
@@ -233,11 +234,22 @@ async def _page_meant(ctx: Ctx, session: BrowserSession) -> PageSnapshot:
     if url and not is_open and await _open(ctx, session, url):
         session.numbers_hold = bool(session.numbers)
         session.shown = await _loaded(session)
+        if _was_pictured_untouched(ctx.log, url):
+            session.pictured = await session.load_time()
     if session.shown:
         return session.shown
     has_browsed = any(past.call.name == browse.spec.name for past in ctx.log.calls)
     advice = PAGE_LOST if has_browsed else "No page is open. Open one with browse."
     raise ToolError(f"Nothing was done. {advice}")
+
+
+def _was_pictured_untouched(log: CallLog, url: str) -> bool:
+    """Return whether the last screenshot showed this URL as it looks when it is opened afresh."""
+    screenshot = last_screenshot(log)
+    if not screenshot or str(parse_url(screenshot.arguments["url"])) != url:
+        return False
+    actions = (past for past in log.calls if past.call.name == browser_action.spec.name)
+    return not any(past.ran and past.fate != "pending" for past in actions)
 
 
 def _last_browse(log: CallLog) -> tuple[str, bool]:
@@ -267,7 +279,12 @@ def _joined(outputs: Sequence[Output]) -> Output:
 
 
 async def _perform(
-    session: BrowserSession, action: Action, target: str, text: str, fields: Mapping[str, str]
+    ctx: Ctx,
+    session: BrowserSession,
+    action: Action,
+    target: str,
+    text: str,
+    fields: Mapping[str, str],
 ) -> str:
     """Fill the fields, then act, and return what was done. If a field fails, do not act."""
     if len(fields) > MAX_FIELDS:
@@ -280,7 +297,7 @@ async def _perform(
             await session.settle()  # a field's choices may depend on the one before it
             session.renew_time()
         if target or not fields or action not in ("type", "select"):
-            done.append(await _act(session, action, target, text))
+            done.append(await _act(ctx, session, action, target, text))
     except ToolError as error:
         if not fields:
             raise
@@ -299,13 +316,15 @@ async def _fill(session: BrowserSession, label: str, value: str) -> str:
     return await _type(control, element, value)
 
 
-async def _act(session: BrowserSession, action: Action, target: str, text: str) -> str:
+async def _act(ctx: Ctx, session: BrowserSession, action: Action, target: str, text: str) -> str:
     """Carry out one action, and return a sentence that says what was done."""
     if action == "wait":
         return "Waited."
     if action == "back":
         await session.back()
         return "Went back."
+    if point := point_in(target):
+        return await act_at(ctx, session, action, point, text)
     if action == "scroll":
         return await _scroll(session, target, text)
     control, element = await _usable(session, action, target)

@@ -36,6 +36,16 @@ def test_a_held_form_is_sent_once_when_approved_and_not_by_a_replay(site):
     assert orders(site) == ["/order?n=12"]
 
 
+def test_a_click_at_a_point_waits_for_approval_as_any_other(site):
+    site.pages["/"] = """<canvas onclick="fetch(`/order?n=${event.clientX}`)"></canvas>"""
+    click = use("browser_action", action="click", target="x=40,y=50")
+    script = [use("browse", url=site.url, screenshot=True), click]
+    waiting, _ = run(script, builtin_tools=BROWSER, confirm=["browser_action"])
+    assert waiting.status == "awaiting_approval" and not orders(site)
+    assert lilith.approve(waiting, model=ScriptedModel(["Done.", "Done."])).status == "answered"
+    assert orders(site) == ["/order?n=40"]
+
+
 def test_a_rejected_action_is_not_done(site):
     script = [use("browse", url=site.url), ORDER]
     waiting, _ = run(script, builtin_tools=BROWSER, confirm=["browser_action"])
