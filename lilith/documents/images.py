@@ -55,19 +55,25 @@ def prepare(data: bytes, page: int = 1) -> tuple[bytes, str]:
 
 
 def crop(data: bytes, box: Box, page: int = 1) -> tuple[bytes, str]:
-    """Return a part of the upright picture as `prepare` does. `box` is in pixels or fractions."""
+    """Return a part of the upright picture as `prepare` does. `box` is in fractions."""
     with _opened(data, page) as image:
         from PIL import Image, ImageOps
 
         whole = _upright_rgb(image)
-        part = whole.crop(_pixel_box(box, *whole.size))
+        left, top, right, bottom = (
+            round(share * side) for share, side in zip(box, whole.size * 2, strict=True)
+        )
+        part = whole.crop((left, top, right, bottom))
         if max(part.size) < MIN_CROP_EDGE:
             part = ImageOps.scale(part, MIN_CROP_EDGE / max(part.size), Image.Resampling.LANCZOS)
         return _encode(part, photograph=False)
 
 
-def _pixel_box(box: Box, width: int, height: int) -> tuple[int, int, int, int]:
-    """Return a crop box in whole pixels. Raise UnreadableError if it holds none of the picture."""
+def as_fractions(box: Box, width: int, height: int) -> Box:
+    """Return a crop box as fractions of a picture that was shown at this size.
+
+    `box` is in pixels or fractions. Raise UnreadableError if it holds none of the picture.
+    """
     across, down = (width, height) if max(box) <= 1 else (1, 1)
     left = round(box[0] * across)
     top = round(box[1] * down)
@@ -77,7 +83,7 @@ def _pixel_box(box: Box, width: int, height: int) -> tuple[int, int, int, int]:
         raise UnreadableError(
             f"the crop holds none of its {width}x{height} pixels; give left, top, right, bottom"
         )
-    return left, top, right, bottom
+    return left / width, top / height, right / width, bottom / height
 
 
 @contextmanager

@@ -21,6 +21,7 @@ from lilith.run.runtime import Runtime
 from lilith.run.toolset import is_small
 from lilith.settings import Options
 from lilith.strategies.job import Job
+from lilith.tools.loading import sizes_of
 from lilith.tools.reading import read_file
 
 MAX_LISTED_FILES = 50
@@ -201,7 +202,8 @@ async def _first_message(
         lines += [notice(f"read_file gives this for {_quoted(path)}:"), step.result.text]
     notes = []
     if images:
-        notes.append(f"The images that follow are {_listed(list(images))}.")
+        sizes = sizes_of(images.values())
+        notes.append(f"The images that follow are {_listed(list(images))} ({sizes}).")
     notes.append(lending.describe_folders(job.options.docs))
     if job.earlier:
         notes.append(await in_thread(partial(_changes_note, job)))

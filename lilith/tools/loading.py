@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import PurePosixPath
@@ -62,6 +62,14 @@ async def in_worker(name: str, function: Callable[..., T], *args: object) -> T:
 async def as_image(name: str, data: bytes) -> Image:
     """Convert a picture's bytes to an image that a model accepts."""
     return Image(*await in_worker(name, images.prepare, data))
+
+
+def sizes_of(pictures: Iterable[Image]) -> str:
+    """Return the sizes at which pictures are shown, such as "2000x1500 px". Crops count in them."""
+    sizes = ["{}x{}".format(*images.dimensions(picture.data)) for picture in pictures]
+    if len(set(sizes)) == 1:
+        del sizes[1:]
+    return f"{', '.join(sizes)} px"
 
 
 async def save_generated(

@@ -22,6 +22,7 @@ from lilith.tools.loading import (
     load,
     naming_unreadable,
     save_generated,
+    sizes_of,
 )
 from lilith.tools.paging import MIN_OUTLINED_CHARS, page_of
 from lilith.tools.services import Ctx
@@ -33,6 +34,13 @@ REMEMBERED_DOCUMENTS = 4
 MAX_SAVED_TABLES = 50
 MAX_RENDERED_PAGES = 5
 SUFFIXES_WITH_OCR = ("pdf", "pptx", "docx", "odp", "odt")
+TO_SEE = "inspect_visual_content shows a page."
+NOT_SHOWN = {
+    "pdf": f"[Not shown: layout, fills and italics. {TO_SEE}]",
+    **dict.fromkeys(("pptx", "odp"), f"[Not shown: layout, fills and theme styles. {TO_SEE}]"),
+    **dict.fromkeys(("docx", "odt"), f"[Not shown: page layout, typefaces and shapes. {TO_SEE}]"),
+    **dict.fromkeys(("doc", "ppt", "rtf"), "[Not shown: layout, fills and italics.]"),
+}
 
 
 @dataclass(frozen=True)
@@ -122,6 +130,8 @@ async def read_file(
     else:
         data = await load(ctx.workspace, path)
         return await present(ctx, data, path, offset=offset, max_chars=max_chars, query=query)
+    if not offset:
+        shown += _not_shown(path)
     ctx.filter.exempt(shown, text)
     return Output(shown, view.whole(shown, text), await _sources(ctx.workspace, path, "", text))
 
@@ -144,7 +154,7 @@ async def inspect_pdf(ctx: Ctx, path: str, pages: str | int = "1", render: bool 
         text = await _pages(ctx, path, str(pages))
     else:
         text = (await in_worker(path, worker.read_pages, data, str(pages))).text
-    shown = _first_pages(text, ctx.services.page_chars)
+    shown = _first_pages(text, ctx.services.page_chars) + f"\n{NOT_SHOWN['pdf']}"
     ctx.filter.exempt(shown, text)
     return Output(shown, text, await _sources(ctx.workspace, path, "", text))
 
@@ -193,7 +203,9 @@ async def present(
     """
     if ctx.services.sees_images and await in_thread(partial(images.is_image, data)):
         image = await as_image(url or name, data)
-        return Output(f"{url or name} is an image, shown here.", images=(image,))
+        return Output(
+            f"{url or name} is an image, shown here. ({sizes_of([image])})", images=(image,)
+        )
     digest = await in_thread(lambda: hashlib.sha256(data).hexdigest())
     remembered = ctx.services.shared.get(_ParsedDocuments)
     key = (digest, name, content_type, url)
@@ -208,6 +220,8 @@ async def present(
     if ctx.filter.is_active:  # an overview and saved tables would be made of unfiltered text
         document = Document(await ctx.filter.apply(document.text))
     text = await in_thread(partial(view.of, document, is_file=not url))
+    if not offset and file_types.binary_kind(data):
+        text += _not_shown(name)
     ctx.filter.exempt(text, document.text)
     if document.tables and not offset:
         text += await in_thread(partial(_save_tables, ctx.workspace, document, name, digest))
@@ -222,6 +236,12 @@ async def present(
 async def file_text(workspace: Workspace, path: str) -> str:
     """Return the whole text of a workspace file, or raise ToolError."""
     return (await parse_document(await load(workspace, path), path)).text
+
+
+def _not_shown(name: str) -> str:
+    """Return a line to add on what the text of this kind of file leaves out, or ""."""
+    note = NOT_SHOWN.get(file_types.suffix_of(name))
+    return f"\n{note}" if note else ""
 
 
 def _shortened(text: str, room: int) -> str:
@@ -323,7 +343,7 @@ async def _show_pages(ctx: Ctx, path: str, pictures: dict[int, bytes]) -> Output
     what = f"Page {', '.join(map(str, pictures))} of {path}"
     if ctx.services.sees_images:
         shown = [await as_image(path, png) for png in pictures.values()]
-        return Output(f"{what}, shown here.", images=tuple(shown))
+        return Output(f"{what}, shown here. ({sizes_of(shown)})", images=tuple(shown))
     received = await is_received(ctx.workspace, path)
     save = partial(save_generated, ctx.workspace, SCRATCH, received=received)
     names = [await save(f"{_stem(path)}-page-{n}.png", png) for n, png in pictures.items()]

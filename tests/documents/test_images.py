@@ -120,11 +120,11 @@ def test_a_broken_file_is_refused(data):
 
 @pytest.mark.parametrize("box", [(0, 0.5, 1, 1), (0, 20, 20, 40), (0, 20, 500, 500)])
 def test_a_crop_is_of_the_upright_image_and_is_enlarged(box):
-    image = opened(images.crop(sideways("PNG"), box))
+    image = opened(images.crop(sideways("PNG"), images.as_fractions(box, 20, 40)))
     assert image.getcolors() == [(768 * 768, BLUE)]
 
 
 @pytest.mark.parametrize("box", [(50, 0, 60, 10), (30, 0, 10, 10), (-5, 0, 10, 10)])
 def test_an_empty_crop_names_the_size(box):
     with pytest.raises(UnreadableError, match="40x20"):
-        images.crop(saved(halves()), box)
+        images.as_fractions(box, 40, 20)

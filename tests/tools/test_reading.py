@@ -101,7 +101,7 @@ async def test_a_range_of_pages(bench):
 async def test_a_long_range_ends_at_a_page_and_says_where(bench):
     bench.attach("a.pdf", pdf(*[lines(50, 750, *["word " * 18] * 55)] * 4))
     shown = await bench.text("inspect_pdf", path="a.pdf", pages="1-4")
-    assert "## Page 3" not in shown and shown.endswith("Ask again from page 3.]")
+    assert "## Page 3" not in shown and "Ask again from page 3.]\n[Not shown" in shown
 
 
 async def test_a_model_that_cannot_see_is_pointed_to_vision(bench):

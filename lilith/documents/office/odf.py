@@ -16,6 +16,7 @@ from lilith.documents.office.blocks import (
     quote_excerpt,
     superscript,
 )
+from lilith.documents.office.slide_order import Area, enclosing, in_reading_order
 from lilith.documents.structure import slide_mark
 from lilith.documents.tables import MERGED_ABOVE, MERGED_LEFT
 from lilith.documents.zip_package import Element, Package, attribute, find, find_all, tag, text_of
@@ -23,7 +24,8 @@ from lilith.documents.zip_package import Element, Package, attribute, find, find
 MAX_REPEATS = 100  # of a space, a cell or a row; a file can ask for millions
 CHARACTERS = {"tab": "\t", "line-break": "\n"}
 RAISED = re.compile("super|[1-9]")  # or a percentage above the line
-LENGTH = re.compile(r"(\d+(?:\.\d*)?)(cm|mm|in|pt)")
+LENGTH = re.compile(r"(-?\d+(?:\.\d*)?)(cm|mm|in|pt)")
+TRANSLATION = re.compile(r"translate\s*\(([^\s,)]+)[\s,]+([^\s,)]+)")  # places a turned shape
 CENTIMETRES = {"cm": 1, "mm": 0.1, "in": 2.54, "pt": 2.54 / 72}
 ROW_GROUPS = ("table-header-rows", "table-rows", "table-row-group")
 ANCHORED_BLOCKS = ("annotation", "frame", "custom-shape", "g", "change")
@@ -82,7 +84,9 @@ class _OdfReader:
                 self.slides += 1
                 style = self.styles.get(attribute(node, "style-name"))
                 hidden = attribute(find(style, "drawing-page-properties"), "visibility") == "hidden"
-                return f"\n{slide_mark(self.slides, hidden=hidden)}\n{self.read(node)}"
+                return f"\n{slide_mark(self.slides, hidden=hidden)}\n{self._shapes(node)}"
+            case "g":
+                return self._shapes(node)
             case "notes":
                 text = self.read(node)
                 return f"[Speaker notes: {text}]" if text else ""
@@ -100,6 +104,16 @@ class _OdfReader:
             case "title" | "desc" if text_of(node):
                 return f"[Description: {text_of(node)}]"
         return self.read(node)
+
+    def _shapes(self, parent: Element) -> str:
+        """Return the text of a slide or a group: the title, then the rest as they stand."""
+        titles, others = [], []
+        for node in find_all(parent, "*"):
+            if attribute(node, "class") == "title":
+                titles.append(self._block(node))
+            else:
+                others.append((_area(node), self._block(node)))
+        return join_blocks(titles + in_reading_order(others)).strip("\n")
 
     def _paragraph(self, node: Element, prefix: str) -> str:
         paragraph = Paragraph()
@@ -205,11 +219,28 @@ def _rows(parent: Element) -> Iterator[Element]:
 
 def _shown_length(frame: Element) -> float:
     """Return a frame's longer side in centimetres, or infinity if it is not known."""
-    sides = []
-    for name in ("width", "height"):
-        length = LENGTH.fullmatch(attribute(frame, name))
-        sides.append(float(length[1]) * CENTIMETRES[length[2]] if length else math.inf)
-    return max(sides)
+    sides = [_centimetres(attribute(frame, name)) for name in ("width", "height")]
+    return max(math.inf if side is None else side for side in sides)
+
+
+def _centimetres(text: str) -> float | None:
+    """Return a length such as "2in" in centimetres, or None if it is no length."""
+    length = LENGTH.fullmatch(text)
+    return float(length[1]) * CENTIMETRES[length[2]] if length else None
+
+
+def _area(shape: Element) -> Area | None:
+    """Return where a shape or a group stands, or None if it does not say."""
+    if tag(shape) in ("g", "a"):
+        return enclosing([area for area in map(_area, find_all(shape, "*")) if area])
+    corner = attribute(shape, "x"), attribute(shape, "y")
+    if moved := TRANSLATION.search(attribute(shape, "transform")):
+        corner = moved[1], moved[2]
+    left, top = map(_centimetres, corner)
+    if left is None or top is None:
+        return None
+    width, height = (_centimetres(attribute(shape, name)) or 0 for name in ("width", "height"))
+    return Area(left, top, width, height)
 
 
 def _label(level_style: Element, number: int) -> str:

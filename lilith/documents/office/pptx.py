@@ -19,6 +19,7 @@ from lilith.documents.office.drawings import (
     equation_text,
     preferred_content,
 )
+from lilith.documents.office.slide_order import Area, in_reading_order
 from lilith.documents.structure import slide_mark
 from lilith.documents.tables import MERGED_ABOVE, MERGED_LEFT
 from lilith.documents.zip_package import (
@@ -34,6 +35,7 @@ from lilith.documents.zip_package import (
 
 ON = ("1", "true")
 NUMERALS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
+MASTER_TYPES = {"ctrTitle": "title", "subTitle": "body", "obj": "body", "": "body"}
 PUNCTUATION = {"ParenBoth": "({})", "ParenR": "{})", "Plain": "{}"}
 
 
@@ -62,10 +64,8 @@ def _slide(slide: OfficePart, number: int, authors: dict[str, str]) -> str:
     if slide.root is None:
         return f"{slide_mark(number)}\n[This slide is missing from the file.]"
     hidden = attribute(slide.root, "show", "1") not in ON
-    shapes = sorted(find_all(slide.root, "cSld/spTree/*"), key=lambda shape: not _is_title(shape))
     parts = [slide_mark(number, hidden=hidden)]
-    for shape in shapes:
-        parts.append(_shape(shape, slide))
+    parts += _shapes(find_all(slide.root, "cSld/spTree/*"), slide)
     for background in find_all(slide.root, "cSld/bg//blip"):
         parts.append(describe_graphic(background, slide, "the background"))
     for notes in slide.related("notesSlide"):
@@ -100,6 +100,54 @@ def _is_title(shape: Element) -> bool:
     return _placeholder_type(shape) in ("title", "ctrTitle")
 
 
+def _shapes(shapes: list[Element], part: OfficePart) -> list[str]:
+    """Return the texts of a slide's or a group's shapes: the title, then the rest as they stand."""
+    titles = [_shape(shape, part) for shape in shapes if _is_title(shape)]
+    others = [(shape, _shape(shape, part)) for shape in shapes if not _is_title(shape)]
+    others = [(shape, text) for shape, text in others if text]
+    if len(others) < 2:
+        return titles + [text for _, text in others]
+    inherited = _inherited_areas(part) if any(_area(shape) is None for shape, _ in others) else {}
+    placed = []
+    for shape, text in others:
+        placed.append((_area(shape) or inherited.get(_placeholder_index(shape)), text))
+    return titles + in_reading_order(placed)
+
+
+def _area(shape: Element) -> Area | None:
+    """Return where a shape says that it stands, or None if it does not say."""
+    if tag(shape) == "AlternateContent":
+        return next(filter(None, map(_area, preferred_content(shape))), None)
+    for transform in find_all(shape, "xfrm") + find_all(shape, "*/xfrm"):
+        corner, size = find(transform, "off"), find(transform, "ext")
+        numbers = [attribute(corner, "x"), attribute(corner, "y")]
+        numbers += [attribute(size, "cx"), attribute(size, "cy")]
+        if all(re.fullmatch(r"-?\d{1,18}", number) for number in numbers):
+            return Area(*map(float, numbers))
+    return None
+
+
+def _inherited_areas(slide: OfficePart) -> dict[str, Area | None]:
+    """Return where the slide's layout, or else its master, puts each placeholder, by index."""
+    areas = {}
+    for layout in slide.related("slideLayout"):
+        by_type = {}
+        for master in layout.related("slideMaster"):
+            for shape in find_all(master.root, "cSld/spTree/*"):
+                by_type[_placeholder_type(shape)] = _area(shape)
+        for shape in find_all(layout.root, "cSld/spTree/*"):
+            if index := _placeholder_index(shape):
+                kind = _placeholder_type(shape)
+                areas[index] = _area(shape) or by_type.get(MASTER_TYPES.get(kind, kind))
+    return areas
+
+
+def _placeholder_index(shape: Element) -> str:
+    """Return the number that ties a placeholder to its layout, or "" for any other shape."""
+    placeholder = find(shape, "*/nvPr/ph")
+    return "" if placeholder is None else attribute(placeholder, "idx", "0")
+
+
 def _shape(shape: Element, part: OfficePart) -> str:
     """Return the text, tables, graphics and links of a shape or a group of shapes."""
     if tag(shape) == "AlternateContent":
@@ -109,7 +157,7 @@ def _shape(shape: Element, part: OfficePart) -> str:
         return ""
     alt = alt_text(properties)
     if tag(shape) == "grpSp":
-        parts = [_shape(child, part) for child in shape]
+        parts = _shapes(list(shape), part)
     else:
         text = _text_body(find(shape, "txBody"), part)
         if text and _is_title(shape):

@@ -12,6 +12,7 @@ from pypdfium2 import raw
 
 from lilith.documents import ocr
 from lilith.documents.document import LOCKED, Allowance, Document, UnreadableError
+from lilith.documents.images import Box
 from lilith.documents.pdf import scans
 from lilith.documents.pdf.annotations import (
     FormDefaults,
@@ -27,6 +28,7 @@ from lilith.documents.structure import OCR_NOTICE, page_mark
 
 MAX_PAGES = 10_000
 RENDER_PIXELS = 2000  # on the longer side
+MAX_ZOOM = 50
 BOOKMARK_LEVELS = 3
 MAX_BOOKMARKS = 5000
 TO_SEE = "see it with inspect_visual_content(page={})"
@@ -56,13 +58,26 @@ def page_numbers(data: bytes, pages: str) -> list[int]:
         return _parse_pages(pages, len(pdf))
 
 
-def render_page(data: bytes, page: int) -> bytes:
-    """Return a page, counted from 1, as a PNG."""
+def render_page(data: bytes, page: int, region: Box | None = None) -> bytes:
+    """Return a page, counted from 1, as a PNG. A `region`, in fractions, fills the picture."""
     with _opened(data) as pdf:
         _require_page(page, len(pdf))
         picture = io.BytesIO()
-        _render(pdf[page - 1]).save(picture, "PNG")
+        drawn = _render_region(pdf[page - 1], region) if region else _render(pdf[page - 1])
+        drawn.save(picture, "PNG")
     return picture.getvalue()
+
+
+def _render_region(page: Any, region: Box) -> Any:
+    """Draw a part of a page as large as a whole one, so that small print becomes sharp."""
+    width, height = page.get_size()
+    left, top, right, bottom = region
+    longer = max((right - left) * width, (bottom - top) * height, max(width, height) / MAX_ZOOM)
+    scale = RENDER_PIXELS / longer
+    margins = left * width, (1 - bottom) * height, (1 - right) * width, top * height
+    # Margins are rounded up to pixels, which could leave nothing of a thin region.
+    crop = [max(0, margin - 1 / scale) for margin in margins]
+    return page.render(scale=scale, crop=crop).to_pil()
 
 
 def _render(page: Any) -> Any:

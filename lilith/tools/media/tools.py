@@ -1,5 +1,6 @@
 """The tools that transcribe recordings and look at pictures, PDF pages and video frames."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
@@ -16,7 +17,7 @@ from lilith.core.workspace import SCRATCH
 from lilith.documents import file_types, images
 from lilith.documents.document import UnreadableError
 from lilith.tools.http.cache import cached
-from lilith.tools.loading import as_image, in_worker, save_generated
+from lilith.tools.loading import as_image, in_worker, naming_unreadable, save_generated, sizes_of
 from lilith.tools.media import youtube
 from lilith.tools.media.decoder import clock, read_frames, read_time, read_times
 from lilith.tools.media.speech import Transcript, transcribe
@@ -127,7 +128,8 @@ async def youtube_frame_at(ctx: Ctx, video: str, times: Times) -> Output:
     if not ctx.services.sees_images:
         return Output("\n".join([*lines, "To look at one, use inspect_visual_content."]))
     shown = [await as_image(video, png) for png in pictures]
-    return Output("\n".join([*lines, "Shown here in that order."]), images=tuple(shown))
+    lines.append(f"Shown here in that order. ({sizes_of(shown)})")
+    return Output("\n".join(lines), images=tuple(shown))
 
 
 @tool(read_only=True, timeout=480)
@@ -139,13 +141,13 @@ async def inspect_visual_content(
     times: Times = "",
     crop: Crop | None = None,
 ) -> Output:
-    """Look at an image, a page of a PDF or TIFF, or a video's frames.
+    """Look at an image, a document's page, a slide, or a video's frames.
 
     Args:
         source: Workspace path, URL or YouTube link.
         question: For a vision model, whose answer can be cited.
         times: Of the frames, such as "0:10, 1:05".
-        crop: Zoom to left, top, right, bottom (pixels or fractions).
+        crop: Zoom to left, top, right, bottom (pixels as shown, or fractions).
     """
     question = question.strip()
     if not (question or ctx.services.sees_images):
@@ -157,21 +159,29 @@ async def inspect_visual_content(
     stills = [media.data]
     if seconds:
         stills = await in_worker(source, read_frames, media.data, seconds)
-    shown = [Image(*await in_worker(source, _prepare_picture, data, page, crop)) for data in stills]
+    elif file_types.binary_kind(media.data) == "zip":
+        stills = [await _office_pdf(ctx, source, media.data)]
+    shown = [await in_worker(source, _whole_picture, data, page) for data in stills]
+    size = sizes_of(shown)
+    if crop:
+        with naming_unreadable(source):
+            box = images.as_fractions(crop, *images.dimensions(shown[0].data))
+        shown = [await in_worker(source, _cropped_picture, data, page, box) for data in stills]
+        size = f"{sizes_of(shown)}; any further crop counts in the whole picture's {size}"
     what = source
     if seconds:
         what += f" at {', '.join(map(clock, seconds))}"
-    elif page > 1 or file_types.binary_kind(media.data) == "pdf":
+    elif page > 1 or file_types.binary_kind(stills[0]) == "pdf":
         what += f", page {page}"
     if ctx.services.as_of and is_online(ctx, source):
         what += " (not dated: as it is today)"
     if not question:
-        return Output(f"{what}, shown here.", images=tuple(shown))
+        return Output(f"{what}, shown here. ({size})", images=tuple(shown))
     if len(seconds) > 1:
         question += f"\n\nThe pictures are a video's frames at {', '.join(map(clock, seconds))}."
     model, answer = await _ask(ctx, Message.user(question, *shown))
     return Output(
-        f"What {model} sees in {what}:\n{answer}",
+        f"What {model} sees in {what} ({size}):\n{answer}",
         sources=(Source(source, answer),) if media.is_received else (),
     )
 
@@ -220,21 +230,48 @@ class _VisionBreaker:
     is_open: bool = False
 
 
-def _prepare_picture(data: bytes, page: int, crop: images.Box | None) -> tuple[bytes, str]:
-    """Return one page of an image or PDF, cropped, and its media type. Call it in a worker."""
-    media = file_types.media_type(data)
+class _ConvertedFile(dict[bytes, bytes]):
+    """The PDF of the last Office file that was looked at, by that file's digest."""
+
+
+async def _office_pdf(ctx: Ctx, source: str, data: bytes) -> bytes:
+    """Return a deck or a text document as a PDF, converting it once for all of its pages."""
+    from lilith.documents.office.libreoffice import to_pdf
+
+    last = ctx.services.shared.get(_ConvertedFile)
+    digest = await in_thread(lambda: hashlib.sha256(data).digest())
+    if digest not in last:
+        with naming_unreadable(source):
+            pdf = await to_pdf(data)
+        last.clear()
+        last[digest] = pdf
+    return last[digest]
+
+
+def _whole_picture(data: bytes, page: int) -> Image:
+    """Return one page of an image or PDF as a model is shown it. Call it in a worker."""
     if file_types.binary_kind(data) == "pdf":
         from lilith.documents.pdf.reader import render_page
 
-        data = render_page(data, page)
-        page = 1
-    elif media.startswith("video/"):
+        return Image(*images.prepare(render_page(data, page)))
+    media = file_types.media_type(data)
+    if media.startswith("video/"):
         raise UnreadableError("it is a video; say in `times` which frames to look at")
-    elif not media:
-        raise UnreadableError("it is no image or PDF; for a web page, give its picture's own URL")
-    if crop:
-        return images.crop(data, crop, page)
-    return images.prepare(data, page)
+    if not media:
+        raise UnreadableError(
+            "it is no image or PDF, nor a docx, pptx, odt or odp file; "
+            "for a web page, give its picture's own URL"
+        )
+    return Image(*images.prepare(data, page))
+
+
+def _cropped_picture(data: bytes, page: int, box: images.Box) -> Image:
+    """Return a part of a page, given in fractions, from the original. Call it in a worker."""
+    if file_types.binary_kind(data) == "pdf":
+        from lilith.documents.pdf.reader import render_page
+
+        return Image(*images.prepare(render_page(data, page, box)))
+    return Image(*images.crop(data, box, page))
 
 
 async def _ask(ctx: Ctx, message: Message) -> tuple[str, str]:
