@@ -329,6 +329,8 @@ def _stated_pairs(figures: Sequence[StatedFigure]) -> Iterator[tuple[StatedFigur
         else:
             is_one_thing = not (before.has_own_name and after.has_own_name)
             is_one_thing |= before.is_baseline or before.lead == after.lead
+        if earlier.statement.row and clash(before.periods, after.periods):
+            is_one_thing |= before.lead == after.lead  # its own table may draw on two reports
         if is_earlier and is_one_thing:
             yield earlier, later
 

@@ -21,7 +21,7 @@ from lilith.audit.descriptions import (
 from lilith.audit.figure_words import TEMPERATURES
 from lilith.audit.periods import clash, in_words, meet
 from lilith.audit.stated import StatedFigure
-from lilith.audit.values import TOTAL, Label, SourceValue
+from lilith.audit.values import BRACKETED, TOTAL, Label, SourceValue
 
 MISNAMED = "but the answer names something else."
 NEAR_WORDS_CHARS = 40  # after a figure, in which its sign or a comparison may be told
@@ -358,5 +358,7 @@ def _signs_differ(stated: StatedFigure, value: SourceValue) -> bool:
         return False
     if speaks_of_change(value.label if value.table else value.passage):
         return False  # the size of a change is often stated alone
+    if any(map(_GAIN.search, BRACKETED.findall(source))):
+        return False  # under "Other (income) expense", brackets mean income
     # An outflow in brackets may be stated without them, but not as a gain.
     return value.figure.sign == "-" or bool(_GAIN.search(said))

@@ -34,7 +34,7 @@ LABEL_CHARS = 100
 TOTAL = "total"
 
 _NO_VALUE = re.compile(rf"\[\^?\d{{1,3}}\]|{STRUCK_OUT.pattern}")
-_BRACKETED = re.compile(r"\([^()]*\)")
+BRACKETED = re.compile(r"\([^()]*\)")
 _PERCENT = re.compile(r"(?<![\d)])(?<![\d)] )(?:%|per ?cent)", re.I)
 _RATES = words_of("rate share pct")
 _CENTS = re.compile(r"\.\d\d\b")
@@ -169,7 +169,7 @@ def label_of(texts: tuple[str, ...], section: str = "") -> Label:
     names = []
     initials = set()
     for text in texts:
-        plain = _BRACKETED.sub(" ", text)
+        plain = BRACKETED.sub(" ", text)
         # A total goes by the name of what it adds up.
         names.append(words_of(plain) - {TOTAL} or words_of(section) - {TOTAL} or words_of(plain))
         initials |= _initials(plain)
@@ -415,7 +415,7 @@ class TableValues:
         column = table.column_of(row, cell)
         is_percent = any(map(_PERCENT.search, labels))
         # A row's name may be that of a currency, as "Zone EUR" is. Its unit stands in brackets.
-        of_row = " ".join(_BRACKETED.findall(" ".join(row.labels[:MAX_LABELS])))
+        of_row = " ".join(BRACKETED.findall(" ".join(row.labels[:MAX_LABELS])))
         marks = [cell.symbols, of_row, *reversed(headings), row.section]
         currencies = next(filter(None, map(currencies_in, marks)), set())
         currencies = currencies or signs - {"%"} or currencies_in(general) or self._currencies

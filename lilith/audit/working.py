@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import cached_property
 
-from lilith.audit.comparison import FigureIndex, covers, currency_of, is_slip, respelt
+from lilith.audit.comparison import FigureIndex, covers, currency_of, is_slip, precision, respelt
 from lilith.audit.contradictions import (
     contradiction,
     is_plainly_misnamed,
@@ -68,6 +68,8 @@ class Working:
 
     def _serves(self, written: Sum, stated: StatedFigure) -> bool:
         """Return whether a sum is working for another statement, unlike the 9/411 of a count."""
+        if written.result and precision(stated.figure) < 2:  # one digit may fit by chance
+            return written.result.figure.kind == stated.figure.kind
         is_working = written.result or written.terms[0] in self.in_lines
         return bool(is_working) or any(sign in stated.statement.text for sign in "=≈")
 

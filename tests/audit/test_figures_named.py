@@ -395,3 +395,14 @@ def test_two_rows_of_one_name_are_two_series():
     source = "| | 2025 | 2024 |\n|---|---|---|\n| Total | 9,100 | 9,000 |\n"
     source += "| Hardware | 3,359 | 3,443 |\n| Hardware | 972 | 1,116 |"
     assert is_sound("Hardware shrank 2.4% [1].", source, "Total | 9,100 | 9,000")
+
+
+def test_a_label_may_say_that_brackets_mean_income():
+    source = "| $ million | 2025 | 2024 |\n|---|---|---|\n| Other (income) expense | (168) | 10 |"
+    assert is_sound("Other income was $168 million [1].", source, "expense | (168) | 10")
+
+
+def test_one_digit_does_not_rest_on_the_working_of_another_kind_of_result():
+    working = ["7,602 / 8,431 = 0.90"]
+    found = verdicts("Staff grew less than 1% [1].", ACCOUNTS, TURNOVER, working=working)
+    assert found["1%"] != "ok"
