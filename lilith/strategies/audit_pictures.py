@@ -17,6 +17,7 @@ from lilith.core.tool_dispatch import ToolStep
 from lilith.core.urls import is_web
 from lilith.core.workspace import Workspace
 from lilith.documents.document import UnreadableError
+from lilith.documents.file_types import binary_kind
 from lilith.documents.images import is_image
 
 HEAD_BYTES = 64  # which tell an image from other files
@@ -96,7 +97,7 @@ def pages_with_graphics(data: bytes, pages: tuple[int, ...]) -> tuple[int, ...]:
     """Return those of a file's pages that hold a picture or a drawing. Call it in a worker."""
     import pypdfium2
 
-    if is_image(data):
+    if binary_kind(data) != "pdf":  # a picture, or an Office file whose pages were drawn
         return pages
     drawn = []
     try:

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError
+from lilith.core.provenance import VISION_TOOL
 from lilith.core.tool import Output, Source, tool
 from lilith.core.workspace import SCRATCH, Workspace
 from lilith.documents import file_types, formats, images, worker
@@ -34,12 +35,10 @@ REMEMBERED_DOCUMENTS = 4
 MAX_SAVED_TABLES = 50
 MAX_RENDERED_PAGES = 5
 SUFFIXES_WITH_OCR = ("pdf", "pptx", "docx", "odp", "odt")
-TO_SEE = "inspect_visual_content shows a page."
 NOT_SHOWN = {
-    "pdf": f"[Not shown: layout, fills and italics. {TO_SEE}]",
-    **dict.fromkeys(("pptx", "odp"), f"[Not shown: layout, fills and theme styles. {TO_SEE}]"),
-    **dict.fromkeys(("docx", "odt"), f"[Not shown: page layout, typefaces and shapes. {TO_SEE}]"),
-    **dict.fromkeys(("doc", "ppt", "rtf"), "[Not shown: layout, fills and italics.]"),
+    **dict.fromkeys(("pdf", "doc", "ppt", "rtf"), "layout, fills and italics"),
+    **dict.fromkeys(("pptx", "odp"), "layout, fills and theme styles"),
+    **dict.fromkeys(("docx", "odt"), "page layout, typefaces and shapes"),
 }
 
 
@@ -131,7 +130,7 @@ async def read_file(
         data = await load(ctx.workspace, path)
         return await present(ctx, data, path, offset=offset, max_chars=max_chars, query=query)
     if not offset:
-        shown += _not_shown(path)
+        shown += _not_shown(ctx, file_types.suffix_of(path))
     ctx.filter.exempt(shown, text)
     return Output(shown, view.whole(shown, text), await _sources(ctx.workspace, path, "", text))
 
@@ -154,7 +153,7 @@ async def inspect_pdf(ctx: Ctx, path: str, pages: str | int = "1", render: bool 
         text = await _pages(ctx, path, str(pages))
     else:
         text = (await in_worker(path, worker.read_pages, data, str(pages))).text
-    shown = _first_pages(text, ctx.services.page_chars) + f"\n{NOT_SHOWN['pdf']}"
+    shown = _first_pages(text, ctx.services.page_chars) + _not_shown(ctx, "pdf")
     ctx.filter.exempt(shown, text)
     return Output(shown, text, await _sources(ctx.workspace, path, "", text))
 
@@ -221,7 +220,7 @@ async def present(
         document = Document(await ctx.filter.apply(document.text))
     text = await in_thread(partial(view.of, document, is_file=not url))
     if not offset and file_types.binary_kind(data):
-        text += _not_shown(name)
+        text += _not_shown(ctx, file_types.suffix_of(name))
     ctx.filter.exempt(text, document.text)
     if document.tables and not offset:
         text += await in_thread(partial(_save_tables, ctx.workspace, document, name, digest))
@@ -238,10 +237,13 @@ async def file_text(workspace: Workspace, path: str) -> str:
     return (await parse_document(await load(workspace, path), path)).text
 
 
-def _not_shown(name: str) -> str:
+def _not_shown(ctx: Ctx, suffix: str) -> str:
     """Return a line to add on what the text of this kind of file leaves out, or ""."""
-    note = NOT_SHOWN.get(file_types.suffix_of(name))
-    return f"\n{note}" if note else ""
+    if suffix not in NOT_SHOWN:
+        return ""
+    can_look = suffix in SUFFIXES_WITH_OCR and VISION_TOOL in ctx.log.effects
+    advice = f" {VISION_TOOL} shows a page." if can_look else ""
+    return f"\n[Not shown: {NOT_SHOWN[suffix]}.{advice}]"
 
 
 def _shortened(text: str, room: int) -> str:

@@ -10,7 +10,6 @@ import re
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 import zipfile
 from contextlib import suppress
@@ -25,7 +24,7 @@ from lilith.documents.zip_package import Package, attribute, parse, tag
 
 TIMEOUT_SECONDS = 90.0
 MAC_PROGRAM = "/Applications/LibreOffice.app/Contents/MacOS/soffice"
-KEPT_VARIABLES = ("PATH", "LANG", "LC_ALL", "SYSTEMROOT")
+KEPT_VARIABLES = ("PATH", "LANG", "LC_ALL")
 OPEN_DOCUMENT = "application/vnd.oasis.opendocument."
 SUFFIXES = {  # by the folder of an Office file's main part, or by an OpenDocument's media type
     "word": "docx",
@@ -141,7 +140,4 @@ async def _run(command: list[str], folder: str) -> None:
             raise UnreadableError(f"LibreOffice took over {TIMEOUT_SECONDS:g} seconds") from None
         finally:
             with suppress(OSError):
-                if sys.platform == "win32":
-                    process.kill()
-                else:
-                    os.killpg(process.pid, signal.SIGKILL)
+                os.killpg(process.pid, signal.SIGKILL)
