@@ -6,6 +6,7 @@ The model's replies, the approvals and the web's results come from the journal, 
 import difflib
 import math
 import operator
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -46,6 +47,9 @@ GIVEN_ANEW = ("docs", "mcp_config", "confirm")  # the agent's values replace the
 OUTSIDE = ("web.", "browser.", "media.")  # built-in tools that ask a service or a model
 OWN_REFUSERS = ("dedup", "same_url", "near_duplicates", "cooldown", "call_budget", "user")
 MAX_DIFFERENCE_CHARS = 2_000
+# What a tool remarks on how it shows a file says nothing about the file.
+_REMARK = re.compile(r"\n\[Not shown: .*\]| \(\d+x\d+[^()\n]* px\)")
+
 CONTEXT_CHARS = 200  # of a long line, before the place where it first differs
 
 
@@ -267,7 +271,8 @@ def _compared_texts(step: ToolStep, journal: Journal) -> list[str]:
     fate = f"{step.fate} by a guard" if step.guard else step.fate
     pictures = f", pictures: {len(step.result.images)}" if step.result.images else ""
     sources = [text or "" for text in step.source_texts(journal.blobs)]
-    return [f"({fate}{pictures})\n{undelimit(step.result.text)}", *sources]
+    result = _REMARK.sub("", undelimit(step.result.text))
+    return [f"({fate}{pictures})\n{result}", *sources]
 
 
 def _difference(old: str, new: str) -> str:

@@ -123,7 +123,7 @@ async def test_pages_are_the_same_from_the_file_and_from_the_index(bench):
     put(bench, "book.pdf", BOOK)
     for _ in range(2):
         shown = await bench.text("read_file", path="docs/book.pdf", pages="2-")
-        assert shown == "## Page 2\nPilots boarded at dawn"
+        assert shown == "## Page 2\nPilots boarded at dawn\n[Not shown: layout, fills and italics.]"
         assert "no page 3" in await bench.error("read_file", path="docs/book.pdf", pages=3)
         await hits(bench, "pilots")
     put(bench, "book.pdf", pdf(text(50, 700, "Wrecks")))
