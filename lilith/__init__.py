@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from lilith.memory.store import ephemeral_memory
     from lilith.result import Result
     from lilith.stream import Stream, StreamEvent
+    from lilith.tables.result import Cell, Row, Table
+    from lilith.tables.running import table
 
 # Each is imported on first use, so that `lilith --help` and worker processes start quickly.
 _NAMES_BY_MODULE = {
@@ -39,6 +41,8 @@ _NAMES_BY_MODULE = {
     "checking.text": "check",
     "result": "Result",
     "stream": "Stream StreamEvent",
+    "tables.result": "Cell Row Table",
+    "tables.running": "table",
     "core.errors": "LilithError ModelError ToolError UsageError",
     "core.guards": "CallLog Deny Guard Reuse",
     "core.messages": "Image Message Text Thinking ToolCall ToolResult",
@@ -52,6 +56,7 @@ _NAMES_BY_MODULE = {
 __all__ = [
     "Agent",
     "CallLog",
+    "Cell",
     "Checked",
     "Citation",
     "Deny",
@@ -66,9 +71,11 @@ __all__ = [
     "Request",
     "Result",
     "Reuse",
+    "Row",
     "ScriptedModel",
     "Stream",
     "StreamEvent",
+    "Table",
     "Text",
     "Thinking",
     "Tool",
@@ -87,6 +94,7 @@ __all__ = [
     "reject",
     "replay",
     "resume",
+    "table",
     "tool",
 ]
 

@@ -34,7 +34,7 @@ DATE = re.compile(
         (?P<iso_year>{YEAR})[-/年](?P<iso>(?:1[0-2]|0?[1-9])[-/月]{_DAY})(?!\d)日?T?
       | (?P<either>{_DAY}([-/.]){_DAY})\4(?P<last_year>{YEAR}|(?<=/)\d\d)(?!\d)
       | (?:(?P<from_day>{_DAY})(?:-|[ ](?:to|and)[ ])(?=\d))?
-        (?P<named>{_DAY}(?:st|nd|rd|th|er|\.)?[ -](?:of[ ]|de[ ])?{_MONTH}
+        (?P<named>{_DAY}(?:st|nd|rd|th|er|\.)?[ -](?:(?:day[ ])?of[ ]|de[ ])?{_MONTH}
           | (?:{_MONTH}|\b(?:may|march))\.?[ ]{_DAY}(?:st|nd|rd|th)?(?!\w|[.:]\d|,\d{{3}}\b|[ ]?%))
         (?:(?<=\d)-(?P<to_day>{_DAY})(?![\w%]|[.:]\d|[ ]{_MONTH}))?(?:,(?=\d{{4}}))?
       | (?P<from_year>{YEAR})[-/](?P<to_year>\d\d)(?![\w%]|[.,/-]\d)

@@ -36,8 +36,29 @@ QuestionSource = Callable[[Settings], QuestionSet]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Batch:
-    """Which questions to run, where to record them, and within which limits."""
+class Pace:
+    """How many runs go at a time, where, and at what cost at most."""
+
+    concurrency: int = CONCURRENCY
+    cluster: str | None = None
+    max_cost: float | None = None  # of all the runs; the cap of one is among its options
+    dry_run: bool = False  # forecast the cost, and run nothing
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.concurrency <= MAX_CONCURRENCY:
+            raise UsageError(f"--concurrency must be between 1 and {MAX_CONCURRENCY}.")
+        if self.max_cost is not None and not self.max_cost > 0:
+            raise UsageError("--max-cost must be more than 0. Leave it out for no cap.")
+
+    @property
+    def is_remote(self) -> bool:
+        """Return whether the runs go to a cluster that Lilith does not start itself."""
+        return bool(self.cluster) and str(self.cluster).lower() != "local"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch(Pace):
+    """Which questions to run, and where to record them."""
 
     source: QuestionSource
     level: int | None = None
@@ -46,31 +67,19 @@ class Batch:
     epochs: int | None = None  # None leaves each task those that it has, and gives a new one 1
     out: PathLike | None = None
     force: bool = False
-    dry_run: bool = False  # forecast the cost, and neither run nor write anything
     leak_filter: bool = True
-    concurrency: int = CONCURRENCY
-    cluster: str | None = None
-    max_cost: float | None = None  # of the whole batch; a question's cap is among its options
     memory: Path | None = None
     auto: bool = False  # choose each question's mode by its level
 
     def __post_init__(self) -> None:
-        if not 1 <= self.concurrency <= MAX_CONCURRENCY:
-            raise UsageError(f"--concurrency must be between 1 and {MAX_CONCURRENCY}.")
+        super().__post_init__()
         if self.epochs is not None and self.epochs not in range(1, MAX_EPOCHS + 1):
             raise UsageError(f"--epochs must be a whole number between 1 and {MAX_EPOCHS}.")
-        if self.max_cost is not None and not self.max_cost > 0:
-            raise UsageError("--max-cost must be more than 0. Leave it out for no cap.")
-
-    @property
-    def is_remote(self) -> bool:
-        """Return whether the questions run on a cluster that the batch does not start itself."""
-        return bool(self.cluster) and str(self.cluster).lower() != "local"
 
 
 def with_batch_options(batch: Batch, run: Run) -> Run:
     """Return the run with the options that every question of a batch has."""
-    _refuse_unfit(run)
+    refuse_unfit(run)
     if batch.memory:
         _check_memory_file(batch.memory)
     options = run.settings.options
@@ -84,7 +93,7 @@ def with_batch_options(batch: Batch, run: Run) -> Run:
     return replace(run, settings=settings, lent_memory=batch.memory)
 
 
-def _refuse_unfit(run: Run) -> None:
+def refuse_unfit(run: Run) -> None:
     """Raise a UsageError for options that need a person, or that link the questions."""
     options = run.settings.options
     if options.review_plan or options.confirm or any(tool.confirm for tool in run.agent.tools):
@@ -127,14 +136,17 @@ def mode_for(level: int | None) -> str:
 
 
 def recorded_options(batch: Batch, run: Run) -> dict[str, Any]:
-    """Return all that shapes an answer, as a trial records it.
+    """Return all that shapes an answer of a batch, as a trial records it."""
+    return shaping_options(run) | {
+        "mode": "auto" if batch.auto else run.settings.options.mode,
+        "memory": batch.memory and f"sha256:{_file_digest(batch.memory)}",
+    }
 
-    A file is known by its name or content, so that it may move.
-    """
+
+def shaping_options(run: Run) -> dict[str, Any]:
+    """Return a run's options and the names of its code. A file goes by its name, so it may move."""
     options, agent = run.settings.options, run.agent
     return options.model_dump(mode="json") | {
-        "mode": "auto" if batch.auto else options.mode,
-        "memory": batch.memory and f"sha256:{_file_digest(batch.memory)}",
         "mcp_config": options.mcp_config and options.mcp_config.name,
         "docs": [folder.resolve().name for folder in options.docs],
         "web_cache": options.web_cache and options.web_cache.resolve().name,

@@ -25,7 +25,7 @@ from typing import Any, TypedDict
 from distributed import Client, LocalCluster, Queue, get_client, get_worker
 
 from lilith.batches.attempt import Spending, StoppedError, attempt, model_name
-from lilith.batches.batch import Batch
+from lilith.batches.batch import Pace
 from lilith.batches.folder import writing
 from lilith.core.budget import CallEstimate
 from lilith.core.concurrency import in_thread
@@ -292,21 +292,21 @@ async def _run_and_report(
 
 
 @asynccontextmanager
-async def connect(batch: Batch, say: Callable[[str], None]) -> AsyncIterator["Cluster"]:
+async def connect(pace: Pace, say: Callable[[str], None]) -> AsyncIterator["Cluster"]:
     """Connect to the Dask scheduler that the batch names."""
-    async with _client(batch.cluster) as client:
+    async with _client(pace.cluster) as client:
         if not await client.nthreads():
-            say(f"The cluster at {batch.cluster} has no worker yet. Waiting for one.")
+            say(f"The cluster at {pace.cluster} has no worker yet. Waiting for one.")
         yield Cluster(client, None)
 
 
 @asynccontextmanager
-async def start(batch: Batch, scratch: Path, env_file: PathLike | None) -> AsyncIterator["Cluster"]:
+async def start(pace: Pace, scratch: Path, env_file: PathLike | None) -> AsyncIterator["Cluster"]:
     """Start workers on this machine, and stop them on leaving."""
-    workers = min(batch.concurrency, os.cpu_count() or 1)
+    workers = min(pace.concurrency, os.cpu_count() or 1)
     local: Any = LocalCluster(  # type: ignore[no-untyped-call]
         n_workers=workers,
-        threads_per_worker=math.ceil(batch.concurrency / workers),  # a slot for one question each
+        threads_per_worker=math.ceil(pace.concurrency / workers),  # a slot for one question each
         memory_limit=0,
         local_directory=str(scratch),
         preload=["import os; os.setpgrp()"],  # Ctrl-C is for this process, which ends them

@@ -2,25 +2,27 @@
 
 import asyncio
 import logging
-import os
 import shutil
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from lilith.batches.answer_files import find_answer_files
 from lilith.batches.attempt import Spending, StoppedError, attempt, model_name
 from lilith.batches.batch import (
     Batch,
+    Pace,
     blank_trial,
     mode_for,
     recorded_options,
     with_batch_options,
     with_budgets,
 )
-from lilith.batches.folder import MANIFEST, BatchFolder, RunSummary, Trial, TrialKey, writing
+from lilith.batches.folder import BatchFolder, RunSummary, Trial, TrialKey, writing
 from lilith.batches.planning import (
     BatchPlan,
     Forecast,
@@ -33,14 +35,11 @@ from lilith.batches.questions import (
     EmbeddedFile,
     QuestionSet,
     Task,
-    match_columns,
-    read_rows,
     select,
 )
 from lilith.core import lending
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import LilithError, NewerFormatError, StorageError, UsageError, require
-from lilith.core.files import expanded
 from lilith.core.journal import Journal
 from lilith.core.lending import Withheld
 from lilith.core.records import Outcome
@@ -48,16 +47,17 @@ from lilith.run import storage
 from lilith.run.lifecycle import Run, own_workspace
 from lilith.run.question import Question
 
+if TYPE_CHECKING:
+    from lilith.batches.cluster import Cluster
+
 logger = logging.getLogger(__name__)
+
+Attempt = Callable[[Run, Question, Spending], Awaitable[Outcome]]
 
 FAILURES_IN_A_ROW = 3
 FIRST_WAIT_SECONDS = 15.0
 LONGEST_WAIT_SECONDS = 900.0
 PATIENCE_SECONDS = {"outage": 4 * 3600.0, "quota": 25 * 3600.0}  # a daily quota clears within a day
-
-TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet")
-MAX_TABLE_BYTES = 20 << 20  # a larger table is not opened to see whether it has the questions
-RECORDS = ("tasks", "runs", "judge")  # the parts of a batch's folder that hold answers
 
 
 class _Outage:
@@ -132,28 +132,28 @@ class BatchWatcher:
 
 
 @dataclass
-class _Runner:
-    """Runs a batch's trials, several at a time, and saves each as it ends."""
+class Runner:
+    """Runs trials, several at a time, and saves each as it ends."""
 
     folder: BatchFolder
-    batch: Batch
-    run: Run  # each question gets a copy
-    tasks: dict[str, Task]
+    pace: Pace
+    run: Run
     trials: dict[TrialKey, Trial]
-    attempt: Callable[[Run, Question, Spending], Awaitable[Outcome]]
+    ask: Callable[[Run, Trial], tuple[Run, Question]]  # gives a trial's own run and its question
+    attempt: Attempt
     watcher: BatchWatcher
+    spending: Spending = field(default_factory=Spending)
 
     def __post_init__(self) -> None:
-        self.spending = Spending(usd=sum(trial.known_usd for trial in self.trials.values()))
-        self.spending.cap = self.batch.max_cost or self.spending.cap
+        self.spending.cap = self.pace.max_cost or self.spending.cap
         self.outage = _Outage(patient=self.run.settings.max_retries > 0)
         self.queue: deque[TrialKey] = deque()
         self.warned_of_price = False
 
-    async def work_through(self, plan: BatchPlan) -> str | None:
+    async def work_through(self, selected: Sequence[Trial], due: Sequence[TrialKey]) -> str | None:
         """Run the trials that are due. Return why the batch stopped early, or None."""
-        self.watcher.begin(plan.selected, self.spending)
-        self.queue.extend(plan.due)
+        self.watcher.begin(selected, self.spending)
+        self.queue.extend(due)
         try:
             await self._drain()
             while self.outage.is_on and not self.spending.is_capped:
@@ -163,7 +163,7 @@ class _Runner:
                 await self._drain()
         except (StoppedError, StorageError) as stop:
             return str(stop)
-        if self.spending.is_capped and plan.due:
+        if self.spending.is_capped and not all(self.trials[key].answered for key in due):
             return (
                 f"It has reached its cost cap of ${self.spending.cap:g}. "
                 "Run it again with a higher --max-cost to go on."
@@ -174,7 +174,7 @@ class _Runner:
         """Run queued trials until the queue is empty, an outage begins or the cap is spent."""
         try:
             async with asyncio.TaskGroup() as group:
-                for _ in range(self.batch.concurrency):
+                for _ in range(self.pace.concurrency):
                     group.create_task(self._work())
         except* LilithError as errors:
             raise errors.exceptions[0] from None
@@ -186,7 +186,7 @@ class _Runner:
             if ended.cause in ("account", "storage"):
                 raise StoppedError(ended.error)
             self.outage.note(key, ended)
-            if self.batch.max_cost and self.spending.unpriced and not self.warned_of_price:
+            if self.pace.max_cost and self.spending.unpriced and not self.warned_of_price:
                 self.warned_of_price = True
                 self.watcher.say(
                     f"--max-cost cannot be enforced: {self.spending.unpriced} has no known price."
@@ -211,16 +211,9 @@ class _Runner:
         return trial.runs[-1]
 
     async def _attempt(self, trial: Trial) -> Outcome:
-        task = self.tasks[trial.task_id]
-        settings = self.run.settings
-        if self.batch.auto:
-            settings = settings.with_options(mode=mode_for(task.level))
-        run = replace(self.run, settings=settings, task_id=task.task_id)
-        files: dict[str, bytes | Path] = {}
-        for file in task.attachments:
-            files[file.name] = file.data if isinstance(file, EmbeddedFile) else file
-        question = Question(task.question, files, journal=self.folder.journal(trial))
-        return await self.attempt(run, question, self.spending)
+        run, question = self.ask(self.run, trial)
+        question = replace(question, journal=self.folder.journal(trial))
+        return await self.attempt(replace(run, task_id=trial.task_id), question, self.spending)
 
     def _with_open_run(self, trial: Trial) -> Trial:
         """Return the trial with a last run that can be resumed, or that has yet to start."""
@@ -249,88 +242,36 @@ class _Runner:
         return True
 
 
-# Finding the files that hold gold answers, so that no lent folder gives them away.
+class Workers:
+    """Where the runs go: this process, a cluster that is started for them, or a remote one."""
 
+    def __init__(self, pace: Pace, stack: AsyncExitStack) -> None:
+        """A cluster is left when `stack` closes."""
+        if pace.cluster:
+            require("cluster", "--cluster")
+        self._pace = pace
+        self._stack = stack
+        self._remote: Cluster | None = None
 
-def _find_answer_files(
-    source: QuestionSet, out: BatchFolder, docs: Sequence[Path]
-) -> tuple[Withheld, list[str]]:
-    """Return what to withhold from the lent folders, and the names of its files that lie there.
+    async def with_model(self, run: Run, say: Callable[[str], None]) -> Run:
+        """Return the run with the name of the model that it will use. Raise if it has no key."""
+        if self._pace.is_remote:
+            from lilith.batches import cluster
 
-    That is the question file, the records of this and any other batch, and every table that
-    answers one of the questions: an export, an earlier version, or the file that rows came from.
-    """
-    places = [*source.files, *(out.path / part for part in RECORDS)]
-    known = Withheld.of(places)
-    questions = {_normalised(task.question) for task in source.tasks}
-    names = []
-    for path in map(expanded, docs):  # on a cluster, only the workers may have it
-        folder = lending.LentFolder.at(Path(os.path.abspath(path)), Withheld())
-        _refuse_records(folder)
-        for inside in _answer_files_in(folder, known, questions):
-            places.append(folder.root / inside)
-            names.append(f"{folder.name}/{inside}")
-    return Withheld.of(places), names
+            self._remote = await self._stack.enter_async_context(cluster.connect(self._pace, say))
+        model = await self._remote.model_name(run) if self._remote else model_name(run)
+        return replace(run, settings=run.settings.with_options(model=model))
 
+    async def start(self, run: Run, scratch: Path) -> Attempt:
+        """Return what runs one question. A local cluster starts now, and writes in `scratch`."""
+        if self._remote:
+            return self._remote.attempt
+        if not self._pace.cluster:
+            return attempt
+        from lilith.batches import cluster
 
-def _refuse_records(folder: lending.LentFolder) -> None:
-    """Raise a UsageError if the lent folder is itself among a batch's records."""
-    for place in (folder.root, *folder.root.parents):
-        if place.name in RECORDS and (place.parent / MANIFEST).is_file():
-            raise UsageError(
-                f"{folder.root} is part of a batch's records, which hold gold answers. "
-                "Lend another folder."
-            )
-
-
-def _answer_files_in(
-    folder: lending.LentFolder, known: Withheld, questions: set[str]
-) -> Iterator[str]:
-    """Yield the paths, inside a lent folder, of the files and folders that hold answers."""
-    found = folder.survey()
-    record_folders = []
-    for path in found.files:
-        if os.path.basename(path) == MANIFEST and _is_manifest(folder.root / path):
-            record_folders += [f"{path.removesuffix(MANIFEST)}{part}/" for part in RECORDS]
-    records = tuple(record_folders)
-    for path in records:
-        if (folder.root / path).is_dir():
-            yield path
-    for path, status in found.files.items():
-        if path.startswith(records) or path in found.left_out:
-            continue
-        file = folder.root / path
-        is_table = path.lower().endswith(TABLE_SUFFIXES) and status.st_size <= MAX_TABLE_BYTES
-        if str(file) in known.paths:
-            yield path
-            continue
-        if is_table and _answers_any(file, questions):
-            yield path
-
-
-def _is_manifest(manifest: Path) -> bool:
-    """Return whether Lilith wrote this file, whose name a user's own file may have too."""
-    try:
-        BatchFolder(manifest.parent).manifest()
-    except UsageError:
-        return manifest.with_name("batch.lock").exists()
-    return True
-
-
-def _answers_any(table: Path, questions: set[str]) -> bool:
-    """Return whether a table has a column of answers, and a row for one of the questions."""
-    with suppress(UsageError, ValueError):  # it is no question file
-        for _, row in read_rows(table):
-            if not isinstance(row, dict):
-                continue
-            columns = match_columns(tuple(row))
-            if "gold" in columns and _normalised(row.get(columns.get("question"))) in questions:
-                return True
-    return False
-
-
-def _normalised(question: object) -> str:
-    return " ".join(str(question).casefold().split())
+        local = cluster.start(self._pace, scratch, run.agent.env_file)
+        return (await self._stack.enter_async_context(local)).attempt
 
 
 # The whole batch, from its questions to its folder.
@@ -356,16 +297,9 @@ async def run_batch(batch: Batch, run: Run, watcher: BatchWatcher) -> BatchResul
     chosen = select(source.tasks, batch.level, batch.limit, batch.task_ids)
     folder = BatchFolder(batch.out or run.settings.batch_dir or Path("batches", source.name))
     withheld = await _withheld_answers(run, folder, source, watcher)
-    if batch.cluster:
-        require("cluster", "--cluster")
-        from lilith.batches import cluster
     async with AsyncExitStack() as stack:
-        if batch.is_remote:
-            workers = await stack.enter_async_context(cluster.connect(batch, watcher.say))
-            model = await workers.model_name(run)
-        else:
-            model = model_name(run)
-        run = replace(run, settings=run.settings.with_options(model=model))
+        workers = Workers(batch, stack)
+        run = await workers.with_model(run, watcher.say)
         if not batch.dry_run:
             _prepare_web_cache(run)
             stack.enter_context(folder.locked())
@@ -377,14 +311,12 @@ async def run_batch(batch: Batch, run: Run, watcher: BatchWatcher) -> BatchResul
         if batch.dry_run:
             return BatchResult(folder, expected, plan.selected)
         plan.save()
-        if batch.cluster and not batch.is_remote:  # only now, as it writes in the folder
-            local = cluster.start(batch, folder.scratch, run.agent.env_file)
-            workers = await stack.enter_async_context(local)
-        where = workers.attempt if batch.cluster else attempt
+        where = await workers.start(run, folder.scratch)
         run_question = partial(_attempt, where, source.is_public, withheld)
-        tasks = {task.task_id: task for task in chosen}
-        runner = _Runner(folder, batch, run, tasks, plan.trials, run_question, watcher)
-        stopped = await runner.work_through(plan)
+        ask = partial(_ask, {task.task_id: task for task in chosen}, batch.auto)
+        spent = Spending(usd=sum(trial.known_usd for trial in plan.trials.values()))
+        runner = Runner(folder, batch, run, plan.trials, ask, run_question, watcher, spent)
+        stopped = await runner.work_through(plan.selected, plan.due)
         if batch.force and not stopped:
             folder.save(replace(folder.manifest(), forcing=None))
     return BatchResult(folder, expected, plan.selected, stopped)
@@ -397,7 +329,7 @@ async def _withheld_answers(
     docs = run.settings.options.docs
     if not docs:
         return Withheld()
-    withheld, names = await in_thread(partial(_find_answer_files, source, folder, docs))
+    withheld, names = await in_thread(partial(find_answer_files, source, folder, docs))
     if names:
         watcher.say(
             f"Not lent, as questions or answers are there: {lending.first_paths(names, 5)}."
@@ -405,8 +337,19 @@ async def _withheld_answers(
     return withheld
 
 
+def _ask(tasks: dict[str, Task], is_auto: bool, run: Run, trial: Trial) -> tuple[Run, Question]:
+    """Return the run and the question of a trial. With `is_auto`, its level chooses the mode."""
+    task = tasks[trial.task_id]
+    if is_auto:
+        run = replace(run, settings=run.settings.with_options(mode=mode_for(task.level)))
+    files: dict[str, bytes | Path] = {}
+    for file in task.attachments:
+        files[file.name] = file.data if isinstance(file, EmbeddedFile) else file
+    return run, Question(task.question, files)
+
+
 async def _attempt(
-    where: Callable[[Run, Question, Spending], Awaitable[Outcome]],
+    where: Attempt,
     public_files: bool,
     withheld: Withheld,
     run: Run,

@@ -45,7 +45,7 @@ def show_tasks(score: Score) -> None:
         level = "" if task.level is None else str(task.level)
         texts = [one_line(task.answer, 24), one_line(task.gold or "", 24)]
         rows.append([name, level, _result(task), *texts, *_spending(task)])
-    print_result(f"{_table(rows, left=5)}\n")
+    print_result(f"{plain_table(rows, left=5)}\n")
 
 
 def show_totals(score: Score, by: Sequence[str] = ()) -> None:
@@ -169,18 +169,19 @@ class BatchProgress(BatchWatcher):
 
     def ended(self, trial: Trial) -> None:
         self._count(trial)
+        line = self.describe(trial)
+        if not self.console.is_terminal:
+            line = f"[{self.figures()}] {line}"
+        self.console.print(Text(line, style="" if trial.answered else "red"))
+
+    def describe(self, trial: Trial) -> str:
+        """Return a line that names a trial and says how it ended."""
         run = trial.runs[-1]
+        outcome = one_line(f"{run.status}: {run.error}", 300)
         if trial.answered:
             verdict = {True: "right", False: "wrong", None: run.status}[exact_verdict(trial)]
             outcome = one_line(f"{verdict}: {run.answer}", 60)
-            style = ""
-        else:
-            outcome = one_line(f"{run.status}: {run.error}", 300)
-            style = "red"
-        line = f"{one_line(str(trial.key), 48)} {outcome}"
-        if not self.console.is_terminal:
-            line = f"[{self.figures()}] {line}"
-        self.console.print(Text(line, style=style))
+        return f"{one_line(str(trial.key), 48)} {outcome}"
 
     def figures(self) -> str:
         """Return the tasks done, the share right, the cost and the time left, on one line."""
@@ -234,12 +235,12 @@ def _totals_table(groups: Sequence[tuple[str, Totals]], judge: str | None) -> st
     """Return a table with a row of totals for each named group."""
     if all(totals.correct is None for _, totals in groups):
         rows = [[name, f"{t.answered}/{t.total}", *_spending(t)] for name, t in groups]
-        return _table([["", "Answered", *_SPENDING], *rows])
+        return plain_table([["", "Answered", *_SPENDING], *rows])
     heads = ["Right", "Model-judged" if judge else "Score", "95% interval"]
     if _has_epochs(*(totals for _, totals in groups)):
         heads.append("pass@k")
     rows = [[name, *_shares(t)[: len(heads)], *_spending(t)] for name, t in groups]
-    return _table([["", *heads, *_SPENDING], *rows])
+    return plain_table([["", *heads, *_SPENDING], *rows])
 
 
 def _shares(totals: Totals) -> list[str]:
@@ -258,7 +259,7 @@ def _spending(of: TrialScore | Totals) -> list[str]:
     return [*tokens, dollars(of.cost_usd, usage.estimated), duration(of.seconds)]
 
 
-def _table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
+def plain_table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
     """Lay out rows as plain text. The first `left` columns align left, and the others right."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     lines = []

@@ -29,6 +29,9 @@ Template = Annotated[
     Path | None,
     Option("--template", metavar="FILE.docx", help="Give a Word briefing this file's styles."),
 ]
+Concurrency = Annotated[int | None, Option(metavar="N", help="Runs at a time. Default: 4.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS|local", help="Run on Dask workers.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Show the likely cost, and run nothing.")]
 Continue = Annotated[bool, Option("-c", "--continue", help="Continue the last conversation.")]
 Thread = Annotated[
     str | None, Option("--thread", metavar="ID", help="Continue or begin this conversation.")

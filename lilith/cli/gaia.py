@@ -46,8 +46,6 @@ Out = Annotated[
     Option("--out", metavar="DIR", help="Default: a folder under batches/."),
 ]
 Force = Annotated[bool, Option("--force", help="Redo the selection, also with other options.")]
-Concurrency = Annotated[int | None, Option(metavar="N", help="Questions at a time. Default: 4.")]
-Cluster = Annotated[str | None, Option(metavar="ADDRESS|local", help="Run on Dask workers.")]
 BatchCost = Annotated[float | None, Option("--max-cost", metavar="USD", help="Cap the batch.")]
 TaskCost = Annotated[float | None, Option("--max-task-cost", metavar="USD", help="Cap a question.")]
 TaskTime = Annotated[float | None, Option(metavar="SECONDS", help="For a question. Default: 1800.")]
@@ -61,7 +59,6 @@ Epochs = Annotated[int | None, Option(metavar="K", help="Run each question K tim
 NoLeakFilter = Annotated[
     bool, Option("--no-leak-filter", help="Let the model read pages that repeat a question.")
 ]
-DryRun = Annotated[bool, Option("--dry-run", help="Show the likely cost, and run nothing.")]
 Scorer = Annotated[
     str, Option("--scorer", metavar="exact|judge|FILE.py:FUNCTION", help="What counts as right.")
 ]
@@ -81,11 +78,11 @@ def run(
     task_ids: TaskIds = None,
     folder: Out = None,
     force: Force = False,
-    dry_run: DryRun = False,
+    dry_run: flags.DryRun = False,
     epochs: Epochs = None,
     no_leak_filter: NoLeakFilter = False,
-    concurrency: Concurrency = None,
-    cluster: Cluster = None,
+    concurrency: flags.Concurrency = None,
+    cluster: flags.Cluster = None,
     batch_cost: BatchCost = None,
     max_cost: TaskCost = None,
     max_time: TaskTime = None,

@@ -125,6 +125,15 @@ def write_beside(path: Path, data: bytes) -> Path:
         return name
 
 
+def is_own_output(path: Path) -> bool:
+    """Return whether Lilith wrote a file, by the seal in it or beside it."""
+    if path.suffix.lower() not in (*seals.TEXT_SUFFIXES, *seals.OFFICE_SUFFIXES):
+        return os.path.isfile(_seal_file(path))
+    with suppress(OSError), path.open("rb") as file:
+        return seals.is_own_file(file)
+    return False
+
+
 def require_writable(folder: Path, path: Path) -> None:
     """Raise a UsageError about `path` if files cannot be made in `folder`, which may be new."""
     folder = folder.absolute()

@@ -1,18 +1,20 @@
 """What the model is told first: the system prompt, and the message that puts the question."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from lilith.cells.columns import parse_column
 from lilith.core import lending
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError
 from lilith.core.messages import Image, Message, ToolCall, delimit, notice
 from lilith.core.records import Header
+from lilith.core.scope import Scope
 from lilith.core.tool_dispatch import ToolStep
 from lilith.core.workspace import Workspace
 from lilith.documents.document import UnreadableError
@@ -22,7 +24,7 @@ from lilith.run.toolset import is_small
 from lilith.settings import Options
 from lilith.strategies.job import Job
 from lilith.tools.loading import sizes_of
-from lilith.tools.reading import read_file
+from lilith.tools.reading import WHOLE, read_file
 
 MAX_LISTED_FILES = 50
 MAX_SHOWN_IMAGES = 10
@@ -30,6 +32,9 @@ MAX_OPENED_FILES = 8
 MIN_OPENING_CHARS = 1_500
 OPENINGS_SHARE = 0.7  # of a page, for all the attachments together
 PIPED_PAGES = 4
+WHOLE_PAGES = 4  # up to which the document of a table's row is shown whole
+MIN_PASSAGES_CHARS = 600  # of a longer one, for each column
+TRY_WHOLE = "whole"  # the place of that step, which the model is shown only if the document fits
 BROWSER_CLOSES = (
     " The browser may close meanwhile, so name controls by their labels, and fill and send a form "
     "in one call."
@@ -78,7 +83,9 @@ def system_prompt(
         same_size = is_small(parent.context_window) == is_small(window)
         if before == (options.system_prompt, options.instructions) and same_size:
             return parent.system
-    if options.system_prompt is not None:
+    if options.columns:  # they come before the document, so that all rows share a cached prefix
+        parts = [_template("table").format(columns="\n".join(options.columns))]
+    elif options.system_prompt is not None:
         parts = [options.system_prompt.strip(), "", _template("marks")]
     else:
         parts = [_template("small" if is_small(window) else "research").format(date=date)]
@@ -133,14 +140,18 @@ async def put_question(job: Job, runtime: Runtime) -> Job:
     place = loop.scope.next("note")
     asked = [header.question, header.system, [spec.name for spec in header.tools]]
     images = _AttachedImages(job)
-    openings = {}
-    if header.format > 1:  # format 1 has its first message already, and no steps that led to it
+    openings: list[ToolStep] = []
+    if job.options.columns:
+        openings = await _open_for_columns(job, runtime, images)
+    elif header.format > 1:  # format 1 has its first message already, and no steps that led to it
         openings = await _open_attachments(job, runtime, images)
     compose = partial(_first_message, job, runtime, openings, images)
     loop.history.instruct(await place.step("note", Message, compose, asked=asked))
     if recall and recall.background:
         await loop.tell(recall.background)
-    return replace(job, pitfalls=recall.pitfalls if recall else "", openings=openings)
+    first_steps = {step.call.arguments["path"]: step for step in reversed(openings)}
+    opened = dict(reversed(first_steps.items()))
+    return replace(job, pitfalls=recall.pitfalls if recall else "", openings=opened)
 
 
 async def _warn_of_left_out(job: Job) -> None:
@@ -152,13 +163,8 @@ async def _warn_of_left_out(job: Job) -> None:
             scope.warn(line)
 
 
-async def _open_attachments(
-    job: Job, runtime: Runtime, images: _AttachedImages
-) -> dict[str, ToolStep]:
-    """Read the start of each attachment that is not shown as a picture, and return the steps.
-
-    They are real `read_file` calls, so that guards and filters apply and the text can be cited.
-    """
+async def _open_attachments(job: Job, runtime: Runtime, images: _AttachedImages) -> list[ToolStep]:
+    """Read the start of each attachment that is not shown as a picture, and return the steps."""
     scope = job.loop.scope
     tools = job.loop.dispatcher
     header = scope.journal.header
@@ -175,17 +181,53 @@ async def _open_attachments(
         return tuple(ToolCall("read_file", {"path": p, "max_chars": share}) for p in chosen)
 
     if not paths:
-        return {}
-    place = scope.child("attachments")
+        return []
+    return await _read_first(job, scope.child("attachments"), choose)
+
+
+async def _open_for_columns(job: Job, runtime: Runtime, images: _AttachedImages) -> list[ToolStep]:
+    """Read a row's document: a short one whole, and of a long one what fits each column best."""
+    scope = job.loop.scope
+    (path,) = scope.journal.header.files
+    room = WHOLE_PAGES * runtime.page_chars
+
+    async def try_whole() -> tuple[ToolCall, ...]:
+        if await images.load():
+            return ()
+        return (ToolCall("read_file", {"path": path, "max_chars": room}),)
+
+    async def choose_passages() -> tuple[ToolCall, ...]:
+        columns = [parse_column(text) for text in job.options.columns]
+        share = max(MIN_PASSAGES_CHARS, min(runtime.page_chars // 2, room // (len(columns) + 1)))
+        queries = dict.fromkeys(["", *(f"{each.name}: {each.question}" for each in columns)])
+        return tuple(
+            ToolCall("read_file", {"path": path, "max_chars": share, "query": query})
+            for query in queries
+        )
+
+    steps = await _read_first(job, scope.child(TRY_WHOLE), try_whole)
+    if all(step.fate != "ok" or WHOLE in step.result.text for step in steps):
+        return steps
+    return await _read_first(job, scope.child("attachments"), choose_passages)
+
+
+async def _read_first(
+    job: Job, place: Scope, choose: Callable[[], Awaitable[tuple[ToolCall, ...]]]
+) -> list[ToolStep]:
+    """Make the chosen calls before the model's first turn, and return those that were allowed.
+
+    They are real `read_file` calls, so that guards and filters apply and the text can be cited.
+    """
+    tools = job.loop.dispatcher
     calls = await place.step("attachments", tuple[ToolCall, ...], choose)
     guards = tools.code_guards if "read_file" in tools.tools else ()
     reader = replace(tools, specs=[read_file.spec], tools={"read_file": read_file}, guards=guards)
     steps = await reader.run(place, calls)
-    return {step.call.arguments["path"]: step for step in steps if step.fate != "denied"}
+    return [step for step in steps if step.fate != "denied"]
 
 
 async def _first_message(
-    job: Job, runtime: Runtime, openings: dict[str, ToolStep], pictures: _AttachedImages
+    job: Job, runtime: Runtime, openings: list[ToolStep], pictures: _AttachedImages
 ) -> Message:
     """Build the message that holds the piped input, the attachments and the question."""
     loop = job.loop
@@ -198,8 +240,11 @@ async def _first_message(
     images = await pictures.load()
     if attached:
         lines.append(notice(f"Attached, in the workspace: {_listed(attached)}."))
-    for path, step in openings.items():
-        lines += [notice(f"read_file gives this for {_quoted(path)}:"), step.result.text]
+    for step in openings:
+        read = _quoted(step.call.arguments["path"])
+        if query := step.call.arguments.get("query"):
+            read += f" and the query {_quoted(query)}"
+        lines += [notice(f"read_file gives this for {read}:"), step.result.text]
     notes = []
     if images:
         sizes = sizes_of(images.values())

@@ -246,6 +246,8 @@ class Options(FrozenModel):
 
     short_answer: Annotated[bool, INTERNAL] = False
     """Whether the reply must end in a `FINAL ANSWER:` line, as votes and batches need."""
+    columns: Annotated[tuple[str, ...], INTERNAL] = ()
+    """The columns of a table, if the run fills in one row from its one attachment."""
     revises_document: Annotated[bool, INTERNAL] = False
     """Whether a follow-up's answer is written to a file, and so must be the whole document."""
     withhold_leaks: Annotated[bool, INTERNAL] = False

@@ -14,6 +14,7 @@ from lilith.strategies.job import Job, NoOpinionError, second_opinion
 
 if TYPE_CHECKING:
     from lilith.audit.answer import Claim
+    from lilith.audit.evidence import Evidence
     from lilith.audit.source_lines import Quote
 
 CLAIMS_PER_CALL = 6
@@ -55,6 +56,8 @@ async def audited(
     prose = "" if job.output else answer  # typed output is data, and has no sentences
     evidence = await gather(job, [quote.source for quote in quotes])
     evidence = await without_own_writing(job, evidence)
+    if job.options.columns:
+        return await _audited_row(scope, job, answer, quotes, evidence, working, may_consult)
     found = await in_thread(partial(audit, prose, quotes, evidence, working))
     findings = found.findings
     if job.options.system_prompt is not None and not quotes and not job.options.strict:
@@ -64,6 +67,33 @@ async def audited(
     if job.options.strict and may_consult and not has_failed:
         findings += tuple(await judge_claims(scope, job, found.claims))
     return found.citations, findings
+
+
+async def _audited_row(
+    scope: Scope,
+    job: Job,
+    answer: str,
+    quotes: Sequence["Quote"],
+    evidence: "Evidence",
+    working: Sequence[str],
+    may_consult: bool,
+) -> tuple[tuple[Citation, ...], tuple[Finding, ...]]:
+    """Audit each cell of a table's row. In strict mode, the judge may take a cell's tick away."""
+    from lilith.cells.columns import parse_column
+    from lilith.cells.verdicts import audit_row
+
+    columns = [parse_column(text) for text in job.options.columns]
+    found = await in_thread(partial(audit_row, answer, columns, quotes, evidence, working))
+    judged = []
+    if job.options.strict and may_consult:
+        judged = await judge_claims(scope, job, found.claims)
+    by_start = {finding.start: finding for finding in judged}
+    findings = []
+    for finding in found.findings:
+        if finding.kind == "claim" and (verdict := by_start.get(finding.start)):
+            finding = replace(finding, verdict=verdict.verdict, why=verdict.why)
+        findings.append(finding)
+    return found.citations, tuple(findings)
 
 
 def _without_failure(finding: Finding) -> Finding:

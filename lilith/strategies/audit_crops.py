@@ -39,6 +39,8 @@ def _may_crop(job: Job) -> bool:
     """Return whether the answer is shown with its evidence, and no filter hides any of a page."""
     if job.options.short_answer or job.loop.scope.key:  # a batch's, a vote's or a sub-agent's
         return False
+    if job.options.columns:  # a table's are drawn only for a file that shows them
+        return False
     runs = [*job.earlier, job.loop.scope.journal]
     was_filtered = any("filters" in run.header.given for run in runs)
     return not (was_filtered or job.loop.dispatcher.filters or job.options.withhold_leaks)

@@ -22,6 +22,10 @@ NUDGE = (
     "You answered without opening {}. You can read it: call a tool on it, such as read_file "
     "with a query, and then answer. If the part shown above was enough, answer again and quote it."
 )
+MEND_CELLS = (
+    "Each value needs a marker, and a source line whose exact quote holds it. "
+    "Mend these, or write `not stated`, and give the other lines again."
+)
 UNRUN_CODE = (
     "Nobody runs the code in your reply. Call the tool run_python with it as `code`, and answer "
     "from what it prints."
@@ -33,8 +37,11 @@ def checks_for(job: Job) -> list[Check]:
     options = job.options
     # A right short answer is not put at risk, nor paid for twice, for the sake of its quote.
     retries = 0 if options.short_answer and not options.strict else 1
+    citations = replace(CITATIONS, retries=retries)
+    if options.columns:
+        citations = Check("cell", 1, _cell_complaint)
     offered = [
-        (options.check_citations or options.strict, replace(CITATIONS, retries=retries)),
+        (options.check_citations or options.strict, citations),
         (options.short_answer, Check(SHORT, 1, _short_answer_complaint)),
         (options.short_answer, Check("shape", 1, _shape_complaint)),
         (job.output is not None, Check("output type", 2, _output_type_complaint)),
@@ -58,6 +65,17 @@ async def _citation_complaint(scope: Scope, job: Job, draft: Draft) -> str | Non
 
 
 CITATIONS = Check(CITED, 1, _citation_complaint)
+
+
+async def _cell_complaint(scope: Scope, job: Job, draft: Draft) -> str | None:
+    """List the cells of a table's row that have no tick, but for those read from a picture."""
+    from lilith.audit.citations import SEEN
+
+    cells = [finding for finding in draft.audit if finding.kind == "claim"]
+    lines = [
+        f"{cell.label}: {cell.why}" for cell in cells if cell.verdict != "ok" and cell.why != SEEN
+    ]
+    return "\n  ".join([MEND_CELLS, *lines]) if lines else None
 
 
 async def _short_answer_complaint(scope: Scope, job: Job, draft: Draft) -> str | None:

@@ -173,14 +173,19 @@ def coverage_notes(report: "IndexReport") -> list[str]:
 def _path_filter(workspace: Workspace, path: str) -> Callable[[str], bool]:
     """Return a test of whether a file is at or below `path`, or matches it as a glob."""
     if "*" in path:
-        # A bracket is part of a name, as in "Accounts [2024]/*.pdf".
-        pattern = _comparable(path).removeprefix("./").replace("[", "[[]").replace("**/", "*")
-        return lambda file: fnmatchcase(_comparable(file), pattern)
+        return partial(matches_glob, glob=path)
     holder = split_path(workspace, path)[0]
     if not workspace.resolve(holder).is_dir():
         workspace.open(holder).close()  # raises if there is no such file
     name = workspace.canonical(holder)
     return lambda file: name in (".", file) or file.startswith(f"{name}/")
+
+
+def matches_glob(file: str, glob: str) -> bool:
+    """Return whether a path matches a glob, in any letter case. A star may cross folders."""
+    # A bracket is part of a name, as in "Accounts [2024]/*.pdf".
+    pattern = _comparable(glob).removeprefix("./").replace("[", "[[]").replace("**/", "*")
+    return fnmatchcase(_comparable(file), pattern)
 
 
 def _comparable(path: str) -> str:
