@@ -18,6 +18,7 @@ from lilith.core.provenance import original_paths
 from lilith.core.records import Citation, Finding, Outcome, Status
 from lilith.core.usage import Usage, dollars
 from lilith.memory import threads
+from lilith.report.unaudited import made_note, typed_note
 from lilith.strategies.vote import Tally
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ class Result(Generic[OutputT]):
     waiting: dict[str, Proposal] = field(default_factory=dict)  # those, or the plan, by their ids
     reply: str = field(repr=False)  # the model's last words, from which the answer was taken
     _why_it_won: str = field(default="", repr=False)
+    _typed_note: str = field(default="", repr=False)  # shown under an answer that is typed output
     _cause: Cause | None = field(repr=False)
     _workspace: Path = field(repr=False)
 
@@ -106,16 +108,18 @@ class Result(Generic[OutputT]):
         """Render the answer, its sources and its cost for a notebook."""
         from lilith.report.answer import answer_html
 
+        unaudited = [made_note([str(path.relative_to(self._workspace)) for path in self.files])]
         try:
             answer = str(answer_html(Journal.read(Path(self.journal))))
         except UsageError:  # the run has been pruned
             answer = f'<div style="white-space: pre-wrap">{escape(self.answer)}</div>'
+            unaudited.append(self._typed_note)
         tally = [f"{count} × {answer}" for answer, count in self.votes.items()]
         cost = dollars(self.cost_usd, self.usage.estimated)
         facts = " · ".join([self.status, *tally, cost, f"run {self.run_id}"])
         notes = "".join(
             f'<p style="opacity: 0.7; white-space: pre-wrap">{escape(note)}</p>'
-            for note in filter(None, [self.error, *self.warnings, facts])
+            for note in filter(None, [*unaudited, self.error, *self.warnings, facts])
         )
         return f'<div class="tex2jax_ignore mathjax_ignore">{answer}{notes}</div>'
 
@@ -150,6 +154,7 @@ def result_of(journal: Journal, outcome: Outcome | None = None, output_type: Any
         waiting=waiting(journal) if is_waiting else {},
         reply=outcome.reply,
         _why_it_won=tally.reason,
+        _typed_note=typed_note(journal) if outcome.answer else "",
         _cause=outcome.cause,
         _workspace=root,
     )

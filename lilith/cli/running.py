@@ -20,6 +20,7 @@ from lilith.core.usage import dollars
 from lilith.core.workspace import Workspace, copy_out
 from lilith.report.briefing import check_output, check_template, write_briefing
 from lilith.report.output_file import NO_INPUTS, Destination, Inputs, require_writable
+from lilith.report.unaudited import made_note
 from lilith.result import Result, result_of
 from lilith.run.lifecycle import Run
 
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
 
 COLOURS = {"ok": "green", "untraced": "yellow", "failed": "red"}
 
-MAX_NAMED_FILES = 5
 LIMITS = "--max-tool-calls, --max-cost or --max-time"
 TRANSIENT_CAUSES = (
     "outage",
@@ -76,6 +76,8 @@ def show_sources(result: "Result") -> None:
 
 def show_evidence(result: Result) -> None:
     """Print what follows an answer: sources, votes, and any error or pending approval."""
+    if result._typed_note:
+        note(result._typed_note, fg="yellow")
     show_sources(result)
     if result.votes:
         tally = (f"{count} × {one_line(answer, 60)}" for answer, count in result.votes.items())
@@ -124,19 +126,16 @@ def show_summary(result: Result) -> None:
 
 def show_made(result: Result) -> None:
     """Print the names of the first files that the run made, and their folder."""
-    paths = _paths(result)
-    if not paths:
-        return
-    names = ", ".join(paths[:MAX_NAMED_FILES])
-    if len(paths) > MAX_NAMED_FILES:
-        names += f" and {len(paths) - MAX_NAMED_FILES} more"
-    note(f"Made {names}, in {result._workspace}", dim=True)
+    if made := made_note(_paths(result)):
+        note(f"{made}, in {result._workspace}", dim=True)
 
 
 def save_files(result: Result, folder: Path) -> None:
     """Copy the files that the run made into a folder, and print where each went."""
     copies = copy_out(Workspace(result._workspace), _paths(result), folder)
     note("\n".join(f"Saved {copy}" for copy in copies) or "The run made no file to save.")
+    if copies:
+        note("Saved files are not audited.")
 
 
 def show_alerts(event: Record | Progress) -> None:

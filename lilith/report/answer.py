@@ -23,6 +23,7 @@ from lilith.report.exhibits import Crop, Evidence, find_figure, table_of
 from lilith.report.markdown import Prose, as_target, markdown
 from lilith.report.plain_text import recognition_of
 from lilith.report.templating import line, render
+from lilith.report.unaudited import made_note, typed_note
 
 MAX_IMAGE_BYTES = 10 << 20  # in one report, all together
 # An SVG picture runs no script and loads nothing when it is shown by an img element.
@@ -82,6 +83,7 @@ class MarkedText(Prose):
 
     is_answer = False  # and not somebody else's text
     charts: Sequence[tuple[str, str]] = ()
+    typed_note = ""
 
     def __init__(
         self,
@@ -263,6 +265,9 @@ class AnswerView(MarkedText):
             page=page,
             pictures=pictures,
         )
+
+        self.typed_note = typed_note(journal) if self.outcome.answer else ""
+        self.made_note = made_note(self.outcome.files)
 
         # The run's pictures that the answer does not show itself, by path and address.
         self.charts: list[tuple[str, str]] = []

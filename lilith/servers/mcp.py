@@ -38,7 +38,7 @@ class Research(BaseModel):
         "in a picture, which is unchecked."
     )
     audit: list[Finding] = Field(description="Whether each figure, quotation and link was traced.")
-    files: list[str] = Field(description="The paths of the files that the run made.")
+    files: list[str] = Field(description="The paths of the files that the run made: not audited.")
     warnings: list[str]
 
 
@@ -157,6 +157,10 @@ def _text(result: Result) -> str:
     """Return the result as text, for clients that do not read structured content."""
     sources = evidence_lines(result.citations, result.audit)
     made = [f"Made {path}" for path in result.files]
+    if made:
+        made.append("Made files are not audited.")
     facts = f"run {result.run_id} · {result.status} · {dollars(result.cost_usd)}"
-    notes = filter(None, [*sources, *made, *result.warnings, result.error, facts])
+    notes = filter(
+        None, [result._typed_note, *sources, *made, *result.warnings, result.error, facts]
+    )
     return f"{result.answer}\n\n".lstrip() + "\n".join(notes)

@@ -73,6 +73,7 @@ def test_a_visitor_reaches_nothing_of_another(app, visit):
     assert "not among your uploads" in stolen.json()["problem"]
     run = ask(first, files=[upload])
     assert f"/runs/{run}/files/out/a%201.html" in ended(first)["html"]
+    assert ended(first)["html"].count("not audited") == 1
     made = first.get(f"/runs/{run}/files/out/a 1.html")
     assert (made.text, made.headers["content-type"]) == ("mine", "application/octet-stream")
     for path in (
