@@ -99,20 +99,26 @@ def prune(
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
 ) -> None:
-    """Delete old runs, the web app's too, and the indexes of folders that are gone."""
+    """Delete old runs, the web app's too, old tables, and the indexes of folders that are gone."""
     from lilith.run import storage
     from lilith.run.single_tool import clear_index, prune_indexes
 
     with exit_on_error():
         home = read_settings().home
         ids = list(storage.prune(home, older_than, with_threads=threads, dry_run=dry_run))
+        tables = list(storage.prune_tables(home, older_than, dry_run=dry_run))
         orphans = prune_indexes(home, dry_run=dry_run)
         if indexes and not dry_run:
             note(f"Freed {clear_index(home, None) / 1e6:,.1f} MB of indexes.")
     for run_id in ids:
         print_result(run_id)
+    for folder in tables:
+        print_result(f"tables/{folder.name}")
+    deleted = f"{len(ids)} run(s)"
+    if tables:
+        deleted += f" and {len(tables)} table(s)"
     also = f", and the indexes of {orphans} folder(s) that are gone" if orphans else ""
-    note(f"{'Would delete' if dry_run else 'Deleted'} {len(ids)} run(s){also}.")
+    note(f"{'Would delete' if dry_run else 'Deleted'} {deleted}{also}.")
 
 
 def report(

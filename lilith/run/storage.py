@@ -1,5 +1,6 @@
 """Stored runs: finding and pruning them, listing the files that they read, and the log file."""
 
+import fcntl
 import hashlib
 import logging
 import os
@@ -7,7 +8,7 @@ import secrets
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -144,6 +145,30 @@ def _prune(home: Path, days: float, with_threads: bool, dry_run: bool) -> Iterat
         for kind in ("reflections", "checks"):
             for path in filter(idle, home.glob(f"{kind}/*/{NAME}")):
                 _delete(path)
+
+
+def prune_tables(home: Path, days: float, *, dry_run: bool) -> Iterator[Path]:
+    """Delete each table's folder that nothing has written to for `days`, and yield its path.
+
+    A folder that a running command has locked is kept.
+    """
+    for folder in sorted(home.glob("tables/*/")):
+        if folder.is_symlink() or _idle_seconds(folder) < days * DAY:
+            continue
+        with ExitStack() as stack:
+            try:
+                lock = stack.enter_context((folder / "batch.lock").open("rb"))
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # held until the folder is gone
+            except BlockingIOError:
+                continue
+            except FileNotFoundError:
+                if _idle_seconds(folder) < START_SECONDS:  # its command may be about to lock it
+                    continue
+            except OSError as error:
+                raise StorageError(f"Cannot lock {folder}: {error.strerror}.") from error
+            if not dry_run:
+                _delete(folder / NAME)
+        yield folder
 
 
 def _idle_seconds(folder: Path) -> float:

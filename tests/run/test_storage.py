@@ -3,8 +3,11 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from lilith import UsageError
+from lilith.batches.folder import BatchFolder
+from lilith.cli import runs
 from lilith.core.journal import JournalWriter
 from lilith.memory import threads
 from lilith.run import storage
@@ -65,6 +68,23 @@ def test_pruning_takes_the_idle_chats_of_visitors(home, monkeypatch):
     run(["done"], thread="alive")
     assert list(storage.prune(home, 30, with_threads=False, dry_run=False)) == [idle.run_id]
     assert (len(storage.journals(visitor)), threads.names(visitor)) == (2, ["alive"])
+
+
+def test_pruning_takes_idle_tables_but_no_recent_or_locked_one(home):
+    idle, locked, recent = (home / "tables" / name for name in ("idle", "locked", "recent"))
+    for folder in (idle, locked, recent):
+        with BatchFolder(folder).locked():
+            (folder / "tasks/row.json").write_text("{}")
+        for path in (folder, *folder.rglob("*")):
+            os.utime(path, (0, 0))
+    (recent / "tasks/row.json").touch()
+    with BatchFolder(locked).locked():
+        assert list(storage.prune_tables(home, 30, dry_run=True)) == [idle]
+        assert (idle / "tasks/row.json").exists()
+        assert list(storage.prune_tables(home, 30, dry_run=False)) == [idle]
+    assert sorted(os.listdir(home / "tables")) == ["locked", "recent"]
+    listed = CliRunner().invoke(runs.app, ["prune", "--dry-run"])
+    assert listed.stdout == "tables/locked\n" and "1 table(s)" in listed.stderr
 
 
 def test_a_path_that_starts_like_an_unknown_users_home_is_a_plain_path(home):
