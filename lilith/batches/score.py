@@ -473,11 +473,16 @@ def claim_export(file: Path) -> Destination:
 def write_csv(rows: Sequence[Mapping[str, Any]], destination: Destination) -> Path:
     """Write the rows, and return where they went."""
     names = _names_in(rows)
+    lines = [[row.get(name) for name in names] for row in rows]
+    return write_csv_lines([names, *lines], destination)
+
+
+def write_csv_lines(lines: Iterable[Sequence[Any]], destination: Destination) -> Path:
+    """Write lines of values so that a spreadsheet runs none, and return where they went."""
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-    writer.writerow(map(_csv_cell, names))
-    for row in rows:
-        writer.writerow([_csv_cell(row.get(name)) for name in names])
+    for line in lines:
+        writer.writerow(map(_csv_cell, line))
     # Without the byte-order mark, Excel does not read the file as UTF-8.
     data = text.getvalue().encode("utf-8-sig", errors="replace")
     return destination.write(data)

@@ -1,4 +1,4 @@
-"""The pictures of evidence: a run's kept crops and their whole pages, and a checked text's."""
+"""The pictures of evidence: a run's kept crops and their whole pages, and those drawn later."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from lilith.core.journal import Journal, redact
 from lilith.core.messages import Image
 from lilith.core.records import Citation, Crop, Finding, evidence_key
 from lilith.documents.document import UnreadableError
-from lilith.documents.evidence_crops import by_page, crops_of_pages, read_figures
+from lilith.documents.evidence_crops import Evidence, by_page, crops_of_pages, read_figures
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class _CheckedCrops:
 
 @dataclass(frozen=True)
 class SourceFile:
-    """The file that is or holds a source of a checked text."""
+    """The file that is or holds a source of a checked text or a table."""
 
     path: str  # as findings name it
     content: Path | bytes = field(repr=False)
@@ -64,6 +64,16 @@ async def draw_figures(
 
     `files` are by source. One that has changed since the check gives no crop.
     """
+    pages = by_page((each.source, each) for each in read_figures(audit) if each.source in files)
+    return await draw_pages(pages, files, secrets)
+
+
+async def draw_pages(
+    pages: Mapping[tuple[str, int], Sequence[Evidence]],
+    files: Mapping[str, SourceFile],
+    secrets: Sequence[str] = (),
+) -> dict[str, Image]:
+    """Draw the crops of evidence that `by_page` has grouped, and return them by `evidence_key`."""
     images: dict[str, Image] = {}
 
     def store(data: bytes) -> str:
@@ -71,7 +81,6 @@ async def draw_figures(
         images[digest] = _image(data)
         return digest
 
-    pages = by_page((each.source, each) for each in read_figures(audit) if each.source in files)
     crops = await crops_of_pages(
         pages, lambda name: _unchanged(files[name]), store, partial(redact, secrets=secrets)
     )

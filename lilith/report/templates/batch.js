@@ -1,7 +1,7 @@
+{% include "sorting.js" %}
+
 const $ = (selector) => document.querySelector(selector);
-const body = $("#tasks tbody");
-const rows = [...body.rows];
-const headings = [...$("#tasks thead tr").cells];
+const rows = [...$("#tasks tbody").rows];
 const dialog = $("dialog");
 
 function filter() {
@@ -14,19 +14,6 @@ function filter() {
     row.hidden = !(fits && words.every((word) => text.includes(word)));
   }
   $("#count").value = `${rows.filter((row) => !row.hidden).length} of ${rows.length}`;
-}
-
-function sort(heading) {
-  const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
-  for (const other of headings) other.removeAttribute("aria-sort");
-  heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-  const collator = new Intl.Collator(undefined, { numeric: true });
-  rows.sort((...pair) => {
-    const [a, b] = pair.map((row) => row.cells[heading.cellIndex]);
-    const numeric = "value" in a.dataset;
-    return sign * (numeric ? a.dataset.value - b.dataset.value : collator.compare(a.textContent, b.textContent));
-  });
-  body.append(...rows);
 }
 
 async function openRun(key) {
@@ -66,7 +53,7 @@ function followLink(event) {
 
 $(".filters").addEventListener("input", filter);
 $("dialog button").addEventListener("click", () => dialog.close());
-for (const heading of headings) heading.addEventListener("click", () => sort(heading));
+sortOnClick($("#tasks"));
 for (const button of document.querySelectorAll("[data-opens]")) {
   button.addEventListener("click", () => {
     const state = { task: button.dataset.opens };
