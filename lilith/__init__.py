@@ -31,7 +31,8 @@ if TYPE_CHECKING:
     from lilith.memory.store import ephemeral_memory
     from lilith.result import Result
     from lilith.stream import Stream, StreamEvent
-    from lilith.tables.result import Cell, Row, Table
+    from lilith.tables.records import Cell, Row
+    from lilith.tables.result import Table
     from lilith.tables.running import table
 
 # Each is imported on first use, so that `lilith --help` and worker processes start quickly.
@@ -41,7 +42,8 @@ _NAMES_BY_MODULE = {
     "checking.text": "check",
     "result": "Result",
     "stream": "Stream StreamEvent",
-    "tables.result": "Cell Row Table",
+    "tables.records": "Cell Row",
+    "tables.result": "Table",
     "tables.running": "table",
     "core.errors": "LilithError ModelError ToolError UsageError",
     "core.guards": "CallLog Deny Guard Reuse",

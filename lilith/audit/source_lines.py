@@ -114,8 +114,8 @@ def split_sources(reply: str) -> tuple[str, tuple[Quote, ...]]:
             marks.update(_MARK.findall(line, 1))
             listed = _is_heading(line) or (listed and not line.strip())
         at = end
-    distinct = dict.fromkeys((quote, quote.page) for quote in quotes)
-    return "".join(kept).strip(), tuple(quote for quote, _ in distinct)
+    distinct = dict.fromkeys((quote, quote.page, quote.number) for quote in quotes)
+    return "".join(kept).strip(), tuple(quote for quote, _, _ in distinct)
 
 
 def source_key(name: str) -> str:

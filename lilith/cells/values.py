@@ -9,7 +9,7 @@ from datetime import date
 from lilith.audit.comparison import currency_of
 from lilith.audit.figures import Figure, claimed_figures, dates_in
 from lilith.audit.statements import MARKER, markers_in
-from lilith.audit.text import tokens
+from lilith.audit.text import UNITS, tokens
 from lilith.cells.columns import Column
 
 Value = str | int | float | bool | date
@@ -56,7 +56,7 @@ def find_entries(answer: str, columns: Sequence[Column]) -> dict[str, Entry]:
 def _opening(column: Column) -> re.Pattern[str]:
     """Return a pattern for the start of a column's line, as a list's item or a table's row too."""
     lead = r"[-*+•|#>`_\s]*?(?:\d{1,3}[.)] )?[*`_]*"
-    own_type = r"(?: ?\([^()]*\))?"
+    own_type = r"(?:[*`_]* ?\([^()]*\))?"
     return re.compile(rf"{lead}{re.escape(column.name)}{own_type}[*`_ ]*[:：|][*`_]*\s*", re.I)
 
 
@@ -85,7 +85,11 @@ def number_in(text: str) -> Figure | None:
     if not amounts and tokens(text)[:1] in (["one"], ["zero"]):  # which an answer does not claim
         return number_in(text.casefold().replace("one", "1", 1).replace("zero", "0", 1))
     values = {figure.value for figure in amounts}
-    return max(amounts, key=lambda figure: bool(figure.unit)) if len(values) == 1 else None
+    return (
+        max(amounts, key=lambda figure: (bool(figure.unit), figure.start))
+        if len(values) == 1
+        else None
+    )
 
 
 def unit_of(text: str) -> str:
@@ -95,7 +99,10 @@ def unit_of(text: str) -> str:
         return ""
     if figure.kind == "percent":
         return "%"
-    return currency_of(figure) or figure.noun or figure.unit
+    following = tokens(text[figure.end :])[:1]
+    return (
+        currency_of(figure) or figure.noun or figure.unit or "".join(filter(UNITS.get, following))
+    )
 
 
 def date_in(text: str) -> date | None:

@@ -11,11 +11,12 @@ from lilith.audit.evidence import Evidence
 from lilith.audit.figure_words import SCALE_NAMES, declared_powers
 from lilith.audit.figures import Figure, dates_in, given_figures
 from lilith.audit.source_lines import Quote
-from lilith.audit.text import SKIPPED_WORDS, tokens
+from lilith.audit.text import SKIPPED_WORDS, excerpt, keywords, tokens
 from lilith.cells.columns import Column
 from lilith.cells.values import Entry, find_entries, number_in, read_value
 from lilith.core.records import Citation, Finding, Grade
 
+HINT_CHARS = 120  # on each side of a value
 NO_LINE = "The reply has no line for it."
 SUPPORTED = "Its quote stands in the document."
 WANTED = {
@@ -107,8 +108,19 @@ class _Cell:
             return worst.verdict, f"{worst.text}: {worst.why}"
         is_worked_out = any(finding.terms for finding in inner.findings)
         if not is_worked_out and not self._shows_it(*verified):
-            return "untraced", "It does not stand in its quote."
+            return "untraced", f"It does not stand in its quote.{self._better_quote()}"
         return self._missing_scale(inner)
+
+    def _better_quote(self) -> str:
+        """Return a sentence that gives a passage with both the value and words of the question."""
+        asked = keywords(self.column.question)
+        passages = [
+            excerpt(match.text, (match.start, match.end), HINT_CHARS)
+            for reading in self.evidence.readings
+            for match in reading.text.find(self.entry.text)
+        ]
+        best = max(passages, key=lambda passage: len(keywords(passage) & asked), default="")
+        return f' The document has: "{best}"' if len(keywords(best) & asked) > 1 else ""
 
     def _shows_it(self, *citations: Citation) -> bool:
         """Return whether some quotes hold the cell's number, its date or its names."""

@@ -11,7 +11,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from lilith.cli import agent_commands, check, gaia, memory, runs, table, utility_commands
+from lilith.cli import agent_commands, check, demo, gaia, memory, runs, table, utility_commands
 from lilith.cli.terminal import print_json_failure, print_result
 
 HELP = ["-h", "--help"]
@@ -42,7 +42,7 @@ for command in (
     agent_commands.chat,
     check.check,
     table.table,
-    agent_commands.demo,
+    demo.demo,
     agent_commands.resume,
     agent_commands.approve,
     agent_commands.reject,

@@ -1,4 +1,4 @@
-"""The commands that run the agent: ask, chat, demo, resume, approve, reject, replay, web, mcp."""
+"""The commands that run the agent: ask, chat, resume, approve, reject, replay, web, mcp."""
 
 import signal
 import sys
@@ -75,35 +75,6 @@ def ask(
         delivery = Delivery.checked(
             as_json, save, output, files or (), inputs, force=force, template=template
         )
-        run_and_exit(run, lambda run: run.start(asked), journal, delivery)
-
-
-def demo(
-    output: Output = None,
-    template: flags.Template = None,
-    force: flags.Force = False,
-    as_json: flags.Json = False,
-) -> None:
-    """Watch a whole run with a scripted model: no key, no network."""
-    from dataclasses import replace
-
-    from lilith.cli.running import Delivery, run_and_exit
-    from lilith.core.model import ScriptedModel
-    from lilith.run import demo, storage
-    from lilith.run.question import Question
-    from lilith.settings import Options
-
-    with exit_on_error(as_json):
-        delivery = Delivery.checked(
-            as_json, None, output, [demo.FOLDER], force=force, template=template
-        )
-        options = Options(memory=False, docs=(demo.FOLDER,))
-        run = prepare_run(model=ScriptedModel(demo.script))
-        run = replace(run, settings=run.settings.model_copy(update={"options": options}))
-        note("The model in this demo is scripted. The loop, the tools and the audit are real.")
-        note(f"Question: {demo.QUESTION}", bold=True)
-        journal = storage.new_journal(run.settings.home / "runs")
-        asked = Question(demo.QUESTION, journal=journal)
         run_and_exit(run, lambda run: run.start(asked), journal, delivery)
 
 

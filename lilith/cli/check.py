@@ -53,7 +53,6 @@ def check(
     """Check a text's figures and quotations against documents, with no key."""
     import asyncio
 
-    from lilith.checking.listing import problem_lines, summary_line
     from lilith.checking.stale import check_run
     from lilith.report.checked_text import check_destination
     from lilith.report.output_file import Inputs
@@ -77,6 +76,15 @@ def check(
         except KeyboardInterrupt:
             note("\nStopped. What was indexed is kept.")
             raise typer.Exit(130) from None
+    deliver(checked, output, force, as_json)
+    raise typer.Exit(int(any(finding.verdict == "failed" for finding in checked.audit)))
+
+
+def deliver(checked: "Checked", output: Path | None, force: bool, as_json: bool) -> None:
+    """Write a check's output file, if there is one, and print its problems."""
+    from lilith.checking.listing import problem_lines, summary_line
+
+    with exit_on_error(as_json):
         written = checked.save(output, force=force) if output else None
     for warning in checked.warnings:
         warn(warning)
@@ -86,7 +94,6 @@ def check(
         print_json(checked.to_dict())
     else:
         print_result(strip_controls("\n".join([*problem_lines(checked), summary_line(checked)])))
-    raise typer.Exit(int(any(finding.verdict == "failed" for finding in checked.audit)))
 
 
 def _check_text(

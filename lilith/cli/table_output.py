@@ -2,7 +2,9 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict
+from itertools import islice
 from typing import NoReturn
 
 import typer
@@ -24,9 +26,11 @@ from lilith.report.plain_text import SIGNS
 from lilith.run.lifecycle import Run
 from lilith.tables.forecast import Forecast
 from lilith.tables.output import write_table
-from lilith.tables.result import Cell, Table
+from lilith.tables.records import Cell
+from lilith.tables.result import Table
 from lilith.tables.running import TableRequest, TableWatcher, run_table
 
+MAX_DOUBTS = 20  # whose reasons are printed; an output file has them all
 CELL_CHARS = 32
 DOCUMENT_CHARS = 48
 
@@ -73,6 +77,8 @@ def run_table_and_exit(
         print_json(table.to_dict())
     elif not written:
         print_result(_grid(table))
+        for doubt in islice(_doubts(table), MAX_DOUBTS):
+            note(strip_controls(doubt))
     for row in table.rows:
         if row.error:
             note(strip_controls(f"{row.document}: {row.error}"), fg="red")
@@ -101,6 +107,14 @@ def _shown(cell: Cell | None) -> str:
     if cell.verdict == "not_stated":
         return "not stated" if cell.seen == 1 else f"not stated (saw {max(cell.seen, 0.01):.0%})"
     return f"{SIGNS[cell.verdict]} {one_line(cell.text, CELL_CHARS)}"
+
+
+def _doubts(table: Table) -> Iterator[str]:
+    """Yield a line for each stated cell that has no tick, with the reason."""
+    for row in table.rows:
+        for name, cell in row.cells.items():
+            if cell.verdict in ("untraced", "failed"):
+                yield one_line(f"{SIGNS[cell.verdict]} {row.document}, {name}: {cell.why}", 300)
 
 
 def _summary(table: Table) -> str:

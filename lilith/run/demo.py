@@ -1,4 +1,4 @@
-"""A whole run with no key: the real loop and tools over a sample folder, and a scripted model."""
+"""The demos, which need no key: sample folders, and a scripted model for the real loop."""
 
 from pathlib import Path
 
@@ -38,3 +38,45 @@ def script(request: Request) -> ScriptedReply:
         return f"The sum could not be computed here. {printed}"
     people = int(printed.split()[0])
     return ANSWER.format(people=people, euros=people * 15)
+
+
+# `lilith demo check` needs no model. The second fare is the one of April.
+
+MEMO = """\
+# Fares in May
+
+The island fare was €9 in May. The lighthouse fare was €12 in May.
+The harbour sold 2,300 season tickets.
+"""
+
+# `lilith demo table`
+
+BERTHS = Path(__file__).with_name("berths")
+COLUMNS = (
+    "Fee (number): What is the yearly fee?",
+    "Ends (date): When does the agreement end?",
+    "Sublet (yes/no): May the holder sublet the berth?",
+)
+# The last fee has two digits swapped, so that the demo shows what the audit makes of that.
+ROWS = {
+    "north-quay.txt": (
+        "Fee: €4,200 [1]\nEnds: 31 March 2028 [2]\nSublet: yes [3]",
+        ("The fee is €4,200 a year", "ends on 31 March 2028", "The holder may sublet"),
+    ),
+    "old-slip.txt": (
+        "Fee: €1,850 [1]\nEnds: not stated\nSublet: no [2]",
+        ("The fee is €1,850 a year", "The holder may not sublet"),
+    ),
+    "south-quay.txt": (
+        "Fee: €3,690 [1]\nEnds: 30 June 2027 [2]\nSublet: no [3]",
+        ("The fee is €3,960 a year", "ends on 30 June 2027", "The holder may not sublet"),
+    ),
+}
+
+
+def row_script(request: Request) -> ScriptedReply:
+    """Play the model of the demo's table: give the row of the document that is attached."""
+    (name,) = (name for name in ROWS if name in request.messages[0].text)
+    cells, quotes = ROWS[name]
+    sources = [f'[{n}] {BERTHS.name}/{name} "{quote}"' for n, quote in enumerate(quotes, 1)]
+    return "\n".join([cells, "", *sources])

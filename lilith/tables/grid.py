@@ -15,7 +15,7 @@ from lilith.report.crops import SourceFile, draw_pages
 from lilith.report.plain_text import SIGNS
 from lilith.report.templating import render
 from lilith.tables.labels import NO_CELL, VERDICTS, shown_text
-from lilith.tables.result import Cell, Row, Table
+from lilith.tables.records import Cell, Row, TableData
 
 NOTEBOOK_ROWS = 50
 MAX_CROP_SECONDS = 120.0  # for the whole table
@@ -23,7 +23,7 @@ MAX_CROP_SECONDS = 120.0  # for the whole table
 _WORDS = {"signs": SIGNS, "verdicts": VERDICTS, "no_cell": NO_CELL, "shown_text": shown_text}
 
 
-def to_html(table: Table) -> str:
+def to_html(table: TableData) -> str:
     """Return the table as one self-contained page. This draws its crops, and blocks."""
     crops = _Crops()
     block_on(crops.draw(table.rows))
@@ -41,7 +41,7 @@ def to_html(table: Table) -> str:
     )
 
 
-def notebook_grid(table: Table) -> str:
+def notebook_grid(table: TableData) -> str:
     """Return the table's first rows as HTML that needs no script. A cell unfolds to its quote."""
     return render("notebook_grid.html", table=table, rows=table.rows[:NOTEBOOK_ROWS], **_WORDS)
 

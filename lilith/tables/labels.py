@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import count
 
 from lilith.cells.columns import Column
-from lilith.tables.result import Cell
+from lilith.tables.records import Cell
 
 VERDICTS = {"ok": "OK", "untraced": "Untraced", "failed": "Failed", "not_stated": "Not stated"}
 DOUBTFUL = ("untraced", "failed")

@@ -10,7 +10,7 @@ from lilith.cells.columns import Column
 from lilith.core.errors import UsageError
 from lilith.report.output_file import Destination, Inputs
 from lilith.tables.labels import Headings
-from lilith.tables.result import Cell, Table
+from lilith.tables.records import Cell, TableData
 
 KIND = "table"
 SUFFIXES = (".xlsx", ".csv", ".html")
@@ -24,7 +24,7 @@ def claim_output(path: Path, inputs: Inputs, *, force: bool | None) -> Destinati
     return Destination.claim(path, KIND, inputs, force=force)
 
 
-def write_table(table: Table, destination: Destination) -> Path:
+def write_table(table: TableData, destination: Destination) -> Path:
     """Write a table in the format that its destination's suffix names, and return where it went."""
     match destination.path.suffix.lower():
         case ".xlsx":
@@ -38,7 +38,7 @@ def write_table(table: Table, destination: Destination) -> Path:
     return write_csv_lines(_csv_lines(table), destination)
 
 
-def data_frame(table: Table) -> Any:
+def data_frame(table: TableData) -> Any:
     """Return a DataFrame by document: the values, the numbers' units, the verdicts and the error.
 
     A value that is missing or not stated is pandas's missing value.
@@ -60,7 +60,7 @@ def data_frame(table: Table) -> Any:
     return pandas.DataFrame(values | units | verdicts | {headings.unused("error"): errors}, index)
 
 
-def _csv_lines(table: Table) -> Iterator[list[Any]]:
+def _csv_lines(table: TableData) -> Iterator[list[Any]]:
     """Yield the headings and then each row: the values first, then what is known of each."""
     headings = Headings(table.columns)
     fields = [(column.name, "value") for column in table.columns]

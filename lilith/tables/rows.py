@@ -14,7 +14,7 @@ from lilith.core.records import Outcome
 from lilith.core.scope import digest
 from lilith.run.prompts import TRY_WHOLE
 from lilith.tables.documents import Document
-from lilith.tables.result import Cell
+from lilith.tables.records import Cell
 from lilith.tools.reading import WHOLE
 
 # The options that shape a cell. Under others, such as a cost cap, a stored cell still serves.

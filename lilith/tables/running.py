@@ -28,7 +28,8 @@ from lilith.run.question import PathLike, Question
 from lilith.tables.column_file import read_columns
 from lilith.tables.documents import Document, find_documents
 from lilith.tables.forecast import Forecast, forecast
-from lilith.tables.result import Row, Table
+from lilith.tables.records import Row
+from lilith.tables.result import Table
 from lilith.tables.rows import CellStore, columns_of
 
 ROW_TOOLS = ("read_file", "search_files")

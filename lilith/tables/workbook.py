@@ -21,7 +21,7 @@ from lilith.report.html_tree import fit_for_xml
 from lilith.report.plain_text import SIGNS
 from lilith.report.templating import line
 from lilith.tables.labels import DOUBTFUL, NO_CELL, VERDICTS, Headings, shown_text
-from lilith.tables.result import Cell, Row, Table
+from lilith.tables.records import Cell, Row, TableData
 
 # Excel's limits
 MAX_CELL_UNITS = 32_000  # of UTF-16
@@ -57,7 +57,7 @@ LEGEND = (
 )
 
 
-def to_workbook(table: Table, folder: Path) -> bytes:
+def to_workbook(table: TableData, folder: Path) -> bytes:
     """Return a table's workbook. Its links lead to the documents from `folder`."""
     file = io.BytesIO()
     with tempfile.TemporaryDirectory(prefix="lilith-") as scratch:
@@ -144,7 +144,7 @@ class _Sheet:
         self.cells.write_comment(self.row, column, "\n\n".join(paragraphs), options)
 
 
-def _write_grid(sheet: _Sheet, table: Table, folder: Path) -> None:
+def _write_grid(sheet: _Sheet, table: TableData, folder: Path) -> None:
     """Write a row for each document, with its doubts and its error where the table has any."""
     headings = Headings(table.columns)
     names = [headings.unused("Document"), *(column.name for column in table.columns)]
@@ -276,7 +276,7 @@ def _doubts(row: Row) -> str:
     return ", ".join(f"{SIGNS[cell.verdict]} {name}" for name, cell in doubtful)
 
 
-def _write_evidence(sheet: _Sheet, table: Table) -> None:
+def _write_evidence(sheet: _Sheet, table: TableData) -> None:
     """Write a row for each cell, and for each that an error left out."""
     names = ["Document", *EVIDENCE_WIDTHS, "Run"]
     sheet.head(names, [_document_width(table), *EVIDENCE_WIDTHS.values(), 18])
@@ -290,7 +290,7 @@ def _write_evidence(sheet: _Sheet, table: Table) -> None:
     sheet.cells.autofilter(0, 0, sheet.row, len(names) - 1)
 
 
-def _write_columns(sheet: _Sheet, table: Table) -> None:
+def _write_columns(sheet: _Sheet, table: TableData) -> None:
     """Write each column's question, then what the marks mean, and the table's warnings."""
     sheet.head(["Column", "Question", "Type"], [24, 90, 24])
     for column in table.columns:
@@ -317,7 +317,7 @@ def _widest_text(cell: Cell) -> str:
     return shown_text(cell)
 
 
-def _document_width(table: Table) -> int:
+def _document_width(table: TableData) -> int:
     return _width([row.document for row in table.rows])
 
 

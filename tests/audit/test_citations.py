@@ -29,7 +29,7 @@ URL = "https://example.org/kilns"
         f'Sources: [1] {URL} "ran eleven"',
         f'---\n\n## Sources\n\n1. {URL} "ran eleven"',
         f'**References:**\r\n* {URL} "ran eleven"\r\n',
-        f'[1] {URL} "ran eleven"\n\n[2] {URL} "ran eleven"',
+        f'[1] {URL} "ran eleven"\n\n[1] {URL} "ran eleven"',
     ],
 )
 def test_a_source_is_read_however_it_is_written(sources):

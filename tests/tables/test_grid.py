@@ -10,7 +10,7 @@ from lilith.core.records import Citation
 from lilith.report import answer
 from lilith.report.crops import SourceFile
 from lilith.tables.grid import NOTEBOOK_ROWS, notebook_grid, to_html
-from lilith.tables.result import Row
+from lilith.tables.records import Row
 from tests.report.conftest import browser, opened  # noqa: F401
 from tests.support.pdfs import pdf, text
 from tests.tables.test_output import cell, leases, one_column

@@ -12,7 +12,8 @@ import pytest
 
 from lilith.cells.columns import Column
 from lilith.core.errors import UsageError
-from lilith.tables.result import Cell, Row, Table
+from lilith.tables.records import Cell, Row
+from lilith.tables.result import Table
 
 COLUMNS = (
     Column("Rent", "What is the rent?", "number"),
