@@ -2,7 +2,7 @@
 
 `Scope.step` makes that choice, so most code is the same in a new run, a resume and a replay.
 Code that must not repeat something outside a step, such as asking guards or taking the user's
-messages, checks `Scope.is_recorded`, `Scope.recorded` or `Recorder.live` itself.
+messages, checks `Scope.is_recorded`, `Scope.recorded`, `Recorder.live` or the journal itself.
 """
 
 import hashlib
