@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from decimal import Decimal
 
 from lilith.audit.comparison import currency_of
 from lilith.audit.figures import Figure, claimed_figures, dates_in
@@ -107,13 +108,25 @@ def unit_of(text: str) -> str:
 
 def date_in(text: str) -> date | None:
     """Return the one whole date that a text gives, or None if it is partial or ambiguous."""
-    parts = dates_in(text)
-    days = {day for part in parts if part.kind == "day" for day in part.values}
-    years = {year for part in parts if part.kind == "year" for year in part.values}
+    days, years = _days_and_years(text)
     if len(days) == len(years) == 1:
         with suppress(ValueError):
             return date(int(years.pop()), *divmod(int(days.pop()), 100))
     return None
+
+
+def has_date(text: str, wanted: date) -> bool:
+    """Return whether a text gives a date's day, month and year, among others or not."""
+    days, years = _days_and_years(text)
+    return 100 * wanted.month + wanted.day in days and wanted.year in years
+
+
+def _days_and_years(text: str) -> tuple[set[Decimal], set[Decimal]]:
+    """Return the days that a text names, each as 100 times its month plus its day, and the years."""
+    parts = dates_in(text)
+    days = {day for part in parts if part.kind == "day" for day in part.values}
+    years = {year for part in parts if part.kind == "year" for year in part.values}
+    return days, years
 
 
 def _signed(figure: Figure) -> int | float:

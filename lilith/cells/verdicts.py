@@ -9,11 +9,11 @@ from lilith.audit.citations import SEEN
 from lilith.audit.comparison import ANY_SCALE, PLAIN, agreed_value
 from lilith.audit.evidence import Evidence
 from lilith.audit.figure_words import SCALE_NAMES, declared_powers
-from lilith.audit.figures import Figure, dates_in, given_figures
+from lilith.audit.figures import Figure, given_figures
 from lilith.audit.source_lines import Quote
 from lilith.audit.text import SKIPPED_WORDS, excerpt, keywords, tokens
 from lilith.cells.columns import Column
-from lilith.cells.values import Entry, find_entries, number_in, read_value
+from lilith.cells.values import Entry, find_entries, has_date, number_in, read_value
 from lilith.core.records import Citation, Finding, Grade
 
 HINT_CHARS = 120  # on each side of a value
@@ -127,7 +127,7 @@ class _Cell:
         quoted = "\n".join(citation.quote for citation in citations)
         value = read_value(self.entry.text, self.column)
         if isinstance(value, date):
-            return _has_date(quoted, value)
+            return has_date(quoted, value)
         if self.column.kind == "number" and (figure := number_in(self.entry.text)):
             return _has_number(quoted, figure)
         if self.column.kind == "text":
@@ -153,13 +153,6 @@ def _has_number(text: str, figure: Figure) -> bool:
     return any(
         agreed_value(figure, PLAIN, given, ANY_SCALE) is not None for given in given_figures(text)
     )
-
-
-def _has_date(text: str, wanted: date) -> bool:
-    parts = dates_in(text)
-    days = {day for part in parts if part.kind == "day" for day in part.values}
-    years = {year for part in parts if part.kind == "year" for year in part.values}
-    return 100 * wanted.month + wanted.day in days and wanted.year in years
 
 
 def _names_in(text: str) -> set[str]:

@@ -25,6 +25,7 @@ from lilith.report.output_file import Destination
 from lilith.report.plain_text import SIGNS
 from lilith.run.lifecycle import Run
 from lilith.tables.forecast import Forecast
+from lilith.tables.labels import DOUBTFUL, NO_CELL, shown_text
 from lilith.tables.output import write_table
 from lilith.tables.records import Cell
 from lilith.tables.result import Table
@@ -103,17 +104,16 @@ def _grid(table: Table) -> str:
 
 def _shown(cell: Cell | None) -> str:
     if not cell:
-        return "(error)"
-    if cell.verdict == "not_stated":
-        return "not stated" if cell.seen == 1 else f"not stated (saw {max(cell.seen, 0.01):.0%})"
-    return f"{SIGNS[cell.verdict]} {one_line(cell.text, CELL_CHARS)}"
+        return NO_CELL
+    text = one_line(shown_text(cell), CELL_CHARS)
+    return text if cell.verdict == "not_stated" else f"{SIGNS[cell.verdict]} {text}"
 
 
 def _doubts(table: Table) -> Iterator[str]:
     """Yield a line for each stated cell that has no tick, with the reason."""
     for row in table.rows:
         for name, cell in row.cells.items():
-            if cell.verdict in ("untraced", "failed"):
+            if cell.verdict in DOUBTFUL:
                 yield one_line(f"{SIGNS[cell.verdict]} {row.document}, {name}: {cell.why}", 300)
 
 
