@@ -237,7 +237,7 @@ def _read_entry(entry: str, listed: bool, marks: set[str]) -> list[Quote]:
     is_indented = len(label["indent"].expandtabs(4)) >= 4
     if not announced and (is_indented or not label["mark"]):
         return []
-    before, quoted, after = _cut_at_quotes(entry[label.end() :].rstrip())
+    before, quoted, after = cut_at_quotes(entry[label.end() :].rstrip())
     source = _address(before)
     if not source and not before.strip("*_ "):
         source = _address(after)
@@ -258,7 +258,7 @@ def _read_entry(entry: str, listed: bool, marks: set[str]) -> list[Quote]:
     return [Quote(source, quote, number, page) for quote in _separate(quoted)]
 
 
-def _cut_at_quotes(entry: str) -> tuple[str, str | None, str]:
+def cut_at_quotes(entry: str) -> tuple[str, str | None, str]:
     """Return what stands before, between and after the outermost quotation marks."""
     name = _NAMED_PART.match(entry) or _QUOTED_FILE.match(entry) or _LINK.match(entry)
     opening = _OPENING.search(entry, name.end() if name else 0)

@@ -149,8 +149,9 @@ async def put_question(job: Job, runtime: Runtime) -> Job:
     loop.history.instruct(await place.step("note", Message, compose, asked=asked))
     if recall and recall.background:
         await loop.tell(recall.background)
-    first_steps = {step.call.arguments["path"]: step for step in reversed(openings)}
-    opened = dict(reversed(first_steps.items()))
+    opened: dict[str, ToolStep] = {}
+    for step in openings:
+        opened.setdefault(step.call.arguments["path"], step)
     return replace(job, pitfalls=recall.pitfalls if recall else "", openings=opened)
 
 

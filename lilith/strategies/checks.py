@@ -23,8 +23,9 @@ NUDGE = (
     "with a query, and then answer. If the part shown above was enough, answer again and quote it."
 )
 MEND_CELLS = (
-    "Each value needs a marker, and a source line whose exact quote holds it. "
-    "Mend these, or write `not stated`, and give the other lines again."
+    "Find the words of the document that hold each of these values, and copy them exactly into a "
+    'source line such as [1] {} "the words". Change a value only if the document does not bear it '
+    "out. Give every column's line again, with its marker."
 )
 UNRUN_CODE = (
     "Nobody runs the code in your reply. Call the tool run_python with it as `code`, and answer "
@@ -75,7 +76,8 @@ async def _cell_complaint(scope: Scope, job: Job, draft: Draft) -> str | None:
     lines = [
         f"{cell.label}: {cell.why}" for cell in cells if cell.verdict != "ok" and cell.why != SEEN
     ]
-    return "\n  ".join([MEND_CELLS, *lines]) if lines else None
+    advice = MEND_CELLS.format(*scope.journal.header.files)
+    return "\n  ".join([advice, *lines]) if lines else None
 
 
 async def _short_answer_complaint(scope: Scope, job: Job, draft: Draft) -> str | None:

@@ -188,11 +188,8 @@ def _write_document(sheet: _Sheet, row: Row, folder: Path) -> None:
 
 
 def _address(path: Path, folder: Path) -> str:
-    """Return a file's address in XlsxWriter's form: from a folder, unless on another drive."""
-    try:
-        relative = os.path.relpath(os.path.realpath(path), os.path.realpath(folder))
-    except ValueError:
-        return path.absolute().as_uri()
+    """Return a file's address in XlsxWriter's form, from a folder."""
+    relative = os.path.relpath(os.path.realpath(path), os.path.realpath(folder))
     return f"external:{quote(os.fsencode(Path(relative).as_posix()))}"
 
 

@@ -204,3 +204,24 @@ def test_rows_run_on_a_local_cluster(provider):
 def test_the_demo_needs_no_key_and_shows_a_mistake_being_caught(job, shown):
     result = CliRunner().invoke(app, ["demo", job], catch_exceptions=False)
     assert result.exit_code == 0 and shown in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("written", "value", "verdict"),
+    [
+        ('Ann Brask (from "held by Ann Brask")', "Ann Brask", "ok"),
+        ('Ann Brask [1] "held by Ann Brask"', "Ann Brask", "ok"),
+        ("Ann Brask — “held by Ann Brask” [1].", "Ann Brask", "ok"),
+        ('"held by Ann Brask"', "held by Ann Brask", "ok"),
+        ('Ann Brask (from "she has the keys")', "Ann Brask", "failed"),
+        ('Bo Lund (from "held by Ann Brask")', "Bo Lund", "untraced"),
+        ('Ann "Keys" Brask', 'Ann "Keys" Brask', "untraced"),
+        ('The firm "Ann Brask"', 'The firm "Ann Brask"', "untraced"),
+    ],
+)
+def test_a_quote_beside_its_value_is_checked_like_one_in_a_source_line(
+    leases, written, value, verdict
+):
+    table, _ = fill(leases, ["Keys: Who?"], lambda _: f"Keys: {written}", files="depot0.txt")
+    cell = table.rows[0].cells["Keys"]
+    assert (cell.value, cell.verdict) == (value, verdict)
