@@ -122,7 +122,7 @@ def has_date(text: str, wanted: date) -> bool:
 
 
 def _days_and_years(text: str) -> tuple[set[Decimal], set[Decimal]]:
-    """Return the days that a text names, each as 100 times its month plus its day, and the years."""
+    """Return the days that a text names, each as 100 * month + day, and its years."""
     parts = dates_in(text)
     days = {day for part in parts if part.kind == "day" for day in part.values}
     years = {year for part in parts if part.kind == "year" for year in part.values}

@@ -12,7 +12,7 @@ import typer
 from typer.core import TyperGroup
 
 from lilith.cli import agent_commands, check, demo, gaia, memory, runs, table, utility_commands
-from lilith.cli.terminal import print_json_failure, print_result
+from lilith.cli.terminal import interrupt, print_json_failure, print_result
 
 HELP = ["-h", "--help"]
 
@@ -73,8 +73,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    # Treat SIGTERM as Ctrl-C, so that the run can be resumed.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    signal.signal(signal.SIGTERM, interrupt)  # so that the run can be resumed
     arguments = sys.argv[1:]
     if arguments == ["--version"]:
         from importlib.metadata import version

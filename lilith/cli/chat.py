@@ -31,7 +31,7 @@ from lilith.cli.chat_commands import (
 )
 from lilith.cli.live_view import APPROVAL_PROMPT, describe_proposal, parse_decision
 from lilith.cli.running import EXIT_CODES, MAX_PIPED_BYTES
-from lilith.cli.terminal import note
+from lilith.cli.terminal import interrupt, note
 from lilith.core.approval import Decision, Proposal
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import LilithError, UsageError
@@ -168,7 +168,7 @@ def _take_turns(chat: Conversation, read: Callable[[], str], *, piped: bool) -> 
 
     def terminate(*_: object) -> None:
         terminated.set()
-        signal.raise_signal(signal.SIGINT)
+        interrupt()
 
     signal.signal(signal.SIGTERM, terminate)
     while True:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,13 @@ if TYPE_CHECKING:
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _ALERT_PREFIXES = {"warning": "Warning: ", "injection": "Warning: the model reports "}
 _shown_at_start: set[str] = set()  # warnings about the settings, which each run repeats
+
+
+def interrupt(*_: object) -> None:
+    """Act as Ctrl-C does, even in a shell's background job, which ignores that signal."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        raise KeyboardInterrupt
+    signal.raise_signal(signal.SIGINT)
 
 
 def strip_controls(text: str) -> str:

@@ -142,6 +142,18 @@ def test_a_stopped_run_resumes_and_is_told_that_its_variables_are_gone(cli, prov
     )
 
 
+def test_a_background_job_ends_when_it_is_told_to(cli, provider):
+    provider.play(Stall())
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)  # as a shell leaves it
+    process = cli.start("ask", "Go on.", "--json")
+    signal.signal(signal.SIGINT, before)
+    with process:
+        wait_for(lambda: provider.requests)
+        process.terminate()
+        out, _ = process.communicate(timeout=30)
+    assert (process.returncode, json.loads(out)["status"]) == (130, "interrupted")
+
+
 def test_a_run_that_is_going_is_listed_as_running_and_a_killed_one_as_interrupted(cli, provider):
     provider.play(Stall())
     with cli.start("ask", "Go on.") as process:
