@@ -1,4 +1,4 @@
-"""Giving a source line to each quote that a model wrote beside its value instead."""
+"""Giving a source line to each quote in a row's reply that names no source."""
 
 import re
 from collections.abc import Sequence
@@ -11,13 +11,15 @@ from lilith.cells.values import find_entries
 
 # What sets a quote apart from the value before it: an open bracket, or a stop or dash.
 _APART = re.compile(r"\([^()]*+$|(?:[,;:–—]|\s-)$")
+_NAMELESS_LINE = re.compile(r'^\[\d{1,3}\]:? ?(?=["“])', re.M)
 
 
 def with_source_lines(reply: str, columns: Sequence[Column], document: str) -> str:
-    """Return a row's reply with a marker and a source line for each quote beside a value.
+    """Return a row's reply with a marker and a source line for each quote that lacks them.
 
     A row has one document, so `Law: Ohio (from "the laws of Ohio")` needs to name no source.
     """
+    reply = _NAMELESS_LINE.sub(lambda marker: f"{marker[0]} {document} ", reply)
     known = [quote.number or 0 for quote in split_sources(reply)[1]]
     numbers = count(max(known, default=0) + 1)
     pieces, sources, done = [], [], 0

@@ -83,6 +83,8 @@ async def _audited_row(
     from lilith.cells.verdicts import audit_row
 
     columns = [parse_column(text) for text in job.options.columns]
+    (document,) = scope.journal.header.files  # which a quote is from, whatever the model calls it
+    quotes = [q if evidence.named(q.source) else replace(q, source=document) for q in quotes]
     found = await in_thread(partial(audit_row, answer, columns, quotes, evidence, working))
     judged = []
     if job.options.strict and may_consult:

@@ -212,6 +212,9 @@ def test_the_demo_needs_no_key_and_shows_a_mistake_being_caught(job, shown):
         ('Ann Brask (from "held by Ann Brask")', "Ann Brask", "ok"),
         ('Ann Brask [1] "held by Ann Brask"', "Ann Brask", "ok"),
         ("Ann Brask — “held by Ann Brask” [1].", "Ann Brask", "ok"),
+        ('Ann Brask [1]\n\n[1] page 1: "held by Ann Brask"', "Ann Brask", "ok"),
+        ('Ann Brask [1]\n\n[1] "held by Ann Brask"', "Ann Brask", "ok"),
+        ('Ann Brask [1]\n\n[1] bridge.pdf "held by Ann Brask"', "Ann Brask", "ok"),
         ('"held by Ann Brask"', "held by Ann Brask", "ok"),
         ('Ann Brask (from "she has the keys")', "Ann Brask", "failed"),
         ('Bo Lund (from "held by Ann Brask")', "Bo Lund", "untraced"),
@@ -219,7 +222,7 @@ def test_the_demo_needs_no_key_and_shows_a_mistake_being_caught(job, shown):
         ('The firm "Ann Brask"', 'The firm "Ann Brask"', "untraced"),
     ],
 )
-def test_a_quote_beside_its_value_is_checked_like_one_in_a_source_line(
+def test_a_quote_is_checked_against_the_document_however_it_is_cited(
     leases, written, value, verdict
 ):
     table, _ = fill(leases, ["Keys: Who?"], lambda _: f"Keys: {written}", files="depot0.txt")
