@@ -10,9 +10,9 @@ from lilith.cells.columns import Column, parse_column
 from lilith.cells.values import Entry, find_entries, read_value, unit_of
 from lilith.core.errors import UsageError
 from lilith.core.journal import Journal
-from lilith.core.records import Outcome
 from lilith.core.scope import digest
 from lilith.run.prompts import TRY_WHOLE
+from lilith.strategies.review import CheckRound
 from lilith.tables.documents import Document
 from lilith.tables.records import Cell
 from lilith.tools.reading import WHOLE
@@ -89,9 +89,10 @@ def columns_of(trial: Trial) -> list[Column]:
 def _cells_in(
     journal: Journal, columns: Sequence[Column], document: Document
 ) -> Iterator[tuple[Column, Cell]]:
-    """Yield each column for which a run's answer has a line, with its cell."""
-    outcome = journal.outcome or Outcome("interrupted")
-    entries = find_entries(outcome.answer, columns)
+    """Yield each column for which a run has given a line, with its cell.
+
+    Of a row that was sent back, the last line counts, unless only an earlier one has a tick.
+    """
     seen = _share_seen(journal, document)
     part = "The model saw all of the document."
     if seen < 1:
@@ -105,17 +106,24 @@ def _cells_in(
         run_id=journal.header.run_id,
         journal=str(journal.path),
     )
+    latest_first = journal.values("check", CheckRound)[::-1]
+    drafts = [(draft, find_entries(draft.answer, columns)) for draft in latest_first]
     for column in columns:
-        if entry := entries.get(column.name):
-            yield column, _filled(replace(blank, text=entry.text), entry, column, outcome)
+        cells = [
+            _filled(replace(blank, text=entry.text), entry, column, draft)
+            for draft, entries in drafts
+            if (entry := entries.get(column.name))
+        ]
+        if cells:
+            yield column, max(cells, key=lambda cell: cell.verdict == "ok")
 
 
-def _filled(cell: Cell, entry: Entry, column: Column, outcome: Outcome) -> Cell:
+def _filled(cell: Cell, entry: Entry, column: Column, draft: CheckRound) -> Cell:
     """Return a cell with its value, verdict and quote, unless it is not stated."""
-    found = [each for each in outcome.audit if (each.kind, each.label) == ("claim", column.name)]
+    found = [each for each in draft.audit if (each.kind, each.label) == ("claim", column.name)]
     if not found:
         return cell
-    cited = [each for each in outcome.citations if each.number == found[0].citation]
+    cited = [each for each in draft.citations if each.number == found[0].citation]
     citation = max(cited, key=lambda each: each.verified, default=None)
     return replace(
         cell,

@@ -107,6 +107,18 @@ def test_a_wrong_cell_goes_back_once_and_is_marked_alone(leases):
     assert "41,001" in rent.why and table.rows[1].error is None
 
 
+@pytest.mark.parametrize("other_line", ["", "Ends: not stated\n", "Ends: 2 May 2027\n"])
+def test_mending_one_cell_does_not_lose_a_sound_one(leases, other_line):
+    def script(request):
+        if len(request.messages) == 1:
+            return reader(request).replace("€41,001 [", "€39,000 [")
+        return f'Rent: €41,001 [1]\n{other_line}\n[1] leases/depot1.txt "rent is €41,001"'
+
+    table, _ = fill(leases, script=script, files="depot1.txt")
+    cells = [(cell.value, cell.verdict) for cell in table.rows[0].cells.values()]
+    assert cells == [(41_001, "ok"), (date(2027, 5, 2), "ok")]
+
+
 def test_a_missing_line_is_an_error_and_is_asked_for_again(leases):
     table, _ = fill(leases, script=lambda r: reader(r).replace("Ends:", "Finish:"))
     assert "no line for Ends" in table.rows[0].error and list(table.rows[0].cells) == ["Rent"]
