@@ -9,7 +9,7 @@ from lilith.audit.citations import SEEN
 from lilith.audit.comparison import ANY_SCALE, PLAIN, agreed_value
 from lilith.audit.evidence import Evidence
 from lilith.audit.figure_words import SCALE_NAMES, declared_powers
-from lilith.audit.figures import Figure, given_figures
+from lilith.audit.figures import Figure, claimed_figures, given_figures
 from lilith.audit.source_lines import Quote
 from lilith.audit.text import SKIPPED_WORDS, excerpt, keywords, tokens
 from lilith.cells.columns import Column
@@ -18,6 +18,7 @@ from lilith.core.records import Citation, Finding, Grade
 
 HINT_CHARS = 120  # on each side of a value
 NO_LINE = "The reply has no line for it."
+ELSEWHERE = "The document has:"
 SUPPORTED = "Its quote stands in the document."
 WANTED = {
     "number": "one number",
@@ -120,10 +121,10 @@ class _Cell:
             for match in reading.text.find(self.entry.text)
         ]
         best = max(passages, key=lambda passage: len(keywords(passage) & asked), default="")
-        return f' The document has: "{best}"' if len(keywords(best) & asked) > 1 else ""
+        return f' {ELSEWHERE} "{best}"' if len(keywords(best) & asked) > 1 else ""
 
     def _shows_it(self, *citations: Citation) -> bool:
-        """Return whether some quotes hold the cell's number, its date or its names."""
+        """Return whether some quotes hold the cell's numbers, its date or its names."""
         quoted = "\n".join(citation.quote for citation in citations)
         value = read_value(self.entry.text, self.column)
         if isinstance(value, date):
@@ -131,7 +132,9 @@ class _Cell:
         if self.column.kind == "number" and (figure := number_in(self.entry.text)):
             return _has_number(quoted, figure)
         if self.column.kind == "text":
-            return _names_in(self.entry.text) <= set(tokens(quoted))
+            figures = [each for each in claimed_figures(self.entry.text) if each.kind != "day"]
+            has_figures = all(_has_number(quoted, figure) for figure in figures)
+            return has_figures and _names_in(self.entry.text) <= set(tokens(quoted))
         return True
 
     def _missing_scale(self, inner: Audit) -> Doubt | None:

@@ -8,6 +8,7 @@ from typing import Any
 from lilith.batches.folder import BatchFolder, Manifest, Trial, TrialKey, is_batch
 from lilith.cells.columns import Column, parse_column
 from lilith.cells.values import Entry, find_entries, read_value, unit_of
+from lilith.cells.verdicts import ELSEWHERE
 from lilith.core.errors import UsageError
 from lilith.core.journal import Journal
 from lilith.core.scope import digest
@@ -89,10 +90,7 @@ def columns_of(trial: Trial) -> list[Column]:
 def _cells_in(
     journal: Journal, columns: Sequence[Column], document: Document
 ) -> Iterator[tuple[Column, Cell]]:
-    """Yield each column for which a run has given a line, with its cell.
-
-    Of a row that was sent back, the last line counts, unless only an earlier one has a tick.
-    """
+    """Yield each column for which a run has given a line, with its cell."""
     seen = _share_seen(journal, document)
     part = "The model saw all of the document."
     if seen < 1:
@@ -115,7 +113,19 @@ def _cells_in(
             if (entry := entries.get(column.name))
         ]
         if cells:
-            yield column, max(cells, key=lambda cell: cell.verdict == "ok")
+            yield column, _kept(cells)
+
+
+def _kept(latest_first: Sequence[Cell]) -> Cell:
+    """Choose among the tries at a cell: the last with a tick, or else the last.
+
+    A weak model that is asked for a better quote may take back a right value instead. So a value
+    that stands in the document beside the question's words is kept, as doubtful.
+    """
+    best = max(latest_first, key=lambda cell: cell.verdict == "ok")
+    if best.verdict != "not_stated":
+        return best
+    return next((cell for cell in latest_first if ELSEWHERE in cell.why), best)
 
 
 def _filled(cell: Cell, entry: Entry, column: Column, draft: CheckRound) -> Cell:

@@ -119,6 +119,16 @@ def test_mending_one_cell_does_not_lose_a_sound_one(leases, other_line):
     assert cells == [(41_001, "ok"), (date(2027, 5, 2), "ok")]
 
 
+@pytest.mark.parametrize(
+    ("first", "kept"), [("Ann Brask", ("Ann Brask", "untraced")), ("Bo Lund", (None, "not_stated"))]
+)
+def test_a_value_that_is_taken_back_stays_only_if_the_document_has_it(leases, first, kept):
+    replies = [f'Keys: {first} [1]\n\n[1] depot0.txt "The rent is €41,000"', "Keys: not stated"]
+    table, _ = fill(leases, ["Keys: By whom are the keys held?"], replies, files="depot0.txt")
+    cell = table.rows[0].cells["Keys"]
+    assert (cell.value, cell.verdict) == kept
+
+
 def test_a_missing_line_is_an_error_and_is_asked_for_again(leases):
     table, _ = fill(leases, script=lambda r: reader(r).replace("Ends:", "Finish:"))
     assert "no line for Ends" in table.rows[0].error and list(table.rows[0].cells) == ["Rent"]
