@@ -97,9 +97,10 @@ class _Cell:
         if any(citation.fault == "seen" for citation in inner.citations) and not verified:
             return "untraced", SEEN
         if not inner.citations:
-            return "untraced", "It has no quote."
+            return "untraced", f"It has no quote.{self._better_quote()}"
         if not verified:
-            return "failed", f"Its quote is not verified. {inner.citations[0].why}"
+            fault = inner.citations[0].why
+            return "failed", f"Its quote is not verified. {fault}{self._better_quote()}"
         if read_value(self.entry.text, self.column) is None:
             wanted = WANTED.get(self.column.kind) or f"one of {', '.join(self.column.choices)}"
             return "untraced", f"It is not {wanted}."

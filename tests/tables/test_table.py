@@ -120,10 +120,16 @@ def test_mending_one_cell_does_not_lose_a_sound_one(leases, other_line):
 
 
 @pytest.mark.parametrize(
-    ("first", "kept"), [("Ann Brask", ("Ann Brask", "untraced")), ("Bo Lund", (None, "not_stated"))]
+    ("first", "kept"),
+    [
+        ('Ann Brask [1]\n\n[1] depot0.txt "The rent is €41,000"', ("Ann Brask", "untraced")),
+        ('Ann Brask [1]\n\n[1] depot0.txt "she has them all"', ("Ann Brask", "failed")),
+        ("Ann Brask", ("Ann Brask", "untraced")),
+        ("Bo Lund", (None, "not_stated")),
+    ],
 )
 def test_a_value_that_is_taken_back_stays_only_if_the_document_has_it(leases, first, kept):
-    replies = [f'Keys: {first} [1]\n\n[1] depot0.txt "The rent is €41,000"', "Keys: not stated"]
+    replies = [f"Keys: {first}", "Keys: not stated"]
     table, _ = fill(leases, ["Keys: By whom are the keys held?"], replies, files="depot0.txt")
     cell = table.rows[0].cells["Keys"]
     assert (cell.value, cell.verdict) == kept
