@@ -257,7 +257,8 @@ async def test_the_event_loop_goes_on_while_a_collector_is_slow(collector):
 
 def test_tracing_that_is_off_imports_nothing():
     loaded = "[m for m in sys.modules if m.startswith(('opentelemetry', 'lilith.report.'))]"
-    assert python(f"print({loaded})") == "A.\n['lilith.report.tracing']\n"
+    light = ["lilith.report.tracing", "lilith.report.unaudited"]  # which import no library
+    assert python(f"print(sorted({loaded}))") == f"A.\n{light}\n"
 
 
 def test_a_missing_extra_is_warned_of_once(collector, monkeypatch, caplog):
