@@ -9,8 +9,8 @@ from lilith.audit.statements import MARKER
 from lilith.cells.columns import Column
 from lilith.cells.values import find_entries
 
-# What sets a quote apart from the value before it: an open bracket, or a stop or dash.
-_APART = re.compile(r"\([^()]*+$|(?:[,;:–—]|\s-)$")
+# What sets a quote apart from the value before it: a bracket after a space, a stop or a dash.
+_APART = re.compile(r"\s\([^()]*+$|(?:[,;:–—]|\s-)$")
 _NAMELESS_LINE = re.compile(r'^\[\d{1,3}\]:? ?(?=["“])', re.M)
 
 

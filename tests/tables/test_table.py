@@ -247,6 +247,7 @@ def test_the_demo_needs_no_key_and_shows_a_mistake_being_caught(job, shown):
         ('Ann Brask (from "she has the keys")', "Ann Brask", "failed"),
         ('Bo Lund (from "held by Ann Brask")', "Bo Lund", "untraced"),
         ('Ann "Keys" Brask', 'Ann "Keys" Brask', "untraced"),
+        ('holder("Ann Brask")', 'holder("Ann Brask")', "untraced"),
         ('The firm "Ann Brask"', 'The firm "Ann Brask"', "untraced"),
     ],
 )
