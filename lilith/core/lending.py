@@ -10,7 +10,7 @@ import re
 import stat
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -149,6 +149,12 @@ def why_unsearched(name: str, status: os.stat_result) -> str | None:
     if _is_dataless(status):
         return IN_CLOUD
     return None if status.st_size else EMPTY
+
+
+def first_names(names: Sequence[str], most: int) -> str:
+    """Return the first few names in their own order, and the number of the others."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def first_paths(paths: Iterable[str], most: int) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from lilith.core.journal import Journal
+from lilith.core.lending import first_names
 
 MAX_NAMED_FILES = 5
 
@@ -18,7 +19,4 @@ def made_note(paths: Sequence[str]) -> str:
     """Return a line that names the first files that a run made as not audited, or ""."""
     if not paths:
         return ""
-    names = ", ".join(paths[:MAX_NAMED_FILES])
-    if len(paths) > MAX_NAMED_FILES:
-        names += f" and {len(paths) - MAX_NAMED_FILES} more"
-    return f"Made {names} (not audited)"
+    return f"Made {first_names(paths, MAX_NAMED_FILES)} (not audited)"

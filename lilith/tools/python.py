@@ -8,6 +8,7 @@ from functools import partial
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError
 from lilith.core.files import expanded
+from lilith.core.lending import first_names
 from lilith.core.messages import Image, Message
 from lilith.core.tool import Output, Resources, Source, Tool, tool
 from lilith.core.workspace import Workspace
@@ -137,10 +138,7 @@ def _naming(label: str, names: Sequence[str]) -> str:
     """Return a bracketed note that lists the first few names, or "" if there are none."""
     if not names:
         return ""
-    listed = ", ".join(names[:MAX_NAMED_FILES])
-    if len(names) > MAX_NAMED_FILES:
-        listed += f" and {len(names) - MAX_NAMED_FILES} more"
-    return f"[{label}: {listed}]"
+    return f"[{label}: {first_names(names, MAX_NAMED_FILES)}]"
 
 
 async def _sources(workspace: Workspace, opened: Sequence[str]) -> tuple[Source, ...]:
