@@ -1,9 +1,9 @@
 """Numbers that claim nothing: the writer's own counts, and those that are a part of a name."""
 
 import re
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
-from lilith.audit.comparison import MAX_SMALL_COUNT
+from lilith.audit.comparison import MAX_SMALL_COUNT, PLAIN, agreed_value
 from lilith.audit.descriptions import words_of
 from lilith.audit.figures import spoken_shares
 from lilith.audit.lookup import Lookup
@@ -13,6 +13,7 @@ from lilith.audit.surroundings import QuoteLocation
 
 _COUNTABLE = ("", "day", "week", "month", "yr")
 _NAME = re.compile(r"(?<=[\w,] )[A-Z][\w&]*+ $")
+_IS = re.compile(r"(?: ?[^\W\d]+)? ?(?:[=≈]|is|equals|is equal to) ?")  # after a number's unit
 _FACTOR = re.compile(r"(?:[^\W\d]\)? [*/×÷]|\b(?:multipl|divid)[\w ]*? by) $", re.I)
 
 
@@ -55,16 +56,36 @@ def is_aside(stated: StatedFigure, cited: Lookup) -> bool:
     text = stated.statement.text
     if is_constant(figure) and _FACTOR.search(text, max(0, figure.start - 40), figure.start):
         return True  # as in "margin = income / sales × 100"
+    if _defines_a_unit(stated):
+        return True
     name = _NAME.search(text[max(0, figure.start - 40) : figure.start])
     may_be_named = cited.locations if name and not figure.is_date else []
     if name and any(stands_in(name[0] + stated.text, location) for location in may_be_named):
         return True
     if not _is_small_count(stated) or stated.direction or _source_counts(stated, cited):
         return False
-    if figure.unit == "yr":  # the years that a table covers
-        years = {value.figure.value for value in cited.near if value.figure.kind == "year"}
-        return len(years) > 1 and figure.value <= len(years)
+    return figure.unit == "yr" and _counts_years(stated, cited)
+
+
+def _defines_a_unit(stated: StatedFigure) -> bool:
+    """Return whether a number is one side of a true conversion, such as "1 km is 1,000 m"."""
+    statement = stated.statement
+    for left, right in pairwise(statement.figures):
+        is_equation = _IS.fullmatch(statement.text, left.end, right.start)
+        if stated.figure in (left, right) and is_equation and is_constant(left):
+            are_alike = bool(left.unit) == bool(right.unit)
+            if are_alike and agreed_value(right, PLAIN, left, PLAIN) is not None:
+                return True
     return False
+
+
+def _counts_years(stated: StatedFigure, cited: Lookup) -> bool:
+    """Return whether a number of years is the span of its sentence's own, or of a table's."""
+    count = stated.figure.value
+    own = {figure.value for figure in stated.statement.figures if figure.kind == "year"}
+    covered = {value.figure.value for value in cited.near if value.figure.kind == "year"}
+    is_own_span = len(own) > 1 and count == max(own) - min(own)
+    return is_own_span or (len(covered) > 1 and count <= len(covered))
 
 
 def may_be_own_count(stated: StatedFigure, cited: Lookup) -> bool:

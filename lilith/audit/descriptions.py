@@ -179,7 +179,7 @@ def describe(
             own = sentence.describe(figure, clause)
             descriptions.append(_inherit(own, descriptions[-1]) if descriptions else own)
         descriptions = _with_listed_periods(descriptions, sentence) or _with_shared_periods(
-            _with_listed_names(descriptions, sentence), _period_of(setting)
+            _with_listed_names(_with_ends_dated(descriptions), sentence), _period_of(setting)
         )
         for figure, description in zip(group, descriptions, strict=True):
             context = *description.context, *setting
@@ -389,6 +389,17 @@ def _with_listed_periods(descriptions: list[Description], sentence: _Sentence) -
         return [replace(each, periods=frozenset(sentence.periods)) for each in descriptions]
     in_turn = zip(descriptions, cycle(listed))
     return [replace(each, periods=frozenset([period])) for each, period in in_turn]
+
+
+def _with_ends_dated(descriptions: list[Description]) -> list[Description]:
+    """Date each end of a move by its own period, as in "From 2021 to 2024 it rose from 5 to 7"."""
+    dated = list(descriptions)
+    for at, (start, end) in enumerate(pairwise(descriptions)):
+        has_both_periods = start.base_periods and start.periods and not end.periods
+        if (start.role, end.role) == ("from", "to") and has_both_periods:
+            dated[at] = replace(start, periods=start.base_periods, base_periods=frozenset())
+            dated[at + 1] = replace(end, periods=start.periods)
+    return dated
 
 
 def _with_listed_names(descriptions: list[Description], sentence: _Sentence) -> list[Description]:

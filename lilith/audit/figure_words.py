@@ -117,9 +117,9 @@ POINTER = re.compile(
       |§)[ ]?(?:\d+(?:-|,[ ]|[ ]and[ ]|[ ]to[ ]|(?:\(\w+\))*\())?$""",
     re.X | re.I,
 )
-# A table's "(in millions)", "£m" or "$'000".
+# A table's "(in millions)", "£m" or "$'000". OCR and some PDFs lose the space after "in".
 DECLARED_SCALE = re.compile(
-    rf"""(?:\bin[ ](?:[^\W\d]+[ ])?|[(|\t][ ]*|^|(?:{CURRENCY})[ ]?['’]?)
+    rf"""(?:\bin(?:[ ][^\W\d]+[ ]|[ ])?|[(|\t][ ]*|^|(?:{CURRENCY})[ ]?['’]?)
         (?P<word>{SCALE_WORD})(?![ ]of[ ]p)
       | (?:{CURRENCY})[ ]?[('’]?(?P<letter>{SCALE_LETTER}|000)s?\b(?![.,]\d|\$\d)  # $B$2 is a cell
       | (?<!\d)[('’](?P<zeros>000)s?\b(?![.,]\d)""",

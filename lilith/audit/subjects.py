@@ -148,7 +148,7 @@ def _subject_of(document: str, text: str) -> _Subject:
     stem = "" if is_web(document) else str(PurePosixPath(document).stem)
     opening = NOTICE.sub("", text[: 3 * TITLE_CHARS]).strip()[:TITLE_CHARS]
     title = re.split(r"\n|\. |\t| \| ", opening.lstrip("# ").removeprefix("Title: "))[0]
-    if len(title.split()) > MAX_TITLE_WORDS or title.endswith("?"):  # a sentence, and no title
+    if len(title.split()) > MAX_TITLE_WORDS or "?" in title:  # a sentence, and no title
         title = ""
     in_name = frozenset(_NAME.findall(stem.casefold()))
     in_name |= _recurring_names(text)

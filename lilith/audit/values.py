@@ -418,15 +418,17 @@ class TableValues:
         of_row = " ".join(BRACKETED.findall(" ".join(row.labels[:MAX_LABELS])))
         marks = [cell.symbols, of_row, *reversed(headings), row.section]
         currencies = next(filter(None, map(currencies_in, marks)), set())
+        is_unsigned = self._money_columns and column not in self._money_columns and not currencies
         currencies = currencies or signs - {"%"} or currencies_in(general) or self._currencies
         is_a_rate = any(words_of(label.replace("_", " ")) & _RATES for label in labels)
         may_be_percent = column in self._percent_columns or "%" in row.text or is_a_rate
-        is_in_caption = _PERCENT.search(f"{table.corner}\n{table.caption}") and not currencies
+        may_be_no_money = bool(is_unsigned) or not currencies
+        is_in_caption = declares_percent(f"{table.corner}\n{table.caption}") and may_be_no_money
         powers = own_powers or self._general_powers(general, " , ".join(labels), cell.text)
         return Units(
             powers,
             is_guessed=powers == ANY_SCALE.powers,
-            percent=is_percent or bool(is_in_caption) or (may_be_percent and not currencies),
+            percent=is_percent or is_in_caption or (may_be_percent and not currencies),
             currency=min(currencies) if len(currencies) == 1 and not is_percent else "",
         )
 
@@ -465,6 +467,17 @@ class TableValues:
     def _signs(self, table: Table) -> set[str]:
         """Return the currencies whose signs stand in the table's first rows."""
         return _currency_signs("\n".join(row.text for row in table.rows[:NEAR_ROWS]))
+
+    @cached_property
+    def _money_columns(self) -> set[int | None]:
+        """Return the columns in whose first rows a currency's sign stands."""
+        table = self._table
+        return {
+            table.column_of(row, cell)
+            for row in table.rows[:NEAR_ROWS]
+            for cell in row.cells
+            if cell.position and _currency_signs(cell.symbols + cell.text)
+        }
 
     @cached_property
     def _percent_columns(self) -> set[int | None]:

@@ -16,6 +16,7 @@ MAX_HEADING_LINES = 6
 MAX_LABEL_LINES = 3  # without cells, between two rows of a PDF's table
 MAX_LABEL_CHARS = 160
 MAX_CELL_CHARS = 40  # of the last cell in a PDF's row
+MAX_SCALE_DIGITS = 3  # of a number that heads a column
 CAPTION_LINES = 6
 CAPTION_CHARS = 700
 # What the readers write in a cell that a neighbour spans.
@@ -310,7 +311,7 @@ def _count_headings(lines: Sequence[TableRow], is_ruled: bool) -> int:
     count = 0
     for line in lines[:MAX_HEADING_LINES]:
         is_first = count == 0
-        if line.has_amounts and not (is_first and is_ruled):
+        if line.has_amounts and not (is_first and is_ruled and _may_head_columns(line)):
             break
         if not is_first and not _extends_headings(line, lines[count - 1]):
             break
@@ -318,9 +319,22 @@ def _count_headings(lines: Sequence[TableRow], is_ruled: bool) -> int:
     return count
 
 
+def _may_head_columns(line: TableRow) -> bool:
+    """Return whether a line with amounts has a heading of words too, or is a scale: 5% | 10%.
+
+    Markdown rules off the first row even of a table that has no headings.
+    """
+    cells = [cell for cell in line.cells if cell.position]
+    digits = [sum(map(str.isdecimal, cell.text)) for cell in cells]
+    is_scale = len(cells) > 1 and max(digits) <= MAX_SCALE_DIGITS
+    return is_scale or any(cell.is_label for cell in cells)
+
+
 def _extends_headings(line: TableRow, above: TableRow) -> bool:
     """Return whether a line without amounts is one more of headings, and not the first row."""
-    if _is_label_line(line) or any(_NO_VALUE.fullmatch(cell.text) for cell in line.cells):
+    if _is_label_line(line):  # a section's name, unless it is a note such as "(in millions)"
+        return any(cell.text.startswith("(") and cell.text.endswith(")") for cell in line.cells)
+    if any(_NO_VALUE.fullmatch(cell.text) for cell in line.cells):
         return False
     if line.style == "tabs" or line.cells[0].position > 0 or line.cells[0].text == MERGED_ABOVE:
         return True

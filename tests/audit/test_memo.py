@@ -108,3 +108,71 @@ def test_a_document_with_no_telling_name_is_about_the_name_that_it_goes_on_using
 
 def test_a_count_in_a_heading_is_the_writer_s_own():
     assert "Two" not in checked("# Two mills in 2025\n\nThe Orby mill has 240 weavers.")
+
+
+def doubts(text, source):
+    findings = check_text(text, Evidence("", list(readings_of("source.md", source))))
+    assert findings
+    return [found.text for found in findings if found.verdict != "ok"]
+
+
+@pytest.mark.parametrize(
+    "move",
+    [
+        "From 2024 to 2025, turnover changed from {} to {}.",
+        "Compared with 2024, turnover in 2025 went from {} to {}, a change of 10.9%.",
+    ],
+)
+def test_each_end_of_a_move_has_its_own_year(move):
+    assert doubts(move.format("€7,602k", "€8,431k"), ACCOUNTS) == []
+    assert {"€7,602k", "€8,431k"} <= set(doubts(move.format("€8,431k", "€7,602k"), ACCOUNTS))
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "(Inthousands,exceptstaff)\n\n| | 2025 |\n|-|-|",
+        "| | 2025 |\n|-|-|\n| (In thousands) | |\n| Sales: | |\n| Cloth | 8,431 |\n| Costs: | |",
+    ],
+)
+def test_a_scale_holds_for_the_whole_table_wherever_its_head_gives_it(head):
+    source = f"{head}\n| Wages | 3,118 |\n"
+    assert doubts("Wages were €3.118 million in 2025.", source) == []
+    assert doubts("Wages were €3,118 million in 2025.", source) == ["€3,118 million"]
+
+
+def test_a_column_with_no_currency_sign_may_hold_the_percentages_that_the_caption_names():
+    rows = "| | Amount | Of sales |\n|-|-|-|\n| Cloth | $8,431 | 71.4 |\n| Yarn | 33.7 | 28.6 |\n"
+    source = f"In thousands, except percentages\n\n{rows}"
+    assert doubts("Yarn was 28.6% of sales.", source) == []
+    assert doubts("Yarn was 33.7% of sales.", source) == ["33.7%"]
+
+
+@pytest.mark.parametrize(
+    ("aside", "flagged"),
+    [
+        ("Note that 1 million is equal to 1,000 thousand.", []),
+        ("Note that 1 km = 1,000 m.", []),
+        ("Note that 1 km = 100 m.", ["1", "100 m"]),
+        ("It has 1 billion spools, or 1,000 million.", ["1 billion", "1,000 million"]),
+        ("The record spans the 4 years from 2021 to 2025.", []),
+        ("The record spans the 7 years from 2021 to 2025.", ["7"]),
+    ],
+)
+def test_a_true_conversion_or_a_span_of_named_years_needs_no_source(aside, flagged):
+    assert doubts(f"The mill has 240 weavers.\n\n{aside}", f"{NOTES} See 2021 and 2025.") == flagged
+
+
+def test_a_document_that_opens_with_a_question_has_no_title():
+    readings = [
+        *readings_of("accounts.md", ACCOUNTS.partition("\n")[2]),
+        *readings_of("brief.txt", "What did Dunmore spend on wages? Please answer in euros."),
+    ]
+    text = "Research and development for Dunmore was €954k in 2025."
+    assert check_text(text, Evidence("", readings))[0].verdict == "ok"
+
+
+@pytest.mark.parametrize(("rent", "flagged"), [("€41,000", []), ("€5,250", ["€5,250"])])
+def test_a_table_with_no_headings_gives_the_values_of_its_first_row(rent, flagged):
+    source = "| Rent | €41,000 |\n|-|-|\n| Deposit | €5,250 |\n| Insurance | €730 |\n"
+    assert doubts(f"The rent is {rent}.", source) == flagged
