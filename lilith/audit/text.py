@@ -100,6 +100,8 @@ _NEXT = re.compile(r"[ \t]*+(.?)")
 _BLOCK = re.compile(r"[ \t]*+(?:$|[#>|\[]|[-*+•][ \t]|\d{1,3}[.)][ \t])")
 # In a PDF's justified prose, the wide space after a full stop may be read as a tab.
 _CELLS = re.compile(r"^\s*+\||\S ?\| |[^\s.]\t++\S")
+# So may the gap after a bullet, or after a clause's label such as (g) or 4.2.
+_HANGING_ITEM = re.compile(r" *+(?:\(?\w{1,4}\)|\d[\d.]*+|[^\w\s|])\t[^\t|]{40,}+")
 _WORD_EDGE = re.compile(rf"(?<![\d,.])\s|\s(?!\d)|[{UNSPACED}]")
 
 NUMERAL = re.compile(r"\d(?:[,.]?\d)*")  # digits, with any separators between them
@@ -223,7 +225,7 @@ def _drop_emphasis(marks: re.Match[str]) -> str:
 
 def is_row(line: str) -> bool:
     """Return whether a line is a table's row, with bars or tabs between its cells."""
-    return bool(_CELLS.search(line))
+    return bool(_CELLS.search(line)) and not _HANGING_ITEM.fullmatch(line)
 
 
 def sentences(text: str) -> list[Span]:
@@ -288,7 +290,7 @@ def _ends_a_sentence(line: str, stop: re.Match[str]) -> bool:
 
 def _is_wrapped(line: str, below: str) -> bool:
     """Return whether a line's sentence continues on the line below."""
-    if line.startswith("#") or _BLOCK.match(below) or is_row(below):
+    if line.startswith("#") or _BLOCK.match(below) or _CELLS.search(below):
         return False
     return len(line) >= WRAPPED_LINE_CHARS or below.lstrip()[:1].islower()
 

@@ -31,6 +31,16 @@ class Column:
     kind: Kind = "text"
     choices: tuple[str, ...] = ()
 
+    @property
+    def wording(self) -> str:
+        """Return all that says what it asks for: its name and its question."""
+        return f"{self.name}: {self.question}"
+
+    @property
+    def is_judgement(self) -> bool:
+        """Return whether its values are the user's own words, which no document need have."""
+        return self.kind in ("yes/no", "choice")
+
     def __str__(self) -> str:
         return f"{self.name} ({'|'.join(self.choices) or self.kind}): {self.question}"
 

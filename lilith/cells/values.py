@@ -1,4 +1,4 @@
-"""Finding each column's line in a reply, and reading its value as the column's type."""
+"""A cell's value: finding it in a reply, reading it as its type, and seeking it in a text."""
 
 import re
 from collections.abc import Sequence
@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 
-from lilith.audit.comparison import currency_of
-from lilith.audit.figures import Figure, claimed_figures, dates_in
+from lilith.audit.comparison import ANY_SCALE, PLAIN, agreed_value, currency_of
+from lilith.audit.figures import Figure, claimed_figures, dates_in, given_figures
 from lilith.audit.statements import MARKER, markers_in
-from lilith.audit.text import UNITS, tokens
+from lilith.audit.text import SKIPPED_WORDS, UNITS, keywords, tokens
 from lilith.cells.columns import Column
 
 Value = str | int | float | bool | date
@@ -115,12 +115,6 @@ def date_in(text: str) -> date | None:
     return None
 
 
-def has_date(text: str, wanted: date) -> bool:
-    """Return whether a text gives a date's day, month and year, among others or not."""
-    days, years = _days_and_years(text)
-    return 100 * wanted.month + wanted.day in days and wanted.year in years
-
-
 def _days_and_years(text: str) -> tuple[set[Decimal], set[Decimal]]:
     """Return the days that a text names, each as 100 * month + day, and its years."""
     parts = dates_in(text)
@@ -132,3 +126,55 @@ def _days_and_years(text: str) -> tuple[set[Decimal], set[Decimal]]:
 def _signed(figure: Figure) -> int | float:
     value = -figure.value if figure.sign == "-" else figure.value
     return int(value) if value == value.to_integral() else float(value)
+
+
+def has_value(text: str, written: str, column: Column) -> bool:
+    """Return whether a text holds a cell's date, its number, or its figures and names.
+
+    Of a cell in plain words, it must hold half of the words.
+    """
+    value = read_value(written, column)
+    if column.is_judgement or value is None:
+        return False
+    if isinstance(value, date):
+        days, years = _days_and_years(text)
+        return 100 * value.month + value.day in days and value.year in years
+    if column.kind == "number" and (number := number_in(written)):
+        return _has_number(text, number)
+    if is_plain_words(written):
+        words = keywords(written)
+        return 2 * len(words & keywords(text)) >= len(words)
+    figures = [figure for figure in claimed_figures(written) if figure.kind != "day"]
+    has_figures = all(_has_number(text, figure) for figure in figures)
+    return has_figures and _names_in(written) <= set(tokens(text))
+
+
+def is_plain_words(written: str) -> bool:
+    """Return whether a cell has no figure and no name, and so may be the model's paraphrase."""
+    return not claimed_figures(written) and not _names_in(written)
+
+
+def has_alike(text: str, written: str, column: Column) -> bool:
+    """Return whether a text could give a value like a cell's: a date, such a figure or a name."""
+    if column.is_judgement:
+        return True
+    if column.kind == "date":
+        return date_in(text) is not None
+    if sorts := {(figure.kind, figure.unit) for figure in claimed_figures(written)}:
+        return any((figure.kind, figure.unit) in sorts for figure in claimed_figures(text))
+    return is_plain_words(written) or bool(_names_in(text))
+
+
+def _has_number(text: str, figure: Figure) -> bool:
+    return any(
+        agreed_value(figure, PLAIN, given, ANY_SCALE) is not None for given in given_figures(text)
+    )
+
+
+def _names_in(text: str) -> set[str]:
+    """Return the words of a text's names. A capital at the start of a phrase makes none."""
+    words = [word for word in text.split() if word[0].isalpha()]
+    names = [word for word in words if word[0].isupper() or not word[0].islower()]
+    opens_a_phrase = len(words) > 1 and names[:1] == words[:1] and words[1].islower()
+    spellings = tokens(" ".join(names[1:] if opens_a_phrase else names))
+    return {word for word in spellings if word.isalpha() and word not in SKIPPED_WORDS}

@@ -2,23 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import date
 
 from lilith.audit.answer import Audit, Claim, audit
 from lilith.audit.citations import SEEN
-from lilith.audit.comparison import ANY_SCALE, PLAIN, agreed_value
 from lilith.audit.evidence import Evidence
 from lilith.audit.figure_words import SCALE_NAMES, declared_powers
-from lilith.audit.figures import Figure, claimed_figures, given_figures
 from lilith.audit.source_lines import Quote
-from lilith.audit.text import SKIPPED_WORDS, excerpt, keywords, tokens
+from lilith.audit.text import excerpt
 from lilith.cells.columns import Column
-from lilith.cells.values import Entry, find_entries, has_date, number_in, read_value
+from lilith.cells.sentences import Sentences
+from lilith.cells.values import (
+    Entry,
+    date_in,
+    find_entries,
+    has_alike,
+    has_value,
+    is_plain_words,
+    number_in,
+    read_value,
+)
 from lilith.core.records import Citation, Finding, Grade
 
-HINT_CHARS = 120  # on each side of a value
+SHOWN_CHARS = 600  # of a sentence
 NO_LINE = "The reply has no line for it."
-ELSEWHERE = "The document has:"
+OFF_THE_POINT = "Its quote may be about something else."
+FITS_BETTER = "This fits the question better:"
 SUPPORTED = "Its quote stands in the document."
 WANTED = {
     "number": "one number",
@@ -26,7 +34,14 @@ WANTED = {
     "yes/no": "yes or no",
 }
 
-Doubt = tuple[Grade, str]
+
+@dataclass(frozen=True)
+class _Doubt:
+    """Why a cell gets no tick."""
+
+    verdict: Grade
+    why: str
+    better_quote: str = ""  # a sentence with the cell's value, which may answer the question
 
 
 def audit_row(
@@ -36,8 +51,12 @@ def audit_row(
     evidence: Evidence,
     working: Sequence[str] = (),
 ) -> Audit:
-    """Audit a row's answer. Each stated cell gets a `claim` finding, labelled with its column."""
+    """Audit a row's answer. Each stated cell gets a `claim` finding, labelled with its column.
+
+    That finding's `passage` is a better quote for a doubtful value, if the document has one.
+    """
     entries = find_entries(answer, columns)
+    sentences = Sentences(evidence.readings)
     citations: list[Citation] = []
     findings: list[Finding] = []
     claims: list[Claim] = []
@@ -46,7 +65,7 @@ def audit_row(
         if not entry:
             findings.append(Finding("claim", column.name, "failed", NO_LINE, label=column.name))
         elif not entry.is_not_stated:
-            cell = _Cell(column, entry, quotes, evidence, working).audited()
+            cell = _Cell(column, entry, quotes, evidence, working, sentences).audited()
             citations += cell.citations
             findings += cell.findings
             claims += cell.claims
@@ -62,20 +81,21 @@ class _Cell:
     quotes: Sequence[Quote]
     evidence: Evidence
     working: Sequence[str]
+    sentences: Sentences
 
     def audited(self) -> Audit:
         """Return the cell's citations, the findings in its text, and last its own finding."""
-        inner = self._audit(self.entry.written)
-        verdict, why = self._doubt(inner) or ("ok", SUPPORTED)
-        name, text, start = self.column.name, self.entry.written, self.entry.start
-        own = Finding("claim", text, verdict, why, start, label=name)
+        text, start = self.entry.written, self.entry.start
+        inner = self._audit(text)
+        own = Finding("claim", text, "ok", SUPPORTED, start, label=self.column.name)
+        asked = self.column.question
+        claims = [replace(each, text=text, start=start, context=asked) for each in inner.claims]
+        if doubt := self._doubt(inner):
+            own = replace(own, verdict=doubt.verdict, why=doubt.why, passage=doubt.better_quote)
+            claims = []
         if inner.citations:
-            best = max(inner.citations, key=lambda each: (each.verified, self._shows_it(each)))
+            best = max(inner.citations, key=lambda each: (each.verified, self._is_in(each.quote)))
             own = replace(own, citation=best.number, page=best.page)
-        claims = []
-        if verdict == "ok":
-            asked = self.column.question
-            claims = [replace(each, text=text, start=start, context=asked) for each in inner.claims]
         return Audit(inner.citations, (*inner.findings, own), tuple(claims[-1:]))
 
     def _audit(self, written: str) -> Audit:
@@ -91,54 +111,48 @@ class _Cell:
         ]
         return replace(found, findings=tuple(findings))
 
-    def _doubt(self, inner: Audit) -> Doubt | None:
+    def _doubt(self, inner: Audit) -> _Doubt | None:
         """Return the first reason why the cell gets no tick, or None if there is none."""
         verified = [citation for citation in inner.citations if citation.verified]
         if any(citation.fault == "seen" for citation in inner.citations) and not verified:
-            return "untraced", SEEN
+            return _Doubt("untraced", SEEN)
         if not inner.citations:
-            return "untraced", f"It has no quote.{self._better_quote()}"
+            return self._badly_quoted("untraced", "It has no quote.")
         if not verified:
             fault = inner.citations[0].why
-            return "failed", f"Its quote is not verified. {fault}{self._better_quote()}"
+            return self._badly_quoted("failed", f"Its quote is not verified. {fault}")
         if read_value(self.entry.text, self.column) is None:
             wanted = WANTED.get(self.column.kind) or f"one of {', '.join(self.column.choices)}"
-            return "untraced", f"It is not {wanted}."
+            return _Doubt("untraced", f"It is not {wanted}.")
         doubts = [finding for finding in inner.findings if finding.verdict != "ok"]
         if doubts and self.column.kind != "choice":  # whose figures are the user's own
             worst = max(doubts, key=lambda finding: finding.verdict == "failed")
-            return worst.verdict, f"{worst.text}: {worst.why}"
-        is_worked_out = any(finding.terms for finding in inner.findings)
-        if not is_worked_out and not self._shows_it(*verified):
-            return "untraced", f"It does not stand in its quote.{self._better_quote()}"
-        return self._missing_scale(inner)
+            return _Doubt(worst.verdict, f"{worst.text}: {worst.why}")
+        if any(finding.terms for finding in inner.findings):  # it is worked out
+            return self._missing_scale(inner)
+        passages = "\n".join(citation.passage for citation in verified)
+        quotes = "\n".join(citation.quote for citation in verified)
+        holder = passages if is_plain_words(self.entry.text) else quotes
+        if not self.column.is_judgement and not self._is_in(holder):
+            return self._badly_quoted("untraced", "It does not stand in its quote.")
+        return self._missing_scale(inner) or self._off_the_point(passages)
 
-    def _better_quote(self) -> str:
-        """Return a sentence that gives a passage with both the value and words of the question."""
-        asked = keywords(self.column.question)
-        passages = [
-            excerpt(match.text, (match.start, match.end), HINT_CHARS)
-            for reading in self.evidence.readings
-            for match in reading.text.find(self.entry.text)
-        ]
-        best = max(passages, key=lambda passage: len(keywords(passage) & asked), default="")
-        return f' {ELSEWHERE} "{best}"' if len(keywords(best) & asked) > 1 else ""
+    def _is_in(self, text: str) -> bool:
+        return has_value(text, self.entry.text, self.column)
 
-    def _shows_it(self, *citations: Citation) -> bool:
-        """Return whether some quotes hold the cell's numbers, its date or its names."""
-        quoted = "\n".join(citation.quote for citation in citations)
-        value = read_value(self.entry.text, self.column)
-        if isinstance(value, date):
-            return has_date(quoted, value)
-        if self.column.kind == "number" and (figure := number_in(self.entry.text)):
-            return _has_number(quoted, figure)
-        if self.column.kind == "text":
-            figures = [each for each in claimed_figures(self.entry.text) if each.kind != "day"]
-            has_figures = all(_has_number(quoted, figure) for figure in figures)
-            return has_figures and _names_in(self.entry.text) <= set(tokens(quoted))
-        return True
+    def _badly_quoted(self, verdict: Grade, why: str) -> _Doubt:
+        """Return a doubt, with a sentence that fits the question, with the value if one has it."""
+        fitting = self.sentences.fitting(self.column.wording)
+        if self.column.kind == "date" and (day := date_in(self.entry.text)):
+            fitting += self.sentences.having(str(day.year))  # a letter's date stands alone
+        if sentence := next(filter(self._is_in, fitting), None):
+            shown = excerpt(sentence, (0, 0), SHOWN_CHARS)
+            return _Doubt(verdict, f'{why} The document has: "{shown}"', shown)
+        if rival := self._rival(""):
+            return _Doubt(verdict, f'{why} {FITS_BETTER} "{rival}"')
+        return _Doubt(verdict, why)
 
-    def _missing_scale(self, inner: Audit) -> Doubt | None:
+    def _missing_scale(self, inner: Audit) -> _Doubt | None:
         """Return a doubt if a bare number is from a table that gives it in thousands or more."""
         figure = number_in(self.entry.text)
         if self.column.kind != "number" or not figure or figure.scaled or figure.kind != "amount":
@@ -149,20 +163,20 @@ class _Cell:
             if scale := SCALE_NAMES.get(power):
                 scaled = self._audit(f"{figure.value} {scale.removesuffix('s')} {markers}")
                 if scaled.findings and all(each.verdict == "ok" for each in scaled.findings):
-                    return "untraced", f"It lacks its scale: the document gives it in {scale}."
+                    why = f"It lacks its scale: the document gives it in {scale}."
+                    return _Doubt("untraced", why)
         return None
 
+    def _off_the_point(self, passages: str) -> _Doubt | None:
+        """Return a doubt if what fits the question far better than its quote has another value."""
+        if rival := self._rival(passages):
+            return _Doubt("untraced", f'{OFF_THE_POINT} {FITS_BETTER} "{rival}"')
+        return None
 
-def _has_number(text: str, figure: Figure) -> bool:
-    return any(
-        agreed_value(figure, PLAIN, given, ANY_SCALE) is not None for given in given_figures(text)
-    )
-
-
-def _names_in(text: str) -> set[str]:
-    """Return the words of a text's names. A capital at the start of a phrase makes none."""
-    words = [word for word in text.split() if word[0].isalpha()]
-    names = [word for word in words if word[0].isupper() or not word[0].islower()]
-    opens_a_phrase = len(words) > 1 and names[:1] == words[:1] and words[1].islower()
-    spellings = tokens(" ".join(names[1:] if opens_a_phrase else names))
-    return {word for word in spellings if word.isalpha() and word not in SKIPPED_WORDS}
+    def _rival(self, passages: str) -> str:
+        """Return a sentence that outdoes the passages, unless one such has the cell's own value."""
+        rivals = self.sentences.rivals(passages, self.column.wording)
+        alike = [each for each in rivals if has_alike(each, self.entry.text, self.column)]
+        if not alike or any(map(self._is_in, rivals)):
+            return ""
+        return excerpt(alike[0], (0, 0), SHOWN_CHARS)

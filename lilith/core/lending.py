@@ -153,15 +153,14 @@ def why_unsearched(name: str, status: os.stat_result) -> str | None:
 
 def first_names(names: Sequence[str], most: int) -> str:
     """Return the first few names in their own order, and the number of the others."""
-    more = f" and {len(names) - most} more" if len(names) > most else ""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 
 
 def first_paths(paths: Iterable[str], most: int) -> str:
     """Return the first few paths, the shallowest first, and the number of the others."""
     ordered = sorted(paths, key=lambda path: (path.rstrip("/").count("/"), path))
-    more = f" and {len(ordered) - most:,} more" if len(ordered) > most else ""
-    return ", ".join(ordered[:most]) + more
+    return first_names(ordered, most)
 
 
 def left_out_lines(left_out: Mapping[str, str], most: int = 5) -> list[str]:

@@ -19,14 +19,13 @@ import docx
 from docx.document import Document
 from docx.oxml.ns import qn
 
-from lilith.core.errors import UsageError
 from lilith.core.records import Finding
 from lilith.documents.office.blocks import superscript
 from lilith.documents.office.docx import read_docx
 from lilith.documents.zip_package import Package
 from lilith.report.html_tree import fit_for_xml
 from lilith.report.templating import line
-from lilith.report.word_package import Xml, xml
+from lilith.report.word_package import Xml, refusing_bad_word_file, xml
 
 AUTHOR = "Lilith"
 CONTEXT_CHARS = 40  # on each side of a finding that has no comment of its own
@@ -62,18 +61,10 @@ class _Stretch:
 
 def open_document(path: Path) -> Document:
     """Open a Word file, or raise a UsageError if no comments can be added to it."""
-    refusal = f"Cannot add comments to {path}"
-    try:
+    with refusing_bad_word_file(f"Cannot add comments to {path}"):
         data = path.read_bytes()
         Package(data)  # refuses a file that would unpack past the limits
         return docx.Document(io.BytesIO(data))
-    except OSError as error:
-        raise UsageError(f"{refusal}: {error.strerror or error}.") from error
-    except Exception as error:  # the errors of zipfile, lxml and python-docx have no common base
-        raise UsageError(
-            f"{refusal}: it is damaged, or is no ordinary .docx document. "
-            "Save it in Word as a Word Document (.docx), or name an .html file as the output."
-        ) from error
 
 
 def with_comments(original: Path, text: str, audit: Sequence[Finding]) -> bytes:

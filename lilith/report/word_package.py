@@ -2,6 +2,8 @@
 
 import io
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -50,19 +52,11 @@ def xml(tag: str, *children: Xml, **attributes: object) -> Xml:
     return element
 
 
-def read_template(path: Path) -> bytes:
-    """Return a template's content, or raise a UsageError if no briefing can be written into it."""
-    path = expanded(path)
-    refusal = f"Cannot use {path} as a template"
-    if not path.is_file():
-        raise UsageError(f"{refusal}: there is no such file.")
+@contextmanager
+def refusing_bad_word_file(refusal: str) -> Iterator[None]:
+    """Turn any failure to open a Word file into a UsageError that begins with `refusal`."""
     try:
-        with zipfile.ZipFile(path) as package:
-            size = max(path.stat().st_size, sum(part.file_size for part in package.infolist()))
-        if size <= MAX_TEMPLATE_BYTES:
-            data = path.read_bytes()
-            WordPackage(data).to_bytes()
-            return data
+        yield
     except OSError as error:
         raise UsageError(f"{refusal}: {error.strerror or error}.") from error
     except Exception as error:  # the errors of zipfile, lxml and python-docx have no common base
@@ -70,6 +64,21 @@ def read_template(path: Path) -> bytes:
             f"{refusal}: it is no .docx document, or is damaged or locked by a password. "
             "Open it in Word, and save it as a Word Document (.docx)."
         ) from error
+
+
+def read_template(path: Path) -> bytes:
+    """Return a template's content, or raise a UsageError if no briefing can be written into it."""
+    path = expanded(path)
+    refusal = f"Cannot use {path} as a template"
+    if not path.is_file():
+        raise UsageError(f"{refusal}: there is no such file.")
+    with refusing_bad_word_file(refusal):
+        with zipfile.ZipFile(path) as package:
+            size = max(path.stat().st_size, sum(part.file_size for part in package.infolist()))
+        if size <= MAX_TEMPLATE_BYTES:
+            data = path.read_bytes()
+            WordPackage(data).to_bytes()
+            return data
     raise UsageError(f"{refusal}: it is over {MAX_TEMPLATE_BYTES >> 20} MB. Delete its body.")
 
 

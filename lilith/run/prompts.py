@@ -8,7 +8,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from lilith.cells.columns import parse_column
 from lilith.core import lending
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError
@@ -198,9 +197,9 @@ async def _open_for_columns(job: Job, runtime: Runtime, images: _AttachedImages)
         return (ToolCall("read_file", {"path": path, "max_chars": room}),)
 
     async def choose_passages() -> tuple[ToolCall, ...]:
-        columns = [parse_column(text) for text in job.options.columns]
+        columns = job.columns
         share = max(MIN_PASSAGES_CHARS, min(runtime.page_chars // 2, room // (len(columns) + 1)))
-        queries = dict.fromkeys(["", *(f"{each.name}: {each.question}" for each in columns)])
+        queries = dict.fromkeys(["", *(column.wording for column in columns)])
         return tuple(
             ToolCall("read_file", {"path": path, "max_chars": share, "query": query})
             for query in queries

@@ -79,13 +79,11 @@ async def _audited_row(
     may_consult: bool,
 ) -> tuple[tuple[Citation, ...], tuple[Finding, ...]]:
     """Audit each cell of a table's row. In strict mode, the judge may take a cell's tick away."""
-    from lilith.cells.columns import parse_column
     from lilith.cells.verdicts import audit_row
 
-    columns = [parse_column(text) for text in job.options.columns]
     (document,) = scope.journal.header.files  # which a quote is from, whatever the model calls it
     quotes = [q if evidence.named(q.source) else replace(q, source=document) for q in quotes]
-    found = await in_thread(partial(audit_row, answer, columns, quotes, evidence, working))
+    found = await in_thread(partial(audit_row, answer, job.columns, quotes, evidence, working))
     judged = []
     if job.options.strict and may_consult:
         judged = await judge_claims(scope, job, found.claims)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pydantic import ValidationError
 
 from lilith.core.model import parse_json
-from lilith.core.records import Outcome
+from lilith.core.records import Finding, Outcome
 from lilith.core.scope import Scope
 from lilith.core.tool import validation_problems
 from lilith.core.tool_dispatch import ToolStep
@@ -22,11 +22,7 @@ NUDGE = (
     "You answered without opening {}. You can read it: call a tool on it, such as read_file "
     "with a query, and then answer. If the part shown above was enough, answer again and quote it."
 )
-MEND_CELLS = (
-    "Find the words of the document that hold each of these values, and copy them exactly into a "
-    'source line such as [1] {} "the words". Change a value only if the document does not bear it '
-    "out. Give every column's line again, with its marker."
-)
+MEND_CELLS = "Give a line for every column again, with its marker, and then the source lines."
 UNRUN_CODE = (
     "Nobody runs the code in your reply. Call the tool run_python with it as `code`, and answer "
     "from what it prints."
@@ -73,11 +69,23 @@ async def _cell_complaint(scope: Scope, job: Job, draft: Draft) -> str | None:
     from lilith.audit.citations import SEEN
 
     cells = [finding for finding in draft.audit if finding.kind == "claim"]
-    lines = [
-        f"{cell.label}: {cell.why}" for cell in cells if cell.verdict != "ok" and cell.why != SEEN
-    ]
-    advice = MEND_CELLS.format(*scope.journal.header.files)
-    return "\n  ".join([advice, *lines]) if lines else None
+    lines = [_cell_advice(cell) for cell in cells if cell.verdict != "ok" and cell.why != SEEN]
+    return "\n- ".join([*lines, MEND_CELLS]) if lines else None
+
+
+def _cell_advice(cell: Finding) -> str:
+    """Say what is wrong with a cell, and name its value: a weak model else takes that back."""
+    from lilith.cells.values import Entry
+
+    if cell.start is None:
+        return f"You gave no line for {cell.label}."
+    value = Entry(cell.text, cell.start).text
+    if not cell.passage:
+        return f'You gave "{value}" for {cell.label}. {cell.why}'
+    return (
+        f'For {cell.label}, the document has: "{cell.passage}" '
+        f"If this bears out {value}, keep {value} and quote these words."
+    )
 
 
 async def _short_answer_complaint(scope: Scope, job: Job, draft: Draft) -> str | None:

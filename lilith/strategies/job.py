@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import anyio
 from pydantic import TypeAdapter
 
+from lilith.cells.columns import Column, parse_column
 from lilith.core.approval import Approver
 from lilith.core.budget import Role
 from lilith.core.errors import HaltError
@@ -54,6 +55,11 @@ class Job:
     output: TypeAdapter[Any] | None = None
     pitfalls: str = ""  # from memory, for the planner
     expected_shape: "Shape | None" = None
+
+    @property
+    def columns(self) -> list[Column]:
+        """Return the columns that it asks for, if it is a row of a table."""
+        return [parse_column(text) for text in self.options.columns]
 
 
 Solver = Callable[[Job], Awaitable[Outcome]]

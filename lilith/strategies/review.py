@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from lilith.cells.columns import parse_column
 from lilith.core.concurrency import in_thread
 from lilith.core.errors import HaltError
 from lilith.core.provenance import Provenance
@@ -134,8 +133,7 @@ async def _read_draft(scope: Scope, job: Job, reply: str, stopped: bool) -> Draf
     if job.options.columns:
         from lilith.cells.own_quotes import with_source_lines
 
-        columns = [parse_column(text) for text in job.options.columns]
-        reply = with_source_lines(reply, columns, *scope.journal.header.files)
+        reply = with_source_lines(reply, job.columns, *scope.journal.header.files)
     text, quotes = split_sources(reply)
     if SHORT_ANSWER_FOLLOWS in reply:  # the reasoning is in the first part, unless work went on
         first, *later = (split_sources(part)[0] for part in reply.split(SHORT_ANSWER_FOLLOWS))

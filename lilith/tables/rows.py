@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lilith.batches.folder import BatchFolder, Manifest, Trial, TrialKey, is_batch
 from lilith.cells.columns import Column, parse_column
 from lilith.cells.values import Entry, find_entries, read_value, unit_of
-from lilith.cells.verdicts import ELSEWHERE
 from lilith.core.errors import UsageError
 from lilith.core.journal import Journal
+from lilith.core.records import Citation, Finding
 from lilith.core.scope import digest
+from lilith.core.tool_dispatch import ToolStep
 from lilith.run.prompts import TRY_WHOLE
 from lilith.strategies.review import CheckRound
 from lilith.tables.documents import Document
@@ -20,6 +21,15 @@ from lilith.tools.reading import WHOLE
 
 # The options that shape a cell. Under others, such as a cost cap, a stored cell still serves.
 SHAPING = ("model", "effort", "strict", "instructions", "as_of", "guards", "filters")
+
+
+@dataclass(frozen=True)
+class _Try:
+    """What one of a run's replies gives for a column, and what the audit made of that."""
+
+    entry: Entry
+    finding: Finding | None  # None if it is not stated
+    citations: Sequence[Citation]  # of the whole reply
 
 
 class CellStore:
@@ -104,43 +114,51 @@ def _cells_in(
         run_id=journal.header.run_id,
         journal=str(journal.path),
     )
-    latest_first = journal.values("check", CheckRound)[::-1]
-    drafts = [(draft, find_entries(draft.answer, columns)) for draft in latest_first]
+    rounds = journal.values("check", CheckRound)[::-1]
+    entries = [find_entries(each.answer, columns) for each in rounds]
     for column in columns:
-        cells = [
-            _filled(replace(blank, text=entry.text), entry, column, draft)
-            for draft, entries in drafts
-            if (entry := entries.get(column.name))
+        latest_first = [
+            _Try(lines[column.name], _verdict_on(column, each), each.citations)
+            for each, lines in zip(rounds, entries, strict=True)
+            if column.name in lines
         ]
-        if cells:
-            yield column, _kept(cells)
+        if latest_first:
+            yield column, _filled(blank, _kept(latest_first), column)
 
 
-def _kept(latest_first: Sequence[Cell]) -> Cell:
+def _verdict_on(column: Column, draft: CheckRound) -> Finding | None:
+    """Return the finding about a column's cell. One that is not stated has none."""
+    found = (each for each in draft.audit if (each.kind, each.label) == ("claim", column.name))
+    return next(found, None)
+
+
+def _kept(latest_first: Sequence[_Try]) -> _Try:
     """Choose among the tries at a cell: the last with a tick, or else the last.
 
     A weak model that is asked for a better quote may take back a right value instead. So a value
     that stands in the document beside the question's words is kept, as doubtful.
     """
-    best = max(latest_first, key=lambda cell: cell.verdict == "ok")
-    if best.verdict != "not_stated":
-        return best
-    return next((cell for cell in latest_first if ELSEWHERE in cell.why), best)
+    last = latest_first[0]
+    ticked = [each for each in latest_first if each.finding and each.finding.verdict == "ok"]
+    if ticked or last.finding:
+        return ticked[0] if ticked else last
+    return next((each for each in latest_first if each.finding and each.finding.passage), last)
 
 
-def _filled(cell: Cell, entry: Entry, column: Column, draft: CheckRound) -> Cell:
-    """Return a cell with its value, verdict and quote, unless it is not stated."""
-    found = [each for each in draft.audit if (each.kind, each.label) == ("claim", column.name)]
-    if not found:
-        return cell
-    cited = [each for each in draft.citations if each.number == found[0].citation]
+def _filled(blank: Cell, kept: _Try, column: Column) -> Cell:
+    """Return a cell with its text and, if it is stated, its value, verdict and quote."""
+    text = kept.entry.text
+    if not kept.finding:
+        return replace(blank, text=text)
+    cited = [each for each in kept.citations if each.number == kept.finding.citation]
     citation = max(cited, key=lambda each: each.verified, default=None)
     return replace(
-        cell,
-        value=read_value(entry.text, column),
-        unit=unit_of(entry.text) if column.kind == "number" else "",
-        verdict=found[0].verdict,
-        why=found[0].why,
+        blank,
+        text=text,
+        value=read_value(text, column),
+        unit=unit_of(text) if column.kind == "number" else "",
+        verdict=kept.finding.verdict,
+        why=kept.finding.why,
         quote=citation.quote if citation else None,
         page=citation.page if citation else None,
         _citation=citation,
@@ -150,7 +168,7 @@ def _filled(cell: Cell, entry: Entry, column: Column, draft: CheckRound) -> Cell
 def _share_seen(journal: Journal, document: Document) -> float:
     """Return the most that the model can have seen of a document, from the size of its results."""
     steps = [step for step in journal.steps.values() if step.kind == "tool"]
-    results = {step.key: step.value["result"]["text"] for step in steps}
+    results = {step.key: journal.value(step, ToolStep).result.text for step in steps}
     if not results or any(WHOLE in text for text in results.values()):  # none: it saw a picture
         return 1.0
     shown = sum(len(text) for key, text in results.items() if not key.startswith(TRY_WHOLE))

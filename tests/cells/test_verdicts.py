@@ -110,3 +110,95 @@ def test_a_right_value_with_the_wrong_quote_is_told_where_it_stands():
     evidence = Evidence("", list(readings_of("lease.md", LEASE)))
     (finding,) = audit_row(answer, [column], quotes, evidence).findings
     assert finding.verdict == "untraced" and "State of New York govern" in finding.why
+
+
+CONTRACT = """This contract is made on 4 June 2023 by Orby Mills, a Vermont firm, and Ann Brask.
+
+Brask weaves the cloth. Orby pays her each month. Either side may give notice by post.
+
+The looms stay in the shed. Brask may not sublet the shed to other weavers.
+
+The wool is delivered in bales. No dye is used.
+
+Disputes
+
+This contract is governed by the laws of the State of
+
+Maine.
+
+Deliveries of the cloth begin on July 9, 2023. The cloth is sent by barge.
+"""
+LAW = "Law: Which state's law governs the contract?"
+BEGIN = "Start (date): When do deliveries of cloth begin?"
+SUBLET = "Sublet (yes/no): May the shed be sublet to others?"
+
+
+def finding(column, value, quote, document=CONTRACT):
+    column = parse_column(column)
+    answer, quotes = split_sources(f'{column.name}: {value} [1]\n\n[1] deal.md "{quote}"')
+    evidence = Evidence("", list(readings_of("deal.md", document)))
+    return audit_row(answer, [column], quotes, evidence).findings[-1]
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "quote", "better"),
+    [
+        (LAW, "Vermont", "Orby Mills, a Vermont firm", "State of Maine"),
+        (BEGIN, "4 June 2023", "is made on 4 June 2023", "July 9, 2023"),
+        (SUBLET, "yes", "Either side may give notice by post", "may not sublet"),
+    ],
+)
+def test_a_true_quote_gets_no_tick_where_another_sentence_answers_the_question(
+    column, value, quote, better
+):
+    found = finding(column, value, quote)
+    assert (found.verdict, found.passage) == ("untraced", "") and better in found.why
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "quote"),
+    [
+        (LAW, "Maine", "the laws of the State of Maine"),
+        (BEGIN, "9 July 2023", "begin on July 9, 2023"),
+        (SUBLET, "no", "Brask may not sublet the shed"),
+        ("Seat: Where is the buyer incorporated?", "Vermont", "Orby Mills, a Vermont firm"),
+        ("Signed (date): When was the contract signed by law?", "4 June 2023", "on 4 June 2023"),
+    ],
+)
+def test_a_quote_keeps_its_tick_where_nothing_fits_better(column, value, quote):
+    assert finding(column, value, quote).verdict == "ok"
+
+
+def test_a_poor_quote_keeps_its_tick_where_the_best_sentence_has_the_same_value():
+    document = CONTRACT.replace("Maine", "Vermont")
+    assert finding(LAW, "Vermont", "Orby Mills, a Vermont firm", document).verdict == "ok"
+
+
+def test_a_date_is_told_where_it_stands_in_another_spelling():
+    found = finding(BEGIN, "9 July 2023", "The wool is delivered in bales")
+    assert found.verdict == "untraced" and "July 9, 2023" in found.passage
+
+
+@pytest.mark.parametrize(
+    ("value", "verdict"), [("notice by post from either side", "ok"), ("by a court", "untraced")]
+)
+def test_a_cell_in_plain_words_must_share_them_with_its_passage(value, verdict):
+    assert finding("Ending: How is it ended?", value, "may give notice by").verdict == verdict
+
+
+def test_a_value_that_stands_nowhere_is_shown_the_sentence_that_fits_the_question():
+    found = finding(LAW, "Ohio", "the laws of Ohio apply")
+    assert (found.verdict, found.passage) == ("failed", "") and "State of Maine" in found.why
+
+
+def test_a_letters_date_is_told_where_it_stands():
+    found = finding(BEGIN, "2 May 2021", "No dye is used", f"May 2, 2021\n\n{CONTRACT}")
+    assert found.verdict == "untraced" and found.passage.startswith("May 2, 2021")
+
+
+@pytest.mark.parametrize("label", ["(g)", "iv)", "12.3", "•"])
+def test_a_clause_with_a_hanging_label_is_read_to_its_end(label):
+    clause = f"{label}\tThis contract is governed by the laws of the State of\nVermont."
+    document = f"{CONTRACT.partition('Disputes')[0]}{clause}"
+    assert finding(LAW, "Vermont", "Orby Mills, a Vermont firm", document).verdict == "ok"
+    assert finding(LAW, "Brask", "Brask weaves the cloth", document).why.endswith('Vermont."')

@@ -107,6 +107,13 @@ def test_a_wrong_cell_goes_back_once_and_is_marked_alone(leases):
     assert "41,001" in rent.why and table.rows[1].error is None
 
 
+def test_a_send_back_names_the_value_and_the_sentence_that_has_it(leases):
+    replies = ['Keys: Ann Brask [1]\n\n[1] depot0.txt "The rent is €41,000"'] * 2
+    _, requests = fill(leases, ["Keys: By whom are the keys held?"], replies, files="depot0.txt")
+    advice = requests[1].messages[-1].text
+    assert '"The keys are held by Ann Brask."' in advice and "keep Ann Brask and" in advice
+
+
 @pytest.mark.parametrize("other_line", ["", "Ends: not stated\n", "Ends: 2 May 2027\n"])
 def test_mending_one_cell_does_not_lose_a_sound_one(leases, other_line):
     def script(request):
