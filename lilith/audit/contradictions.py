@@ -28,7 +28,7 @@ NEAR_WORDS_CHARS = 40  # after a figure, in which its sign or a comparison may b
 
 _YEAR_AFTER = re.compile(r",? (\d{4})\b")
 _RATE = re.compile(
-    r" ?(?:an? |per |each |/)(hour|day|week|month|year)\b(?! (?:earl|before|ago|later))", re.I
+    r" ?(?:an? |per |each |/)(hour|day|week|month|year|annum)\b(?! (?:earl|before|ago|later))", re.I
 )
 _GAIN = re.compile(r"\b(?:profit|income|earn|gain|surplus|inflow)", re.I)
 _LOSS = re.compile(r"\b(?:los[st]|negativ|minus|deficit|outflow|below|shortfall)", re.I)
@@ -98,7 +98,8 @@ def unit_mismatch(stated: StatedFigure, value: SourceValue) -> str | None:
     following = stated.statement.text[stated.figure.end :]
     qualifier = _YEAR_AFTER if stated.figure.kind == "day" else _RATE
     said, given = qualifier.match(following), qualifier.match(value.following)
-    if said and given and said[1].lower() != given[1].lower():
+    spans = {found[1].lower().replace("annum", "year") for found in (said, given) if found}
+    if given and len(spans) > 1:
         return f"The source gives {value.written}{given[0]}."
     if stated.figure.is_date:
         return None
@@ -327,6 +328,14 @@ def is_a_change(value: SourceValue) -> bool:
 
 def speaks_of_gain(text: str) -> bool:
     return bool(_GAIN.search(text))
+
+
+def speaks_of_loss(text: str) -> bool:
+    return bool(_LOSS.search(text))
+
+
+def speaks_of_outgoing(text: str) -> bool:
+    return bool(_OUTGOING.search(text))
 
 
 def _direction_of(value: SourceValue) -> int:

@@ -20,7 +20,7 @@ def word_table(rows: dict[str, int]) -> dict[str, int]:
 _SCALE_WORDS = word_table(
     {
         "hundred": 2,
-        "thousand tausend tsd": 3,
+        "thousand tausend tsd teur keur": 3,
         "lakh": 5,
         "million millionen millones millón milioni mio mln": 6,
         "crore": 7,
@@ -28,7 +28,7 @@ _SCALE_WORDS = word_table(
         "trillion": 12,
     }
 )
-_SCALE_SIGNS = word_table({"千": 3, "万 萬": 4, "百万": 6, "千万": 7, "亿 億": 8, "兆 万亿": 12})
+_SCALE_SIGNS = word_table({"千 t€": 3, "万 萬": 4, "百万": 6, "千万": 7, "亿 億": 8, "兆 万亿": 12})
 _SCALE_LETTERS = word_table({"k 000": 3, "m mn mm mil": 6, "b bn bil": 9, "t tn trn": 12})
 SCALE_NAMES = {3: "thousands", 6: "millions", 9: "billions"}
 SCALE_WORD = rf"(?:{alternatives(_SCALE_WORDS)})s?\b|{alternatives(_SCALE_SIGNS)}"
@@ -40,7 +40,7 @@ CURRENCIES = {
     name: names.split()[0]
     for names in (
         "$ usd dollar dollars 美元 ドル 달러",
-        "€ eur euro euros 欧元 歐元 ユーロ 유로",
+        "€ eur euro euros teur keur t€ 欧元 歐元 ユーロ 유로",
         "£ gbp sterling 英镑 英鎊",
         "¥ jpy cny rmb yen yuan renminbi 円 元 日元 엔 위안",
         "₹ inr rupee rupees",
@@ -62,7 +62,7 @@ MEASURES = {
     for dimension, units in {
         "length": "mm=1 cm=10 m=1e3 km=1e6 inch=25.4 ft=304.8 yd=914.4 mi=1609344",
         "area": "sqm=1 sqkm=1e6 sqft=0.092903 sqmi=2589988 acre=4046.86 hectare=1e4",
-        "mass": "mg=1 g=1e3 kg=1e6 tonne=1e9 oz=28349.5 lb=453592",
+        "mass": "µg=0.001 mg=1 g=1e3 kg=1e6 tonne=1e9 oz=28349.5 lb=453592",
         "time": "s=1 min=60 h=3600 day=86400 week=604800 month=2629800 yr=31557600",
         "volume": "ml=1 l=1e3 gal=3785.41",
         "power": "kw=1 mw=1e3 gw=1e6",

@@ -168,6 +168,8 @@ def _read_figures(text: str, style: NumberStyle) -> list[Figure]:
     for at, (first, second) in enumerate(pairwise(numbers)):
         if _RANGE.fullmatch(text, first.end, second.start):
             numbers[at] = _opening_a_range(first, second, text[second.start : second.end])
+        elif first.spelled and second.sign == "(" and first.value == second.value:
+            numbers[at : at + 2] = _written_twice(first, second, text)
     return sorted([*dates, *numbers], key=lambda figure: figure.start)
 
 
@@ -219,6 +221,7 @@ def _figure(found: re.Match[str], style: NumberStyle) -> Figure:
     elif _YEAR.fullmatch(found[0]) and word not in UNITS and not currency:
         kind = "year"
     unit = CURRENCIES.get(currency.lower()) or CURRENCIES.get(currency[-1:] or word)
+    unit = CURRENCIES.get((found["scale"] or "").lower(), unit)  # as in 412 TEUR
     if not word and not currency:
         unit = unit or _unit(found["letter"] or "")
     is_name = after is not None and after[1].istitle()
@@ -331,6 +334,14 @@ def _opening_a_range(first: Figure, second: Figure, written: str) -> Figure:
         values = (first.value.scaleb(power), *first.values)
         return replace(first, values=values if values[0] <= 10 * second.value else values[::-1])
     return first
+
+
+def _written_twice(words: Figure, digits: Figure, text: str) -> list[Figure]:
+    """Give both numbers of a contract's "three (3) years" the unit that follows them."""
+    if text[words.end : digits.start].strip() != "(":
+        return [words, digits]
+    unit = digits.unit or _unit_after(text, digits.end + 1)
+    return [replace(each, unit=each.unit or unit, sign="") for each in (words, digits)]
 
 
 def _is_claim(text: str, figure: Figure) -> bool:

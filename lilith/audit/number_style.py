@@ -24,6 +24,7 @@ _SLASHED_DATE = re.compile(r"(?<![\d/])([0-3]?\d)/([0-3]?\d)/(?:\d{4}|\d\d)(?![\
 _COMMA_STYLE_NUMBER = re.compile(
     r"(?<![\d.,])(?:[1-9]\d{0,2}(?:\.\d{3})++(?:,\d++)?|\d++,\d++)(?![.,]?\d)"
 )
+_RAISED_POINT = re.compile(r"(?<=\d)·(?=\d)")
 _SWAPPED_MARKS = str.maketrans(".,", ",.")
 
 
@@ -98,7 +99,12 @@ def _decimal_mark_shown(found: re.Match[str]) -> tuple[str, int]:
 
 
 def with_decimal_points(text: str, style: NumberStyle) -> str:
-    """Rewrite 7.480,50 as 7,480.50 if the style has a decimal comma. Offsets do not change."""
+    """Rewrite 0·72 as 0.72, and 7.480,50 as 7,480.50 if the style has a decimal comma.
+
+    Offsets do not change.
+    """
+    if "·" in text:
+        text = _RAISED_POINT.sub(".", text)
     if style.decimal_mark != ",":
         return text
     return _COMMA_STYLE_NUMBER.sub(lambda found: found[0].translate(_SWAPPED_MARKS), text)

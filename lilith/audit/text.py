@@ -96,6 +96,7 @@ _ABBREVIATIONS = word_set(
 _MARKERS = r"(?:[ ]?[\[【［]\^?\d[^\[\]【】［］\n]{0,40}[\]】］])*+"
 _STOP = re.compile(rf"""[.!?]["”’')*_]*+{_MARKERS}(?=\s)|[。！？][」』”]*+{_MARKERS}|\n""")
 _LAST_WORD = re.compile(r"(?<![\w'’])[^\W\d]{1,6}$")
+_DAY_WITH_STOP = re.compile(r"(?<![\d.,])\d\d?\. [^\W\d]{3,9}\.? \d{4}\b")  # 31. März 2029
 _NEXT = re.compile(r"[ \t]*+(.?)")
 _BLOCK = re.compile(r"[ \t]*+(?:$|[#>|\[]|[-*+•][ \t]|\d{1,3}[.)][ \t])")
 # In a PDF's justified prose, the wide space after a full stop may be read as a tab.
@@ -126,7 +127,7 @@ NUMBER_WORDS |= {
 _UNITS = {
     "length": "mm/millimetre/millimeter cm/centimetre/centimeter m/metre/meter "
     "km/kilometre/kilometer inch/inche ft/foot/feet yd/yard mi/mile nm/nanometre/nanometer",
-    "mass": "mg/milligram g/gram kg/kilogram/kilo tonne/ton oz/ounce lb/pound",
+    "mass": "µg/μg/mcg/microgram mg/milligram g/gram kg/kilogram/kilo tonne/ton oz/ounce lb/pound",
     "time": "ms/millisecond s/sec/second min/minute h/hr/hour day week month yr/year",
     "volume": "ml/millilitre/milliliter l/litre/liter gal/gallon",
     "speed": "mph km/h",
@@ -280,6 +281,8 @@ def _ends_a_sentence(line: str, stop: re.Match[str]) -> bool:
     if following and following[1].islower():
         return False
     if stop.start() < 5 and line[: stop.start()].strip().isdecimal():  # a list's number
+        return False
+    if _DAY_WITH_STOP.search(line, max(0, stop.start() - 3), stop.end() + 20):
         return False
     word = _LAST_WORD.search(line, max(0, stop.start() - 7), stop.start())
     if not word or len(stop[0]) > 1:

@@ -500,7 +500,8 @@ class Tracer:
         is_amount = not stated.figure.is_date and stated not in self._working.terms
         is_disputed = stated in self._objections or self._cited(stated).is_named_otherwise(stated)
         if not (is_asserted and is_amount and is_disputed):
-            stated.finding = stated.graded("ok", "It stands in the question.")
+            or_today = ", or is today's date" if stated.figure.is_date else ""
+            stated.finding = stated.graded("ok", f"It stands in the question{or_today}.")
 
 
 def _has_guessed_scale(stated: StatedFigure) -> bool:

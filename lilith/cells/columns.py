@@ -19,7 +19,8 @@ TYPES = "TYPE is text, number, date, yes/no, or choices such as a|b|c."
 _KINDS: tuple[Kind, ...] = ("text", "number", "date", "yes/no")
 # The name and the type end at the first colon that is outside brackets.
 _COLUMN = re.compile(r"(?P<head>(?:[^:：()]|\([^()]*\))++)[:：](?P<question>.*)")
-_TYPED = re.compile(r"(?P<name>.*)\((?P<type>[^()]*)\)")
+_TYPED = re.compile(r"(?P<name>.*)[(（](?P<type>[^()（）]*)[)）]")
+_TYPED_IN_SQUARE_BRACKETS = re.compile(r"(?P<name>.*)\[(?P<type>[^\[\]]*)\]")
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,10 @@ def parse_column(text: str) -> Column:
     if typed := _TYPED.fullmatch(name):
         name = typed["name"].strip()
         written_type = typed["type"].strip()
+    elif (typed := _TYPED_IN_SQUARE_BRACKETS.fullmatch(name)) and typed[
+        "type"
+    ].casefold() in _KINDS:
+        name, written_type = typed["name"].strip(), typed["type"]
     question = found["question"].strip()
     if not name or not question:
         raise UsageError(f"{text!r} lacks its {'question' if name else 'name'}. {FORM}")

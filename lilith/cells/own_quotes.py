@@ -7,7 +7,7 @@ from itertools import count
 from lilith.audit.source_lines import cut_at_quotes, split_sources
 from lilith.audit.statements import MARKER
 from lilith.cells.columns import Column
-from lilith.cells.values import find_entries
+from lilith.cells.entries import find_entries
 
 # What sets a quote apart from the value before it: a bracket after a space, a stop or a dash.
 _APART = re.compile(r"\s\([^()]*+$|(?:[,;:–—]|\s-)$")

@@ -65,21 +65,21 @@ CITATIONS = Check(CITED, 1, _citation_complaint)
 
 
 async def _cell_complaint(scope: Scope, job: Job, draft: Draft) -> str | None:
-    """List the cells of a table's row that have no tick, but for those read from a picture."""
-    from lilith.audit.citations import SEEN
+    """List the cells of a table's row that have no tick, if the model can mend them."""
+    from lilith.cells.verdicts import can_be_mended
 
     cells = [finding for finding in draft.audit if finding.kind == "claim"]
-    lines = [_cell_advice(cell) for cell in cells if cell.verdict != "ok" and cell.why != SEEN]
+    lines = [_cell_advice(cell) for cell in cells if can_be_mended(cell)]
     return "\n- ".join([*lines, MEND_CELLS]) if lines else None
 
 
 def _cell_advice(cell: Finding) -> str:
     """Say what is wrong with a cell, and name its value: a weak model else takes that back."""
-    from lilith.cells.values import Entry
+    from lilith.cells.entries import plain_text
 
     if cell.start is None:
         return f"You gave no line for {cell.label}."
-    value = Entry(cell.text, cell.start).text
+    value = plain_text(cell.text)
     if not cell.passage:
         return f'You gave "{value}" for {cell.label}. {cell.why}'
     return (

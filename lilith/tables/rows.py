@@ -7,7 +7,8 @@ from typing import Any
 
 from lilith.batches.folder import BatchFolder, Manifest, Trial, TrialKey, is_batch
 from lilith.cells.columns import Column, parse_column
-from lilith.cells.values import Entry, find_entries, read_value, unit_of
+from lilith.cells.entries import Entry, find_entries
+from lilith.cells.values import read_value, unit_of
 from lilith.core.errors import UsageError
 from lilith.core.journal import Journal
 from lilith.core.records import Citation, Finding
@@ -155,7 +156,7 @@ def _filled(blank: Cell, kept: _Try, column: Column) -> Cell:
     return replace(
         blank,
         text=text,
-        value=read_value(text, column),
+        value=read_value(kept.finding.value or text, column),
         unit=unit_of(text) if column.kind == "number" else "",
         verdict=kept.finding.verdict,
         why=kept.finding.why,

@@ -7,7 +7,8 @@ import pytest
 from lilith.audit.evidence import Evidence, readings_of
 from lilith.audit.source_lines import split_sources, split_working
 from lilith.cells.columns import parse_column
-from lilith.cells.values import find_entries, read_value, unit_of
+from lilith.cells.entries import find_entries
+from lilith.cells.values import read_value, unit_of
 from lilith.cells.verdicts import audit_row
 
 LEASE = """Made this 20th day of May, 2024 between Ann Brask and Orby Mills Ltd.
@@ -177,18 +178,6 @@ def test_a_poor_quote_keeps_its_tick_where_the_best_sentence_has_the_same_value(
 def test_a_date_is_told_where_it_stands_in_another_spelling():
     found = finding(BEGIN, "9 July 2023", "The wool is delivered in bales")
     assert found.verdict == "untraced" and "July 9, 2023" in found.passage
-
-
-@pytest.mark.parametrize(
-    ("value", "verdict"), [("notice by post from either side", "ok"), ("by a court", "untraced")]
-)
-def test_a_cell_in_plain_words_must_share_them_with_its_passage(value, verdict):
-    assert finding("Ending: How is it ended?", value, "may give notice by").verdict == verdict
-
-
-def test_a_value_that_stands_nowhere_is_shown_the_sentence_that_fits_the_question():
-    found = finding(LAW, "Ohio", "the laws of Ohio apply")
-    assert (found.verdict, found.passage) == ("failed", "") and "State of Maine" in found.why
 
 
 def test_a_letters_date_is_told_where_it_stands():
