@@ -1,12 +1,13 @@
 """How often search_files finds the page that holds an answer, and what its index costs.
 
-    python -m benchmarks.search financebench CLONE [--copies 10] [--nameless]
+    python -m benchmarks.search financebench CLONE [--copies 10] [--nameless] [--memo]
     python -m benchmarks.search mmlongbench CLONE
 
 CLONE is a clone of github.com/patronus-ai/financebench (Patronus AI) or of
 github.com/mayubo2333/MMLongBench-Doc (Ma and others). Their authors marked the evidence pages.
 With --nameless, the files get names that say nothing.
 With --copies, the documents' text is also indexed that many times over, to see how costs grow.
+With --memo, `lilith.check` is timed on memos that restate rows of the financial statements.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import ast
 import asyncio
 import json
 import os
+import random
 import re
 import resource
 import sqlite3
@@ -25,6 +27,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+import lilith
 from lilith.core.messages import ToolCall
 from lilith.documents import formats, worker
 from lilith.documents.document import UnreadableError
@@ -35,6 +38,9 @@ from lilith.settings import load_settings
 Page = tuple[str, int]
 Question = tuple[str, set[Page]]
 TIMED_SEARCHES = 20
+MEMO_SIZES = (100, 1000)
+STATEMENT = re.compile(r"(?im)^Consolidated (Statements? of (Income|Operations|Earnings|Cash)|Bal)")
+STATEMENT_ROW = re.compile(r"(?m)^([A-Z][a-z ,]{8,45})\t[\t$]*(\d{1,3},\d{3})\b")
 
 
 def stored(clone: Path, path: str) -> bytes:
@@ -134,6 +140,31 @@ def search(home: Path, folder: Path, questions: list[Question]) -> list[list[Pag
     return found
 
 
+def restated_rows(texts: Path) -> list[str]:
+    """A sentence for the first value of each row of the annual reports' statements in millions."""
+    sentences = []
+    for path in sorted(texts.glob("*_10K.pdf")):
+        firm, year, _ = path.stem.rsplit("_", 2)
+        rows = {}
+        for page in path.read_text().split("\n## Page "):
+            if STATEMENT.search(page[:400]) and "illions" in page[:700]:
+                rows |= dict(STATEMENT_ROW.findall(page))
+        subject = firm.replace("_", " ").title()
+        for row, value in rows.items():
+            sentences.append(f"{subject}'s {row.lower()} came to ${value} million in {year}.")
+    return sentences
+
+
+def check_memos(home: Path, folder: Path, sentences: list[str]) -> None:
+    os.environ["LILITH_HOME"] = str(home)
+    for size in MEMO_SIZES:
+        memo = sorted(random.Random(1).sample(sentences, min(size, len(sentences))))
+        start = cpu_seconds()
+        audit = lilith.check("\n\n".join(memo), docs=[folder]).audit
+        traced = sum(found.verdict == "ok" and "million" in found.text for found in audit)
+        print(f"{len(memo)} figures: {cpu_seconds() - start:.0f} CPU s, {traced} ok", flush=True)
+
+
 def print_recall(name: str, found: list[list[Page]], questions: list[Question]) -> None:
     pairs = list(zip(found, questions, strict=True))
     for first in (1, 5, 10):
@@ -148,6 +179,7 @@ def main() -> None:
     parser.add_argument("clone", type=Path)
     parser.add_argument("--copies", type=int, default=0)
     parser.add_argument("--nameless", action="store_true")
+    parser.add_argument("--memo", action="store_true")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         home, folder, texts, copies = (
@@ -163,6 +195,8 @@ def main() -> None:
             f"parsing alone: {parsing:.1f} CPU s; indexing is {indexing / parsing:.2f} times that"
         )
         print_recall("flat BM25", flat_bm25(texts, questions), questions)
+        if given.memo:
+            check_memos(home, folder, restated_rows(texts))
         for number in range(given.copies):
             (copies / str(number)).mkdir(parents=True)
             for path in texts.iterdir():
