@@ -5,6 +5,7 @@ from itertools import pairwise, takewhile
 
 from lilith.audit.comparison import MAX_SMALL_COUNT, PLAIN, agreed_value
 from lilith.audit.descriptions import words_of
+from lilith.audit.figure_words import MEASURES
 from lilith.audit.figures import spoken_shares
 from lilith.audit.lookup import Lookup
 from lilith.audit.stated import StatedFigure
@@ -73,8 +74,10 @@ def _defines_a_unit(stated: StatedFigure) -> bool:
     for left, right in pairwise(statement.figures):
         is_equation = _IS.fullmatch(statement.text, left.end, right.start)
         if stated.figure in (left, right) and is_equation and is_constant(left):
-            are_alike = bool(left.unit) == bool(right.unit)
-            if are_alike and agreed_value(right, PLAIN, left, PLAIN) is not None:
+            are_measures = left.unit in MEASURES and right.unit in MEASURES
+            are_scales = left.scaled and not (left.unit or right.unit)
+            is_true = agreed_value(right, PLAIN, left, PLAIN) is not None
+            if is_true and (are_measures or are_scales):
                 return True
     return False
 

@@ -5,24 +5,9 @@ from collections.abc import Iterator
 from typing import Literal
 
 from lilith.audit.number_style import NumberStyle
-from lilith.audit.text import Span
+from lilith.audit.text import MONTHS, Span
 from lilith.core.words import split_words
 
-_MONTHS = (
-    "january jan januar janvier enero",
-    "february feb februar février febrero",
-    "march mar märz mars marzo",
-    "april apr avril abril",
-    "may mai mayo",
-    "june jun juni juin junio",
-    "july jul juli juillet julio",
-    "august aug août agosto",
-    "september sept sep septembre septiembre",
-    "october oct oktober octobre octubre",
-    "november nov novembre noviembre",
-    "december dec dezember décembre diciembre",
-)
-MONTHS = {name: number for number, names in enumerate(_MONTHS, 1) for name in names.split()}
 # "5 may be" and "300 march on" are no dates.
 _NAME = "|".join(sorted(MONTHS.keys() - {"may", "march"}, key=len, reverse=True))
 _MONTH = rf"\b(?:{_NAME}|(?-i:May|March|MAY|MARCH))\b"

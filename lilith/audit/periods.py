@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from lilith.audit.dates import MONTHS, TIME_OF_DAY
+from lilith.audit.dates import TIME_OF_DAY
 from lilith.audit.figures import dates_in
 from lilith.audit.number_style import UNKNOWN_STYLE, NumberStyle
-from lilith.audit.text import Span
+from lilith.audit.text import MONTHS, Span
 
 FIRST_YEAR = 1800  # a smaller number of four digits is more often a count
 

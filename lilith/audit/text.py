@@ -96,7 +96,7 @@ _ABBREVIATIONS = word_set(
 _MARKERS = r"(?:[ ]?[\[【［]\^?\d[^\[\]【】［］\n]{0,40}[\]】］])*+"
 _STOP = re.compile(rf"""[.!?]["”’')*_]*+{_MARKERS}(?=\s)|[。！？][」』”]*+{_MARKERS}|\n""")
 _LAST_WORD = re.compile(r"(?<![\w'’])[^\W\d]{1,6}$")
-_DAY_WITH_STOP = re.compile(r"(?<![\d.,])\d\d?\. [^\W\d]{3,9}\.? \d{4}\b")  # 31. März 2029
+_DAY_WITH_STOP = re.compile(r"(?<=\d)(?<![\d.,]\d\d)\. ([^\W\d]+)\.? \d{4}\b")  # 31. März 2029
 _NEXT = re.compile(r"[ \t]*+(.?)")
 _BLOCK = re.compile(r"[ \t]*+(?:$|[#>|\[]|[-*+•][ \t]|\d{1,3}[.)][ \t])")
 # In a PDF's justified prose, the wide space after a full stop may be read as a tab.
@@ -122,6 +122,22 @@ NUMBER_WORDS |= {
     for word, tens in _TENS_WORDS.items()
     for unit in _SMALL.split()[1:10]
 }
+
+_MONTHS = (
+    "january jan januar janvier enero",
+    "february feb februar février febrero",
+    "march mar märz mars marzo",
+    "april apr avril abril",
+    "may mai mayo",
+    "june jun juni juin junio",
+    "july jul juli juillet julio",
+    "august aug août agosto",
+    "september sept sep septembre septiembre",
+    "october oct oktober octobre octubre",
+    "november nov novembre noviembre",
+    "december dec dezember décembre diciembre",
+)
+MONTHS = {name: number for number, names in enumerate(_MONTHS, 1) for name in names.split()}
 
 # For each dimension, its units, each with its spellings.
 _UNITS = {
@@ -282,7 +298,8 @@ def _ends_a_sentence(line: str, stop: re.Match[str]) -> bool:
         return False
     if stop.start() < 5 and line[: stop.start()].strip().isdecimal():  # a list's number
         return False
-    if _DAY_WITH_STOP.search(line, max(0, stop.start() - 3), stop.end() + 20):
+    day = _DAY_WITH_STOP.match(line, stop.start())
+    if day and day[1].lower() in MONTHS:
         return False
     word = _LAST_WORD.search(line, max(0, stop.start() - 7), stop.start())
     if not word or len(stop[0]) > 1:

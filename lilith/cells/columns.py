@@ -20,7 +20,8 @@ _KINDS: tuple[Kind, ...] = ("text", "number", "date", "yes/no")
 # The name and the type end at the first colon that is outside brackets.
 _COLUMN = re.compile(r"(?P<head>(?:[^:：()]|\([^()]*\))++)[:：](?P<question>.*)")
 _TYPED = re.compile(r"(?P<name>.*)[(（](?P<type>[^()（）]*)[)）]")
-_TYPED_IN_SQUARE_BRACKETS = re.compile(r"(?P<name>.*)\[(?P<type>[^\[\]]*)\]")
+# Square brackets may also hold a unit, as in "Rent [EUR]".
+_TYPED_IN_SQUARE_BRACKETS = re.compile(rf"(?P<name>.*)\[(?P<type>{'|'.join(_KINDS)})\]", re.I)
 
 
 @dataclass(frozen=True)
@@ -56,13 +57,9 @@ def parse_column(text: str) -> Column:
         raise UsageError(f"{text!r} is no column. {FORM}")
     name = found["head"].strip()
     written_type = "text"
-    if typed := _TYPED.fullmatch(name):
+    if typed := _TYPED.fullmatch(name) or _TYPED_IN_SQUARE_BRACKETS.fullmatch(name):
         name = typed["name"].strip()
         written_type = typed["type"].strip()
-    elif (typed := _TYPED_IN_SQUARE_BRACKETS.fullmatch(name)) and typed[
-        "type"
-    ].casefold() in _KINDS:
-        name, written_type = typed["name"].strip(), typed["type"]
     question = found["question"].strip()
     if not name or not question:
         raise UsageError(f"{text!r} lacks its {'question' if name else 'name'}. {FORM}")

@@ -8,6 +8,7 @@ from lilith.audit.comparison import PLAIN, agreed_value
 from lilith.audit.figure_words import currencies_in
 from lilith.audit.figures import claimed_figures, given_figures
 from lilith.audit.number_style import NumberStyle, number_style
+from lilith.audit.text import sentences
 from tests.support.audits import audited
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150)
@@ -167,3 +168,15 @@ def test_a_currency_is_known_by_its_name(text, sign):
 
 def test_a_currencys_character_inside_a_word_names_no_currency():
     assert not currencies_in("地元の직원")
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("Es endet am 31. März 2029 um Mitternacht.", 1),
+        ("Staff fell to 31. During 2024 it rose again.", 2),
+        ("Staff fell to 431. March 2024 was worse.", 2),
+    ],
+)
+def test_the_stop_after_a_day_ends_no_sentence(text, count):
+    assert len(sentences(text)) == count

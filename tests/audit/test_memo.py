@@ -154,6 +154,7 @@ def test_a_column_with_no_currency_sign_may_hold_the_percentages_that_the_captio
         ("Note that 1 million is equal to 1,000 thousand.", []),
         ("Note that 1 km = 1,000 m.", []),
         ("Note that 1 km = 100 m.", ["1", "100 m"]),
+        ("The price of 10 kg is $10.", ["10", "$10"]),
         ("It has 1 billion spools, or 1,000 million.", ["1 billion", "1,000 million"]),
         ("The record spans the 4 years from 2021 to 2025.", []),
         ("The record spans the 7 years from 2021 to 2025.", ["7"]),
