@@ -75,6 +75,10 @@ class CellStore:
             options=self._options,
         )
 
+    def as_stored(self, trial: Trial | None) -> Trial | None:
+        """Return a trial with the runs that it has had by now, or None if it has had none."""
+        return self._folder.trial(trial.key) if trial else None
+
     def save_manifest(self) -> None:
         """List the stored trials, so that the folder has its format and can be reported on."""
         task_ids = sorted(file.stem for file in self._folder.path.glob("tasks/*.json"))

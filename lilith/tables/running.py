@@ -12,7 +12,7 @@ from pathlib import Path
 from lilith.agent import Agent
 from lilith.batches.batch import CONCURRENCY, TASK_SECONDS, Pace, refuse_unfit, shaping_options
 from lilith.batches.folder import BatchFolder, Trial
-from lilith.batches.runner import BatchWatcher, Runner, Workers
+from lilith.batches.runner import Attempt, BatchWatcher, Runner, Workers
 from lilith.cells.columns import Column, checked_columns, parse_column
 from lilith.core import lending
 from lilith.core.concurrency import block_on, in_thread
@@ -123,16 +123,12 @@ async def run_table(request: TableRequest, run: Run, watcher: TableWatcher) -> T
         watcher.estimate(forecast(work, len(documents), run.settings, pace.max_cost))
         cost_usd: float | None = 0.0
         if due and not pace.dry_run:
-            by_id = {trial.task_id: document for document, trial in due.items()}
-            trials = {trial.key: trial for trial in due.values()}
             store.save_manifest()
             stack.callback(store.save_manifest)
             attempt = await workers.start(run, folder.scratch)
-            runner = Runner(folder, pace, run, trials, partial(_ask, by_id), attempt, watcher)
-            if stopped := await runner.work_through(list(trials.values()), list(trials)):
+            cost_usd, stopped = await _run_trials(due, folder, pace, run, attempt, watcher)
+            if stopped:
                 notes.append(f"The table is not finished. {stopped}")
-            cost_usd = None if runner.spending.unpriced else runner.spending.usd
-            due = {document: trials[trial.key] for document, trial in due.items()}
         row_of = partial(_row, store, request.columns, due, run)
         rows = await in_thread(lambda: [row_of(document) for document in documents])
     return Table(request.columns, rows, cost_usd, tuple(notes), inputs | Inputs((source,)))
@@ -182,6 +178,22 @@ def _due(
     return due
 
 
+async def _run_trials(
+    due: Mapping[Document, Trial],
+    folder: BatchFolder,
+    pace: Pace,
+    run: Run,
+    attempt: Attempt,
+    watcher: TableWatcher,
+) -> tuple[float | None, str | None]:
+    """Have the batch runner store the trials' runs. Return their cost, and why it stopped early."""
+    ask = partial(_ask, {trial.task_id: document for document, trial in due.items()})
+    trials = {trial.key: trial for trial in due.values()}
+    runner = Runner(folder, pace, run, trials, ask, attempt, watcher)
+    stopped = await runner.work_through(list(trials.values()), list(trials))
+    return None if runner.spending.unpriced else runner.spending.usd, stopped
+
+
 def _ask(documents: Mapping[str, Document], run: Run, trial: Trial) -> tuple[Run, Question]:
     """Return the run and the question of a trial, with its one document attached."""
     document = documents[trial.task_id]
@@ -201,7 +213,7 @@ def _row(
         return Row(document.name, document.path, {}, document.problem)
     cells = store.cells(document, columns)
     missing = [column.name for column in columns if column.name not in cells]
-    error = _why_missing(missing, due.get(document)) if missing else None
+    error = _why_missing(missing, store.as_stored(due.get(document))) if missing else None
     # A crop would show what a filter takes out.
     file = None if run.agent.filters else SourceFile(document.name, document.path, document.digest)
     return Row(document.name, document.path, cells, error, file)
