@@ -8,7 +8,7 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import Literal
 
-from lilith.audit.dates import DATE, YEAR, read_date
+from lilith.audit.dates import DATE, DOTTED_DATE, YEAR, read_date
 from lilith.audit.figure_words import (
     ARTICLES,
     ASIAN_CURRENCY,
@@ -71,7 +71,8 @@ _SUFFIX = re.compile(r"(?:x|am|pm|fold)$", re.I)
 _PREFIX = re.compile(r"(?:[A-Za-z_]|[A-Z][A-Za-z]*-|\d\.)$")
 _YEAR_PREFIX = re.compile(r"(?:\b[FC]Y|[a-z]-|Q\d-?)$", re.I)
 _IDENTIFIER = re.compile(
-    r"(?<![\d.])\d++(?:\.\d++){2,}+(?<!\.\d{3})|\b10\.\d{4,}/\S+|\d{21,}|\b24/7\b"
+    rf"(?<![\d.])(?!{DOTTED_DATE})\d++(?:\.\d++){{2,}}+(?<!\.\d{{3}})"
+    r"|\b10\.\d{4,}/\S+|\d{21,}|\b24/7\b"
 )
 _RUN_TOGETHER = re.compile(r"(?<=\d) (?=\d{3})|,(?=\d{1,2}\b)")
 _CSV_LINE = re.compile(r"[^\d\s],\S|\d,[^\d\s]|\d{4},\d")

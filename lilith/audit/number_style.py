@@ -19,7 +19,7 @@ _MARKED_NUMBER = re.compile(
     re.X,
 )
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*+(?:(?!\1)[.,]\d++)?")
-_SLASHED_DATE = re.compile(r"(?<![\d/])([0-3]?\d)/([0-3]?\d)/(?:\d{4}|\d\d)(?![\d/])")
+_NUMERIC_DATE = re.compile(r"(?<![\d/-])([0-3]?\d)[/-]([0-3]?\d)[/-](?:\d{4}|\d\d)(?![\d/-])")
 # A whole number, and not a stretch of a list or of a line of CSV.
 _COMMA_STYLE_NUMBER = re.compile(
     r"(?<![\d.,])(?:[1-9]\d{0,2}(?:\.\d{3})++(?:,\d++)?|\d++,\d++)(?![.,]?\d)"
@@ -49,7 +49,7 @@ def number_style(text: str) -> NumberStyle:
     for found in _MARKED_NUMBER.finditer(sample):
         mark, weight = _decimal_mark_shown(found)
         votes[mark] += weight
-    for first, second in _SLASHED_DATE.findall(sample):
+    for first, second in _NUMERIC_DATE.findall(sample):
         if int(second) <= 12 < int(first):
             votes["day"] += _SURE
         elif int(first) <= 12 < int(second):

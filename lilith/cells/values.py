@@ -95,23 +95,34 @@ def currency_code(text: str, figure: Figure) -> str:
 
 def date_in(text: str) -> date | None:
     """Return the one whole date that a text gives, or None if it is partial or ambiguous."""
-    dates = {each for readings in whole_dates(text) for each in readings}
+    dates = {each for readings in whole_dates(text, any_century=False) for each in readings}
     return dates.pop() if len(dates) == 1 else None
 
 
-def whole_dates(text: str, style: NumberStyle = UNKNOWN_STYLE) -> Iterator[set[date]]:
-    """Yield the readings of each date in a text. A day with no year beside it may have any."""
+def whole_dates(
+    text: str, style: NumberStyle = UNKNOWN_STYLE, *, any_century: bool = True
+) -> Iterator[set[date]]:
+    """Yield the readings of each date in a text. A day with no year beside it may have any.
+
+    A year of two digits gives a date for each century, or else only for the likelier one.
+    """
     parts = dates_in(text, style)
     years = [part for part in parts if part.kind == "year"]
     for day in (part for part in parts if part.kind == "day"):
         beside = [year for year in years if _gap(day, year) <= MAX_DATE_GAP]
         nearest = sorted(beside, key=lambda year: _gap(day, year))[:1]
         for year in nearest or years:
-            readings = set()
-            for month_and_day in day.values:
-                with suppress(ValueError):
-                    readings.add(date(int(year.value), *divmod(int(month_and_day), 100)))
-            yield readings
+            for number in year.values if any_century else year.values[:1]:
+                yield _readings(day, int(number))
+
+
+def _readings(day: Figure, year: int) -> set[date]:
+    """Return the dates of a year that a day such as "03/04" may mean."""
+    readings = set()
+    for month_and_day in day.values:
+        with suppress(ValueError):
+            readings.add(date(year, *divmod(int(month_and_day), 100)))
+    return readings
 
 
 def _gap(first: Figure, second: Figure) -> int:

@@ -153,7 +153,10 @@ class _Cell:
         doubts = [finding for finding in inner.findings if finding.verdict != "ok"]
         if doubts and self.column.kind != "choice":  # whose figures are the user's own
             worst = max(doubts, key=lambda finding: finding.verdict == "failed")
-            return _Doubt(worst.verdict, f"{worst.text}: {worst.why}")
+            why = f"{worst.text}: {worst.why}"
+            if any(self._is_in(citation.quote) for citation in verified):
+                return _Doubt(worst.verdict, why)
+            return self._badly_quoted(worst.verdict, why)
         if any(finding.terms for finding in inner.findings):  # it is worked out
             return self._missing_scale(inner)
         return self._unsupported(verified) or self._missing_scale(inner) or self._rival(verified)

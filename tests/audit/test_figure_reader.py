@@ -1,3 +1,4 @@
+from datetime import date
 from decimal import Decimal
 
 import pytest
@@ -121,6 +122,26 @@ def test_the_decimal_mark_settles_a_number(text, comma, point, unknown):
     assert values(text) == unknown
     (claim,) = claimed_figures(text, NumberStyle(","))
     assert set(map(float, claim.values)) == comma
+
+
+@seeded
+@given(
+    st.dates(date(1969, 1, 1), date(2068, 12, 31)),
+    st.sampled_from(["%d %b", "%d %B", "%b %d", "%B %d"]),
+    st.sampled_from("-/."),
+    st.sampled_from(["%Y", "%y"]),
+    st.sampled_from([str, str.upper, str.lower]),
+)
+def test_a_date_is_read_whatever_joins_its_parts(day, order, mark, year, case):
+    text = case(day.strftime(f"{order} {year}".replace(" ", mark)))
+    read = {figure.kind: figure.value for figure in given_figures(f"Signed {text}, at noon.")}
+    assert read == {"day": 100 * day.month + day.day, "year": day.year}
+
+
+@pytest.mark.parametrize(("written", "verdict"), [("21.07.2017", "ok"), ("22.07.2017", "failed")])
+def test_a_date_with_dots_is_audited(written, verdict):
+    found = audited(f"It ended on {written} [1].", "It ended on 21 July 2017.", "ended on 21 July")
+    assert found.findings[0].verdict == verdict
 
 
 @pytest.mark.parametrize(("first", "days"), [("day", {403}), ("month", {304}), ("", {304, 403})])

@@ -73,6 +73,30 @@ def test_a_sound_cell_has_its_value_after_one_call(
 
 
 @pytest.mark.parametrize(
+    "spelling",
+    ["21-Jul-98", "21JUL1998", "7/21/98", "07-21-98", "21.07.98", "1998.07.21", "21 July '98"],
+)
+def test_a_date_may_be_copied_or_spelt_out(fill, spelling):
+    for written in (spelling, "21 July 1998"):
+        cell, calls = fill("A (date): When?", written, f"It was signed on {spelling}")
+        assert (cell.value, cell.verdict, calls) == (date(1998, 7, 21), "ok", 1)
+    assert (
+        fill("A (date): When?", "21 July 1999", f"It was signed on {spelling}")[0].verdict != "ok"
+    )
+
+
+def test_the_model_may_name_the_century_of_a_short_year(fill):
+    cell, _ = fill("A (date): When was she born?", "21 July 1945", "She was born on 7/21/45")
+    assert (cell.value, cell.verdict) == (date(1945, 7, 21), "ok")
+
+
+def test_a_figure_under_the_wrong_quote_is_shown_its_own_sentence(fill):
+    lease = "The shed is let from 29 March 2011.\n\nTexas law governs it."
+    cell, _ = fill("A (date): From when is it let?", "29 March 2011", "Texas law governs", lease)
+    assert cell.verdict != "ok" and 'The document has: "The shed is let from' in cell.why
+
+
+@pytest.mark.parametrize(
     ("column", "right", "wrong", "quote"),
     [
         (TEXT, "Ohio law", "Texas law", "It is under the laws of Ohio"),
