@@ -99,6 +99,7 @@ def test_a_quote_from_before_a_compaction_verifies():
     [
         ("1: SUPPORTED", "answered"),
         ("**Claim 1:** Supported, as it says so.", "answered"),
+        ("2: UNSUPPORTED\n1: SUPPORTED", "answered"),
         ("1: UNSUPPORTED, it says otherwise", "unverified"),
         ("1: not supported", "unverified"),
         ("1: SUPPORTED\n1: UNSUPPORTED", "unverified"),
