@@ -160,9 +160,8 @@ def check_memos(home: Path, folder: Path, sentences: list[str]) -> None:
     for size in MEMO_SIZES:
         memo = sorted(random.Random(1).sample(sentences, min(size, len(sentences))))
         start = cpu_seconds()
-        audit = lilith.check("\n\n".join(memo), docs=[folder]).audit
-        traced = sum(found.verdict == "ok" and "million" in found.text for found in audit)
-        print(f"{len(memo)} figures: {cpu_seconds() - start:.0f} CPU s, {traced} ok", flush=True)
+        lilith.check("\n\n".join(memo), docs=[folder])
+        print(f"{len(memo)} figures: {cpu_seconds() - start:.0f} CPU s", flush=True)
 
 
 def print_recall(name: str, found: list[list[Page]], questions: list[Question]) -> None:
