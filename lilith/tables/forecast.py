@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lilith.core.usage import Usage, dollars
+from lilith.documents.document import counted
 from lilith.providers import prices
 from lilith.run.prompts import WHOLE_PAGES
 from lilith.settings import Settings
@@ -31,7 +32,8 @@ class Forecast:
     def __str__(self) -> str:
         if not self.due:
             return f"Documents: {self.documents:,}. None needs asking."
-        work = f"Documents: {self.documents:,}, of which {self.due:,} lack {self.cells:,} cells."
+        cells = counted(self.cells, "cell")
+        work = f"Documents: {self.documents:,}. To ask: {cells}, in {self.due:,} of them."
         size = f"about {self.input_tokens:,} tokens for {self.model}"
         if self.likely_usd is None:
             return f"{work} That is {size}, which has no price here."

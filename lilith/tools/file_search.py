@@ -22,10 +22,10 @@ from lilith.core.records import Progress
 from lilith.core.tool import Output, ResultFilter, Source, tool
 from lilith.core.workspace import Workspace
 from lilith.documents import file_types, worker
-from lilith.documents.document import UnreadableError
+from lilith.documents.document import UnreadableError, counted
 from lilith.documents.file_types import decode
 from lilith.documents.structure import page_mark
-from lilith.tools.loading import count, files_under, split_path
+from lilith.tools.loading import files_under, split_path
 from lilith.tools.matching import MatchedLine, check_length, is_binary, matching_lines
 from lilith.tools.services import Ctx
 
@@ -158,9 +158,9 @@ def coverage_notes(report: "IndexReport") -> list[str]:
         lines.append(f"Not searched in full: {path}: {problem}.")
     more = len(report.problems) - len(lines)
     if more > 0:
-        lines.append(f"Nor {count(more, 'more file')}; `lilith index` names them all.")
+        lines.append(f"Nor {counted(more, 'more file')}; `lilith index` names them all.")
     if report.waiting:
-        lines.append(f"Not read yet: {count(report.waiting, 'file')}. The next search reads on.")
+        lines.append(f"Not read yet: {counted(report.waiting, 'file')}. The next search reads on.")
     if report.waiting_for_ocr:
         names = lending.first_paths(report.waiting_for_ocr, MAX_NAMED_FILES)
         lines.append(
@@ -375,7 +375,7 @@ class _Matches:
 
     def _text(self, lines: list[str], notes: list[str]) -> str:
         if self.total > len(lines):
-            matching = count(self.total, "matching line")
+            matching = counted(self.total, "matching line")
             notes = [f"The first {len(lines)} of {matching}. Narrow the search.", *notes]
         return "\n".join([*(lines or ["No line matches."]), *(f"[{note}]" for note in notes)])
 

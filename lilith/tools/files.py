@@ -15,8 +15,9 @@ from lilith.core.concurrency import in_thread
 from lilith.core.errors import ToolError
 from lilith.core.tool import Output, Source, tool
 from lilith.core.workspace import Workspace
+from lilith.documents.document import counted
 from lilith.documents.file_types import decode, encoding_of
-from lilith.tools.loading import count, list_folder, with_left_out
+from lilith.tools.loading import list_folder, with_left_out
 from lilith.tools.matching import LINE_END, check_length, is_binary, split_lines
 from lilith.tools.services import Ctx
 
@@ -58,7 +59,7 @@ def write_file(ctx: Ctx, path: str, content: str) -> str:
     """Write or replace a text file."""
     data = _encode(content, "utf-8")
     ctx.workspace.write(path, data)
-    return f"Wrote {path} ({count(len(data), 'byte')})."
+    return f"Wrote {path} ({counted(len(data), 'byte')})."
 
 
 @tool

@@ -16,7 +16,7 @@ from lilith.core.errors import ToolError
 from lilith.core.messages import Image
 from lilith.core.workspace import Contents, Workspace
 from lilith.documents import images, worker
-from lilith.documents.document import UnreadableError
+from lilith.documents.document import UnreadableError, counted
 
 T = TypeVar("T")
 
@@ -91,11 +91,6 @@ async def save_generated(
     return await in_thread(write)
 
 
-def count(number: int, noun: str) -> str:
-    """Return a number with its noun, such as "1 file" or "1,200 files"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def is_folder(workspace: Workspace, path: str) -> bool:
     return os.path.isdir(workspace.resolve(path))
 
@@ -120,8 +115,8 @@ def list_folder(workspace: Workspace, path: str) -> str:
         if slash:
             subfolders[name] += 1
         else:
-            files.append(f"{folder}{name} ({count(stat.st_size, 'byte')})")
-    lines = [f"{folder}{name}/ ({count(size, 'file')})" for name, size in subfolders.items()]
+            files.append(f"{folder}{name} ({counted(stat.st_size, 'byte')})")
+    lines = [f"{folder}{name}/ ({counted(size, 'file')})" for name, size in subfolders.items()]
     lines += files
     return with_left_out(lines or ["There are no files."], found.left_out)
 
