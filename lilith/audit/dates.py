@@ -16,7 +16,8 @@ YEAR = r"(?:1\d|20)\d\d"
 DOTTED_DATE = rf"{_DAY}\.{_DAY}\.{YEAR}(?!\.?\d)"  # in any other order, it may be a version
 
 DATE = re.compile(
-    rf"""(?<![\d.,/:$€£])(?:
+    rf"""(?=\d|\b\w)  # for speed: each form below starts at a digit or a word
+    (?<![\d.,/:$€£])(?:
         (?P<iso_year>{YEAR})(?:[-/年]|(?P<dot>\.))
         (?P<iso>(?:1[0-2]|0?[1-9]|{_ANY_MONTH})(?(dot)\.|[-/月]){_DAY})(?!\d)日?T?
       | (?P<either>{_DAY}(?P<mark>[-/.]){_DAY})(?P=mark)
